@@ -1,0 +1,110 @@
+# `make` builds into build/ and installs nothing. README.md lists the other targets.
+
+VERSION := 0.1.0
+ABI := 1
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+MANDIR ?= $(PREFIX)/share/man
+BUILD ?= build
+
+CFLAGS ?= -O2 -g
+OBJCOPY ?= objcopy
+PKG_CONFIG ?= pkg-config
+
+REQUIRES := hwloc numa libdw libelf libcurl jansson inih zlib
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
+	-Wno-unknown-warning-option -Wno-format-truncation
+COMPILE = -std=gnu11 -D_GNU_SOURCE -DSHARDKIT_VERSION='"$(VERSION)"' -Ilib -Ilib/include -Icmd -I$(BUILD)/generated \
+	$(PACKAGE_CFLAGS) $(CPPFLAGS)
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(REQUIRES) 2>/dev/null))
+LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--as-needed -Wl,-z,relro,-z,now
+LIBS := $(shell $(PKG_CONFIG) --libs $(REQUIRES) 2>/dev/null) -liberty -lm -pthread
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
+COMMANDS := $(notdir $(wildcard cmd/shard*))
+LIBRARY_OBJECTS := $(call objects,lib/*/*.c lib/*/*/*.c)
+GENERATED := $(BUILD)/generated/runtimes.inc
+INTERNAL := $(BUILD)/obj/libinternal.a
+SHARED := libshardkit.so.$(VERSION)
+PROGRAMS := $(COMMANDS:%=$(BUILD)/bin/%) $(BUILD)/bin/sharddemo
+MANUALS := $(COMMANDS:%=$(BUILD)/man/%.1)
+
+.PHONY: all programs packages install uninstall demo clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+all: programs $(BUILD)/lib/libshardkit.a $(BUILD)/lib/$(SHARED) $(MANUALS)
+programs: $(PROGRAMS)
+
+packages:
+	@integrations/packages check build
+
+$(BUILD)/obj/%.o: %.c GNUmakefile | packages $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(WARNINGS) $(WERROR) -fPIC -fvisibility=hidden -fstack-protector-strong $(CFLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
+
+# The descriptions become C strings. The folder is a prerequisite so that removing one counts too.
+$(BUILD)/generated/runtimes.inc: $(sort $(wildcard integrations/runtimes/*.ini)) integrations/demo/demo.ini integrations/runtimes
+	@mkdir -p $(@D)
+	for file in $(filter %.ini,$^); do \
+		echo "{ \"$${file##*/}\","; sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' "$$file"; echo '},'; \
+	done > $@
+
+$(INTERNAL): $(LIBRARY_OBJECTS)
+	rm -f $@ && $(AR) rcs $@ $^
+
+# Merged into one object first, so that our internal names cannot clash with those of a program that links it.
+$(BUILD)/lib/libshardkit.a: $(LIBRARY_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) -r -nostdlib $^ -o $(BUILD)/obj/shardkit.o
+	$(OBJCOPY) --localize-hidden $(BUILD)/obj/shardkit.o
+	rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/shardkit.o
+
+$(BUILD)/lib/$(SHARED): $(LIBRARY_OBJECTS) lib/include/shardkit.map
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-soname,libshardkit.so.$(ABI) -Wl,--version-script=lib/include/shardkit.map $(LIBRARY_OBJECTS) $(LIBS) -o $@
+	ln -sf $(SHARED) $(@D)/libshardkit.so.$(ABI)
+	ln -sf $(SHARED) $(@D)/libshardkit.so
+
+$(BUILD)/bin/sharddemo: $(call objects,integrations/demo/*.c)
+	@mkdir -p $(@D)
+	$(LINK) $^ -pthread -o $@
+
+$(BUILD)/bin/%: $$(call objects,cmd/$$*/*.c cmd/common/*.c) $(INTERNAL)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBS) -lsmartcols -o $@
+
+$(BUILD)/man/%.1: cmd/$$*/$$*.1.scd | packages
+	@mkdir -p $(@D)
+	scdoc < $< > $@
+
+install: all
+	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(COMMANDS:%=$(BUILD)/bin/%)
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/lib/libshardkit.a $(BUILD)/lib/$(SHARED)
+	ln -sf $(SHARED) "$(DESTDIR)$(LIBDIR)/libshardkit.so.$(ABI)"
+	ln -sf $(SHARED) "$(DESTDIR)$(LIBDIR)/libshardkit.so"
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" lib/include/shardkit.h
+	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(MANUALS)
+	sed 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|; s|@REQUIRES@|$(REQUIRES)|' \
+		lib/include/shardkit.pc.in > $(BUILD)/shardkit.pc
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)/pkgconfig" $(BUILD)/shardkit.pc
+
+uninstall:
+	rm -f $(COMMANDS:%="$(DESTDIR)$(BINDIR)/%") $(COMMANDS:%="$(DESTDIR)$(MANDIR)/man1/%.1") "$(DESTDIR)$(LIBDIR)"/libshardkit.* \
+		"$(DESTDIR)$(INCLUDEDIR)/shardkit.h" "$(DESTDIR)$(LIBDIR)/pkgconfig/shardkit.pc"
+
+# A second make, because this one asked pkg-config before the packages were there.
+demo:
+	@integrations/packages install build
+	@$(MAKE) --no-print-directory --silent -j"$$(nproc)" programs
+	@integrations/demo/run $(BUILD)/bin
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

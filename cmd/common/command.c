@@ -1,0 +1,89 @@
+#include "common/command.h"
+
+#include <signal.h>
+#include <stdarg.h>
+
+static volatile sig_atomic_t interrupt_seen;
+
+__attribute__((format(printf, 3, 0))) static void write_line(FILE *stream, const char *prefix, const char *format, va_list arguments)
+{
+    char *raw;
+    if (vasprintf(&raw, format, arguments) < 0)
+        return;
+    scoped_text struct text line = { 0 };
+    text_add_escaped(&line, raw, ESCAPE_CONTROL);
+    free(raw);
+    fprintf(stream, "%s%s%s\n", prefix, *prefix ? ": " : "", text_string(&line));
+}
+
+void remark(const char *format, ...)
+{
+    fflush(stdout);
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(stderr, program_invocation_short_name, format, arguments);
+    va_end(arguments);
+}
+
+void print_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(stdout, "", format, arguments);
+    va_end(arguments);
+}
+
+int print_json(json_t *document)
+{
+    sk_error error;
+    scoped_free char *line = json_finish(document, &error);
+    if (!line)
+        return trouble("%s", error.message);
+    puts(line);
+    return EXIT_DONE;
+}
+
+sk_targets *find_targets(const struct selection *selection)
+{
+    const sk_find_options options = { .name = selection->name, .pid = selection->pid, .runtime = selection->runtime, .sysroot = selection->sysroot };
+    sk_error error;
+    sk_targets *targets = targets_find(&options, &error);
+    if (!targets)
+        remark("%s", error.message);
+    return targets;
+}
+
+sk_targets *find_one_target(const struct selection *selection)
+{
+    scoped(targets_free_scoped) sk_targets *targets = find_targets(selection);
+    if (!targets || targets->found.count == 1)
+        return take(targets);
+    scoped_text struct text list = { 0 };
+    remark("%zu processes match: %s; choose one with -p PID", targets->found.count, targets_describe(targets, 0, &list));
+    return NULL;
+}
+
+static void on_interrupt(int number)
+{
+    (void)number;
+    interrupt_seen = 1;
+}
+
+void catch_interrupts(void)
+{
+    const struct sigaction action = { .sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND };
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+bool interrupted(void)
+{
+    return interrupt_seen;
+}
+
+int command_finish(int status)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    return trouble("cannot write the output: %s; check where it is going", strerror(errno));
+}

@@ -1,0 +1,86 @@
+/* What every command does alike: options and help from one table, messages, and exit statuses. */
+#pragma once
+
+#include "format/json.h"
+#include "runtime/find.h"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FINDINGS = 1,
+    EXIT_TROUBLE = 2,
+};
+
+enum option_kind {
+    OPTION_FLAG,    /* bool */
+    OPTION_TEXT,    /* const char * */
+    OPTION_COUNT,   /* uint32_t, from 1 */
+    OPTION_NUMBER,  /* double, above 0 */
+    OPTION_SECONDS, /* double, above 0; takes ms, s, m and h */
+    OPTION_LEVEL,   /* int: an sk_severity, or LEVEL_NEVER */
+};
+
+#define LEVEL_NEVER (SK_CRITICAL + 1)
+
+struct command_option {
+    char letter; /* or 0 */
+    const char *name;
+    const char *argument; /* its name in the help; NULL for a flag */
+    enum option_kind kind;
+    void *value;
+    const char *help;
+};
+
+struct command {
+    const char *usage; /* a line for each form */
+    const char *summary;
+    const struct command_option *options; /* ended by one without a name */
+};
+
+/* The options that say which process is meant. */
+struct selection {
+    const char *name, *runtime, *sysroot, *shards, *metrics;
+    uint32_t pid;
+    bool json;
+};
+
+// clang-format off
+#define PROCESS_OPTIONS(selection) \
+    { 'n', "name", "NAME", OPTION_TEXT, &(selection)->name, "the process, by its name, executable or argv[0]" }, \
+    { 'p', "pid", "PID", OPTION_COUNT, &(selection)->pid, "the process, by its id" }
+#define SHARDS_OPTION(selection) { 's', "shard", "LIST", OPTION_TEXT, &(selection)->shards, "only these shards, such as 0 or 2,4-7" }
+#define RUNTIME_OPTION(selection) { 0, "runtime", "NAME|FILE", OPTION_TEXT, &(selection)->runtime, "use this runtime description instead of detecting one" }
+#define METRICS_OPTION(selection) { 0, "metrics", "URL|none", OPTION_TEXT, &(selection)->metrics, "where the application's metrics are, instead of looking" }
+#define SYSROOT_OPTION(selection) { 0, "sysroot", "DIR", OPTION_TEXT, &(selection)->sysroot, "read proc/ and sys/ from a saved tree" }
+#define TOPOLOGY_OPTION(path) { 0, "topology", "FILE.xml", OPTION_TEXT, path, "use this hwloc topology instead of the machine's" }
+#define JSON_OPTION(selection) { 0, "json", NULL, OPTION_FLAG, &(selection)->json, "write JSON" }
+// clang-format on
+
+/* Fills in the options' values and returns the index of the first operand.
+ * Exits for --help and --version, and on a bad option. */
+int command_parse(const struct command *command, int argc, char **argv);
+
+/* A time above zero, in seconds unless it ends in ms, m or h. */
+bool parse_seconds(const char *text, double *seconds);
+
+/* One line on standard error, behind the command's name, with control characters spelled out. */
+PRINTF_LIKE(1) void remark(const char *format, ...);
+
+/* A remark, and EXIT_TROUBLE. */
+#define trouble(...) (remark(__VA_ARGS__), EXIT_TROUBLE)
+
+/* Prints to standard output like printf, with control characters spelled out, and ends the line. */
+PRINTF_LIKE(1) void print_line(const char *format, ...);
+
+/* Prints the document and releases it. Returns an exit status. */
+int print_json(json_t *document);
+
+/* These remark on a failure and return NULL. The second also fails when several processes match. */
+sk_targets *find_targets(const struct selection *selection);
+sk_targets *find_one_target(const struct selection *selection);
+
+/* From now on, SIGINT and SIGTERM only make `interrupted` true. A second one ends the process. */
+void catch_interrupts(void);
+bool interrupted(void);
+
+/* Returns `status`, or EXIT_TROUBLE if standard output could not be written. */
+int command_finish(int status);

@@ -1,0 +1,29 @@
+/* Aligned tables on standard output, through libsmartcols. Cells are filled in left to right. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+struct table {
+    struct libscols_table *table;
+    struct libscols_line *line;
+    size_t column_count, next_cell;
+};
+
+enum alignment {
+    ALIGN_LEFT,
+    ALIGN_RIGHT,
+};
+
+/* A zeroed table is empty. Add all columns before any cell. */
+void table_column(struct table *table, const char *heading, enum alignment alignment);
+
+/* Control characters are spelled out. */
+PRINTF_LIKE(2) void table_cell(struct table *table, const char *format, ...);
+/* "n/a" for NaN, and for a negative id. */
+void table_figure(struct table *table, double figure, int decimals);
+void table_id(struct table *table, int64_t id);
+
+/* Prints the table and frees it. */
+void table_print(struct table *table);

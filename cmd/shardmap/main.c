@@ -1,0 +1,156 @@
+/* shardmap: which CPU each shard runs on. */
+#include "common/command.h"
+#include "common/table.h"
+#include "driver/observe.h"
+#include "host/topology.h"
+
+struct request {
+    struct selection selection;
+    const char *topology;
+    bool all, long_form, cpus_only;
+};
+
+/* One process's part of the map. */
+struct view {
+    const sk_target *target;
+    hwloc_bitmap_t shards; /* NULL for all */
+    hwloc_topology_t topology;
+};
+
+#define view_each(thread, view) \
+    array_each (thread, &(view)->target->threads) \
+        if (thread->role == ROLE_SHARD && (!(view)->shards || cpus_has((view)->shards, thread->shard)))
+
+/* Other tools parse these lines, which are seastar-cpu-map.sh's and so have taskset's lists. */
+static void print_lines(const struct view *view)
+{
+    scoped_text struct text list = { 0 };
+    view_each (thread, view)
+        printf("shard: %d, cpu: %s\n", thread->shard, cpus_format(&list, thread->cpus, CPUS_TASKSET));
+}
+
+static int print_table(const struct view *view, const char *metrics)
+{
+    sk_error error;
+    scoped(observation_free_scoped) struct observation *observation = observe_gauges(view->target, metrics, &error);
+    if (!observation)
+        return trouble("%s", error.message);
+    struct table table = { 0 };
+    static const char *const headings[] = { "SHARD", "TID", "THREAD", "CPU", "CORE", "SIBLINGS", "PACKAGE", "NODE", "UTIL" };
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
+        table_column(&table, headings[i], equal(headings[i], "THREAD") ? ALIGN_LEFT : ALIGN_RIGHT);
+    scoped_text struct text list = { 0 };
+    view_each (thread, view) {
+        const struct place place = topology_place(view->topology, thread->cpus);
+        table_id(&table, thread->shard);
+        table_id(&table, thread->tid);
+        table_cell(&table, "%s", thread->name);
+        table_cell(&table, "%s", thread->cpu_list);
+        table_id(&table, place.core);
+        table_cell(&table, "%s", place.siblings ? cpus_format(&list, place.siblings, CPUS_KERNEL) : "n/a");
+        table_id(&table, place.package);
+        table_id(&table, place.node);
+        table_figure(&table, readings_get(&observation->after, thread->shard, METRIC_UTILIZATION, ""), 1);
+    }
+    table_print(&table);
+    array_each (line, &observation->remarks)
+        remark("%s", *line);
+    return EXIT_DONE;
+}
+
+static json_t *view_json(const struct view *view)
+{
+    const sk_target *target = view->target;
+    json_t *shards = json_array();
+    view_each (thread, view) {
+        const struct place place = topology_place(view->topology, thread->cpus);
+        json_array_append_new(shards, json_pack("{si si si so so sb so so so so}", "shard", thread->shard, "pid", target->pid, "tid", thread->tid,
+                                                "name", json_text(thread->name), "cpus", json_cpus(thread->cpus), "pinned", cpus_only(thread->cpus) >= 0,
+                                                "core", json_from(place.core, 0), "siblings", place.siblings ? json_cpus(place.siblings) : json_null(),
+                                                "package", json_from(place.package, 0), "node", json_from(place.node, 0)));
+    }
+    return json_pack("{si si so so so}", "pid", target->pid, "ns_pid", target->ns_pid, "name", json_text(target->name), "runtime",
+                     json_text(target->runtime->name), "shards", shards);
+}
+
+static int print_views(const struct request *request, const struct view *views, size_t count)
+{
+    if (request->selection.json) {
+        json_t *processes = json_array();
+        for (size_t i = 0; i < count; i++)
+            json_array_append_new(processes, view_json(&views[i]));
+        return print_json(json_pack("{si so}", "schema", JSON_SCHEMA, "processes", processes));
+    }
+    if (request->cpus_only) {
+        scoped_cpus hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
+        scoped_text struct text list = { 0 };
+        if (!cpus)
+            return trouble("out of memory");
+        for (size_t i = 0; i < count; i++)
+            view_each (thread, &views[i])
+                hwloc_bitmap_or(cpus, cpus, thread->cpus);
+        puts(cpus_format(&list, cpus, CPUS_KERNEL));
+        return EXIT_DONE;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (request->all)
+            print_line("process: %s, pid: %d", views[i].target->name, views[i].target->pid);
+        if (!request->long_form)
+            print_lines(&views[i]);
+        else if (print_table(&views[i], request->selection.metrics) != EXIT_DONE)
+            return EXIT_TROUBLE;
+    }
+    return EXIT_DONE;
+}
+
+static int map(const struct request *request, const sk_targets *targets)
+{
+    sk_error error;
+    scoped_topology hwloc_topology_t topology = NULL;
+    const bool places = request->long_form || request->selection.json || request->topology;
+    if (target_check_reactor(targets->found.items[0], &error) < 0 || (places && topology_load(targets->host, request->topology, &topology, &error) < 0))
+        return trouble("%s", error.message);
+    const size_t wanted = request->all ? targets->found.count : 1;
+    scoped_array ARRAY(struct view) views = { 0 };
+    for (size_t i = 0; i < wanted; i++) {
+        struct view view = { .target = targets->found.items[i], .topology = topology };
+        const char *list = request->selection.shards;
+        if ((list && !(view.shards = target_parse_shards(view.target, list, &error))) || !array_add(&views, view))
+            remark("%s", error.message);
+    }
+    const int status = views.count ? print_views(request, views.items, views.count) : EXIT_TROUBLE;
+    array_each (view, &views)
+        hwloc_bitmap_free(view->shards);
+    scoped_text struct text others = { 0 };
+    if (status == EXIT_DONE && wanted < targets->found.count)
+        remark("this is the newest match, pid %d; there is also %s: use -p PID or --all", targets->found.items[0]->pid, targets_describe(targets, 1, &others));
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct request request = { 0 };
+    const struct command_option options[] = {
+        PROCESS_OPTIONS(&request.selection),
+        SHARDS_OPTION(&request.selection),
+        { 'a', "all", NULL, OPTION_FLAG, &request.all, "map every match, not only the newest" },
+        { 'l', "long", NULL, OPTION_FLAG, &request.long_form, "a table with core, siblings, package, node and utilization" },
+        { 0, "cpus", NULL, OPTION_FLAG, &request.cpus_only, "only the list of CPUs, as for perf top -C" },
+        JSON_OPTION(&request.selection),
+        RUNTIME_OPTION(&request.selection),
+        METRICS_OPTION(&request.selection),
+        SYSROOT_OPTION(&request.selection),
+        TOPOLOGY_OPTION(&request.topology),
+        { 0 },
+    };
+    const struct command command = { .usage = "shardmap [-n NAME | -p PID] [-s LIST] [OPTION]...",
+                                     .summary = "Show which CPU each shard of a thread-per-core program runs on.",
+                                     .options = options };
+    const int operand = command_parse(&command, argc, argv);
+    if (operand < argc)
+        return trouble("'%s' is not an option; name a process with -n NAME or -p PID", argv[operand]);
+    if (request.cpus_only && (request.long_form || request.selection.json))
+        return trouble("--cpus prints the list alone; drop --long and --json");
+    scoped(targets_free_scoped) sk_targets *targets = find_targets(&request.selection);
+    return targets ? command_finish(map(&request, targets)) : EXIT_TROUBLE;
+}

@@ -1,0 +1,198 @@
+#include "shardprof/print.h"
+
+#include "base/clock.h"
+#include "base/name.h"
+#include "base/number.h"
+#include "common/command.h"
+#include "common/findings.h"
+#include "common/table.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#define FUNCTIONS_SHOWN 10
+#define OTHERS_SHOWN 15
+
+/* What would print as 0.0 gets no line or column. */
+#define VISIBLE_PERCENT 0.05
+
+/* A loss that is worth a sentence. */
+#define NOTABLE_PERCENT 1.0
+
+static bool has_shards(const struct ledger *ledger)
+{
+    return ledger->shards.count && ledger->shards.items[0].thread->shard >= 0;
+}
+
+static void print_heading(const struct ledger *ledger, const char *source)
+{
+    const struct observation *observation = ledger->observation;
+    scoped_text struct text line = { 0 };
+    text_add(&line, "%s", observation->pid || !source ? observation->name : source);
+    if (observation->pid)
+        text_add(&line, " (pid %d", observation->pid);
+    if (observation->ns_pid != observation->pid)
+        text_add(&line, ", %d in its container", observation->ns_pid);
+    text_add(&line, "%s, %zu %s%s", observation->pid ? ")" : "", ledger->shards.count, has_shards(ledger) ? "shard" : "busy thread", plural(ledger->shards.count));
+    if (observation_is_timed(observation))
+        text_add(&line, ", %.1f s", seconds_of(observation->end_ns - observation->start_ns));
+    else
+        text_add(&line, "; figures are shares of each thread's samples, not of time");
+    if (observation->frequency_hz)
+        text_add(&line, " at %u Hz", observation->frequency_hz);
+    if (observation->endpoint)
+        text_add(&line, "; metrics from %s", observation->endpoint);
+    print_line("%s", text_string(&line));
+}
+
+static bool state_is_shown(const struct ledger *ledger, enum state state)
+{
+    const bool always = state != STATE_UNKNOWN && state != STATE_THROTTLED && state != STATE_BLOCKED;
+    array_each (shard, &ledger->shards)
+        if (shard->thread->profiled && shard->time[state] >= (always ? 0 : VISIBLE_PERCENT))
+            return true;
+    return false;
+}
+
+static void print_ledger(const struct ledger *ledger)
+{
+    const bool timed = observation_is_timed(ledger->observation);
+    const bool sharded = has_shards(ledger);
+    bool shown[STATE_COUNT];
+    struct table table = { 0 };
+    table_column(&table, sharded ? "SHARD" : "TID", ALIGN_RIGHT);
+    if (!sharded || !timed)
+        table_column(&table, "THREAD", ALIGN_LEFT);
+    table_column(&table, timed ? "CPU" : "SAMPLES", ALIGN_RIGHT);
+    if (timed && sharded)
+        table_column(&table, "UTIL", ALIGN_RIGHT);
+    if (timed)
+        table_column(&table, "LOAD", ALIGN_RIGHT);
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        char heading[16] = "";
+        for (size_t i = 0; state_name(state)[i]; i++)
+            heading[i] = (char)toupper(state_name(state)[i]);
+        shown[state] = state_is_shown(ledger, state);
+        if (shown[state])
+            table_column(&table, heading, ALIGN_RIGHT);
+    }
+    scoped_text struct text list = { 0 };
+    array_each (shard, &ledger->shards) {
+        const struct observed_thread *thread = shard->thread;
+        table_id(&table, sharded ? thread->shard : thread->tid);
+        if (!sharded || !timed)
+            table_cell(&table, "%s", thread->name);
+        if (timed)
+            table_cell(&table, "%s", cpus_format(&list, thread->cpus, CPUS_KERNEL));
+        else
+            table_id(&table, thread->profiled ? (int64_t)shard->samples : -1);
+        if (timed && sharded)
+            table_figure(&table, shard->utilization, 1);
+        if (timed)
+            table_figure(&table, shard->load, 1);
+        for (enum state state = 0; state < STATE_COUNT; state++)
+            if (shown[state] && thread->profiled)
+                table_figure(&table, shard->time[state], 1);
+            else if (shown[state])
+                table_cell(&table, "%s", "");
+    }
+    table_print(&table);
+}
+
+static void print_verdict(const sk_report *report, struct pool *strings)
+{
+    const struct shard_ledger *hottest = ledger_hottest(report->ledger, true);
+    const bool asked = report->options.flags & SK_PROFILE_HOTTEST;
+    const bool pegged = hottest && hottest->load >= report->options.threshold;
+    const bool quiet = !findings_reach(&report->findings, SK_WARNING);
+    print_findings(&report->findings);
+    if (hottest && !pegged && (asked || quiet))
+        print_line("%s%s is the hottest%s, at %.0f%%, and is not pegged.", quiet ? "No warnings: " : "", shard_label(hottest, strings),
+                   hottest == ledger_hottest(report->ledger, false) ? "" : " of those profiled", hottest->load);
+    else if (quiet && !report->findings.list.count)
+        print_line("No findings%s.", observation_is_timed(report->observation) ? "" : "; without times, load cannot be judged");
+}
+
+static void print_groups(const struct shard_ledger *shard)
+{
+    scoped_text struct text line = { 0 };
+    array_each (group, &shard->groups)
+        if (group->running >= VISIBLE_PERCENT)
+            text_join(&line, ", ", "%s %.1f%%", group->name, group->running);
+    if (line.length)
+        print_line("  by scheduling group: %s", text_string(&line));
+}
+
+static void print_functions(const sk_report *report, const struct shard_ledger *shard, struct pool *strings)
+{
+    const bool with_polling = report->options.flags & SK_PROFILE_POLLING;
+    const char *label = shard_label(shard, strings);
+    if (!shard->thread->sampled)
+        return;
+    putchar('\n');
+    print_line("%c%s, %" PRIu64 " sample%s%s:", toupper(*label), label + 1, shard->samples, plural(shard->samples),
+               with_polling || report->ledger->method == METHOD_NONE ? "" : ", polling left out");
+    size_t shown = 0;
+    array_each (function, &shard->functions) {
+        if ((function->state == STATE_POLLING && !with_polling) || function->percent < VISIBLE_PERCENT || shown++ >= FUNCTIONS_SHOWN)
+            continue;
+        scoped_text struct text name = { 0 };
+        name_add_short(&name, function->function);
+        print_line("  %5.1f%%  %-7s  %s%s%s", function->percent, state_name(function->state), text_string(&name), *function->callers ? " <- " : "", function->callers);
+    }
+    if (!shown)
+        print_line("  nothing to speak of");
+    print_groups(shard);
+}
+
+static void print_others(const struct ledger *ledger)
+{
+    if (hwloc_bitmap_iszero(ledger->observation->watched_cpus))
+        return;
+    printf("\nAlso on those CPUs:%s\n", ledger->others.count ? "" : " nothing.");
+    for (size_t i = 0; i < ledger->others.count && i < OTHERS_SHOWN; i++) {
+        const struct other_work *other = &ledger->others.items[i];
+        print_line("  %5.1f%%  CPU %d  %s (pid %d%s)", other->tasks.percent, other->cpu, other->tasks.name, other->tasks.pid, other->tasks.processes > 1 ? " and others" : "");
+    }
+}
+
+static void print_caveats(const struct ledger *ledger)
+{
+    const struct observation *observation = ledger->observation;
+    if (ledger->method == METHOD_NONE && observation->tallies.count)
+        print_line("No polling rules apply: all user time counts as work and all kernel time as kernel. See --runtime.");
+    if (observation->kernel_hidden) {
+        double most = 0;
+        array_each (shard, &ledger->shards)
+            most = shard->thread->profiled ? fmax(most, shard->hidden_system) : most;
+        print_line("System time, up to %.1f%% of a CPU, was not seen and counts as unknown: run as root to sample the kernel.", most);
+    }
+    if (ledger->truncated >= NOTABLE_PERCENT)
+        print_line("Truncated stacks end before the thread's first function; --stack-size raises the copy from %u bytes.", observation->stack_bytes);
+    if (!isnan(ledger->lost))
+        print_line("Samples: %.1f%% lost, %.1f%% truncated, %.1f%% unnamed.", ledger->lost, or_zero(ledger->truncated), or_zero(ledger->unnamed));
+    else if (!isnan(ledger->unnamed))
+        print_line("Samples: %.1f%% unnamed.", ledger->unnamed);
+}
+
+void print_report(const sk_report *report, const struct print_options *options)
+{
+    const struct ledger *ledger = report->ledger;
+    scoped(pool_free) struct pool strings = { 0 };
+    print_heading(ledger, options->source);
+    putchar('\n');
+    print_ledger(ledger);
+    putchar('\n');
+    print_verdict(report, &strings);
+    const struct shard_ledger *hottest = ledger_hottest(ledger, true);
+    array_each (shard, &ledger->shards)
+        if (shard->thread->profiled && (options->chosen || !hottest || shard == hottest))
+            print_functions(report, shard, &strings);
+    if (options->others)
+        print_others(ledger);
+    if (ledger->observation->tallies.count || ledger->observation->kernel_hidden)
+        putchar('\n');
+    print_caveats(ledger);
+    if (!options->source && !options->chosen && hottest && hottest->thread->shard >= 0 && !report->findings.list.count)
+        print_line("next: shardprof -p %d -s SHARD shows any shard's functions", ledger->observation->pid);
+}

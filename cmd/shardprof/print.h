@@ -1,0 +1,12 @@
+/* A report as text. */
+#pragma once
+
+#include "driver/report.h"
+
+struct print_options {
+    const char *source; /* the file that it came from, or NULL for a live run */
+    bool chosen;        /* the user picked shards, so show each one's functions and not only the hottest's */
+    bool others;        /* list whatever else ran on the watched CPUs */
+};
+
+void print_report(const sk_report *report, const struct print_options *options);

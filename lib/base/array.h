@@ -1,0 +1,55 @@
+/* Typed growing arrays. A zeroed array is empty; growing one moves its items. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
+
+/* For sorting: negative, zero or positive as `a` is below, at or above `b`. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#define ARRAY(type) \
+    struct { \
+        type *items; \
+        size_t count; \
+        size_t capacity; \
+    }
+
+typedef ARRAY(int32_t) id_array;
+typedef ARRAY(const char *) string_array;
+
+bool array_grow(void *items_variable, size_t *capacity, size_t needed, size_t item_size);
+
+/* Makes room for `extra` more items. False when memory is exhausted, as for array_add. */
+#define array_reserve(array, extra) \
+    ((array)->count + (extra) <= (array)->capacity || \
+     array_grow(&(array)->items, &(array)->capacity, (array)->count + (extra), sizeof *(array)->items))
+
+#define array_add(array, ...) (array_reserve(array, 1) ? ((array)->items[(array)->count++] = (__VA_ARGS__), true) : false)
+
+#define array_last(array) (&(array)->items[(array)->count - 1])
+
+#define array_each(item, array) \
+    for (__auto_type item = (array)->items; item && item < (array)->items + (array)->count; item++)
+
+#define array_sort(array, compare) \
+    ((array)->count > 1 ? qsort((array)->items, (array)->count, sizeof *(array)->items, compare) : (void)0)
+
+#define array_free(array) (free((array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)
+
+/* Frees the items of a local array; `items` is the first member of every array type. */
+#define scoped_array __attribute__((cleanup(array_release)))
+void array_release(void *array);
+
+/* For an array sorted by a leading uint64_t: the last item whose key is at most `key`, or NULL. */
+#define array_floor(array, key) \
+    ((__typeof__(*(array)->items) *)array_search_floor((array)->items, (array)->count, sizeof *(array)->items, key))
+void *array_search_floor(void *items, size_t count, size_t item_size, uint64_t key);
+
+/* Orders items by their leading uint64_t. */
+int compare_leading_key(const void *a, const void *b);
+int compare_ids(const void *a, const void *b);
+int compare_doubles(const void *a, const void *b);

@@ -1,0 +1,75 @@
+#include "base/lines.h"
+
+#include <inttypes.h>
+
+static int hand_on(struct lines *lines, sk_error *error)
+{
+    struct text *line = &lines->pending;
+    if (line->length && line->data[line->length - 1] == '\r')
+        text_cut(line, line->length - 1);
+    const size_t skip = lines->number == 1 && after_prefix(line->data, "\xef\xbb\xbf") ? 3 : 0;
+    if (lines->handle(lines->context, line->data + skip, line->length - skip, error) < 0)
+        return -1;
+    line->length = 0;
+    lines->number++;
+    return 0;
+}
+
+int lines_feed(struct lines *lines, const char *bytes, size_t length, sk_error *error)
+{
+    if (!lines->number)
+        lines->number = 1;
+    while (length) {
+        const char *end = memchr(bytes, '\n', length);
+        const size_t piece = end ? (size_t)(end - bytes) : length;
+        if (lines->pending.length + piece > lines->limit_bytes)
+            return fail(error, SK_BAD_INPUT, "the line is longer than the limit of %zu bytes", lines->limit_bytes);
+        text_add_bytes(&lines->pending, bytes, piece);
+        if (lines->pending.exhausted)
+            return fail_memory(error);
+        if (!end)
+            break;
+        if (hand_on(lines, error) < 0)
+            return -1;
+        bytes += piece + 1;
+        length -= piece + 1;
+    }
+    return 0;
+}
+
+int lines_finish(struct lines *lines, sk_error *error)
+{
+    return lines->pending.length ? hand_on(lines, error) : 0;
+}
+
+void lines_free(struct lines *lines)
+{
+    text_free(&lines->pending);
+}
+
+static int feed_file(struct lines *lines, FILE *file, sk_error *error)
+{
+    char block[65536];
+    for (size_t length; (length = fread(block, 1, sizeof block, file)) > 0;) {
+        const bool wide = length >= 2 && (memcmp(block, "\xff\xfe", 2) == 0 || memcmp(block, "\xfe\xff", 2) == 0);
+        if (!lines->number && wide) {
+            lines->number = 1;
+            return fail(error, SK_BAD_INPUT, "this is UTF-16; convert it with iconv -f utf-16 -t utf-8");
+        }
+        if (lines_feed(lines, block, length, error) < 0)
+            return -1;
+    }
+    return ferror(file) ? 0 : lines_finish(lines, error);
+}
+
+int lines_read_file(struct lines *lines, FILE *file, const char *name, sk_error *error)
+{
+    sk_error cause;
+    int result = feed_file(lines, file, &cause);
+    if (result < 0)
+        error_set(error, cause.status, "%s:%" PRIu64 ": %s", name, lines->number, cause.message);
+    else if (ferror(file))
+        result = fail_errno(error, "cannot read %s", name);
+    lines_free(lines);
+    return result;
+}

@@ -1,0 +1,23 @@
+/* Cuts a stream that arrives in pieces into lines, in bounded memory. */
+#pragma once
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+struct lines {
+    size_t limit_bytes; /* the longest line allowed */
+    /* Gets each line without its LF or CRLF, and the first without a byte order mark. May change it. */
+    int (*handle)(void *context, char *line, size_t length, sk_error *error);
+    void *context;
+    uint64_t number; /* of the line being read, from 1 */
+    struct text pending;
+};
+
+int lines_feed(struct lines *lines, const char *bytes, size_t length, sk_error *error);
+/* Hands on a last line that has no line end. */
+int lines_finish(struct lines *lines, sk_error *error);
+void lines_free(struct lines *lines);
+
+/* Feeds a whole file and frees `lines`. An error starts with "NAME:LINE: ". */
+int lines_read_file(struct lines *lines, FILE *file, const char *name, sk_error *error);

@@ -1,0 +1,100 @@
+#include "base/name.h"
+
+#include "base/array.h"
+
+#include <ctype.h>
+
+#define SHORT_NAME_BYTES 100
+
+static const char anonymous[] = "(anonymous namespace)";
+
+bool name_is_coroutine(const char *symbol)
+{
+    return strstr(symbol, ".actor") || strstr(symbol, "[clone .resume") ||
+           (after_prefix(symbol, "_Z") && strstr(symbol, ".resume"));
+}
+
+static size_t length_before_suffix(const char *name)
+{
+    static const char *const suffixes[] = { " [clone .", "@@", "@GLIBC", ".cold", ".part.", ".isra.", ".constprop.", ".llvm.", ".lto_priv." };
+    size_t length = strlen(name);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *found = strstr(name, suffixes[i]);
+        if (found && found != name && (size_t)(found - name) < length)
+            length = (size_t)(found - name);
+    }
+    return length;
+}
+
+static bool has_suffix(const char *name, size_t length, const char *suffix)
+{
+    return length >= strlen(suffix) && memcmp(name + length - strlen(suffix), suffix, strlen(suffix)) == 0;
+}
+
+static size_t length_before_parameters(const char *name, size_t length)
+{
+    static const char *const qualifiers[] = { " &&", " &", " volatile", " const" };
+    size_t end = length;
+    for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+        if (has_suffix(name, end, qualifiers[i]))
+            end -= strlen(qualifiers[i]);
+    if (!has_suffix(name, end, ")"))
+        return length;
+    int depth = 0;
+    do {
+        end--;
+        depth += (name[end] == ')') - (name[end] == '(');
+    } while (depth && end);
+    return end && !has_suffix(name, end, "operator") ? end : length;
+}
+
+void name_add_normalized(struct text *text, const char *name)
+{
+    text_add_bytes(text, name, length_before_parameters(name, length_before_suffix(name)));
+    if (name_is_coroutine(name))
+        text_add(text, COROUTINE_MARK);
+}
+
+/* The length of "operator<<" or the like at `next`, whose brackets open and close nothing; else 0. */
+static size_t operator_length(const char *name, const char *next)
+{
+    const char *symbol = after_prefix(next, "operator");
+    if (!symbol || (next > name && (isalnum((unsigned char)next[-1]) || next[-1] == '_')))
+        return 0;
+    return (size_t)(symbol - next) + (after_prefix(symbol, "()") ? 2 : strspn(symbol, "<>=-"));
+}
+
+void name_add_short(struct text *text, const char *name)
+{
+    scoped_text struct text kept = { 0 };
+    const char *end = name + strlen(name) - (ends_with(name, COROUTINE_MARK) ? strlen(COROUTINE_MARK) : 0);
+    /* Rust's "<Type as Trait>::method" would lose its subject. */
+    const bool keep_all = *name == '<';
+    int depth = 0;
+    for (const char *next = name; next < end;) {
+        size_t step = operator_length(name, next);
+        if (!depth && after_prefix(next, anonymous) && after_prefix(next + strlen(anonymous), "::")) {
+            next += strlen(anonymous) + 2;
+        } else if (!depth && after_prefix(next, " const::")) {
+            next += strlen(" const");
+        } else if (!step && !keep_all && strchr("<(", *next)) {
+            depth++;
+            next++;
+        } else if (!step && depth && strchr(">)", *next)) {
+            depth--;
+            next++;
+        } else {
+            step = step ? step : 1;
+            if (!depth)
+                text_add_bytes(&kept, next, step);
+            next += step;
+        }
+    }
+    if (!kept.length)
+        text_add(&kept, "%s", name);
+    const char *shown = text_string(&kept);
+    if (kept.length <= SHORT_NAME_BYTES)
+        text_add(text, "%s", shown);
+    else
+        text_add(text, "%.*s...%s", SHORT_NAME_BYTES / 2, shown, shown + kept.length - (SHORT_NAME_BYTES / 2 - 3));
+}

@@ -1,0 +1,16 @@
+/* The spelling of function names. */
+#pragma once
+
+#include "base/text.h"
+
+/* Follows the name of a coroutine's body, which is a task wherever it is called from. */
+#define COROUTINE_MARK " [coroutine]"
+
+/* Adds a demangled name as rules see it: without its own parameters, a symbol version or a clone's suffix. */
+void name_add_normalized(struct text *text, const char *name);
+
+/* Whether a symbol, mangled or not, is the body that gcc or clang split from a coroutine. */
+bool name_is_coroutine(const char *symbol);
+
+/* Adds a normalized name for display: template arguments and the parameters of enclosing functions are dropped. */
+void name_add_short(struct text *text, const char *name);

@@ -1,0 +1,45 @@
+/* A verdict, its evidence and the next step. */
+#pragma once
+
+#include "base/pool.h"
+
+#define EVIDENCE_LIMIT 16
+
+struct evidence {
+    const char *key;
+    const char *text; /* or NULL for a number */
+    double number;
+};
+
+struct finding {
+    const char *id; /* stable */
+    sk_severity severity;
+    int32_t pid, shard; /* 0 and -1 when it is about none */
+    int32_t tid;        /* or 0 */
+    const char *message, *advice;
+    struct evidence evidence[EVIDENCE_LIMIT];
+    size_t evidence_count;
+    size_t order; /* in which it was found */
+};
+
+/* A zeroed one is empty. Rules do not check for exhausted memory; findings_finish does. */
+struct findings {
+    ARRAY(struct finding) list;
+    struct finding overflow; /* takes what is written once the list cannot grow */
+    struct pool strings;
+};
+
+/* The result is good until the next is added. Its strings must be literals, or from `findings->strings`. */
+struct finding *findings_add(struct findings *findings, struct finding finding);
+
+/* These leave out NaN and NULL. `key` is a literal; `text` must last as long as the findings. */
+void finding_add_number(struct finding *finding, const char *key, double number);
+void finding_add_text(struct finding *finding, const char *key, const char *text);
+
+/* Puts the gravest first, and otherwise keeps the order. */
+int findings_finish(struct findings *findings, sk_error *error);
+
+bool findings_reach(const struct findings *findings, sk_severity severity);
+void findings_free(struct findings *findings);
+
+const char *severity_name(sk_severity severity);

@@ -1,0 +1,35 @@
+/* The rules behind a profile's findings. Each reads the ledger and does no I/O. */
+#pragma once
+
+#include "diagnose/profile.h"
+
+/* One shard under examination. */
+struct examination {
+    const struct ledger *ledger;
+    const struct shard_ledger *shard;
+    const char *label;
+    double pegged_percent;
+    struct findings *findings;
+    bool cause_found; /* something other than its own work explains its load */
+};
+
+struct examination examine(const struct ledger *ledger, const struct shard_ledger *shard, struct findings *findings);
+
+/* Adds a finding about the shard, with its load as evidence. */
+struct finding *report(struct examination *exam, const char *id, sk_severity severity, const char *message, const char *advice);
+
+#define say(exam, ...) pool_format(&(exam)->findings->strings, __VA_ARGS__)
+
+const char *short_name(struct examination *exam, const char *function);
+
+/* The command that looks closer at this shard. */
+const char *closer_look(struct examination *exam);
+
+void check_stuck(struct examination *exam);
+void check_starved(struct examination *exam);
+
+void check_pegged(struct examination *exam);
+void check_kernel_heavy(struct examination *exam);
+void check_imbalance(const struct ledger *ledger, struct findings *findings);
+
+void check_confidence(struct examination *exam);

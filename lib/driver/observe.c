@@ -1,0 +1,204 @@
+#include "driver/observe.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "driver/accounting.h"
+#include "driver/sampling.h"
+#include "host/own_affinity.h"
+#include "metrics/endpoint.h"
+
+#define TICK_NS (100 * NS_PER_MS)
+
+/* The counters are read along the way, so that a target that exits still leaves a window. Many threads, less often. */
+#define REFRESH_NS (200 * NS_PER_MS)
+#define REFRESH_NS_PER_THREAD (5 * NS_PER_MS)
+
+/* A healthy reactor answers in milliseconds, and one that stalls within a second or so. */
+#define SCRAPE_SILENCE_NS (1500 * NS_PER_MS)
+#define SCRAPE_LIMIT_NS (5 * NS_PER_SECOND)
+#define INTERRUPTED_SCRAPE_NS (500 * NS_PER_MS)
+
+struct run {
+    const sk_target *target;
+    const struct plan *plan;
+    struct observation *observation;
+    struct endpoint *endpoint; /* or NULL */
+    struct sampling *sampling; /* or NULL */
+    uint64_t window_ns;
+    bool interrupted;
+    bool target_gone;
+};
+
+static bool should_stop(void *context)
+{
+    struct run *run = context;
+    const sk_profile_options *options = &run->plan->options;
+    const double elapsed = clamp(seconds_of(now_ns() - run->observation->start_ns), 0, options->seconds);
+    if (!run->interrupted && options->progress)
+        run->interrupted = options->progress(options->context, elapsed, options->seconds) != 0;
+    return run->interrupted;
+}
+
+static bool is_slow(const struct run *run, const struct readings *readings)
+{
+    return percent_of((double)readings->took_ns, (double)run->window_ns) > SLOW_SCRAPE_PERCENT;
+}
+
+/* A slow reply was held up by some shard, and so mixes moments; the next one usually is not. */
+static bool scrape(struct run *run, struct readings *readings)
+{
+    struct observation *observation = run->observation;
+    const struct http_limits limits = { .silence_ns = SCRAPE_SILENCE_NS,
+                                        .deadline_ns = now_ns() + (run->interrupted ? INTERRUPTED_SCRAPE_NS : SCRAPE_LIMIT_NS),
+                                        .cancelled = run->interrupted || !run->plan ? NULL : should_stop,
+                                        .context = run };
+    sk_error error;
+    if (!run->endpoint)
+        return false;
+    if (endpoint_read(run->endpoint, &limits, &observation->strings, readings, &error) < 0) {
+        if (!run->interrupted && target_is_running(run->target))
+            observation_remark(observation, "%s", error.message);
+        return false;
+    }
+    observation->endpoint = pool_string(&observation->strings, endpoint_name(run->endpoint));
+    struct readings again = { 0 };
+    if (is_slow(run, readings) && endpoint_read(run->endpoint, &limits, &observation->strings, &again, NULL) == 0) {
+        array_free(&readings->values);
+        *readings = again;
+    } else {
+        array_free(&again.values);
+    }
+    return true;
+}
+
+static int find_endpoint(struct run *run, const char *metrics, sk_error *error)
+{
+    sk_error cause;
+    if (endpoint_find(run->target, metrics, &run->endpoint, &cause) == 0)
+        return 0;
+    if (cause.status == SK_BAD_INPUT)
+        return fail(error, cause.status, "%s", cause.message);
+    observation_remark(run->observation, "%s", cause.message);
+    return 0;
+}
+
+static void start_sampling(struct run *run)
+{
+    struct observation *observation = run->observation;
+    sk_error cause;
+    run->sampling = sampling_start(run->target, run->plan, observation, &cause);
+    if (run->sampling)
+        return;
+    observation_remark(observation, "%s", cause.message);
+    observation->frequency_hz = observation->stack_bytes = 0;
+    array_each (thread, &observation->threads)
+        thread->sampled = false;
+}
+
+static int run_until(struct run *run, uint64_t end_ns, sk_error *error)
+{
+    struct observation *observation = run->observation;
+    const uint64_t refresh_ns = REFRESH_NS + observation->threads.count * REFRESH_NS_PER_THREAD;
+    for (uint64_t now; !run->target_gone && (now = now_ns()) < end_ns && !should_stop(run);) {
+        if (now - observation->end_ns >= refresh_ns) {
+            run->target_gone = !accounting_extend_window(run->target, observation);
+            if (run->sampling)
+                sampling_adapt(run->sampling);
+        }
+        if (run->sampling && sampling_collect(run->sampling, UINT64_MAX, error) < 0)
+            return -1;
+        sleep_until(now + TICK_NS < end_ns ? now + TICK_NS : end_ns);
+    }
+    return 0;
+}
+
+static int run_window(struct run *run, sk_error *error)
+{
+    struct observation *observation = run->observation;
+    /* Sampling has begun and does not wait for the scrape. But if the answer comes, the window starts with it. */
+    if (scrape(run, &observation->before) && observation->before.time_ns > observation->start_ns + run->window_ns / 200)
+        accounting_open_window(run->target, observation);
+    const uint64_t end_ns = observation->start_ns + run->window_ns;
+    /* An endpoint that hung gets its second chance within the window, so that it costs no time. */
+    const bool hung = observation->before.outcome == SCRAPE_HUNG;
+    if (hung && run_until(run, end_ns > SCRAPE_SILENCE_NS ? end_ns - SCRAPE_SILENCE_NS : 0, error) < 0)
+        return -1;
+    if (hung && now_ns() + SCRAPE_SILENCE_NS / 2 > end_ns)
+        observation->after.outcome = SCRAPE_HUNG;
+    else if (hung && !run->target_gone && !run->interrupted)
+        scrape(run, &observation->after);
+    if (run_until(run, end_ns, error) < 0)
+        return -1;
+    run->target_gone = run->target_gone || !accounting_extend_window(run->target, observation);
+    if (!run->target_gone && observation->before.outcome == SCRAPE_READ && scrape(run, &observation->after))
+        accounting_extend_window(run->target, observation);
+    return 0;
+}
+
+/* The CPUs without a shard if there are any; else those of shards that are not being profiled; else all. */
+static void keep_off_shards(const struct observation *observation, hwloc_const_bitmap_t allowed)
+{
+    for (int profiled_only = 0; profiled_only <= 1; profiled_only++) {
+        scoped_cpus hwloc_bitmap_t spare = hwloc_bitmap_dup(allowed);
+        if (!spare)
+            return;
+        array_each (thread, &observation->threads)
+            if (thread->role != ROLE_HELPER && (thread->profiled || !profiled_only))
+                hwloc_bitmap_andnot(spare, spare, thread->cpus);
+        if (!hwloc_bitmap_iszero(spare)) {
+            own_affinity_set(pthread_self(), spare);
+            return;
+        }
+    }
+}
+
+static int observe_into(struct run *run, sk_error *error)
+{
+    struct observation *observation = run->observation;
+    const sk_target *target = run->target;
+    if (run->plan->take_samples)
+        start_sampling(run);
+    const uint64_t own_start_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    accounting_open_window(target, observation);
+    if (run_window(run, error) < 0)
+        return -1;
+    observation->own_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - own_start_ns;
+    if (!observation_is_timed(observation))
+        return fail(error, SK_NOT_FOUND, "%s (pid %d) exited before anything was measured; see its log", target->name, target->pid);
+    if (run->target_gone)
+        observation_remark(observation, "%s (pid %d) exited after %.1f s, and the report covers that much; see its log", target->name,
+                           target->pid, seconds_of(observation->end_ns - observation->start_ns));
+    return run->sampling ? sampling_finish(run->sampling, error) : 0;
+}
+
+struct observation *observe(const sk_target *target, const struct plan *plan, sk_error *error)
+{
+    if (!target->host->live) {
+        error_set(error, SK_BAD_INPUT, "a saved tree has no running process to measure; drop --sysroot");
+        return NULL;
+    }
+    scoped(observation_free_scoped) struct observation *observation = observation_new(error);
+    struct run run = { .target = target, .plan = plan, .observation = observation, .window_ns = ns_of(plan->options.seconds) };
+    if (!observation || accounting_add_threads(target, plan, observation, error) < 0 || find_endpoint(&run, plan->options.metrics, error) < 0)
+        return NULL;
+    scoped_cpus hwloc_bitmap_t allowed = own_affinity_get();
+    if (allowed)
+        keep_off_shards(observation, allowed);
+    const int result = observe_into(&run, error);
+    sampling_free(run.sampling);
+    endpoint_free(run.endpoint);
+    if (allowed)
+        own_affinity_set(pthread_self(), allowed);
+    return result < 0 ? NULL : take(observation);
+}
+
+struct observation *observe_gauges(const sk_target *target, const char *metrics, sk_error *error)
+{
+    scoped(observation_free_scoped) struct observation *observation = observation_new(error);
+    struct run run = { .target = target, .observation = observation };
+    if (!observation || find_endpoint(&run, metrics, error) < 0)
+        return NULL;
+    scrape(&run, &observation->after);
+    endpoint_free(run.endpoint);
+    return take(observation);
+}

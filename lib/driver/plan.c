@@ -1,0 +1,75 @@
+#include "driver/plan.h"
+
+#include "diagnose/profile.h"
+
+#define LEAST_SECONDS 0.1
+#define MOST_SECONDS 86400.0
+#define MOST_FREQUENCY_HZ 20000
+#define LEAST_STACK_BYTES 512
+/* A record's size has 16 bits, and the kernel's frames and the registers need room in it too. */
+#define MOST_STACK_BYTES 65528
+
+static int check_numbers(const sk_profile_options *options, sk_error *error)
+{
+    if (!(options->seconds >= LEAST_SECONDS && options->seconds <= MOST_SECONDS))
+        return fail(error, SK_BAD_INPUT, "the duration is out of range; give -d from %g to %g seconds", LEAST_SECONDS, MOST_SECONDS);
+    if (options->frequency_hz > MOST_FREQUENCY_HZ)
+        return fail(error, SK_BAD_INPUT, "that rate would hold up the shards; give -F from 1 to %d", MOST_FREQUENCY_HZ);
+    if (options->stack_bytes < LEAST_STACK_BYTES || options->stack_bytes > MOST_STACK_BYTES)
+        return fail(error, SK_BAD_INPUT, "the kernel cannot copy that much stack; give --stack-size from %d to %d", LEAST_STACK_BYTES, MOST_STACK_BYTES);
+    if (!(options->threshold > 0 && options->threshold <= 100))
+        return fail(error, SK_BAD_INPUT, "the threshold is a load in percent; give --threshold from 1 to 100");
+    return 0;
+}
+
+static int read_cpus(struct plan *plan, const struct host *host, sk_error *error)
+{
+    plan->cpus = cpus_parse_list(plan->options.cpus, error);
+    if (!plan->cpus)
+        return -1;
+    scoped_text struct text online = { 0 };
+    if (hwloc_bitmap_iszero(plan->cpus))
+        return fail(error, SK_BAD_INPUT, "the list of CPUs is empty; write one such as 0,4-7");
+    cpus_each (cpu, plan->cpus)
+        if (host->online && !cpus_has(host->online, cpu))
+            return fail(error, SK_NOT_FOUND, "CPU %d is not online; choose from %s", cpu, cpus_format(&online, host->online, CPUS_KERNEL));
+    return 0;
+}
+
+static int choose_shards(struct plan *plan, const sk_target *target, sk_error *error)
+{
+    scoped_cpus hwloc_bitmap_t wanted = NULL;
+    if (plan->options.shards && !(wanted = target_parse_shards(target, plan->options.shards, error)))
+        return -1;
+    if (!target->runtime)
+        return 0;
+    plan->profiled = allocated(hwloc_bitmap_alloc(), error);
+    if (!plan->profiled)
+        return -1;
+    for (size_t i = 0; i < target->row_count; i++) {
+        const struct target_thread *thread = &target->threads.items[i];
+        if ((!wanted || cpus_has(wanted, thread->shard)) && (!plan->cpus || hwloc_bitmap_intersects(plan->cpus, thread->cpus)))
+            hwloc_bitmap_set(plan->profiled, (unsigned)thread->shard);
+    }
+    return 0;
+}
+
+int plan_make(struct plan *plan, const sk_target *target, const sk_profile_options *options, sk_error *error)
+{
+    *plan = (struct plan){ .options = *options, .take_samples = true, .rate_chosen = options->frequency_hz };
+    sk_profile_options *own = &plan->options;
+    own->seconds = own->seconds != 0 ? own->seconds : DEFAULT_SECONDS;
+    own->threshold = own->threshold != 0 ? own->threshold : DEFAULT_PEGGED_PERCENT;
+    own->frequency_hz = own->frequency_hz ? own->frequency_hz : DEFAULT_FREQUENCY_HZ;
+    own->stack_bytes = own->stack_bytes ? own->stack_bytes & ~UINT32_C(7) : DEFAULT_STACK_BYTES;
+    if (check_numbers(own, error) < 0 || (own->cpus && read_cpus(plan, target->host, error) < 0))
+        return -1;
+    return choose_shards(plan, target, error);
+}
+
+void plan_free(struct plan *plan)
+{
+    hwloc_bitmap_free(plan->profiled);
+    hwloc_bitmap_free(plan->surveyed);
+    hwloc_bitmap_free(plan->cpus);
+}

@@ -1,0 +1,250 @@
+#include "driver/sampling.h"
+
+#include "sample/sampler.h"
+#include "symbol/namer.h"
+
+/* Unless the user chose the rate, all shards together get no more samples a second than this. */
+#define SAMPLE_BUDGET_HZ 16000
+#define LEAST_FREQUENCY_HZ 19
+#define LOCKED_BUDGET_BYTES ((size_t)64 << 20)
+
+/* Of a process without shards: this many threads are followed from the start, and further ones once they run. */
+#define FOLLOWED_AT_ONCE 16
+#define FOLLOWED_LIMIT 512
+
+struct sampling {
+    const sk_target *target;
+    struct observation *observation;
+    struct sampler *sampler;
+    struct namer namer;
+    struct batch batch;
+    size_t ring_budget_bytes;
+    bool cpus_denied;
+    hwloc_bitmap_t stack_cpus; /* watched with stacks */
+    struct map followed;       /* by tid */
+    struct map name_by_tid;    /* of other tasks, as indexes of the observation's strings */
+};
+
+static struct ring_request request_for(const struct sampling *sampling, const struct observed_thread *thread)
+{
+    const uint32_t rate = sampling->observation->frequency_hz;
+    return (struct ring_request){ .tid = -1, .cpu = -1,
+                                  .frequency_hz = (thread && thread->profiled) || rate < SURVEY_FREQUENCY_HZ ? rate : SURVEY_FREQUENCY_HZ,
+                                  .stack_bytes = thread ? sampling->observation->stack_bytes : 0,
+                                  .user_only = sampling->observation->kernel_hidden,
+                                  .budget_bytes = sampling->ring_budget_bytes };
+}
+
+/* Without a `thread`, only to see who runs there. */
+static bool watch_cpu(struct sampling *sampling, int cpu, const struct observed_thread *thread)
+{
+    if (cpus_has(thread ? sampling->stack_cpus : sampling->observation->watched_cpus, cpu))
+        return true;
+    struct ring_request request = request_for(sampling, thread);
+    request.cpu = cpu;
+    sk_error error;
+    if (sampling->cpus_denied || sampler_add(sampling->sampler, &request, &error) < 0) {
+        sampling->cpus_denied = sampling->cpus_denied || error.status == SK_DENIED;
+        return false;
+    }
+    hwloc_bitmap_set(sampling->observation->watched_cpus, (unsigned)cpu);
+    if (thread)
+        hwloc_bitmap_set(sampling->stack_cpus, (unsigned)cpu);
+    return true;
+}
+
+static int follow(struct sampling *sampling, struct observed_thread *thread, sk_error *error)
+{
+    struct ring_request request = request_for(sampling, thread);
+    request.tid = thread->tid;
+    if (!map_put(&sampling->followed, (uint64_t)thread->tid, 0))
+        return fail_memory(error);
+    if (sampler_add(sampling->sampler, &request, error) == 0)
+        return 0;
+    if (error->status != SK_DENIED || request.user_only)
+        return -1;
+    request.user_only = true;
+    if (sampler_add(sampling->sampler, &request, error) < 0)
+        return -1;
+    sampling->observation->kernel_hidden = true;
+    return 0;
+}
+
+static bool is_followed(const struct sampling *sampling, int32_t tid)
+{
+    return map_get(&sampling->followed, (uint64_t)tid) != NO_INDEX;
+}
+
+static void give_up_on(struct sampling *sampling, struct observed_thread *thread, const sk_error *cause)
+{
+    thread->sampled = false;
+    if (cause->status != SK_NOT_FOUND)
+        observation_remark(sampling->observation, "some threads have no samples: %s", cause->message);
+}
+
+static void set_budget(struct sampling *sampling, const struct plan *plan)
+{
+    struct observation *observation = sampling->observation;
+    uint32_t count = 0;
+    uint32_t profiled = 0;
+    array_each (thread, &observation->threads) {
+        count += thread->sampled;
+        profiled += thread->profiled && thread->role == ROLE_SHARD;
+    }
+    sampling->ring_budget_bytes = LOCKED_BUDGET_BYTES / (count ? count : 1);
+    observation->stack_bytes = plan->options.stack_bytes;
+    observation->frequency_hz = plan->options.frequency_hz;
+    if (plan->rate_chosen || profiled * observation->frequency_hz <= SAMPLE_BUDGET_HZ)
+        return;
+    /* Odd, to stay out of step with the target's timers. */
+    const uint32_t lowered = (SAMPLE_BUDGET_HZ / profiled - 1) | 1;
+    observation->frequency_hz = lowered > LEAST_FREQUENCY_HZ ? lowered : LEAST_FREQUENCY_HZ;
+    observation_remark(observation, "sampling %u shards at %u Hz each, to stay light; choose shards with -s, or the rate with -F", profiled, observation->frequency_hz);
+}
+
+static int open_events(struct sampling *sampling, const struct plan *plan, sk_error *error)
+{
+    struct observation *observation = sampling->observation;
+    sk_error cause = { 0 };
+    size_t opened = 0;
+    /* Profiled threads first: where two share a CPU, the first one sets its rate. */
+    for (int profiled = 1; profiled >= 0; profiled--)
+        array_each (thread, &observation->threads) {
+            if (!thread->sampled || thread->profiled != profiled || (thread->role != ROLE_SHARD && opened >= FOLLOWED_AT_ONCE))
+                continue;
+            const int cpu = thread->role == ROLE_SHARD ? cpus_only(thread->cpus) : -1;
+            if ((cpu >= 0 && watch_cpu(sampling, cpu, thread)) || follow(sampling, thread, &cause) == 0)
+                opened++;
+            else
+                thread->sampled = false;
+        }
+    if (cause.status != SK_OK && !opened)
+        return fail(error, cause.status, "%s", cause.message);
+    array_each (thread, &observation->threads) {
+        if (thread->profiled && !thread->sampled)
+            give_up_on(sampling, thread, &cause);
+        cpus_each (cpu, thread->cpus)
+            if (thread->profiled)
+                watch_cpu(sampling, cpu, NULL);
+    }
+    if (plan->cpus)
+        cpus_each (cpu, plan->cpus)
+            if (!watch_cpu(sampling, cpu, NULL))
+                observation_remark(observation, "cannot see what else runs on those CPUs; run as root or with CAP_PERFMON");
+    return 0;
+}
+
+struct sampling *sampling_start(const sk_target *target, const struct plan *plan, struct observation *observation, sk_error *error)
+{
+    struct sampling *sampling = allocated(calloc(1, sizeof *sampling), error);
+    if (!sampling)
+        return NULL;
+    sampling->target = target;
+    sampling->observation = observation;
+    sampling->namer = (struct namer){ .stacks = &observation->stacks, .host = target->host,
+                                      .search.target_root_fd = host_open_file(target->host, "proc/%d/root", target->pid) };
+    set_budget(sampling, plan);
+    sampling->stack_cpus = allocated(hwloc_bitmap_alloc(), error);
+    sampling->sampler = sampling->stack_cpus ? sampler_new(target->host, target->pid, error) : NULL;
+    if (sampling->sampler && open_events(sampling, plan, error) == 0)
+        return sampling;
+    sampling_free(sampling);
+    return NULL;
+}
+
+void sampling_free(struct sampling *sampling)
+{
+    if (!sampling)
+        return;
+    namer_free(&sampling->namer);
+    release_fd(&sampling->namer.search.target_root_fd);
+    sampler_free(sampling->sampler);
+    batch_free(&sampling->batch);
+    hwloc_bitmap_free(sampling->stack_cpus);
+    map_free(&sampling->followed);
+    map_free(&sampling->name_by_tid);
+    free(sampling);
+}
+
+static bool has_moved(struct sampling *sampling, struct observed_thread *thread)
+{
+    scoped_cpus hwloc_bitmap_t now = task_read_affinity(sampling->target->host, thread->pid, thread->tid);
+    if (!now || hwloc_bitmap_isincluded(now, thread->cpus))
+        return false;
+    hwloc_bitmap_or(thread->cpus, thread->cpus, now);
+    observation_remark(sampling->observation, "the affinity of shard %d changed during the run; its samples follow the thread", thread->shard);
+    cpus_each (cpu, now)
+        watch_cpu(sampling, cpu, NULL);
+    return true;
+}
+
+void sampling_adapt(struct sampling *sampling)
+{
+    array_each (thread, &sampling->observation->threads) {
+        if (!thread->sampled || is_followed(sampling, thread->tid))
+            continue;
+        const bool wanted = thread->role == ROLE_SHARD ? has_moved(sampling, thread)
+                                                       : thread->after.run_ns > thread->before.run_ns && sampling->followed.count < FOLLOWED_LIMIT;
+        sk_error cause;
+        if (wanted && follow(sampling, thread, &cause) < 0)
+            give_up_on(sampling, thread, &cause);
+    }
+}
+
+static const char *name_of_task(struct sampling *sampling, const struct taken_sample *sample)
+{
+    struct pool *strings = &sampling->observation->strings;
+    const uint32_t renamed = map_get(&sampling->name_by_tid, (uint64_t)sample->tid);
+    if (renamed != NO_INDEX)
+        return strings->entries.items[renamed].bytes;
+    char name[TASK_NAME_BYTES];
+    if (sample->pid <= 0)
+        return pool_string(strings, "[outside this PID namespace]");
+    return pool_string(strings, task_read_name(sampling->target->host, sample->pid, sample->tid, name) ? name : "[exited]");
+}
+
+static bool count_occupant(struct sampling *sampling, const struct taken_sample *sample)
+{
+    struct occupant *occupant = observation_occupant(sampling->observation, sample->pid > 0 ? sample->pid : 0, sample->tid > 0 ? sample->tid : 0, sample->cpu);
+    if (!occupant)
+        return false;
+    if (!occupant->name) {
+        occupant->name = name_of_task(sampling, sample);
+        occupant->ours = sample->pid == getpid();
+    }
+    occupant->time_ns += sample->period_ns;
+    return true;
+}
+
+static bool take_in(struct sampling *sampling, const struct taken_sample *sample)
+{
+    struct observation *observation = sampling->observation;
+    if (sample->per_cpu && !count_occupant(sampling, sample))
+        return false;
+    const struct observed_thread *thread = sample->has_stack ? observation_thread(observation, sample->tid) : NULL;
+    /* A thread that is followed would count twice on a watched CPU. */
+    if (!thread || !thread->sampled || (sample->per_cpu && is_followed(sampling, sample->tid)))
+        return true;
+    const uint32_t stack = namer_add_stack(&sampling->namer, sampling->batch.frames.items + sample->first_frame, sample->depth, sample->truncated);
+    return observation_count(observation, (struct tally){ .thread = (uint32_t)(thread - observation->threads.items), .stack = stack, .cpu = sample->cpu, .count = 1 });
+}
+
+int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error)
+{
+    struct observation *observation = sampling->observation;
+    sampler_collect(sampling->sampler, &sampling->batch);
+    observation->lost_samples += sampling->batch.lost;
+    array_each (renaming, &sampling->batch.renamings)
+        if (renaming->tid > 0)
+            map_put(&sampling->name_by_tid, (uint64_t)renaming->tid, pool_add(&observation->strings, renaming->name, strlen(renaming->name)));
+    array_each (sample, &sampling->batch.samples)
+        if (sample->time_ns >= observation->start_ns && sample->time_ns <= end_ns && !take_in(sampling, sample))
+            return fail_memory(error);
+    return 0;
+}
+
+int sampling_finish(struct sampling *sampling, sk_error *error)
+{
+    sampler_stop(sampling->sampler);
+    return sampling_collect(sampling, sampling->observation->end_ns, error) < 0 ? -1 : namer_name_new(&sampling->namer, error);
+}

@@ -1,0 +1,24 @@
+/* Decides which events watch a target, and moves their samples into an observation. */
+#pragma once
+
+#include "driver/plan.h"
+#include "observation/observation.h"
+
+/* Enough to tell a busy shard from an idle one, and to name who else runs on a CPU. */
+#define SURVEY_FREQUENCY_HZ 97
+
+struct sampling;
+
+/* Starts on the observation's threads that are marked `sampled`; it unmarks those that it cannot have.
+ * Fails when it can have none. */
+struct sampling *sampling_start(const sk_target *target, const struct plan *plan, struct observation *observation, sk_error *error);
+void sampling_free(struct sampling *sampling);
+
+/* Follows shards whose affinity has changed, and plain threads that have begun to run. */
+void sampling_adapt(struct sampling *sampling);
+
+/* Takes in the samples so far that lie between the observation's start and `end_ns`. */
+int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error);
+
+/* Stops, collects up to the observation's end, and names every address. */
+int sampling_finish(struct sampling *sampling, sk_error *error);

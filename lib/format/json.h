@@ -1,0 +1,26 @@
+/* JSON values in our conventions: text from the target is made valid, and what was not measured is null. */
+#pragma once
+
+#include "base/cpus.h"
+#include "diagnose/finding.h"
+
+#include <jansson.h>
+
+#define JSON_SCHEMA 1
+
+DEFINE_SCOPED(json_t, json_decref)
+#define scoped_json scoped(json_decref_scoped)
+
+/* null for NULL. */
+json_t *json_text(const char *text);
+/* To two decimals; null for NaN. */
+json_t *json_figure(double figure);
+/* null below `least`. */
+json_t *json_from(int64_t value, int64_t least);
+/* null for an empty set. */
+json_t *json_cpus(hwloc_const_bitmap_t cpus);
+json_t *json_strings(const string_array *strings);
+json_t *json_findings(const struct findings *findings);
+
+/* The document on one line, to be freed. Releases `document`, which is NULL if memory ran out in building it. */
+char *json_finish(json_t *document, sk_error *error);

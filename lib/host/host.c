@@ -1,0 +1,162 @@
+#include "host/host.h"
+
+#include "base/number.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+
+/* /proc/interrupts on the largest machines is a few tens of megabytes. */
+#define FILE_LIMIT_BYTES ((size_t)256 << 20)
+
+#define FORMAT_PATH(path, format) \
+    char path[PATH_MAX]; \
+    va_list arguments; \
+    va_start(arguments, format); \
+    vsnprintf(path, sizeof path, format, arguments); \
+    va_end(arguments)
+
+struct host *host_open(const char *sysroot, sk_error *error)
+{
+    scoped(host_close_scoped) struct host *host = allocated(calloc(1, sizeof *host), error);
+    if (!host)
+        return NULL;
+    host->live = !sysroot || equal(sysroot, "/");
+    host->root_fd = open(host->live ? "/" : sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (host->root_fd < 0) {
+        error_set_errno(error, errno, "--sysroot needs a directory that holds proc/, and %s cannot be opened",
+                        host->live ? "/" : sysroot);
+        return NULL;
+    }
+    host->root = allocated(strdup(host->live ? "" : sysroot), error);
+    if (!host->root)
+        return NULL;
+    host->online = host_read_cpus(host, "sys/devices/system/cpu/online");
+    return take(host);
+}
+
+void host_close(struct host *host)
+{
+    if (!host)
+        return;
+    release_fd(&host->root_fd);
+    hwloc_bitmap_free(host->online);
+    free(host->root);
+    free(host);
+}
+
+static int open_path(const struct host *host, const char *path)
+{
+    /* Without O_NONBLOCK, a FIFO in a saved tree would hang us. */
+    return openat(host->root_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+int host_open_file(const struct host *host, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    return open_path(host, path);
+}
+
+static char *read_all(const struct host *host, const char *path, sk_error *error)
+{
+    scoped_fd const int fd = open_path(host, path);
+    scoped_text struct text text = { 0 };
+    char block[16384];
+    ssize_t length = -1;
+    while (fd >= 0 && (length = read(fd, block, sizeof block)) >= 0) {
+        text_add_bytes(&text, block, (size_t)length);
+        if (text.exhausted || text.length > FILE_LIMIT_BYTES) {
+            errno = text.exhausted ? ENOMEM : EFBIG;
+            length = -1;
+        }
+        if (length <= 0)
+            break;
+    }
+    if (length < 0) {
+        error_set_errno(error, errno, "cannot read %s/%s", host->root, path);
+        return NULL;
+    }
+    return take(text.data);
+}
+
+char *host_read(const struct host *host, sk_error *error, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    return read_all(host, path, error);
+}
+
+static ssize_t read_start(const struct host *host, const char *path, char *buffer, size_t size)
+{
+    scoped_fd const int fd = open_path(host, path);
+    const ssize_t length = fd < 0 ? -1 : read(fd, buffer, size - 1);
+    buffer[length < 0 ? 0 : length] = '\0';
+    return length;
+}
+
+ssize_t host_read_into(const struct host *host, char *buffer, size_t size, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    return read_start(host, path, buffer, size);
+}
+
+bool host_read_number(const struct host *host, uint64_t *value, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    char text[64];
+    return read_start(host, path, text, sizeof text) > 0 && parse_decimal(trim(text), value);
+}
+
+hwloc_bitmap_t host_read_cpus(const struct host *host, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    scoped_free char *text = read_all(host, path, NULL);
+    return text ? cpus_parse_list(text, NULL) : NULL;
+}
+
+bool host_read_link(const struct host *host, char *buffer, size_t size, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    const ssize_t length = readlinkat(host->root_fd, path, buffer, size - 1);
+    buffer[length < 0 ? 0 : length] = '\0';
+    return length > 0;
+}
+
+int host_list(const struct host *host, id_array *ids, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    ids->count = 0;
+    scoped_fd const int fd = open_path(host, path);
+    if (fd < 0)
+        return -1;
+    _Alignas(struct dirent64) char block[32768];
+    for (ssize_t length; (length = getdents64(fd, block, sizeof block)) != 0;) {
+        if (length < 0)
+            return -1;
+        for (ssize_t offset = 0; offset < length;) {
+            const struct dirent64 *entry = (const void *)(block + offset);
+            int32_t id;
+            if (parse_id(entry->d_name, &id) && !array_add(ids, id))
+                return -1;
+            offset += entry->d_reclen;
+        }
+    }
+    array_sort(ids, compare_ids);
+    return 0;
+}
+
+const char *field_find(const char *text, const char *key)
+{
+    for (const char *found = text; (found = strstr(found, key)); found++) {
+        const char *value = found + strlen(key);
+        if ((found == text || found[-1] == '\n') && (*value == ' ' || *value == '\t'))
+            return value + strspn(value, " \t");
+    }
+    return NULL;
+}
+
+bool field_number(const char *text, const char *key, uint64_t *value)
+{
+    const char *field = field_find(text, key);
+    return field && scan_decimal(&field, value);
+}

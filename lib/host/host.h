@@ -1,0 +1,39 @@
+/* The one way to /proc and /sys. Paths are relative to a root directory, so that a saved tree reads like a machine. */
+#pragma once
+
+#include "base/array.h"
+#include "base/cpus.h"
+
+struct host {
+    int root_fd;
+    char *root;            /* "" for this machine */
+    bool live;             /* this machine: its processes can be sampled and its sockets reached */
+    hwloc_bitmap_t online; /* NULL when the tree does not say */
+};
+
+/* `sysroot` may be NULL. */
+struct host *host_open(const char *sysroot, sk_error *error);
+void host_close(struct host *host);
+DEFINE_SCOPED(struct host, host_close)
+
+/* A descriptor for reading, or -1 with errno set. */
+PRINTF_LIKE(2) int host_open_file(const struct host *host, const char *format, ...);
+
+/* The whole file, to be freed. */
+PRINTF_LIKE(3) char *host_read(const struct host *host, sk_error *error, const char *format, ...);
+
+/* The start of a file, NUL-terminated, without allocating. Returns its length, or -1 with errno set. */
+PRINTF_LIKE(4) ssize_t host_read_into(const struct host *host, char *buffer, size_t size, const char *format, ...);
+
+/* A file that holds one number, or a CPU list. False and NULL when it is missing or holds something else. */
+PRINTF_LIKE(3) bool host_read_number(const struct host *host, uint64_t *value, const char *format, ...);
+PRINTF_LIKE(2) hwloc_bitmap_t host_read_cpus(const struct host *host, const char *format, ...);
+
+PRINTF_LIKE(4) bool host_read_link(const struct host *host, char *buffer, size_t size, const char *format, ...);
+
+/* Replaces `ids` with a directory's numeric entries, in order. Returns -1 with errno set. */
+PRINTF_LIKE(3) int host_list(const struct host *host, id_array *ids, const char *format, ...);
+
+/* In text made of "KEY VALUE" lines: what follows `key` and its blanks, or NULL. */
+const char *field_find(const char *text, const char *key);
+bool field_number(const char *text, const char *key, uint64_t *value);

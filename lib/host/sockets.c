@@ -1,0 +1,134 @@
+#include "host/sockets.h"
+
+#include "base/number.h"
+
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+struct candidate {
+    uint64_t inode;
+    struct listener listener;
+};
+
+typedef ARRAY(struct candidate) candidate_array;
+
+/* The kernel prints an address as 32-bit words in the machine's own byte order. */
+static bool scan_address(const char **cursor, struct listener *listener)
+{
+    *cursor += strspn(*cursor, " ");
+    const size_t word_count = strcspn(*cursor, ":") / 8;
+    if (word_count != 1 && word_count != 4)
+        return false;
+    uint32_t words[4] = { 0 };
+    for (size_t i = 0; i < word_count; i++, *cursor += 8) {
+        char digits[9] = { 0 };
+        const char *next = memcpy(digits, *cursor, 8);
+        uint64_t word;
+        if (!scan_hex(&next, &word))
+            return false;
+        words[i] = (uint32_t)word;
+    }
+    uint64_t port;
+    if (*(*cursor)++ != ':' || !scan_hex(cursor, &port))
+        return false;
+    listener->port = (uint16_t)port;
+    if (!(words[0] | words[1] | words[2] | words[3]))
+        words[word_count - 1] = htonl(word_count == 1 ? INADDR_LOOPBACK : 1);
+    char plain[INET6_ADDRSTRLEN];
+    inet_ntop(word_count == 1 ? AF_INET : AF_INET6, words, plain, sizeof plain);
+    snprintf(listener->address, sizeof listener->address, word_count == 1 ? "%s" : "[%s]", plain);
+    return true;
+}
+
+static bool read_table(const struct host *host, int32_t pid, const char *table, const id_array *ports,
+                       candidate_array *candidates)
+{
+    const int fd = host_open_file(host, "proc/%d/net/%s", pid, table);
+    scoped_file FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    char line[512];
+    while (file && fgets(line, sizeof line, file)) {
+        struct candidate candidate;
+        uint64_t state;
+        const char *cursor = line;
+        skip_words(&cursor, 1);
+        if (!scan_address(&cursor, &candidate.listener))
+            continue;
+        skip_words(&cursor, 1);
+        /* Listeners come first, and a busy server has a great many connections after them. */
+        if (!scan_hex(&cursor, &state) || state != TCP_LISTEN)
+            break;
+        skip_words(&cursor, 5);
+        if (!scan_decimal(&cursor, &candidate.inode))
+            continue;
+        array_each (port, ports)
+            if (*port == candidate.listener.port && !array_add(candidates, candidate))
+                return false;
+    }
+    return true;
+}
+
+int sockets_find_listeners(const struct host *host, int32_t pid, const id_array *ports, listener_array *found,
+                           sk_error *error)
+{
+    scoped_array candidate_array candidates = { 0 };
+    if (!read_table(host, pid, "tcp", ports, &candidates) || !read_table(host, pid, "tcp6", ports, &candidates))
+        return fail_memory(error);
+    scoped_array id_array descriptors = { 0 };
+    if (candidates.count && host_list(host, &descriptors, "proc/%d/fd", pid) < 0)
+        return fail_errno(error, "cannot see which sockets are pid %d's", pid);
+    for (size_t i = 0; i < descriptors.count && found->count < candidates.count; i++) {
+        char link[64];
+        host_read_link(host, link, sizeof link, "proc/%d/fd/%d", pid, descriptors.items[i]);
+        const char *digits = after_prefix(link, "socket:[");
+        uint64_t inode;
+        if (!digits || !scan_decimal(&digits, &inode))
+            continue;
+        array_each (candidate, &candidates) {
+            if (candidate->inode != inode)
+                continue;
+            candidate->inode = 0;
+            if (!array_add(found, candidate->listener))
+                return fail_memory(error);
+        }
+    }
+    return 0;
+}
+
+struct socket_request {
+    int namespace_fd;
+    int family;
+    int fd;
+    int failure;
+};
+
+static void *open_in_namespace(void *argument)
+{
+    struct socket_request *request = argument;
+    if (setns(request->namespace_fd, CLONE_NEWNET) == 0)
+        request->fd = socket(request->family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    request->failure = errno;
+    return NULL;
+}
+
+int sockets_open_beside(const struct host *host, int32_t pid, int family)
+{
+    scoped_fd const int theirs = host_open_file(host, "proc/%d/ns/net", pid);
+    struct stat their_namespace;
+    struct stat our_namespace;
+    if (theirs < 0 || fstat(theirs, &their_namespace) < 0 || stat("/proc/thread-self/ns/net", &our_namespace) < 0)
+        return -1;
+    if (their_namespace.st_ino == our_namespace.st_ino)
+        return socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    /* A thread that then ends enters the namespace, so the caller never has to find its way back. */
+    struct socket_request request = { .namespace_fd = theirs, .family = family, .fd = -1 };
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, open_in_namespace, &request);
+    if (errno)
+        return -1;
+    pthread_join(thread, NULL);
+    errno = request.failure;
+    return request.fd;
+}

@@ -1,0 +1,59 @@
+#include "host/topology.h"
+
+#include <limits.h>
+
+/* Where a saved tree keeps its machine's topology. hwloc reads another root's sysfs only by way of the environment,
+ * which is not a library's to change. */
+#define SAVED_TOPOLOGY "topology.xml"
+
+int topology_load(const struct host *host, const char *xml_path, hwloc_topology_t *topology, sk_error *error)
+{
+    *topology = NULL;
+    char saved[PATH_MAX];
+    if (!xml_path && !host->live) {
+        snprintf(saved, sizeof saved, "%s/" SAVED_TOPOLOGY, host->root);
+        if (access(saved, F_OK) < 0)
+            return 0;
+        xml_path = saved;
+    }
+    if (xml_path && access(xml_path, R_OK) < 0)
+        return fail_errno(error, "--topology needs a file written by 'lstopo FILE.xml', and %s cannot be read", xml_path);
+    scoped_topology hwloc_topology_t loaded = NULL;
+    if (hwloc_topology_init(&loaded) < 0)
+        return fail_memory(error);
+    /* We may be confined to other CPUs than the target, and must not hop onto its CPUs to probe them. */
+    hwloc_topology_set_flags(loaded, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+    hwloc_topology_set_cache_types_filter(loaded, HWLOC_TYPE_FILTER_KEEP_NONE);
+    if ((xml_path && hwloc_topology_set_xml(loaded, xml_path) < 0) || hwloc_topology_load(loaded) < 0)
+        return xml_path ? fail(error, SK_BAD_INPUT, "%s is not an hwloc topology; write one with 'lstopo FILE.xml'", xml_path)
+                        : fail_errno(error, "hwloc cannot read this machine's topology; pass --topology FILE.xml");
+    *topology = take(loaded);
+    return 0;
+}
+
+/* A CPU can have several nodes, such as DRAM and HBM; hwloc lists the ordinary memory first. */
+static hwloc_obj_t first_holding(hwloc_topology_t topology, hwloc_obj_type_t type, hwloc_const_bitmap_t cpus)
+{
+    for (hwloc_obj_t object = NULL; (object = hwloc_get_next_obj_by_type(topology, type, object));)
+        if (hwloc_bitmap_isincluded(cpus, object->cpuset))
+            return object;
+    return NULL;
+}
+
+static int32_t number_of(const struct hwloc_obj *object)
+{
+    return object && object->os_index != HWLOC_UNKNOWN_INDEX ? (int32_t)object->os_index : -1;
+}
+
+struct place topology_place(hwloc_topology_t topology, hwloc_const_bitmap_t cpus)
+{
+    if (!topology || hwloc_bitmap_iszero(cpus))
+        return (struct place){ .core = -1, .package = -1, .node = -1 };
+    const struct hwloc_obj *core = first_holding(topology, HWLOC_OBJ_CORE, cpus);
+    return (struct place){
+        .core = number_of(core),
+        .package = number_of(first_holding(topology, HWLOC_OBJ_PACKAGE, cpus)),
+        .node = number_of(first_holding(topology, HWLOC_OBJ_NUMANODE, cpus)),
+        .siblings = core ? core->cpuset : NULL,
+    };
+}

@@ -1,0 +1,170 @@
+#include "import/folded.h"
+
+#include "base/lines.h"
+#include "base/name.h"
+#include "base/number.h"
+
+/* A thousand frames of template names. */
+#define LINE_LIMIT_BYTES ((size_t)16 << 20)
+
+/* Sums of counts must stay exact in a double. */
+#define COUNT_LIMIT (UINT64_C(1) << 48)
+
+struct reader {
+    struct observation *observation;
+    uint32_t user_module, kernel_module;
+    struct pool thread_names; /* by the thread's index */
+    struct text name;
+};
+
+/* Tools that do not mark kernel frames still show where the kernel was entered. */
+static bool enters_kernel(const char *name)
+{
+    return after_prefix(name, "entry_SYSCALL") || after_prefix(name, "asm_sysvec_") || after_prefix(name, "asm_exc_") ||
+           equal(name, "asm_common_interrupt") || after_prefix(name, "el0t_64_");
+}
+
+static uint32_t add_frame(struct reader *reader, char *frame, bool *in_kernel)
+{
+    struct stacks *stacks = &reader->observation->stacks;
+    const size_t length = strlen(frame);
+    const bool annotated = length >= 4 && frame[length - 4] == '_' && frame[length - 3] == '[' && frame[length - 1] == ']';
+    *in_kernel = *in_kernel || (annotated && frame[length - 2] == 'k') || enters_kernel(frame);
+    if (annotated)
+        frame[length - 4] = '\0';
+    text_cut(&reader->name, 0);
+    name_add_normalized(&reader->name, *frame ? frame : "[unknown]");
+    const char *name = text_string(&reader->name);
+    /* There are no addresses, so the name's own index stands for one. */
+    const uint32_t location = stacks_add_location(stacks, *in_kernel ? reader->kernel_module : reader->user_module,
+                                                  pool_add(&stacks->strings, name, reader->name.length));
+    const bool unnamed = (*name == '[' && ends_with(name, "]") && !equal(name, "[plt]")) || after_prefix(name, "0x") || strstr(name, "+0x");
+    if (location != NO_INDEX && !stacks->locations.items[location].frame_count &&
+        !stacks_name(stacks, location, &(struct source_frame){ .function = name }, 1, unnamed))
+        return NO_INDEX;
+    return location;
+}
+
+static uint32_t add_stack(struct reader *reader, char *frames)
+{
+    size_t depth = frames != NULL;
+    for (const char *next = frames; next && *next; next++)
+        depth += *next == ';';
+    union stack_buffer buffer;
+    buffer.stack.truncated = depth > STACK_DEPTH_LIMIT;
+    buffer.stack.depth = buffer.stack.truncated ? STACK_DEPTH_LIMIT : (uint32_t)depth;
+    bool in_kernel = false;
+    for (char *frame; depth && (frame = strsep(&frames, ";"));) {
+        if (--depth < STACK_DEPTH_LIMIT)
+            buffer.stack.locations[depth] = add_frame(reader, frame, &in_kernel);
+    }
+    return stacks_add(&reader->observation->stacks, &buffer.stack);
+}
+
+static int on_line(void *context, char *line, size_t length, sk_error *error)
+{
+    struct reader *reader = context;
+    struct observation *observation = reader->observation;
+    if (strlen(line) != length)
+        return fail(error, SK_BAD_INPUT, "this is not text; give folded stacks, a line 'thread;caller;callee COUNT' each");
+    line = trim(line);
+    if (!*line || *line == '#')
+        return 0;
+    char *count = line + strlen(line);
+    while (count > line && count[-1] != ' ' && count[-1] != '\t')
+        count--;
+    struct tally tally = { .cpu = -1 };
+    if (count == line || !parse_decimal(count, &tally.count) || tally.count > COUNT_LIMIT)
+        return fail(error, SK_BAD_INPUT, "the line does not end in a count of samples; write 'thread;caller;callee COUNT'");
+    if (!tally.count)
+        return 0;
+    count[-1] = '\0';
+    char *frames = trim(line);
+    const char *name = strsep(&frames, ";");
+    tally.thread = pool_add(&reader->thread_names, name, strlen(name));
+    /* Negative ids keep the threads apart without passing for real ones. */
+    const struct observed_thread thread = {
+        .tid = -1 - (int32_t)observation->threads.count, .shard = -1, .role = ROLE_PLAIN, .name = name, .sampled = true, .profiled = true
+    };
+    if (tally.thread == NO_INDEX || (tally.thread == observation->threads.count && !observation_add_thread(observation, &thread)))
+        return fail_memory(error);
+    tally.stack = add_stack(reader, frames);
+    return observation_count(observation, tally) ? 0 : fail_memory(error);
+}
+
+int folded_read(FILE *file, const char *file_name, struct observation *observation, sk_error *error)
+{
+    struct reader reader = { .observation = observation,
+                             .user_module = stacks_add_module(&observation->stacks, "", "", false),
+                             .kernel_module = stacks_add_module(&observation->stacks, "[kernel]", "", true) };
+    struct lines lines = { .limit_bytes = LINE_LIMIT_BYTES, .handle = on_line, .context = &reader };
+    const int result = lines_read_file(&lines, file, file_name, error);
+    pool_free(&reader.thread_names);
+    text_free(&reader.name);
+    if (result == 0 && !observation->tallies.count)
+        return fail(error, SK_BAD_INPUT, "%s has no samples; give folded stacks, a line 'thread;caller;callee COUNT' each", file_name);
+    return result;
+}
+
+static bool runs_reactor_code(const struct observation *observation, const struct runtime *runtime, uint32_t stack)
+{
+    for (struct walk walk = walk_begin(&observation->stacks, stack); walk_next(&walk);)
+        if (runtime_match_frame(runtime, walk.frame->function))
+            return true;
+    return false;
+}
+
+/* The main thread bears the program's name, which we do not know: it is the nameless one that runs the reactor. */
+static struct observed_thread *find_main_thread(const struct observation *observation, const struct runtime *runtime)
+{
+    scoped_free uint64_t *counts = calloc(observation->threads.count, sizeof *counts);
+    struct observed_thread *best = NULL;
+    uint64_t most = 0;
+    array_each (tally, &observation->tallies) {
+        struct observed_thread *thread = &observation->threads.items[tally->thread];
+        if (!counts || thread->role != ROLE_PLAIN ||
+            !(matches_any(&runtime->processes, thread->name) || runs_reactor_code(observation, runtime, tally->stack)))
+            continue;
+        counts[tally->thread] += tally->count;
+        if (counts[tally->thread] > most) {
+            most = counts[tally->thread];
+            best = thread;
+        }
+    }
+    return best;
+}
+
+static const struct runtime *detect(const struct observation *observation, const struct catalog *catalog)
+{
+    scoped_array string_array names = { 0 };
+    array_each (thread, &observation->threads)
+        (void)array_add(&names, thread->name);
+    const struct runtime *runtime = catalog_detect(catalog, &names, &names);
+    /* A program with one shard shows no telling name, but its stacks do. */
+    array_each (candidate, &catalog->runtimes)
+        if (!runtime && !(*candidate)->processes.count && (*candidate)->main_shard >= 0 && find_main_thread(observation, *candidate))
+            runtime = *candidate;
+    return runtime;
+}
+
+const struct runtime *folded_find_shards(struct observation *observation, const struct catalog *catalog)
+{
+    const struct runtime *runtime = catalog->chosen ? catalog->chosen : detect(observation, catalog);
+    if (!runtime)
+        return NULL;
+    bool has_main_shard = false;
+    array_each (thread, &observation->threads) {
+        if (thread_matches(&runtime->shard_threads, thread->name, &thread->shard))
+            thread->role = ROLE_SHARD;
+        else if (thread_matches(&runtime->helper_threads, thread->name, &thread->shard))
+            thread->role = ROLE_HELPER;
+        has_main_shard |= thread->role == ROLE_SHARD && thread->shard == runtime->main_shard;
+    }
+    struct observed_thread *main_thread = runtime->main_shard < 0 || has_main_shard ? NULL : find_main_thread(observation, runtime);
+    if (main_thread) {
+        main_thread->role = ROLE_SHARD;
+        main_thread->shard = runtime->main_shard;
+        observation->name = main_thread->name;
+    }
+    return runtime;
+}

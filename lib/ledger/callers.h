@@ -1,0 +1,12 @@
+/* A stack told in one line. */
+#pragma once
+
+#include "base/text.h"
+#include "ledger/ledger.h"
+
+/* Up to `limit` short names, deepest first and joined by " <- ", as a string of the ledger's. Leaves out the leaf
+ * unless `with_leaf`, the kernel's own frames but for their cause, and the runtime's frames above the task. */
+const char *describe_callers(struct ledger *ledger, uint32_t stack, bool with_leaf, unsigned limit);
+
+/* Such as "read", "page faults" or "lock contention in membarrier". `call` may be NULL. */
+void describe_kernel_cause(struct text *text, enum kernel_cause cause, const char *call);

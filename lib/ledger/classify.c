@@ -1,0 +1,125 @@
+#include "ledger/classify.h"
+
+#include "base/text.h"
+#include "ledger/kernel_frames.h"
+
+/* What one function's name says. Matching patterns is slow, so it is done once for each name. */
+struct meaning {
+    const struct frame_rule *rule;
+    enum kernel_frame kind;
+    const char *call;
+};
+
+struct classifier {
+    const struct stacks *stacks;
+    const struct runtime *runtime;
+    bool knows_polling;
+    ARRAY(struct meaning) meanings;
+    struct map meaning_by_name;
+};
+
+const char *state_name(enum state state)
+{
+    static const char *const names[STATE_COUNT] = {
+        [STATE_WORK] = "work",       [STATE_KERNEL] = "kernel",       [STATE_POLLING] = "polling", [STATE_UNKNOWN] = "unknown",
+        [STATE_WAITING] = "waiting", [STATE_THROTTLED] = "throttled", [STATE_BLOCKED] = "blocked", [STATE_SLEEPING] = "sleeping",
+    };
+    return names[state];
+}
+
+static struct meaning meaning_of(struct classifier *classifier, const struct walk *walk)
+{
+    const char *function = walk->frame->function;
+    const uint64_t key = (uint64_t)(uintptr_t)function * 2 + walk->kernel;
+    const uint32_t index = map_get(&classifier->meaning_by_name, key);
+    if (index < classifier->meanings.count)
+        return classifier->meanings.items[index];
+    const struct meaning meaning = { .rule = runtime_match_frame(classifier->runtime, function),
+                                     .kind = walk->kernel ? kernel_frame_kind(function) : KERNEL_PLAIN,
+                                     .call = walk->kernel ? kernel_frame_call(function) : NULL };
+    if (array_add(&classifier->meanings, meaning))
+        map_put(&classifier->meaning_by_name, key, classifier->meanings.count - 1);
+    return meaning;
+}
+
+/* Whether a user frame only passes a call on to the kernel. */
+static bool is_wrapper(const struct walk *walk, const char *call)
+{
+    const char *module = base_name(walk->stacks->modules.items[walk->location->module].path);
+    const char *function = walk->frame->function;
+    if (after_prefix(module, "libc.") || after_prefix(module, "libc-") || after_prefix(module, "libpthread") ||
+        after_prefix(module, "ld-") || equal(module, "[vdso]"))
+        return true;
+    /* A static C library, or an input without modules. */
+    return call && (equal(function, "syscall") || equal(function, call) || after_prefix(function, "__"));
+}
+
+static enum kernel_cause cause_of(enum kernel_frame kind)
+{
+    return kind == KERNEL_FAULT ? CAUSE_FAULT : kind == KERNEL_INTERRUPT ? CAUSE_INTERRUPT : kind == KERNEL_CONTENDED_LOCK ? CAUSE_LOCK : CAUSE_NONE;
+}
+
+static enum state state_of(const struct classifier *classifier, const struct stack_class *class, bool empty)
+{
+    if (class->cause >= CAUSE_FAULT)
+        return STATE_KERNEL;
+    const enum purpose fallback = classifier->knows_polling || empty ? PURPOSE_UNKNOWN : PURPOSE_WORK;
+    switch (class->rule ? class->rule->purpose : fallback) {
+    case PURPOSE_WORK:
+        return class->cause == CAUSE_NONE ? STATE_WORK : STATE_KERNEL;
+    case PURPOSE_POLLING:
+        return STATE_POLLING;
+    default:
+        return STATE_UNKNOWN;
+    }
+}
+
+static struct stack_class classify(struct classifier *classifier, uint32_t stack)
+{
+    struct stack_class class = { .truncated = stacks_get(classifier->stacks, stack)->truncated };
+    bool in_kernel = false;
+    bool in_softirq = false;
+    uint32_t depth = 0;
+    for (struct walk walk = walk_begin(classifier->stacks, stack); walk_next(&walk); depth++) {
+        const struct meaning meaning = meaning_of(classifier, &walk);
+        in_kernel |= walk.kernel;
+        in_softirq |= meaning.kind == KERNEL_SOFTIRQ;
+        if (!class.function && meaning.kind != KERNEL_UNLOCK) {
+            class.function = walk.frame->function;
+            class.unnamed = walk.location->unnamed;
+        }
+        if (!class.rule && meaning.rule) {
+            class.rule = meaning.rule;
+            class.rule_depth = depth;
+        }
+        /* A lock contended within an interrupt is still the interrupt's doing. */
+        if (class.cause == CAUSE_NONE || meaning.kind == KERNEL_INTERRUPT)
+            class.cause = cause_of(meaning.kind);
+        if (meaning.call)
+            class.call = meaning.call;
+        if (!class.caller && !walk.kernel && !is_wrapper(&walk, class.call))
+            class.caller = walk.frame->function;
+    }
+    /* A send runs its own softirq on the way out, which is the call's. Under an empty poll it is someone else's. */
+    if (class.cause == CAUSE_NONE && in_softirq && (!class.call || (class.rule && class.rule->purpose == PURPOSE_POLLING)))
+        class.cause = CAUSE_INTERRUPT;
+    if (class.cause == CAUSE_NONE && in_kernel)
+        class.cause = class.call ? CAUSE_CALL : CAUSE_OTHER;
+    if (!class.function) {
+        class.function = "[unknown]";
+        class.unnamed = true;
+    }
+    class.state = state_of(classifier, &class, !depth && classifier->runtime);
+    return class;
+}
+
+struct stack_class *classify_stacks(const struct stacks *stacks, const struct runtime *runtime)
+{
+    struct classifier classifier = { .stacks = stacks, .runtime = runtime, .knows_polling = runtime_knows_polling(runtime) };
+    struct stack_class *classes = calloc(stacks_count(stacks) + 1, sizeof *classes);
+    for (uint32_t i = 0; classes && i < stacks_count(stacks); i++)
+        classes[i] = classify(&classifier, i);
+    array_free(&classifier.meanings);
+    map_free(&classifier.meaning_by_name);
+    return classes;
+}

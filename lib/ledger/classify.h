@@ -1,0 +1,46 @@
+/* What a stack was doing. */
+#pragma once
+
+#include "observation/stacks.h"
+#include "runtime/runtime.h"
+
+/* The states of the time ledger; the first four are on a CPU. */
+enum state {
+    STATE_WORK,
+    STATE_KERNEL,
+    STATE_POLLING,
+    STATE_UNKNOWN,
+    STATE_WAITING,
+    STATE_THROTTLED,
+    STATE_BLOCKED,
+    STATE_SLEEPING,
+    STATE_COUNT,
+};
+
+#define ON_CPU_STATES (STATE_UNKNOWN + 1)
+
+const char *state_name(enum state state);
+
+enum kernel_cause {
+    CAUSE_NONE, /* user mode */
+    CAUSE_OTHER,
+    CAUSE_CALL,
+    CAUSE_FAULT,
+    CAUSE_INTERRUPT,
+    CAUSE_LOCK,
+};
+
+struct stack_class {
+    enum state state;
+    const struct frame_rule *rule; /* of the deepest frame that matches one, or NULL */
+    uint32_t rule_depth;           /* how many frames lie below that one */
+    enum kernel_cause cause;
+    const char *call;     /* the system call in progress, or NULL */
+    const char *caller;   /* the deepest user function outside the C library, or NULL */
+    const char *function; /* the leaf, or the one to blame for it */
+    bool unnamed;         /* the leaf has no name */
+    bool truncated;
+};
+
+/* Returns a class for each of the stacks, to be freed, or NULL. `runtime` may be NULL. */
+struct stack_class *classify_stacks(const struct stacks *stacks, const struct runtime *runtime);

@@ -1,0 +1,155 @@
+#include "ledger/ledger.h"
+
+#include "base/number.h"
+#include "ledger/parts.h"
+
+/* Of a process without shards, a thread gets a row from this much CPU time. */
+#define BUSY_THREAD_PERCENT 1.0
+
+const char *load_source_name(enum load_source source)
+{
+    static const char *const names[] = { [LOAD_COUNTER] = "counter", [LOAD_SAMPLES] = "samples", [LOAD_GAUGE] = "gauge" };
+    return names[source];
+}
+
+const char *method_name(enum method method)
+{
+    static const char *const names[] = { [METHOD_NONE] = "none", [METHOD_RULES] = "rules" };
+    return names[method];
+}
+
+static int compare_tallies(const void *left, const void *right)
+{
+    const struct tally *a = left;
+    const struct tally *b = right;
+    if (a->thread != b->thread)
+        return COMPARE(a->thread, b->thread);
+    return a->stack != b->stack ? COMPARE(a->stack, b->stack) : COMPARE(a->cpu, b->cpu);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct shard_ledger *a = left;
+    const struct shard_ledger *b = right;
+    if (a->thread->shard != b->thread->shard)
+        return COMPARE(a->thread->shard, b->thread->shard);
+    if (or_zero(a->load) != or_zero(b->load))
+        return COMPARE(or_zero(b->load), or_zero(a->load));
+    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(a->thread->tid, b->thread->tid);
+}
+
+static bool has_shards(const struct observation *observation)
+{
+    array_each (thread, &observation->threads)
+        if (thread->role == ROLE_SHARD)
+            return true;
+    return false;
+}
+
+static const struct observed_thread *busiest_thread(const struct observation *observation)
+{
+    const struct observed_thread *busiest = NULL;
+    array_each (thread, &observation->threads)
+        if (!busiest || or_zero(thread_running(observation, thread)) > or_zero(thread_running(observation, busiest)))
+            busiest = thread;
+    return busiest;
+}
+
+static bool add_rows(struct ledger *ledger)
+{
+    const struct observation *observation = ledger->observation;
+    const bool sharded = has_shards(observation);
+    const struct observed_thread *busiest = busiest_thread(observation);
+    size_t next = 0;
+    for (uint32_t index = 0; index < observation->threads.count; index++) {
+        const struct observed_thread *thread = &observation->threads.items[index];
+        struct shard_ledger row = { .thread = thread };
+        for (; next < ledger->tallies.count && ledger->tallies.items[next].thread == index; next++)
+            if (!row.tally_count++)
+                row.tallies = &ledger->tallies.items[next];
+        const bool busy = observation_is_timed(observation) ? thread == busiest || thread_running(observation, thread) >= BUSY_THREAD_PERCENT : row.tally_count > 0;
+        if ((sharded ? thread->role == ROLE_SHARD : busy) && !array_add(&ledger->shards, row))
+            return false;
+    }
+    return true;
+}
+
+static void account_quality(struct ledger *ledger)
+{
+    double samples = 0;
+    double truncated = 0;
+    double unnamed = 0;
+    array_each (shard, &ledger->shards)
+        shard_each_tally (tally, shard) {
+            const double count = shard->thread->profiled ? (double)tally->count : 0;
+            samples += count;
+            truncated += ledger->classes[tally->stack].truncated ? count : 0;
+            unnamed += ledger->classes[tally->stack].unnamed ? count : 0;
+        }
+    const struct observation *observation = ledger->observation;
+    double taken = 0;
+    array_each (tally, &ledger->tallies)
+        taken += (double)tally->count;
+    const double lost = (double)observation->lost_samples;
+    /* An input of names alone does not tell what its profiler lost or cut short. */
+    ledger->lost = observation->stack_bytes ? percent_of(lost, taken + lost) : (double)NAN;
+    ledger->truncated = observation->stack_bytes ? percent_of(truncated, samples) : (double)NAN;
+    ledger->unnamed = percent_of(unnamed, samples);
+}
+
+static bool build(struct ledger *ledger)
+{
+    const struct observation *observation = ledger->observation;
+    ledger->classes = classify_stacks(&observation->stacks, ledger->runtime);
+    array_each (tally, &observation->tallies)
+        if (!array_add(&ledger->tallies, *tally))
+            return false;
+    array_sort(&ledger->tallies, compare_tallies);
+    if (!ledger->classes || !add_rows(ledger))
+        return false;
+    array_each (shard, &ledger->shards) {
+        account_time(ledger, shard);
+        if (!account_load(ledger, shard) || !account_functions(ledger, shard) || !account_rivals(ledger, shard))
+            return false;
+    }
+    array_sort(&ledger->shards, compare_rows);
+    account_quality(ledger);
+    return account_others(ledger) && !ledger->strings.exhausted;
+}
+
+struct ledger *ledger_build(const struct observation *observation, const struct runtime *runtime, sk_error *error)
+{
+    scoped(ledger_free_scoped) struct ledger *ledger = calloc(1, sizeof *ledger);
+    if (ledger) {
+        ledger->observation = observation;
+        ledger->runtime = runtime;
+        ledger->method = runtime_knows_polling(runtime) ? METHOD_RULES : METHOD_NONE;
+    }
+    return allocated(ledger && build(ledger) ? take(ledger) : NULL, error);
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    if (!ledger)
+        return;
+    array_each (shard, &ledger->shards) {
+        array_free(&shard->functions);
+        array_free(&shard->groups);
+        array_free(&shard->rivals);
+    }
+    array_free(&ledger->shards);
+    array_free(&ledger->others);
+    array_free(&ledger->tallies);
+    free(ledger->classes);
+    pool_free(&ledger->strings);
+    free(ledger);
+}
+
+const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool profiled_only)
+{
+    const struct shard_ledger *hottest = NULL;
+    array_each (shard, &ledger->shards)
+        if (!isnan(shard->load) && (!profiled_only || shard->thread->profiled) && (!hottest || shard->load > hottest->load))
+            hottest = shard;
+    return hottest;
+}

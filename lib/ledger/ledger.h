@@ -1,0 +1,101 @@
+/* Where each shard's time went, worked out from an observation and a runtime's rules and from nothing else.
+ * Every double is a percentage, of the shard's wall time unless it says otherwise, and NaN when it was not measured. */
+#pragma once
+
+#include "ledger/classify.h"
+#include "observation/observation.h"
+
+enum load_source {
+    LOAD_NONE,
+    LOAD_COUNTER,
+    LOAD_SAMPLES,
+    LOAD_GAUGE,
+};
+
+/* How polling was told from work. */
+enum method {
+    METHOD_NONE,
+    METHOD_RULES,
+};
+
+struct hot_function {
+    const char *function;
+    enum state state;
+    const char *callers; /* its commonest ones, for display: "a <- b" */
+    double percent;
+};
+
+struct group_share {
+    const char *name;
+    bool background;
+    double running, starved;
+};
+
+/* Tasks of one name that ran where a shard runs. */
+struct rival {
+    const char *name;
+    int32_t pid; /* of the busiest; 0 outside our PID namespace */
+    uint32_t processes;
+    double percent; /* of the CPU */
+};
+
+/* What ran on a watched CPU besides the profiled shards. */
+struct other_work {
+    int32_t cpu;
+    struct rival tasks;
+};
+
+/* Lists are in order of size, largest first. */
+struct shard_ledger {
+    const struct observed_thread *thread;
+    const struct tally *tallies; /* this thread's */
+    size_t tally_count;
+    uint64_t samples;
+
+    double utilization, counter_load, sampled_load, load;
+    enum load_source load_source;
+
+    double time[STATE_COUNT]; /* of its samples, when the observation has no times */
+    double per_sample;        /* the share that one sample stands for */
+    double hidden_system;     /* system time that we could not sample; part of `unknown` */
+    double unknown_samples;   /* of its samples */
+
+    ARRAY(struct hot_function) functions;
+    ARRAY(struct group_share) groups;
+    double background; /* 0 without groups */
+
+    ARRAY(struct rival) rivals;
+    bool rivals_known;
+    double rival_wait; /* the part of `waiting` that neither its helpers nor we explain */
+
+    /* When every sample was within one task: that task's stack, for display. Else NULL. */
+    const char *only_task;
+};
+
+struct ledger {
+    const struct observation *observation;
+    const struct runtime *runtime; /* may be NULL */
+    enum method method;
+    ARRAY(struct shard_ledger) shards; /* by shard; without shards, the busy threads by load */
+    ARRAY(struct other_work) others;
+    double lost, truncated, unnamed;   /* of the samples */
+
+    struct stack_class *classes; /* by stack */
+    ARRAY(struct tally) tallies; /* by thread */
+    struct pool strings;
+};
+
+/* The observation and the runtime must outlive the result. */
+struct ledger *ledger_build(const struct observation *observation, const struct runtime *runtime, sk_error *error);
+void ledger_free(struct ledger *ledger);
+DEFINE_SCOPED(struct ledger, ledger_free)
+
+/* The shard with the highest load, or NULL when none has one. */
+const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool profiled_only);
+
+/* NULL for LOAD_NONE. */
+const char *load_source_name(enum load_source source);
+const char *method_name(enum method method);
+
+#define shard_each_tally(tally, shard) \
+    for (const struct tally *tally = (shard)->tallies; tally && tally < (shard)->tallies + (shard)->tally_count; tally++)

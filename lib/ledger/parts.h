@@ -1,0 +1,15 @@
+/* The steps that fill in one shard's ledger, in this order. False means that memory is exhausted. */
+#pragma once
+
+#include "ledger/ledger.h"
+
+void account_time(const struct ledger *ledger, struct shard_ledger *shard);
+bool account_load(const struct ledger *ledger, struct shard_ledger *shard);
+bool account_functions(struct ledger *ledger, struct shard_ledger *shard);
+bool account_rivals(struct ledger *ledger, struct shard_ledger *shard);
+
+/* Once, after the shards. */
+bool account_others(struct ledger *ledger);
+
+/* The share of the window in which a thread ran, by the kernel's count. */
+double thread_running(const struct observation *observation, const struct observed_thread *thread);

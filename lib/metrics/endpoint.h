@@ -1,0 +1,21 @@
+/* Where an application tells its own load: finding the place, and reading from it. */
+#pragma once
+
+#include "metrics/http.h"
+#include "observation/readings.h"
+#include "runtime/target.h"
+
+struct endpoint;
+
+/* `choice` is a URL, "none", or NULL to look among the target's own listeners.
+ * Gives NULL and no error when metrics are not wanted, or the runtime has none.
+ * Fails with SK_BAD_INPUT for a bad URL, and otherwise when nothing was found. */
+int endpoint_find(const sk_target *target, const char *choice, struct endpoint **endpoint, sk_error *error);
+void endpoint_free(struct endpoint *endpoint);
+DEFINE_SCOPED(struct endpoint, endpoint_free)
+
+/* For showing: it holds no credentials. */
+const char *endpoint_name(const struct endpoint *endpoint);
+
+/* Replaces `readings`, whose outcome is set on failure too. Names of groups go into `strings`. */
+int endpoint_read(struct endpoint *endpoint, const struct http_limits *limits, struct pool *strings, struct readings *readings, sk_error *error);

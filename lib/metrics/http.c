@@ -1,0 +1,163 @@
+#include "metrics/http.h"
+
+#include "base/clock.h"
+#include "host/sockets.h"
+
+#include <curl/curl.h>
+
+#define POLL_INTERVAL_MS 50
+
+struct http {
+    CURL *request;
+    CURLM *loop;
+    const struct host *host;
+    int32_t pid;
+    int socket_errno;
+
+    http_sink *sink;
+    void *context;
+    sk_error *error;
+    bool sink_failed;
+    uint64_t heard_ns;
+};
+
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    (void)purpose;
+    struct http *http = context;
+    const int fd = sockets_open_beside(http->host, http->pid, address->family);
+    http->socket_errno = fd < 0 ? errno : 0;
+    return fd;
+}
+
+static long status_code(const struct http *http)
+{
+    long code = 0;
+    curl_easy_getinfo(http->request, CURLINFO_RESPONSE_CODE, &code);
+    return code;
+}
+
+static size_t on_body(char *bytes, size_t size, size_t count, void *context)
+{
+    struct http *http = context;
+    http->heard_ns = now_ns();
+    if (status_code(http) != 200)
+        return 0;
+    http->sink_failed = http->sink(http->context, bytes, size * count, http->error) < 0;
+    return http->sink_failed ? 0 : size * count;
+}
+
+struct http *http_new(const struct host *host, int32_t pid, sk_error *error)
+{
+    struct http *http = allocated(calloc(1, sizeof *http), error);
+    if (!http)
+        return NULL;
+    *http = (struct http){ .request = curl_easy_init(), .loop = curl_multi_init(), .host = host, .pid = pid };
+    if (!http->request || !http->loop) {
+        http_free(http);
+        error_set(error, SK_SYSTEM, "libcurl cannot start; check the limits on memory and open files");
+        return NULL;
+    }
+    curl_easy_setopt(http->request, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(http->request, CURLOPT_USERAGENT, "shardkit/" SHARDKIT_VERSION);
+    curl_easy_setopt(http->request, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(http->request, CURLOPT_WRITEDATA, http);
+    /* A fresh connection each time, so that "it connects and then hangs" means just that. */
+    curl_easy_setopt(http->request, CURLOPT_FORBID_REUSE, 1L);
+    if (pid) {
+        curl_easy_setopt(http->request, CURLOPT_PROXY, "");
+        curl_easy_setopt(http->request, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+        curl_easy_setopt(http->request, CURLOPT_OPENSOCKETDATA, http);
+    }
+    return http;
+}
+
+void http_free(struct http *http)
+{
+    if (!http)
+        return;
+    curl_multi_cleanup(http->loop);
+    curl_easy_cleanup(http->request);
+    free(http);
+}
+
+static int give_up(const struct http *http, const struct http_limits *limits, sk_error *error)
+{
+    long sent_bytes = 0;
+    curl_easy_getinfo(http->request, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    const uint64_t silence_ns = now_ns() - http->heard_ns;
+    if (!sent_bytes)
+        return fail(error, SK_SYSTEM, "connecting timed out");
+    if (silence_ns < limits->silence_ns)
+        return fail(error, SK_SYSTEM, "the reply did not end in time");
+    return fail(error, SK_TIMED_OUT, "it took the connection and then said nothing for %.1f s", seconds_of(limits->silence_ns));
+}
+
+static int judge(const struct http *http, CURLcode result, sk_error *error)
+{
+    const long code = status_code(http);
+    if (http->sink_failed)
+        return -1;
+    if (code >= 300 && code < 400)
+        return fail(error, SK_BAD_INPUT, "it redirects (HTTP %ld), and redirects are not followed", code);
+    if (code && code != 200)
+        return fail(error, SK_NOT_FOUND, "it answers HTTP %ld", code);
+    if (result == CURLE_OK)
+        return 0;
+    long cause = http->socket_errno;
+    if (!cause)
+        curl_easy_getinfo(http->request, CURLINFO_OS_ERRNO, &cause);
+    if (result != CURLE_COULDNT_CONNECT || !cause)
+        return fail(error, SK_SYSTEM, "%s", curl_easy_strerror(result));
+    errno = (int)cause;
+    return fail_errno(error, http->socket_errno ? "entering the target's network namespace needs CAP_SYS_ADMIN" : "cannot connect");
+}
+
+static int run(struct http *http, const struct http_limits *limits, sk_error *error)
+{
+    for (;;) {
+        int running = 0;
+        const CURLMcode state = curl_multi_perform(http->loop, &running);
+        const CURLMsg *message = curl_multi_info_read(http->loop, &(int){ 0 });
+        if (message)
+            return judge(http, message->data.result, error);
+        if (state != CURLM_OK || !running)
+            return fail(error, SK_SYSTEM, "%s", curl_multi_strerror(state));
+        const uint64_t now = now_ns();
+        if (now >= limits->deadline_ns || now - http->heard_ns >= limits->silence_ns)
+            return give_up(http, limits, error);
+        if (limits->cancelled && limits->cancelled(limits->context))
+            return fail(error, SK_SYSTEM, "the scrape was interrupted");
+        curl_multi_wait(http->loop, NULL, 0, POLL_INTERVAL_MS, NULL);
+    }
+}
+
+int http_get(struct http *http, const char *url, const struct http_limits *limits, http_sink *sink, void *context, sk_error *error)
+{
+    http->sink = sink;
+    http->context = context;
+    http->error = error;
+    http->sink_failed = false;
+    http->heard_ns = now_ns();
+    if (curl_easy_setopt(http->request, CURLOPT_URL, url) != CURLE_OK || curl_multi_add_handle(http->loop, http->request) != CURLM_OK)
+        return fail_memory(error);
+    const int result = run(http, limits, error);
+    curl_multi_remove_handle(http->loop, http->request);
+    return result;
+}
+
+char *http_public_url(const char *url)
+{
+    CURLU *parts = curl_url();
+    char *whole = NULL;
+    if (parts && curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK) {
+        curl_url_set(parts, CURLUPART_USER, NULL, 0);
+        curl_url_set(parts, CURLUPART_PASSWORD, NULL, 0);
+        curl_url_set(parts, CURLUPART_QUERY, NULL, 0);
+        curl_url_get(parts, CURLUPART_URL, &whole, 0);
+    }
+    char *copy = whole && (after_prefix(whole, "http://") || after_prefix(whole, "https://")) ? strdup(whole) : NULL;
+    curl_free(whole);
+    curl_url_cleanup(parts);
+    return copy;
+}

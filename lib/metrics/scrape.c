@@ -1,0 +1,127 @@
+#include "metrics/scrape.h"
+
+#include "base/number.h"
+#include "metrics/prometheus.h"
+
+#include <inttypes.h>
+
+#define LINE_LIMIT_BYTES ((size_t)1 << 20)
+#define READING_LIMIT 1000000
+
+/* The rule for a name that is either the rule's own, or that behind a prefix ending in '_'. */
+static const struct metric_rule *rule_for_name(const struct runtime *runtime, const char *name, size_t length, size_t *prefix_length)
+{
+    array_each (rule, &runtime->metrics) {
+        const size_t own = strlen(rule->name);
+        if (own > length || memcmp(name + length - own, rule->name, own) != 0)
+            continue;
+        *prefix_length = length - own;
+        if (!*prefix_length || name[*prefix_length - 1] == '_')
+            return rule;
+    }
+    return NULL;
+}
+
+static const char *label_or_empty(const struct series *series, const char *name)
+{
+    const char *value = name ? series_label(series, name) : NULL;
+    return value ? value : "";
+}
+
+static int on_line(void *context, char *line, size_t length, sk_error *error)
+{
+    struct scrape *scrape = context;
+    const struct runtime *runtime = scrape->runtime;
+    const char *start = line + strspn(line, " \t");
+    size_t prefix_length = 0;
+    const struct metric_rule *rule = rule_for_name(runtime, start, series_name_length(start), &prefix_length);
+    /* The first series shows whether this is the format at all. After it, a flaw in another's metric is not ours. */
+    if (!rule && scrape->series_count)
+        return 0;
+    if (*start == '<' || *start == '{')
+        return fail(error, SK_BAD_INPUT, "the reply is %s, not metrics", *start == '<' ? "HTML" : "JSON");
+    struct series series;
+    const char *fault = series_parse(line, length, &series);
+    if (fault)
+        return fail(error, SK_BAD_INPUT, "line %" PRIu64 " of the reply is not Prometheus text: %s", scrape->lines.number, fault);
+    scrape->series_count += series.name != NULL;
+    struct candidate_reading candidate;
+    if (!rule || !isfinite(series.value) || !parse_id(label_or_empty(&series, runtime->shard_label), &candidate.reading.shard))
+        return 0;
+    if (scrape->candidates.count == READING_LIMIT)
+        return fail(error, SK_BAD_INPUT, "the reply has over %d series about shards", READING_LIMIT);
+    candidate.reading.metric = rule->metric;
+    candidate.reading.group = pool_string(scrape->strings, label_or_empty(&series, runtime->group_label));
+    candidate.reading.value = series.value * rule->scale;
+    candidate.prefix = pool_substring(scrape->strings, series.name, prefix_length);
+    return array_add(&scrape->candidates, candidate) ? 0 : fail_memory(error);
+}
+
+void scrape_begin(struct scrape *scrape, const struct runtime *runtime, struct pool *strings)
+{
+    *scrape = (struct scrape){ .runtime = runtime,
+                               .strings = strings,
+                               .lines = { .limit_bytes = LINE_LIMIT_BYTES, .handle = on_line, .context = scrape } };
+}
+
+int scrape_feed(struct scrape *scrape, const char *bytes, size_t length, sk_error *error)
+{
+    return lines_feed(&scrape->lines, bytes, length, error);
+}
+
+int scrape_end_reply(struct scrape *scrape, sk_error *error)
+{
+    const int result = lines_finish(&scrape->lines, error);
+    scrape->lines.number = 0;
+    return result;
+}
+
+bool scrape_has(const struct scrape *scrape, enum metric metric)
+{
+    array_each (candidate, &scrape->candidates)
+        if (candidate->reading.metric == metric)
+            return true;
+    return false;
+}
+
+/* The shortest, since a longer one is likely a subsystem's metric whose name happens to end the same way. */
+static const char *find_prefix(const struct scrape *scrape)
+{
+    const char *prefix = NULL;
+    array_each (candidate, &scrape->candidates) {
+        const enum metric metric = candidate->reading.metric;
+        if ((metric == METRIC_BUSY || metric == METRIC_UTILIZATION) && (!prefix || strlen(candidate->prefix) < strlen(prefix)))
+            prefix = candidate->prefix;
+    }
+    return prefix;
+}
+
+int scrape_finish(struct scrape *scrape, struct readings *readings, sk_error *error)
+{
+    readings->values.count = 0;
+    const char *prefix = find_prefix(scrape);
+    if (!prefix)
+        return fail(error, SK_NOT_FOUND, "the reply has no load of any %s shard", scrape->runtime->name);
+    array_each (candidate, &scrape->candidates)
+        if (candidate->prefix == prefix && !array_add(&readings->values, candidate->reading))
+            return fail_memory(error);
+    array_sort(&readings->values, compare_readings);
+    size_t kept = 0;
+    array_each (reading, &readings->values) {
+        const struct reading *last = kept ? &readings->values.items[kept - 1] : NULL;
+        if (!last || compare_readings(last, reading) != 0) {
+            readings->values.items[kept++] = *reading;
+        } else if (reading->metric == METRIC_BUSY || reading->metric == METRIC_UTILIZATION) {
+            readings->values.count = 0;
+            return fail(error, SK_BAD_INPUT, "the reply has shard %d twice, so it mixes several nodes", reading->shard);
+        }
+    }
+    readings->values.count = kept;
+    return 0;
+}
+
+void scrape_free(struct scrape *scrape)
+{
+    lines_free(&scrape->lines);
+    array_free(&scrape->candidates);
+}

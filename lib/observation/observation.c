@@ -1,0 +1,97 @@
+#include "observation/observation.h"
+
+#include <stdarg.h>
+
+struct observation *observation_new(sk_error *error)
+{
+    scoped(observation_free_scoped) struct observation *observation = allocated(calloc(1, sizeof *observation), error);
+    if (!observation)
+        return NULL;
+    observation->name = "";
+    observation->watched_cpus = allocated(hwloc_bitmap_alloc(), error);
+    return observation->watched_cpus ? take(observation) : NULL;
+}
+
+void observation_free(struct observation *observation)
+{
+    if (!observation)
+        return;
+    array_each (thread, &observation->threads)
+        hwloc_bitmap_free(thread->cpus);
+    array_free(&observation->threads);
+    array_free(&observation->before.values);
+    array_free(&observation->after.values);
+    hwloc_bitmap_free(observation->watched_cpus);
+    array_free(&observation->occupants);
+    stacks_free(&observation->stacks);
+    array_free(&observation->tallies);
+    array_free(&observation->remarks);
+    pool_free(&observation->strings);
+    map_free(&observation->thread_by_tid);
+    map_free(&observation->occupant_by_task);
+    pool_free(&observation->tally_keys);
+    free(observation);
+}
+
+struct observed_thread *observation_add_thread(struct observation *observation, const struct observed_thread *thread)
+{
+    struct observed_thread copy = *thread;
+    if (!array_reserve(&observation->threads, 1))
+        return NULL;
+    copy.name = pool_string(&observation->strings, thread->name);
+    copy.cpus = thread->cpus ? hwloc_bitmap_dup(thread->cpus) : hwloc_bitmap_alloc();
+    if (!copy.cpus || !map_put(&observation->thread_by_tid, (uint64_t)copy.tid, observation->threads.count)) {
+        hwloc_bitmap_free(copy.cpus);
+        return NULL;
+    }
+    observation->threads.items[observation->threads.count++] = copy;
+    return array_last(&observation->threads);
+}
+
+struct observed_thread *observation_thread(const struct observation *observation, int32_t tid)
+{
+    const uint32_t index = map_get(&observation->thread_by_tid, (uint64_t)tid);
+    return index == NO_INDEX ? NULL : &observation->threads.items[index];
+}
+
+bool observation_count(struct observation *observation, struct tally tally)
+{
+    if (tally.stack == NO_INDEX || !array_reserve(&observation->tallies, 1))
+        return false;
+    const uint32_t key[] = { tally.thread, tally.stack, (uint32_t)tally.cpu };
+    const uint32_t index = pool_add(&observation->tally_keys, key, sizeof key);
+    if (index == NO_INDEX)
+        return false;
+    if (index == observation->tallies.count)
+        observation->tallies.items[observation->tallies.count++] = tally;
+    else
+        observation->tallies.items[index].count += tally.count;
+    return true;
+}
+
+struct occupant *observation_occupant(struct observation *observation, int32_t pid, int32_t tid, int32_t cpu)
+{
+    const uint64_t key = key_of_pair((uint32_t)tid, (uint32_t)cpu);
+    const uint32_t index = map_get(&observation->occupant_by_task, key);
+    if (index != NO_INDEX)
+        return &observation->occupants.items[index];
+    if (!array_reserve(&observation->occupants, 1) || !map_put(&observation->occupant_by_task, key, observation->occupants.count))
+        return NULL;
+    observation->occupants.items[observation->occupants.count++] = (struct occupant){ .pid = pid, .tid = tid, .cpu = cpu };
+    return array_last(&observation->occupants);
+}
+
+void observation_remark(struct observation *observation, const char *format, ...)
+{
+    char line[1536];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    const char *remark = pool_string(&observation->strings, line);
+    array_each (known, &observation->remarks)
+        if (*known == remark)
+            return;
+    if (!array_add(&observation->remarks, remark))
+        observation->strings.exhausted = true;
+}

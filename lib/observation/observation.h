@@ -1,0 +1,97 @@
+/* All that was seen of one process in one window. It is plain data, and holds no verdicts:
+ * collectors and importers fill it in, and everything after them reads nothing else. */
+#pragma once
+
+#include "observation/readings.h"
+#include "observation/stacks.h"
+#include "runtime/target.h"
+
+/* The kernel's running totals for a thread. */
+struct thread_counters {
+    bool valid;
+    uint64_t run_ns, wait_ns;
+    uint64_t user_ticks, system_ticks;
+};
+
+struct observed_thread {
+    int32_t pid, tid;
+    int32_t shard; /* that it runs or helps, else -1 */
+    enum role role;
+    const char *name;
+    hwloc_bitmap_t cpus; /* empty when unknown */
+    bool sampled;        /* samples were taken, if only to learn its load */
+    bool profiled;       /* the user asked for its profile */
+    struct thread_counters before, after;
+};
+
+/* How often a thread was seen with one stack on one CPU. */
+struct tally {
+    uint32_t thread;
+    uint32_t stack;
+    int32_t cpu; /* or -1 */
+    uint64_t count;
+};
+
+/* A task that ran on a watched CPU. */
+struct occupant {
+    int32_t pid, tid; /* 0 for a task outside our PID namespace */
+    int32_t cpu;
+    const char *name;
+    bool ours; /* shardkit itself */
+    uint64_t time_ns;
+};
+
+struct observation {
+    int32_t pid, ns_pid; /* 0 when unknown */
+    const char *name;
+    uint64_t start_ns, end_ns; /* equal when the input has no times */
+    uint32_t frequency_hz;     /* 0 when no samples were taken, or their rate is unknown */
+    uint32_t stack_bytes;
+    bool kernel_hidden; /* only user mode could be sampled */
+    uint64_t lost_samples;
+    uint64_t own_cpu_ns; /* what we used where it may have delayed a shard */
+
+    const char *endpoint; /* or NULL */
+    struct readings before, after;
+
+    ARRAY(struct observed_thread) threads;
+    hwloc_bitmap_t watched_cpus; /* those whose occupants are known */
+    ARRAY(struct occupant) occupants;
+    struct stacks stacks;
+    ARRAY(struct tally) tallies;
+    string_array remarks;
+
+    struct pool strings;
+    struct map thread_by_tid, occupant_by_task;
+    struct pool tally_keys;
+};
+
+struct observation *observation_new(sk_error *error);
+void observation_free(struct observation *observation);
+DEFINE_SCOPED(struct observation, observation_free)
+
+/* Copies the thread, with its name and CPUs, which may be NULL. The result is good until the next thread is added.
+ * Here and below, NULL and false mean that memory is exhausted. */
+struct observed_thread *observation_add_thread(struct observation *observation, const struct observed_thread *thread);
+
+/* NULL when there is none. */
+struct observed_thread *observation_thread(const struct observation *observation, int32_t tid);
+
+/* Adds the tally's count to the one with the same thread, stack and CPU. */
+bool observation_count(struct observation *observation, struct tally tally);
+
+/* Finds or adds the task's entry for that CPU. A new one has a NULL name. */
+struct occupant *observation_occupant(struct observation *observation, int32_t pid, int32_t tid, int32_t cpu);
+
+/* Notes what could not be measured, with cause and remedy. The same remark is kept once. */
+PRINTF_LIKE(2) void observation_remark(struct observation *observation, const char *format, ...);
+
+static inline bool observation_is_timed(const struct observation *observation)
+{
+    return observation->end_ns > observation->start_ns;
+}
+
+static inline double observation_window_ns(const struct observation *observation)
+{
+    return (double)(observation->end_ns - observation->start_ns);
+}

@@ -1,0 +1,82 @@
+#include "observation/stacks.h"
+
+uint32_t stacks_add_module(struct stacks *stacks, const char *path, const char *build_id, bool kernel)
+{
+    const struct module_info module = { .path = pool_string(&stacks->strings, path),
+                                        .build_id = pool_string(&stacks->strings, build_id),
+                                        .kernel = kernel };
+    for (uint32_t i = 0; i < stacks->modules.count; i++) {
+        const struct module_info *known = &stacks->modules.items[i];
+        if (known->path == module.path && known->build_id == module.build_id && known->kernel == kernel)
+            return i;
+    }
+    return array_add(&stacks->modules, module) ? (uint32_t)stacks->modules.count - 1 : NO_INDEX;
+}
+
+uint32_t stacks_add_location(struct stacks *stacks, uint32_t module, uint64_t offset)
+{
+    if (module == NO_INDEX)
+        return NO_INDEX;
+    uint64_t key = offset ^ (uint64_t)module << 48;
+    /* Two addresses that give one key take neighbouring keys. */
+    for (uint32_t index; (index = map_get(&stacks->location_by_address, key)) != NO_INDEX; key++)
+        if (stacks->locations.items[index].offset == offset && stacks->locations.items[index].module == module)
+            return index;
+    if (!array_reserve(&stacks->locations, 1) || !map_put(&stacks->location_by_address, key, stacks->locations.count))
+        return NO_INDEX;
+    stacks->locations.items[stacks->locations.count] = (struct location){ .offset = offset, .module = module };
+    return (uint32_t)stacks->locations.count++;
+}
+
+uint32_t stacks_add(struct stacks *stacks, const struct stack *stack)
+{
+    for (uint32_t i = 0; i < stack->depth; i++)
+        if (stack->locations[i] == NO_INDEX)
+            return NO_INDEX;
+    return pool_add(&stacks->interned, stack, sizeof *stack + stack->depth * sizeof *stack->locations);
+}
+
+bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_frame *frames, size_t count, bool unnamed)
+{
+    if (location == NO_INDEX || !array_reserve(&stacks->frames, count))
+        return false;
+    struct location *named = &stacks->locations.items[location];
+    named->first_frame = (uint32_t)stacks->frames.count;
+    named->frame_count = (uint32_t)count;
+    named->unnamed = unnamed;
+    for (size_t i = 0; i < count; i++)
+        stacks->frames.items[stacks->frames.count++] = (struct source_frame){
+            .function = pool_string(&stacks->strings, frames[i].function),
+            .file = pool_string(&stacks->strings, frames[i].file ? frames[i].file : ""),
+            .line = frames[i].line,
+        };
+    return !stacks->strings.exhausted;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    pool_free(&stacks->strings);
+    array_free(&stacks->modules);
+    array_free(&stacks->locations);
+    array_free(&stacks->frames);
+    map_free(&stacks->location_by_address);
+    pool_free(&stacks->interned);
+}
+
+struct walk walk_begin(const struct stacks *stacks, uint32_t stack)
+{
+    return (struct walk){ .stacks = stacks, .stack = stacks_get(stacks, stack) };
+}
+
+bool walk_next(struct walk *walk)
+{
+    while (!walk->location || walk->next_frame == walk->location->frame_count) {
+        if (walk->next_location == walk->stack->depth)
+            return false;
+        walk->location = &walk->stacks->locations.items[walk->stack->locations[walk->next_location++]];
+        walk->kernel = walk->stacks->modules.items[walk->location->module].kernel;
+        walk->next_frame = 0;
+    }
+    walk->frame = &walk->stacks->frames.items[walk->location->first_frame + walk->next_frame++];
+    return true;
+}

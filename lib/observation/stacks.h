@@ -1,0 +1,89 @@
+/* Interned call stacks: each distinct module, address and stack is stored once, and known by its index. */
+#pragma once
+
+#include "base/pool.h"
+
+struct module_info {
+    const char *path;
+    const char *build_id; /* in hex, or "" */
+    bool kernel;
+};
+
+/* One function at an address. Several lie at the same address when they were inlined. */
+struct source_frame {
+    const char *function; /* normalized, and pooled: equal names are equal pointers */
+    const char *file;     /* or "" */
+    uint32_t line;        /* or 0 */
+};
+
+struct location {
+    uint64_t offset; /* as the module's ELF file counts; for a caller, within its call instruction */
+    uint32_t module;
+    uint32_t first_frame; /* innermost first */
+    uint32_t frame_count; /* 0 until it has been through naming */
+    bool unnamed;         /* its one frame says only where it is */
+};
+
+struct stack {
+    uint32_t truncated; /* the walk did not reach the thread's first function */
+    uint32_t depth;
+    uint32_t locations[]; /* leaf first, so kernel frames come before user frames */
+};
+
+#define STACK_DEPTH_LIMIT 1024
+
+/* Room in which to build a stack. */
+union stack_buffer {
+    struct stack stack;
+    uint32_t words[STACK_DEPTH_LIMIT + 2];
+};
+
+/* A zeroed one is empty. Every function that returns an index gives NO_INDEX when memory is exhausted. */
+struct stacks {
+    struct pool strings;
+    ARRAY(struct module_info) modules;
+    ARRAY(struct location) locations;
+    ARRAY(struct source_frame) frames;
+    struct map location_by_address;
+    struct pool interned;
+};
+
+uint32_t stacks_add_module(struct stacks *stacks, const char *path, const char *build_id, bool kernel);
+uint32_t stacks_add_location(struct stacks *stacks, uint32_t module, uint64_t offset);
+uint32_t stacks_add(struct stacks *stacks, const struct stack *stack);
+
+/* Gives a location its frames, innermost first, in place of any that it had. The strings are copied. */
+bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_frame *frames, size_t count, bool unnamed);
+
+void stacks_free(struct stacks *stacks);
+
+static inline size_t stacks_count(const struct stacks *stacks)
+{
+    return stacks->interned.entries.count;
+}
+
+static inline const struct stack *stacks_get(const struct stacks *stacks, uint32_t index)
+{
+    return (const void *)stacks->interned.entries.items[index].bytes;
+}
+
+/* Visits a stack's frames from the leaf to the root, inlined ones included:
+ *     for (struct walk walk = walk_begin(stacks, index); walk_next(&walk);) */
+struct walk {
+    const struct source_frame *frame;
+    const struct location *location;
+    bool kernel;
+
+    const struct stacks *stacks;
+    const struct stack *stack;
+    uint32_t next_location, next_frame;
+};
+
+struct walk walk_begin(const struct stacks *stacks, uint32_t stack);
+bool walk_next(struct walk *walk);
+
+/* Whether the current frame was inlined into the next. */
+static inline bool walk_inlined(const struct walk *walk)
+{
+    return walk->next_frame < walk->location->frame_count;
+}

@@ -1,0 +1,19 @@
+/* The runtime descriptions at hand: those compiled in, and the one that the user chose. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+struct catalog {
+    ARRAY(struct runtime *) runtimes; /* each comes after the one that it extends */
+    const struct runtime *chosen;     /* or NULL: detect it */
+};
+
+/* `choice` is NULL, a name or a file. */
+struct catalog *catalog_load(const char *choice, sk_error *error);
+void catalog_free(struct catalog *catalog);
+DEFINE_SCOPED(struct catalog, catalog_free)
+
+/* The description for a process that goes by `process_names` and has `thread_names`, or NULL.
+ * One that names the process is preferred. With a chosen description, no other is considered. */
+const struct runtime *catalog_detect(const struct catalog *catalog, const string_array *process_names,
+                                     const string_array *thread_names);

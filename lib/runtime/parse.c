@@ -1,0 +1,257 @@
+/* Reads a runtime description from its INI file. */
+#include "runtime/runtime.h"
+
+#include "base/lines.h"
+#include "base/number.h"
+
+#include <ini.h>
+
+#define FORMAT_VERSION "1"
+
+/* inih silently cuts what does not fit its 200-byte buffer. */
+#define LINE_LIMIT_BYTES 198
+#define LINE_COUNT_LIMIT 100000
+
+struct parser {
+    struct runtime *runtime;
+    string_array lines; /* trimmed, since inih takes an indented line for a continuation */
+    size_t line_number;
+    bool has_format;
+    size_t fault_line; /* of the first entry that we refused, or 0 */
+    sk_error fault;
+};
+
+struct key;
+/* Returns what is wrong with the value, or NULL. */
+typedef const char *key_setter(struct parser *parser, const struct key *key, const char *value);
+
+struct key {
+    const char *section;
+    const char *name;
+    key_setter *set;
+    size_t detail; /* a member's offset, a metric or a purpose, as the setter needs */
+};
+
+static const char no_memory[] = "does not fit in memory";
+
+static void *member(struct parser *parser, const struct key *key)
+{
+    return (char *)parser->runtime + key->detail;
+}
+
+static const char *set_format(struct parser *parser, const struct key *key, const char *value)
+{
+    (void)key;
+    parser->has_format = true;
+    return equal(value, FORMAT_VERSION) ? NULL : "is not " FORMAT_VERSION ", the only one known here; use a newer shardkit";
+}
+
+static const char *set_string(struct parser *parser, const struct key *key, const char *value)
+{
+    const char **string = member(parser, key);
+    if (*string)
+        return "is given twice; keep one";
+    *string = value;
+    return NULL;
+}
+
+static const char *add_string(struct parser *parser, const struct key *key, const char *value)
+{
+    string_array *list = member(parser, key);
+    return array_add(list, value) ? NULL : no_memory;
+}
+
+static const char *add_shard_thread(struct parser *parser, const struct key *key, const char *value)
+{
+    const char *placeholder = strstr(value, "%shard");
+    if (!placeholder)
+        return "needs %shard where the name has the shard's number";
+    if (memchr(value, '*', (size_t)(placeholder - value)))
+        return "may have * only after %shard";
+    return add_string(parser, key, value);
+}
+
+static const char *set_main_shard(struct parser *parser, const struct key *key, const char *value)
+{
+    (void)key;
+    uint64_t shard;
+    if (!parse_decimal(value, &shard) || shard > UINT16_MAX)
+        return "must be a shard's number, such as 0";
+    parser->runtime->main_shard = (int32_t)shard;
+    return NULL;
+}
+
+static const char *add_port(struct parser *parser, const struct key *key, const char *value)
+{
+    (void)key;
+    int32_t port;
+    if (!parse_id(value, &port) || port < 1 || port > UINT16_MAX)
+        return "must be one number from 1 to 65535";
+    return array_add(&parser->runtime->ports, port) ? NULL : no_memory;
+}
+
+static const char *add_metric_rule(struct parser *parser, const struct key *key, const char *value, double scale)
+{
+    const struct metric_rule rule = { .name = pool_substring(&parser->runtime->strings, value, strcspn(value, " \t")),
+                                      .metric = (enum metric)key->detail,
+                                      .scale = scale };
+    return array_add(&parser->runtime->metrics, rule) ? NULL : no_memory;
+}
+
+static const char *add_metric(struct parser *parser, const struct key *key, const char *value)
+{
+    return strpbrk(value, " \t") ? "must be one metric's name" : add_metric_rule(parser, key, value, 1);
+}
+
+static const char *add_time_metric(struct parser *parser, const struct key *key, const char *value)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = { { "s", 1 }, { "ms", 1e-3 }, { "us", 1e-6 }, { "ns", 1e-9 } };
+    const char *unit = value + strcspn(value, " \t");
+    unit += strspn(unit, " \t");
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (equal(unit, units[i].name))
+            return add_metric_rule(parser, key, value, units[i].seconds);
+    return "must be a metric's name and its unit: s, ms, us or ns";
+}
+
+static const char *add_frame(struct parser *parser, const struct key *key, const char *value)
+{
+    const struct frame_rule rule = { .pattern = value, .purpose = (enum purpose)key->detail };
+    return array_add(&parser->runtime->frames, rule) ? NULL : no_memory;
+}
+
+#define MEMBER(name) offsetof(struct runtime, name)
+
+static const struct key keys[] = {
+    { "runtime", "format", set_format, 0 },
+    { "runtime", "name", set_string, MEMBER(name) },
+    { "runtime", "extends", set_string, MEMBER(extends) },
+    { "runtime", "process", add_string, MEMBER(processes) },
+    { "shards", "main_thread", set_main_shard, 0 },
+    { "shards", "thread", add_shard_thread, MEMBER(shard_threads) },
+    { "shards", "helper", add_shard_thread, MEMBER(helper_threads) },
+    { "shards", "marker", add_string, MEMBER(marker_threads) },
+    { "endpoint", "port", add_port, 0 },
+    { "endpoint", "port_flag", add_string, MEMBER(port_flags) },
+    { "endpoint", "path", set_string, MEMBER(path) },
+    { "endpoint", "filter", add_string, MEMBER(filters) },
+    { "metrics", "shard_label", set_string, MEMBER(shard_label) },
+    { "metrics", "group_label", set_string, MEMBER(group_label) },
+    { "metrics", "utilization", add_metric, METRIC_UTILIZATION },
+    { "metrics", "busy", add_time_metric, METRIC_BUSY },
+    { "metrics", "tasks", add_metric, METRIC_TASKS },
+    { "metrics", "group_runtime", add_time_metric, METRIC_GROUP_RUNTIME },
+    { "metrics", "group_starved", add_time_metric, METRIC_GROUP_STARVED },
+    { "groups", "background", add_string, MEMBER(background_groups) },
+    { "polling", "frame", add_frame, PURPOSE_POLLING },
+    { "work", "frame", add_frame, PURPOSE_WORK },
+};
+
+static int refuse_key(const char *section, const char *name, sk_error *error)
+{
+    scoped_text struct text names = { 0 };
+    scoped_text struct text sections = { 0 };
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (equal(keys[i].section, section))
+            text_join(&names, ", ", "%s", keys[i].name);
+        if (i == 0 || !equal(keys[i].section, keys[i - 1].section))
+            text_join(&sections, ", ", "[%s]", keys[i].section);
+    }
+    if (names.length)
+        return fail(error, SK_BAD_INPUT, "[%s] has no key '%s'; use one of %s", section, name, text_string(&names));
+    return fail(error, SK_BAD_INPUT, "'%s' is under [%s]; put it under one of %s", name, section, text_string(&sections));
+}
+
+/* People quote values and add # comments out of habit, and either would make a pattern that never matches. */
+static const char *bare_value(struct pool *strings, const char *value)
+{
+    char copy[LINE_LIMIT_BYTES + 1];
+    snprintf(copy, sizeof copy, "%s", value);
+    for (char *hash = copy; (hash = strchr(hash, '#')); hash++)
+        if (hash == copy || hash[-1] == ' ' || hash[-1] == '\t') {
+            *hash = '\0';
+            break;
+        }
+    const char *bare = trim(copy);
+    const size_t length = strlen(bare);
+    const bool quoted = length >= 2 && strchr("\"'", *bare) && bare[length - 1] == *bare;
+    return quoted ? pool_substring(strings, bare + 1, length - 2) : pool_string(strings, bare);
+}
+
+static int set_entry(struct parser *parser, const char *section, const char *name, const char *value, sk_error *error)
+{
+    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++) {
+        if (!equal(key->section, section) || !equal(key->name, name))
+            continue;
+        const char *bare = bare_value(&parser->runtime->strings, value);
+        const char *fault = *bare ? key->set(parser, key, bare) : "has no value; give one or remove the line";
+        return fault ? fail(error, SK_BAD_INPUT, "'%s' %s", name, fault) : 0;
+    }
+    return refuse_key(section, name, error);
+}
+
+static int on_entry(void *context, const char *section, const char *name, const char *value)
+{
+    struct parser *parser = context;
+    if (!parser->fault_line && set_entry(parser, section, name, value, &parser->fault) < 0)
+        parser->fault_line = parser->line_number;
+    return 1;
+}
+
+static int keep_line(void *context, char *line, size_t length, sk_error *error)
+{
+    struct parser *parser = context;
+    if (strlen(line) != length || strchr(line, '\r'))
+        return fail(error, SK_BAD_INPUT, "this is not plain text with LF or CRLF line ends; save it as UTF-8");
+    const char *content = trim(line);
+    if (*content == '#' || *content == ';')
+        content = "";
+    if (strlen(content) > LINE_LIMIT_BYTES)
+        return fail(error, SK_BAD_INPUT, "the line is over %d bytes; shorten the pattern with *", LINE_LIMIT_BYTES);
+    if (parser->lines.count == LINE_COUNT_LIMIT)
+        return fail(error, SK_BAD_INPUT, "a description has at most %d lines; is this the right file?", LINE_COUNT_LIMIT);
+    return array_add(&parser->lines, pool_string(&parser->runtime->strings, content)) ? 0 : fail_memory(error);
+}
+
+static char *next_line(char *buffer, int size, void *context)
+{
+    struct parser *parser = context;
+    if (parser->line_number == parser->lines.count)
+        return NULL;
+    snprintf(buffer, (size_t)size, "%s", parser->lines.items[parser->line_number++]);
+    return buffer;
+}
+
+static int parse(struct parser *parser, FILE *file, const char *file_name, sk_error *error)
+{
+    struct lines lines = { .limit_bytes = 65536, .handle = keep_line, .context = parser };
+    if (lines_read_file(&lines, file, file_name, error) < 0)
+        return -1;
+    const int bad_line = ini_parse_stream(next_line, parser, on_entry, parser);
+    if (bad_line < 0 || parser->runtime->strings.exhausted)
+        return fail_memory(error);
+    if (bad_line && (!parser->fault_line || (size_t)bad_line < parser->fault_line))
+        return fail(error, SK_BAD_INPUT, "%s:%d: write '[section]' or 'key = value' here, or start a comment with #",
+                    file_name, bad_line);
+    if (parser->fault_line)
+        return fail(error, SK_BAD_INPUT, "%s:%zu: %s", file_name, parser->fault_line, parser->fault.message);
+    if (!parser->has_format || !parser->runtime->name)
+        return fail(error, SK_BAD_INPUT, "%s: add '%s' under [runtime]", file_name,
+                    parser->has_format ? "name = NAME" : "format = " FORMAT_VERSION);
+    return 0;
+}
+
+struct runtime *runtime_parse(FILE *file, const char *file_name, sk_error *error)
+{
+    scoped(runtime_free_scoped) struct runtime *runtime = allocated(calloc(1, sizeof *runtime), error);
+    if (!runtime)
+        return NULL;
+    runtime->main_shard = -1;
+    struct parser parser = { .runtime = runtime };
+    const int result = parse(&parser, file, file_name, error);
+    array_free(&parser.lines);
+    return result < 0 ? NULL : take(runtime);
+}

@@ -1,0 +1,117 @@
+#include "runtime/runtime.h"
+
+#include "base/cpus.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#include <ctype.h>
+
+static bool inherit_list(struct runtime *runtime, string_array *own, const string_array *inherited)
+{
+    array_each (item, inherited)
+        if (!array_add(own, pool_string(&runtime->strings, *item)))
+            return false;
+    return true;
+}
+
+static void inherit_string(struct runtime *runtime, const char **own, const char *inherited)
+{
+    if (!*own && inherited)
+        *own = pool_string(&runtime->strings, inherited);
+}
+
+int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_error *error)
+{
+    if (runtime->main_shard < 0)
+        runtime->main_shard = parent->main_shard;
+    inherit_string(runtime, &runtime->path, parent->path);
+    inherit_string(runtime, &runtime->shard_label, parent->shard_label);
+    inherit_string(runtime, &runtime->group_label, parent->group_label);
+    bool whole = inherit_list(runtime, &runtime->shard_threads, &parent->shard_threads) &&
+                 inherit_list(runtime, &runtime->helper_threads, &parent->helper_threads) &&
+                 inherit_list(runtime, &runtime->marker_threads, &parent->marker_threads) &&
+                 inherit_list(runtime, &runtime->port_flags, &parent->port_flags) &&
+                 inherit_list(runtime, &runtime->filters, &parent->filters) &&
+                 inherit_list(runtime, &runtime->background_groups, &parent->background_groups);
+    array_each (port, &parent->ports)
+        whole = whole && array_add(&runtime->ports, *port);
+    array_each (rule, &parent->metrics) {
+        struct metric_rule copy = *rule;
+        copy.name = pool_string(&runtime->strings, rule->name);
+        whole = whole && array_add(&runtime->metrics, copy);
+    }
+    array_each (rule, &parent->frames) {
+        struct frame_rule copy = *rule;
+        copy.pattern = pool_string(&runtime->strings, rule->pattern);
+        whole = whole && array_add(&runtime->frames, copy);
+    }
+    return whole && !runtime->strings.exhausted ? 0 : fail_memory(error);
+}
+
+void runtime_free(struct runtime *runtime)
+{
+    if (!runtime)
+        return;
+    array_free(&runtime->processes);
+    array_free(&runtime->shard_threads);
+    array_free(&runtime->helper_threads);
+    array_free(&runtime->marker_threads);
+    array_free(&runtime->ports);
+    array_free(&runtime->port_flags);
+    array_free(&runtime->filters);
+    array_free(&runtime->metrics);
+    array_free(&runtime->background_groups);
+    array_free(&runtime->frames);
+    pool_free(&runtime->strings);
+    free(runtime);
+}
+
+bool matches_any(const string_array *patterns, const char *name)
+{
+    array_each (pattern, patterns)
+        if (pattern_matches(*pattern, name))
+            return true;
+    return false;
+}
+
+static bool numbered_thread_matches(const char *pattern, const char *placeholder, const char *name, int32_t *shard)
+{
+    const size_t before = (size_t)(placeholder - pattern);
+    if (strncmp(pattern, name, before) != 0 || !isdigit((unsigned char)name[before]))
+        return false;
+    const char *rest = name + before;
+    uint64_t number;
+    if (!scan_decimal(&rest, &number) || number >= CPUS_MAX || !pattern_matches(placeholder + strlen("%shard"), rest))
+        return false;
+    *shard = (int32_t)number;
+    return true;
+}
+
+bool thread_matches(const string_array *patterns, const char *name, int32_t *shard)
+{
+    *shard = -1;
+    array_each (pattern, patterns) {
+        const char *placeholder = strstr(*pattern, "%shard");
+        if (placeholder ? numbered_thread_matches(*pattern, placeholder, name, shard) : pattern_matches(*pattern, name))
+            return true;
+    }
+    return false;
+}
+
+const struct frame_rule *runtime_match_frame(const struct runtime *runtime, const char *function)
+{
+    if (runtime)
+        array_each (rule, &runtime->frames)
+            if (pattern_matches(rule->pattern, function))
+                return rule;
+    return NULL;
+}
+
+bool runtime_knows_polling(const struct runtime *runtime)
+{
+    if (runtime)
+        array_each (rule, &runtime->frames)
+            if (rule->purpose == PURPOSE_POLLING)
+                return true;
+    return false;
+}

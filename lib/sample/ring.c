@@ -1,0 +1,118 @@
+#include "sample/ring.h"
+
+#include "base/clock.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+/* We may share a CPU with a shard that never yields, so a ring holds this much of a second. */
+#define RING_SECONDS 0.125
+#define RECORD_OVERHEAD_BYTES 512
+#define LEAST_RECORDS 3
+
+static size_t page_bytes(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static struct perf_event_attr describe(const struct ring_request *request)
+{
+    /* The CPU clock exists everywhere, virtual machines included, and each of its samples stands for equal time. */
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = NS_PER_SECOND / request->frequency_hz,
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+        .exclude_idle = 1,
+        .exclude_hv = 1,
+        .exclude_kernel = request->user_only,
+        .comm = 1,
+        .comm_exec = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .watermark = 1,
+    };
+    if (request->stack_bytes) {
+        attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | (request->user_only ? 0 : PERF_SAMPLE_CALLCHAIN);
+        attributes.exclude_callchain_user = 1;
+        attributes.sample_regs_user = arch.perf_registers;
+        attributes.sample_stack_user = request->stack_bytes;
+        attributes.mmap = 1;
+        attributes.mmap2 = 1;
+    }
+    return attributes;
+}
+
+static int refused(const struct ring_request *request, sk_error *error)
+{
+    const int cause = errno;
+    if (cause == EACCES || cause == EPERM)
+        return fail(error, SK_DENIED, "sampling is denied; run as root or with CAP_PERFMON (in a container, also allow perf_event_open), "
+                    "or profile your own process with kernel.perf_event_paranoid at 2 or less");
+    if (cause == EMFILE || cause == ENFILE)
+        return fail(error, SK_SYSTEM, "sampling needs a file descriptor for each shard; raise 'ulimit -n', or choose shards with -s");
+    if (cause == ESRCH || (cause == ENODEV && request->cpu >= 0))
+        return fail(error, SK_NOT_FOUND, "%s %d is gone", request->cpu >= 0 ? "CPU" : "thread", request->cpu >= 0 ? request->cpu : request->tid);
+    return fail_errno(error, "sampling needs a kernel with perf events, and perf_event_open says");
+}
+
+int ring_open(struct ring *ring, const struct ring_request *request, sk_error *error)
+{
+    struct perf_event_attr attributes = describe(request);
+    *ring = (struct ring){ .request = *request, .format = { attributes.sample_type, attributes.sample_regs_user }, .fd = -1 };
+    const size_t record_bytes = request->stack_bytes + (size_t)RECORD_OVERHEAD_BYTES;
+    const size_t wanted = (size_t)((double)record_bytes * request->frequency_hz * RING_SECONDS);
+    size_t size = page_bytes();
+    while (size < LEAST_RECORDS * record_bytes || (size < wanted && size * 2 <= request->budget_bytes))
+        size *= 2;
+    /* The wake-up mark is part of the event, so a smaller ring needs a new one. */
+    for (; size >= LEAST_RECORDS * record_bytes && size >= page_bytes(); size /= 2) {
+        attributes.wakeup_watermark = (uint32_t)(size / 4);
+        const int fd = (int)syscall(SYS_perf_event_open, &attributes, request->tid, request->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        if (fd < 0)
+            return refused(request, error);
+        void *memory = mmap(NULL, size + page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        if (memory != MAP_FAILED) {
+            ring->fd = fd;
+            ring->control = memory;
+            ring->data_bytes = size;
+            return 0;
+        }
+        close(fd);
+    }
+    return fail(error, SK_NO_MEMORY, "sampling needs more locked memory; raise 'ulimit -l', lower --stack-size, or choose shards with -s");
+}
+
+void ring_close(struct ring *ring)
+{
+    if (ring->control)
+        munmap(ring->control, ring->data_bytes + page_bytes());
+    release_fd(&ring->fd);
+    ring->control = NULL;
+    ring->fd = -1;
+}
+
+void ring_drain(struct ring *ring, uint64_t *spare, record_handler *handle, void *context)
+{
+    const uint8_t *data = (const uint8_t *)ring->control + page_bytes();
+    const uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    for (uint64_t tail = ring->control->data_tail; tail < head;) {
+        const size_t position = tail & (ring->data_bytes - 1);
+        const struct perf_event_header *record = (const void *)(data + position);
+        const size_t size = record->size;
+        if (size < sizeof *record || size % sizeof(uint64_t) || size > head - tail || size > ring->data_bytes) {
+            tail = head;
+        } else {
+            const size_t before_end = ring->data_bytes - position;
+            if (size > before_end) {
+                memcpy(spare, record, before_end);
+                memcpy((uint8_t *)spare + before_end, data, size - before_end);
+                record = (const void *)spare;
+            }
+            handle(context, ring, record);
+            tail += size;
+        }
+        __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+    }
+}

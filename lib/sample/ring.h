@@ -1,0 +1,32 @@
+/* One perf event and the ring that it writes to. */
+#pragma once
+
+#include "sample/record.h"
+
+/* A record's size is a 16-bit number. */
+#define RECORD_LIMIT_BYTES 65536
+
+struct ring_request {
+    int32_t tid, cpu; /* one of them is -1 */
+    uint32_t frequency_hz;
+    uint32_t stack_bytes; /* 0 records only who was running */
+    bool user_only;
+    size_t budget_bytes; /* of locked memory */
+};
+
+struct ring {
+    struct ring_request request;
+    struct record_format format;
+    int fd;
+    struct perf_event_mmap_page *control;
+    size_t data_bytes;
+};
+
+/* The event counts from now. Fails with SK_DENIED when we may not have it, and SK_NOT_FOUND when the thread is gone. */
+int ring_open(struct ring *ring, const struct ring_request *request, sk_error *error);
+void ring_close(struct ring *ring);
+
+typedef void record_handler(void *context, const struct ring *ring, const struct perf_event_header *record);
+
+/* Hands on every record written so far, in place unless it wraps; `spare` has RECORD_LIMIT_BYTES for that. */
+void ring_drain(struct ring *ring, uint64_t *spare, record_handler *handle, void *context);

@@ -1,0 +1,31 @@
+/* What unwinding needs to know of the processor. Each architecture has one file that provides it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define REGISTER_LIMIT 33
+
+/* A thread's user-mode registers, by their DWARF numbers. */
+struct registers {
+    uint64_t pc;
+    uint64_t values[REGISTER_LIMIT];
+    uint64_t known; /* a bit for each value that is */
+};
+
+struct arch {
+    uint16_t elf_machine;
+    uint8_t stack_pointer, frame_pointer, return_address; /* DWARF numbers */
+    /* On entry to a function: how far above the stack pointer the caller's stack begins.
+     * With 0, the return address is in its register; otherwise it is on the stack. */
+    uint8_t entry_frame_bytes;
+    uint64_t perf_registers; /* for sample_regs_user */
+};
+
+extern const struct arch arch;
+
+/* Reads the values that perf wrote for `mask`: one for each of its bits, in order. */
+void arch_read_perf_registers(uint64_t mask, const uint64_t *values, struct registers *registers);
+
+/* A saved return address, without whatever the processor keeps in its spare bits. */
+uint64_t arch_code_address(uint64_t saved);

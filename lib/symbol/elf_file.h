@@ -1,0 +1,30 @@
+/* Opening ELF files that the target names, and small questions to put to one. */
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define BUILD_ID_BYTES 129
+
+/* Opens `path` as a process whose root is `root_fd` would, or as we would when that is AT_FDCWD.
+ * Only a regular file is opened: merely opening a device can act on it. Returns -1 with errno set. */
+int open_regular(int root_fd, const char *path);
+
+/* NULL unless it is an ELF file. */
+Elf *elf_file_begin(int fd);
+
+/* In hex; "" when it has none. */
+void elf_file_build_id(Elf *elf, char build_id[BUILD_ID_BYTES]);
+
+/* The section of that name, or NULL. */
+Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header);
+
+/* Whether the address is in one of the stubs through which libraries are called. */
+bool elf_file_in_plt(Elf *elf, uint64_t address);
+
+/* The address that the file gives to a file offset in a mapping of `length` bytes of its code. */
+bool elf_file_address_of(Elf *elf, uint64_t file_offset, uint64_t length, uint64_t *address);
+
+/* The last function start at or below `address` in the unwind table's index, which stripping leaves. */
+bool elf_file_function_start(Elf *elf, uint64_t address, uint64_t *start);

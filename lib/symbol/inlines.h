@@ -1,0 +1,20 @@
+/* The functions, inlined or not, that DWARF places at an address. Units and functions are indexed on first use:
+ * libdw's own look-ups walk a whole unit each time, and find nothing without .debug_aranges. */
+#pragma once
+
+#include "observation/stacks.h"
+
+#include <elfutils/libdw.h>
+
+#define INLINE_DEPTH_LIMIT 128
+
+struct inlines;
+
+/* NULL when memory is exhausted. `dwarf` must outlive the result. */
+struct inlines *inlines_new(Dwarf *dwarf);
+void inlines_free(struct inlines *inlines);
+
+/* Writes the frames at `address`, innermost first, and returns how many; the last is the function that holds the
+ * others. Files and lines cost a pass over the unit's line table, and are left out unless `with_lines`.
+ * The strings last as long as `inlines`. */
+size_t inlines_find(struct inlines *inlines, uint64_t address, bool with_lines, struct source_frame frames[INLINE_DEPTH_LIMIT]);

@@ -1,0 +1,169 @@
+#include "symbol/space.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+/* Reading the maps holds a lock of the target's, so a stream of stray addresses must not keep us at it. */
+#define REREAD_INTERVAL_NS (500 * NS_PER_MS)
+
+#define DELETED " (deleted)"
+
+static bool has_inode(int fd, uint64_t inode)
+{
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == inode;
+}
+
+/* The path may by now be another file, or lie in another mount namespace; the kernel's own links never mislead. */
+static int open_mapped_file(const struct space *space, const struct mapping_record *record)
+{
+    char path[PATH_MAX];
+    const char *root = space->host->root;
+    snprintf(path, sizeof path, "%s/proc/%d/map_files/%" PRIx64 "-%" PRIx64, root, space->pid, record->start, record->start + record->length);
+    int fd = open_regular(AT_FDCWD, path);
+    if (fd >= 0)
+        return fd;
+    snprintf(path, sizeof path, "%s/proc/%d/exe", root, space->pid);
+    fd = open_regular(AT_FDCWD, path);
+    if (has_inode(fd, record->inode))
+        return fd;
+    release_fd(&fd);
+    scoped_fd const int root_fd = host_open_file(space->host, "proc/%d/root", space->pid);
+    return root_fd < 0 || ends_with(record->path, DELETED) ? -1 : open_regular(root_fd, record->path);
+}
+
+static struct module *module_for(struct space *space, const struct mapping_record *record)
+{
+    const bool anonymous = !*record->path || equal(record->path, "//anon");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", anonymous ? "[anon]" : record->path);
+    if (ends_with(path, DELETED))
+        path[strlen(path) - strlen(DELETED)] = '\0';
+    array_each (module, &space->modules->modules)
+        if ((*module)->inode == record->inode && equal((*module)->path, path))
+            return *module;
+    if (!array_reserve(&space->modules->modules, 1))
+        return NULL;
+    const int fd = equal(path, "[vdso]") ? vdso_open() : *path == '/' ? open_mapped_file(space, record) : -1;
+    struct module *module = module_new(path, fd, record->inode);
+    if (module)
+        space->modules->modules.items[space->modules->modules.count++] = module;
+    return module;
+}
+
+static void forget_sites(struct space *space)
+{
+    array_free(&space->sites);
+    map_free(&space->site_by_address);
+}
+
+/* Cuts [start, end) out of the mappings. There must be room for one more, in case that splits one. */
+static void cut_out(struct space *space, uint64_t start, uint64_t end)
+{
+    size_t kept = 0;
+    struct mapping tail = { 0 };
+    array_each (mapping, &space->mappings) {
+        if (mapping->start < end && start < mapping->end) {
+            forget_sites(space);
+            if (mapping->end > end) {
+                tail = *mapping;
+                tail.start = end;
+            }
+            mapping->end = start;
+        }
+        if (mapping->start < mapping->end)
+            space->mappings.items[kept++] = *mapping;
+    }
+    if (tail.module)
+        space->mappings.items[kept++] = tail;
+    space->mappings.count = kept;
+}
+
+bool space_add_mapping(struct space *space, const struct mapping_record *record)
+{
+    struct mapping added = { .start = record->start, .end = record->start + record->length };
+    if (added.end <= added.start)
+        return true;
+    added.module = module_for(space, record);
+    if (!added.module || !array_reserve(&space->mappings, 2))
+        return false;
+    uint64_t address = record->inode ? record->file_offset : record->start;
+    if (added.module->elf)
+        elf_file_address_of(added.module->elf, record->inode ? record->file_offset : 0, record->length, &address);
+    added.bias = record->start - address;
+    const struct mapping *known = array_floor(&space->mappings, added.start);
+    if (known && known->end >= added.end && known->module == added.module && known->bias == added.bias)
+        return true;
+    cut_out(space, added.start, added.end);
+    space->mappings.items[space->mappings.count++] = added;
+    array_sort(&space->mappings, compare_leading_key);
+    return true;
+}
+
+static bool parse_executable_mapping(const char *line, struct mapping_record *record)
+{
+    uint64_t end;
+    if (!scan_hex(&line, &record->start) || *line++ != '-' || !scan_hex(&line, &end) || strlen(line) < 5 || line[3] != 'x')
+        return false;
+    record->length = end - record->start;
+    skip_words(&line, 1);
+    if (!scan_hex(&line, &record->file_offset))
+        return false;
+    skip_words(&line, 1);
+    if (!scan_decimal(&line, &record->inode))
+        return false;
+    record->path = line + strspn(line, " ");
+    return true;
+}
+
+int space_read_maps(struct space *space, sk_error *error)
+{
+    space->maps_read_ns = now_ns();
+    scoped_free char *maps = host_read(space->host, error, "proc/%d/maps", space->pid);
+    if (!maps)
+        return -1;
+    for (char *rest = maps; rest;) {
+        struct mapping_record record;
+        if (parse_executable_mapping(strsep(&rest, "\n"), &record) && !space_add_mapping(space, &record))
+            return fail_memory(error);
+    }
+    return 0;
+}
+
+static const struct mapping *mapping_at(const struct space *space, uint64_t address)
+{
+    const struct mapping *mapping = array_floor(&space->mappings, address);
+    return mapping && address < mapping->end ? mapping : NULL;
+}
+
+const struct site *space_add_site(struct space *space, uint64_t address)
+{
+    /* A library may have been loaded by a thread that we do not sample. */
+    if (!mapping_at(space, address) && space->maps_read_ns && now_ns() - space->maps_read_ns > REREAD_INTERVAL_NS)
+        space_read_maps(space, NULL);
+    const struct mapping *mapping = mapping_at(space, address);
+    if (!mapping || !array_reserve(&space->sites, 1) || !map_put(&space->site_by_address, address, space->sites.count))
+        return NULL;
+    const uint64_t offset = address - mapping->bias;
+    space->sites.items[space->sites.count++] = (struct site){ .code = { .module = mapping->module, .offset = offset },
+                                                              .rule = rule_for(mapping->module, offset) };
+    return array_last(&space->sites);
+}
+
+void space_clear(struct space *space)
+{
+    array_free(&space->mappings);
+    forget_sites(space);
+}
+
+void module_set_free(struct module_set *modules)
+{
+    array_each (module, &modules->modules)
+        module_free(*module);
+    array_free(&modules->modules);
+}

@@ -1,0 +1,59 @@
+/* The code that a process has mapped, and what is known of each address at which it was seen. */
+#pragma once
+
+#include "base/map.h"
+#include "host/host.h"
+#include "symbol/rule.h"
+
+/* The modules of every process that we look at. They stay until the end, since stacks point to them. */
+struct module_set {
+    ARRAY(struct module *) modules;
+};
+
+struct mapping_record {
+    uint64_t start, length, file_offset;
+    uint64_t inode;
+    const char *path;
+};
+
+struct mapping {
+    uint64_t start, end;
+    uint64_t bias; /* address in the process less address in the module */
+    struct module *module;
+};
+
+struct site {
+    struct code_address code;
+    struct unwind_rule rule;
+};
+
+/* Fill in the first three members, and zero the rest. */
+struct space {
+    struct module_set *modules;
+    const struct host *host;
+    int32_t pid;
+
+    ARRAY(struct mapping) mappings; /* sorted, and none overlap */
+    uint64_t maps_read_ns;
+    ARRAY(struct site) sites;
+    struct map site_by_address;
+};
+
+/* Adds the executable mappings in /proc/PID/maps. Their files are opened now, while the process is still there. */
+int space_read_maps(struct space *space, sk_error *error);
+
+/* Adds one executable mapping, in place of whatever it overlaps. False when memory is exhausted. */
+bool space_add_mapping(struct space *space, const struct mapping_record *record);
+
+const struct site *space_add_site(struct space *space, uint64_t address);
+
+/* Good until the next call. NULL for an address outside all code. */
+static inline const struct site *space_site(struct space *space, uint64_t address)
+{
+    const uint32_t index = map_get(&space->site_by_address, address);
+    return index != NO_INDEX ? &space->sites.items[index] : space_add_site(space, address);
+}
+
+/* Forgets every mapping, as an exec does. The space stays usable. */
+void space_clear(struct space *space);
+void module_set_free(struct module_set *modules);

@@ -1,0 +1,29 @@
+/* Function symbols sorted by address. libdwfl's own look-up scans the whole table every time. */
+#pragma once
+
+#include "base/array.h"
+#include "host/host.h"
+
+#include <elfutils/libdwfl.h>
+
+struct symbol {
+    uint64_t start;
+    uint64_t size;    /* 0 when the file does not say */
+    const char *name; /* mangled */
+};
+
+/* A zeroed one is empty. */
+struct symbol_index {
+    ARRAY(struct symbol) symbols;
+    char *text; /* holds the names of a kernel's */
+};
+
+/* These return false when memory is exhausted. A module's names last as long as the module. */
+bool symbol_index_read_module(struct symbol_index *index, Dwfl_Module *module);
+/* Takes over the text of /proc/kallsyms. The index stays empty when the kernel hides its addresses. */
+bool symbol_index_read_kallsyms(struct symbol_index *index, char *text);
+
+/* The symbol that covers the address, else the last one before it if that has no size, else NULL. */
+const struct symbol *symbol_index_find(const struct symbol_index *index, uint64_t address);
+
+void symbol_index_free(struct symbol_index *index);
