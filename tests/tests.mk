@@ -1,0 +1,76 @@
+# Tests, linters and benchmarks. Included by GNUmakefile.
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*_test.c))
+TARGETS := $(patsubst tests/live/programs/%,$(BUILD)/tests/%,$(basename $(wildcard tests/live/programs/*)))
+PEERS := $(patsubst tests/live/%.c,$(BUILD)/tests/%,$(wildcard tests/live/*.c))
+C_FILES := $(shell find lib cmd integrations tests -name '*.c' -not -path 'tests/data/*')
+FORMATTED := $(C_FILES) $(shell find lib cmd integrations tests -name '*.h' -o -name '*.cc')
+SCRIPTS := .ci/run integrations/packages integrations/demo/run tests/run tests/bench/run \
+	$(wildcard tests/*.bash tests/*/*.bash tests/*/*.bats)
+JOBS = -j"$$(nproc)"
+
+.PHONY: test test-programs test-sanitized lint format typecheck bench
+
+test:
+	@integrations/packages install build test
+	@$(MAKE) --no-print-directory --silent $(JOBS) all test-programs
+	@tests/run $(BUILD) $(ONLY)
+
+test-programs: programs $(UNIT_TESTS) $(TARGETS) $(PEERS)
+
+test-sanitized:
+	@integrations/packages install build test
+	@$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' \
+		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' test-programs
+	@SHARDKIT_SANITIZED=1 tests/run $(BUILD)/sanitized $(ONLY)
+
+# What gets profiled keeps its plain stacks.
+$(BUILD)/bin/sharddemo: override SANITIZE =
+$(BUILD)/obj/tests/%.o: WARNINGS = -Wall
+
+$(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o $(BUILD)/obj/tests/unit/support.o $(INTERNAL)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBS) -lcmocka -o $@
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/live/%.o $(INTERNAL)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBS) -o $@
+
+$(BUILD)/tests/%: tests/live/programs/%.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -O2 -g $< -pthread -o $@
+
+$(BUILD)/tests/%: tests/live/programs/%.cc
+	@mkdir -p $(@D)
+	$(CXX) -std=c++17 -O2 -g $< -Wl,-z,now -o $@
+
+lint: $(GENERATED)
+	@integrations/packages install build test lint
+	clang-format --dry-run --Werror $(FORMATTED)
+	shellcheck -x $(SCRIPTS)
+	@$(MAKE) --no-print-directory --silent --keep-going $(JOBS) $(C_FILES:%=$(BUILD)/tidy/%.ok) $(BUILD)/tidy/c++.ok
+
+$(BUILD)/tidy/%.c.ok: %.c .clang-tidy $(filter %.h,$(FORMATTED))
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(COMPILE) 2>/dev/null
+	@touch $@
+
+$(BUILD)/tidy/c++.ok: $(filter %.cc,$(FORMATTED)) .clang-tidy
+	@mkdir -p $(@D)
+	clang-tidy --quiet $(filter %.cc,$^) -- -std=c++17 2>/dev/null
+	@touch $@
+
+format:
+	clang-format -i $(FORMATTED)
+
+typecheck:
+	@integrations/packages install build lint
+	@for compiler in gcc clang; do \
+		echo "$$compiler $(WARNINGS) -Werror"; \
+		$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/$$compiler CC=$$compiler WERROR=-Werror programs || exit; \
+	done
+
+bench:
+	@integrations/packages install build bench
+	@$(MAKE) --no-print-directory --silent $(JOBS) programs $(TARGETS) $(PEERS)
+	@tests/bench/run $(BUILD) $(ONLY)

@@ -5,7 +5,8 @@
 
 static volatile sig_atomic_t interrupt_seen;
 
-__attribute__((format(printf, 3, 0))) static void write_line(FILE *stream, const char *prefix, const char *format, va_list arguments)
+__attribute__((format(printf, 3, 0))) static void write_line(FILE *stream, const char *prefix, const char *format,
+                                                             va_list arguments)
 {
     char *raw;
     if (vasprintf(&raw, format, arguments) < 0)
@@ -45,7 +46,9 @@ int print_json(json_t *document)
 
 sk_targets *find_targets(const struct selection *selection)
 {
-    const sk_find_options options = { .name = selection->name, .pid = selection->pid, .runtime = selection->runtime, .sysroot = selection->sysroot };
+    const sk_find_options options = {
+        .name = selection->name, .pid = selection->pid, .runtime = selection->runtime, .sysroot = selection->sysroot
+    };
     sk_error error;
     sk_targets *targets = targets_find(&options, &error);
     if (!targets)
@@ -59,7 +62,8 @@ sk_targets *find_one_target(const struct selection *selection)
     if (!targets || targets->found.count == 1)
         return take(targets);
     scoped_text struct text list = { 0 };
-    remark("%zu processes match: %s; choose one with -p PID", targets->found.count, targets_describe(targets, 0, &list));
+    remark("%zu processes match: %s; choose one with -p PID", targets->found.count,
+           targets_describe(targets, 0, &list));
     return NULL;
 }
 

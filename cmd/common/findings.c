@@ -11,10 +11,13 @@ static bool use_colour(void)
 
 void print_findings(const struct findings *findings)
 {
-    static const char *const colours[] = { [SK_NOTE] = "\033[36m", [SK_WARNING] = "\033[1;33m", [SK_CRITICAL] = "\033[1;31m" };
+    static const char *const colours[] = {
+        [SK_NOTE] = "\033[36m", [SK_WARNING] = "\033[1;33m", [SK_CRITICAL] = "\033[1;31m"
+    };
     const bool colour = use_colour();
     array_each (finding, &findings->list) {
-        printf("%s%-8s %s%s  ", colour ? colours[finding->severity] : "", severity_name(finding->severity), finding->id, colour ? "\033[0m" : "");
+        printf("%s%-8s %s%s  ", colour ? colours[finding->severity] : "", severity_name(finding->severity), finding->id,
+               colour ? "\033[0m" : "");
         print_line("%s", finding->message);
         print_line("         next: %s", finding->advice);
     }

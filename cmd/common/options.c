@@ -18,8 +18,8 @@ static void print_option(char letter, const char *name, const char *argument, co
 {
     char spelling[64];
     const bool optional = argument && *argument == '[';
-    snprintf(spelling, sizeof spelling, "%c%c%c --%s%s%s", letter ? '-' : ' ', letter ? letter : ' ', letter ? ',' : ' ', name,
-             argument && !optional ? " " : "", argument ? argument : "");
+    snprintf(spelling, sizeof spelling, "%c%c%c --%s%s%s", letter ? '-' : ' ', letter ? letter : ' ',
+             letter ? ',' : ' ', name, argument && !optional ? " " : "", argument ? argument : "");
     printf("  %-27s %s\n", spelling, help);
 }
 
@@ -105,17 +105,21 @@ static void apply(const struct command *command, int code, const char *spelling)
     }
     const char letter[] = { '-', (char)optopt, '\0' };
     const char *shown = optopt > 0 && optopt < CODE_FIRST_LONG && !after_prefix(spelling, "--") ? letter : spelling;
-    exit(trouble(code == ':' ? "%s needs a value; see '%s --help'" : "%s is not an option; see '%s --help'", shown, program_invocation_short_name));
+    exit(trouble(code == ':' ? "%s needs a value; see '%s --help'" : "%s is not an option; see '%s --help'", shown,
+                 program_invocation_short_name));
 }
 
 int command_parse(const struct command *command, int argc, char **argv)
 {
-    struct option long_options[OPTION_LIMIT] = { { "help", no_argument, NULL, CODE_HELP }, { "version", no_argument, NULL, CODE_VERSION } };
+    struct option long_options[OPTION_LIMIT] = { { "help", no_argument, NULL, CODE_HELP },
+                                                 { "version", no_argument, NULL, CODE_VERSION } };
     size_t count = 2;
     scoped_text struct text letters = { 0 };
     text_add(&letters, ":hV");
     for (const struct command_option *option = command->options; option->name && count < OPTION_LIMIT - 1; option++) {
-        const int argument = !option->argument ? no_argument : *option->argument == '[' ? optional_argument : required_argument;
+        const int argument = !option->argument          ? no_argument
+                             : *option->argument == '[' ? optional_argument
+                                                        : required_argument;
         long_options[count++] = (struct option){ option->name, argument, NULL, code_of(command, option) };
         if (option->letter)
             text_add(&letters, "%c%s", option->letter, option->argument ? ":" : "");

@@ -17,7 +17,7 @@ struct view {
     hwloc_topology_t topology;
 };
 
-#define view_each(thread, view) \
+#define view_each(thread, view)                   \
     array_each (thread, &(view)->target->threads) \
         if (thread->role == ROLE_SHARD && (!(view)->shards || cpus_has((view)->shards, thread->shard)))
 
@@ -36,7 +36,8 @@ static int print_table(const struct view *view, const char *metrics)
     if (!observation)
         return trouble("%s", error.message);
     struct table table = { 0 };
-    static const char *const headings[] = { "SHARD", "TID", "THREAD", "CPU", "CORE", "SIBLINGS", "PACKAGE", "NODE", "UTIL" };
+    static const char *const headings[] = { "SHARD",    "TID",     "THREAD", "CPU", "CORE",
+                                            "SIBLINGS", "PACKAGE", "NODE",   "UTIL" };
     for (size_t i = 0; i < COUNT_OF(headings); i++)
         table_column(&table, headings[i], equal(headings[i], "THREAD") ? ALIGN_LEFT : ALIGN_RIGHT);
     scoped_text struct text list = { 0 };
@@ -64,13 +65,15 @@ static json_t *view_json(const struct view *view)
     json_t *shards = json_array();
     view_each (thread, view) {
         const struct place place = topology_place(view->topology, thread->cpus);
-        json_array_append_new(shards, json_pack("{si si si so so sb so so so so}", "shard", thread->shard, "pid", target->pid, "tid", thread->tid,
-                                                "name", json_text(thread->name), "cpus", json_cpus(thread->cpus), "pinned", cpus_only(thread->cpus) >= 0,
-                                                "core", json_from(place.core, 0), "siblings", place.siblings ? json_cpus(place.siblings) : json_null(),
-                                                "package", json_from(place.package, 0), "node", json_from(place.node, 0)));
+        json_array_append_new(shards, json_pack("{si si si so so sb so so so so}", "shard", thread->shard, "pid",
+                                                target->pid, "tid", thread->tid, "name", json_text(thread->name),
+                                                "cpus", json_cpus(thread->cpus), "pinned", cpus_only(thread->cpus) >= 0,
+                                                "core", json_from(place.core, 0), "siblings",
+                                                place.siblings ? json_cpus(place.siblings) : json_null(), "package",
+                                                json_from(place.package, 0), "node", json_from(place.node, 0)));
     }
-    return json_pack("{si si so so so}", "pid", target->pid, "ns_pid", target->ns_pid, "name", json_text(target->name), "runtime",
-                     json_text(target->runtime->name), "shards", shards);
+    return json_pack("{si si so so so}", "pid", target->pid, "ns_pid", target->ns_pid, "name", json_text(target->name),
+                     "runtime", json_text(target->runtime->name), "shards", shards);
 }
 
 static int print_views(const struct request *request, const struct view *views, size_t count)
@@ -108,7 +111,8 @@ static int map(const struct request *request, const sk_targets *targets)
     sk_error error;
     scoped_topology hwloc_topology_t topology = NULL;
     const bool places = request->long_form || request->selection.json || request->topology;
-    if (target_check_reactor(targets->found.items[0], &error) < 0 || (places && topology_load(targets->host, request->topology, &topology, &error) < 0))
+    if (target_check_reactor(targets->found.items[0], &error) < 0 ||
+        (places && topology_load(targets->host, request->topology, &topology, &error) < 0))
         return trouble("%s", error.message);
     const size_t wanted = request->all ? targets->found.count : 1;
     scoped_array ARRAY(struct view) views = { 0 };
@@ -123,7 +127,8 @@ static int map(const struct request *request, const sk_targets *targets)
         hwloc_bitmap_free(view->shards);
     scoped_text struct text others = { 0 };
     if (status == EXIT_DONE && wanted < targets->found.count)
-        remark("this is the newest match, pid %d; there is also %s: use -p PID or --all", targets->found.items[0]->pid, targets_describe(targets, 1, &others));
+        remark("this is the newest match, pid %d; there is also %s: use -p PID or --all", targets->found.items[0]->pid,
+               targets_describe(targets, 1, &others));
     return status;
 }
 
@@ -134,7 +139,8 @@ int main(int argc, char **argv)
         PROCESS_OPTIONS(&request.selection),
         SHARDS_OPTION(&request.selection),
         { 'a', "all", NULL, OPTION_FLAG, &request.all, "map every match, not only the newest" },
-        { 'l', "long", NULL, OPTION_FLAG, &request.long_form, "a table with core, siblings, package, node and utilization" },
+        { 'l', "long", NULL, OPTION_FLAG, &request.long_form,
+          "a table with core, siblings, package, node and utilization" },
         { 0, "cpus", NULL, OPTION_FLAG, &request.cpus_only, "only the list of CPUs, as for perf top -C" },
         JSON_OPTION(&request.selection),
         RUNTIME_OPTION(&request.selection),

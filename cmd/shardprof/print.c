@@ -11,12 +11,13 @@
 #include <inttypes.h>
 
 #define FUNCTIONS_SHOWN 10
+#define FUNCTIONS_ALWAYS_SHOWN 3
 #define OTHERS_SHOWN 15
 
 /* What would print as 0.0 gets no line or column. */
 #define VISIBLE_PERCENT 0.05
 
-/* A loss that is worth a sentence. */
+/* A share that is worth a sentence. */
 #define NOTABLE_PERCENT 1.0
 
 static bool has_shards(const struct ledger *ledger)
@@ -33,7 +34,8 @@ static void print_heading(const struct ledger *ledger, const char *source)
         text_add(&line, " (pid %d", observation->pid);
     if (observation->ns_pid != observation->pid)
         text_add(&line, ", %d in its container", observation->ns_pid);
-    text_add(&line, "%s, %zu %s%s", observation->pid ? ")" : "", ledger->shards.count, has_shards(ledger) ? "shard" : "busy thread", plural(ledger->shards.count));
+    text_add(&line, "%s, %zu %s%s", observation->pid ? ")" : "", ledger->shards.count,
+             has_shards(ledger) ? "shard" : "busy thread", plural(ledger->shards.count));
     if (observation_is_timed(observation))
         text_add(&line, ", %.1f s", seconds_of(observation->end_ns - observation->start_ns));
     else
@@ -107,10 +109,12 @@ static void print_verdict(const sk_report *report, struct pool *strings)
     const bool quiet = !findings_reach(&report->findings, SK_WARNING);
     print_findings(&report->findings);
     if (hottest && !pegged && (asked || quiet))
-        print_line("%s%s is the hottest%s, at %.0f%%, and is not pegged.", quiet ? "No warnings: " : "", shard_label(hottest, strings),
+        print_line("%s%s is the hottest%s, at %.0f%%, and is not pegged.", quiet ? "No warnings: " : "",
+                   shard_label(hottest, strings),
                    hottest == ledger_hottest(report->ledger, false) ? "" : " of those profiled", hottest->load);
     else if (quiet && !report->findings.list.count)
-        print_line("No findings%s.", observation_is_timed(report->observation) ? "" : "; without times, load cannot be judged");
+        print_line("No findings%s.",
+                   observation_is_timed(report->observation) ? "" : "; without times, load cannot be judged");
 }
 
 static void print_groups(const struct shard_ledger *shard)
@@ -134,11 +138,14 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
                with_polling || report->ledger->method == METHOD_NONE ? "" : ", polling left out");
     size_t shown = 0;
     array_each (function, &shard->functions) {
-        if ((function->state == STATE_POLLING && !with_polling) || function->percent < VISIBLE_PERCENT || shown++ >= FUNCTIONS_SHOWN)
+        if ((function->state == STATE_POLLING && !with_polling) || shown == FUNCTIONS_SHOWN ||
+            function->percent < (shown < FUNCTIONS_ALWAYS_SHOWN ? VISIBLE_PERCENT : NOTABLE_PERCENT / 2))
             continue;
+        shown++;
         scoped_text struct text name = { 0 };
         name_add_short(&name, function->function);
-        print_line("  %5.1f%%  %-7s  %s%s%s", function->percent, state_name(function->state), text_string(&name), *function->callers ? " <- " : "", function->callers);
+        print_line("  %5.1f%%  %-7s  %s%s%s", function->percent, state_name(function->state), text_string(&name),
+                   *function->callers ? " <- " : "", function->callers);
     }
     if (!shown)
         print_line("  nothing to speak of");
@@ -152,7 +159,8 @@ static void print_others(const struct ledger *ledger)
     printf("\nAlso on those CPUs:%s\n", ledger->others.count ? "" : " nothing.");
     for (size_t i = 0; i < ledger->others.count && i < OTHERS_SHOWN; i++) {
         const struct other_work *other = &ledger->others.items[i];
-        print_line("  %5.1f%%  CPU %d  %s (pid %d%s)", other->tasks.percent, other->cpu, other->tasks.name, other->tasks.pid, other->tasks.processes > 1 ? " and others" : "");
+        print_line("  %5.1f%%  CPU %d  %s (pid %d%s)", other->tasks.percent, other->cpu, other->tasks.name,
+                   other->tasks.pid, other->tasks.processes > 1 ? " and others" : "");
     }
 }
 
@@ -160,17 +168,23 @@ static void print_caveats(const struct ledger *ledger)
 {
     const struct observation *observation = ledger->observation;
     if (ledger->method == METHOD_NONE && observation->tallies.count)
-        print_line("No polling rules apply: all user time counts as work and all kernel time as kernel. See --runtime.");
+        print_line(
+            "No polling rules apply: all user time counts as work and all kernel time as kernel. See --runtime.");
     if (observation->kernel_hidden) {
         double most = 0;
         array_each (shard, &ledger->shards)
             most = shard->thread->profiled ? fmax(most, shard->hidden_system) : most;
-        print_line("System time, up to %.1f%% of a CPU, was not seen and counts as unknown: run as root to sample the kernel.", most);
+        print_line(
+            "System time, up to %.1f%% of a CPU, was not seen and counts as unknown: run as root to sample the kernel.",
+            most);
     }
     if (ledger->truncated >= NOTABLE_PERCENT)
-        print_line("Truncated stacks end before the thread's first function; --stack-size raises the copy from %u bytes.", observation->stack_bytes);
+        print_line(
+            "Truncated stacks end before the thread's first function; --stack-size raises the copy from %u bytes.",
+            observation->stack_bytes);
     if (!isnan(ledger->lost))
-        print_line("Samples: %.1f%% lost, %.1f%% truncated, %.1f%% unnamed.", ledger->lost, or_zero(ledger->truncated), or_zero(ledger->unnamed));
+        print_line("Samples: %.1f%% lost, %.1f%% truncated, %.1f%% unnamed.", ledger->lost, or_zero(ledger->truncated),
+                   or_zero(ledger->unnamed));
     else if (!isnan(ledger->unnamed))
         print_line("Samples: %.1f%% unnamed.", ledger->unnamed);
 }

@@ -12,8 +12,8 @@
 struct load_kind {
     const char *name;
     const char *help;
-    bool paused;  /* its amount is the milliseconds of one task a second, and not a percentage of the time */
-    bool upkeep;  /* it runs in the background group */
+    bool paused; /* its amount is the milliseconds of one task a second, and not a percentage of the time */
+    bool upkeep; /* it runs in the background group */
     void (*task)(uint64_t duration_ns);
 };
 

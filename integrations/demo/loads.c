@@ -41,7 +41,9 @@ NAMED static void read_entropy(uint64_t duration_ns)
 NAMED static void use_large_frame(uint64_t duration_ns)
 {
     volatile char scratch[48 * 1024];
-    scratch[0] = 1;
+    /* The kernel stops copying a stack at the first page that was never touched. */
+    for (size_t i = 0; i < sizeof scratch; i += 1024)
+        scratch[i] = 1;
     hash_rows(duration_ns);
     sink += (uint64_t)scratch[0];
 }
@@ -51,6 +53,9 @@ const struct load_kind load_kinds[] = {
     { .name = "upkeep", .help = "=PERCENT  computes in the background group", .task = serve_query, .upkeep = true },
     { .name = "kernel", .help = "=PERCENT  reads /dev/urandom", .task = read_entropy },
     { .name = "deep", .help = "=PERCENT  computes under a 48 KiB stack frame", .task = use_large_frame },
-    { .name = "stall", .help = "=MS       after each second, one task computes this long", .task = serve_query, .paused = true },
+    { .name = "stall",
+      .help = "=MS       after each second, one task computes this long",
+      .task = serve_query,
+      .paused = true },
     { .name = NULL },
 };

@@ -60,9 +60,15 @@ static void print_help(void)
 static struct settings read_flags(int argc, char **argv)
 {
     static const struct option options[] = {
-        { "shards", required_argument, NULL, 'n' }, { "cpuset", required_argument, NULL, 'c' },  { "overprovisioned", no_argument, NULL, 'o' },
-        { "sleep", no_argument, NULL, 'z' },        { "port", required_argument, NULL, 'p' },    { "address", required_argument, NULL, 'a' },
-        { "seconds", required_argument, NULL, 's' }, { "load", required_argument, NULL, 'l' },   { "help", no_argument, NULL, 'h' },
+        { "shards", required_argument, NULL, 'n' },
+        { "cpuset", required_argument, NULL, 'c' },
+        { "overprovisioned", no_argument, NULL, 'o' },
+        { "sleep", no_argument, NULL, 'z' },
+        { "port", required_argument, NULL, 'p' },
+        { "address", required_argument, NULL, 'a' },
+        { "seconds", required_argument, NULL, 's' },
+        { "load", required_argument, NULL, 'l' },
+        { "help", no_argument, NULL, 'h' },
         { 0 },
     };
     struct settings settings = { .shards = 2, .port = 9280, .seconds = 600, .address = "127.0.0.1" };
@@ -110,7 +116,8 @@ static void assign_loads(const struct settings *settings, struct shard *shards)
     char *copy = settings->load ? strdup(settings->load) : NULL;
     for (char *rest = copy; rest;) {
         char *item = strsep(&rest, ",");
-        struct shard *shard = &shards[number(strsep(&item, ":"), settings->shards - 1, "reading a shard's number in --load")];
+        struct shard *shard =
+            &shards[number(strsep(&item, ":"), settings->shards - 1, "reading a shard's number in --load")];
         const char *name = item ? strsep(&item, "=") : "";
         for (const struct load_kind *kind = load_kinds; kind->name; kind++)
             if (strcmp(kind->name, name) == 0) {

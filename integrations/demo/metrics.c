@@ -13,7 +13,8 @@ int metrics_listen(const char *address, uint16_t port)
             "reading --address as one of 127.0.0.0/8");
     const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
-    require(bind(listener, (struct sockaddr *)&place, sizeof place) == 0 && listen(listener, 64) == 0, "listening on --port");
+    require(bind(listener, (struct sockaddr *)&place, sizeof place) == 0 && listen(listener, 64) == 0,
+            "listening on --port");
     return listener;
 }
 
@@ -42,8 +43,8 @@ static void write_metrics(FILE *reply, const struct shard *shards, int count)
         fprintf(reply, "demo_tasks_total{shard=\"%d\"} %.0f\n", i, (double)shards[i].tasks);
     fputs("# TYPE demo_group_seconds_total counter\n", reply);
     for (int i = 0; i < count; i++)
-        fprintf(reply, "demo_group_seconds_total{group=\"%s\",shard=\"%d\"} %f\n", shards[i].kind && shards[i].kind->upkeep ? "upkeep" : "queries", i,
-                (double)shards[i].busy_ns / 1e9);
+        fprintf(reply, "demo_group_seconds_total{group=\"%s\",shard=\"%d\"} %f\n",
+                shards[i].kind && shards[i].kind->upkeep ? "upkeep" : "queries", i, (double)shards[i].busy_ns / 1e9);
 }
 
 void metrics_serve(int listener, struct shard *shards, int count)

@@ -54,7 +54,8 @@ static void update_gauge(struct shard *shard, struct schedule *schedule, uint64_
 {
     if (now - schedule->gauge_ns < SECOND / 2)
         return;
-    shard->utilization_percent = 100.0 * (double)(shard->busy_ns - schedule->gauge_busy_ns) / (double)(now - schedule->gauge_ns);
+    shard->utilization_percent =
+        100.0 * (double)(shard->busy_ns - schedule->gauge_busy_ns) / (double)(now - schedule->gauge_ns);
     schedule->gauge_ns = now;
     schedule->gauge_busy_ns = shard->busy_ns;
 }
@@ -64,7 +65,8 @@ __attribute__((noinline)) static void *shard_loop(void *argument)
     struct shard *shard = argument;
     struct schedule schedule = { .gauge_ns = now_ns() };
     epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    require(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, shard->wake_fd, &(struct epoll_event){ .events = EPOLLIN }) == 0, "setting up epoll");
+    require(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, shard->wake_fd, &(struct epoll_event){ .events = EPOLLIN }) == 0,
+            "setting up epoll");
     for (uint64_t turn = 0;; turn++) {
         const uint64_t now = now_ns();
         update_gauge(shard, &schedule, now);

@@ -11,10 +11,10 @@
 /* For sorting: negative, zero or positive as `a` is below, at or above `b`. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-#define ARRAY(type) \
-    struct { \
-        type *items; \
-        size_t count; \
+#define ARRAY(type)      \
+    struct {             \
+        type *items;     \
+        size_t count;    \
         size_t capacity; \
     }
 
@@ -24,11 +24,12 @@ typedef ARRAY(const char *) string_array;
 bool array_grow(void *items_variable, size_t *capacity, size_t needed, size_t item_size);
 
 /* Makes room for `extra` more items. False when memory is exhausted, as for array_add. */
-#define array_reserve(array, extra) \
+#define array_reserve(array, extra)                   \
     ((array)->count + (extra) <= (array)->capacity || \
      array_grow(&(array)->items, &(array)->capacity, (array)->count + (extra), sizeof *(array)->items))
 
-#define array_add(array, ...) (array_reserve(array, 1) ? ((array)->items[(array)->count++] = (__VA_ARGS__), true) : false)
+#define array_add(array, ...) \
+    (array_reserve(array, 1) ? ((array)->items[(array)->count++] = (__VA_ARGS__), true) : false)
 
 #define array_last(array) (&(array)->items[(array)->count - 1])
 

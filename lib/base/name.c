@@ -16,7 +16,8 @@ bool name_is_coroutine(const char *symbol)
 
 static size_t length_before_suffix(const char *name)
 {
-    static const char *const suffixes[] = { " [clone .", "@@", "@GLIBC", ".cold", ".part.", ".isra.", ".constprop.", ".llvm.", ".lto_priv." };
+    static const char *const suffixes[] = { " [clone .", "@@",          "@GLIBC", ".cold",     ".part.",
+                                            ".isra.",    ".constprop.", ".llvm.", ".lto_priv." };
     size_t length = strlen(name);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         const char *found = strstr(name, suffixes[i]);
@@ -61,7 +62,11 @@ static size_t operator_length(const char *name, const char *next)
     const char *symbol = after_prefix(next, "operator");
     if (!symbol || (next > name && (isalnum((unsigned char)next[-1]) || next[-1] == '_')))
         return 0;
-    return (size_t)(symbol - next) + (after_prefix(symbol, "()") ? 2 : strspn(symbol, "<>=-"));
+    static const char *const symbols[] = { "()", "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">" };
+    for (size_t i = 0; i < COUNT_OF(symbols); i++)
+        if (after_prefix(symbol, symbols[i]))
+            return (size_t)(symbol - next) + strlen(symbols[i]);
+    return 0;
 }
 
 void name_add_short(struct text *text, const char *name)
@@ -92,9 +97,10 @@ void name_add_short(struct text *text, const char *name)
     }
     if (!kept.length)
         text_add(&kept, "%s", name);
-    const char *shown = text_string(&kept);
-    if (kept.length <= SHORT_NAME_BYTES)
+    const char *shown = kept.data ? trim(kept.data) : "";
+    const size_t length = strlen(shown);
+    if (length <= SHORT_NAME_BYTES)
         text_add(text, "%s", shown);
     else
-        text_add(text, "%.*s...%s", SHORT_NAME_BYTES / 2, shown, shown + kept.length - (SHORT_NAME_BYTES / 2 - 3));
+        text_add(text, "%.*s...%s", SHORT_NAME_BYTES / 2, shown, shown + length - (SHORT_NAME_BYTES / 2 - 3));
 }

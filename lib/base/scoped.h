@@ -29,17 +29,17 @@ static inline void release_file(FILE **file)
 #define scoped_file scoped(release_file)
 
 /* Defines `destructor`_scoped, for use as scoped(destructor_scoped) on a pointer to `type`. */
-#define DEFINE_SCOPED(type, destructor) \
+#define DEFINE_SCOPED(type, destructor)                     \
     static inline void destructor##_scoped(type **variable) \
-    { \
-        if (*variable) \
-            destructor(*variable); \
+    {                                                       \
+        if (*variable)                                      \
+            destructor(*variable);                          \
     }
 
 /* Moves a pointer out of a scoped variable. */
-#define take(variable) \
-    ({ \
+#define take(variable)                            \
+    ({                                            \
         __typeof__(variable) taken_ = (variable); \
-        (variable) = NULL; \
-        taken_; \
+        (variable) = NULL;                        \
+        taken_;                                   \
     })

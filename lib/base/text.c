@@ -25,7 +25,8 @@ void text_add_bytes(struct text *text, const void *bytes, size_t length)
     text->data[text->length] = '\0';
 }
 
-__attribute__((format(printf, 2, 0))) static void add_formatted(struct text *text, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static void add_formatted(struct text *text, const char *format,
+                                                                va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);

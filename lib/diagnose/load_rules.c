@@ -40,7 +40,8 @@ static const char *pegged_by(const struct examination *exam)
     if (exam->ledger->method == METHOD_NONE && exam->shard->load_source == LOAD_SAMPLES)
         return ", unless it spins when idle: no rules say what its polling looks like";
     if (!observation_is_timed(exam->ledger->observation) || work + kernel < exam->shard->load / 2)
-        return exam->shard->load_source == LOAD_GAUGE ? ", by the application's lagging gauge" : ", by the application's own count";
+        return exam->shard->load_source == LOAD_GAUGE ? ", by the application's lagging gauge"
+                                                      : ", by the application's own count";
     return kernel > work ? ", mostly in the kernel" : " by real work";
 }
 
@@ -49,12 +50,14 @@ void check_pegged(struct examination *exam)
     const struct shard_ledger *shard = exam->shard;
     if (exam->cause_found || !(shard->load >= exam->pegged_percent))
         return;
-    const struct group_share *group = shard->groups.count && shard->groups.items[0].running >= shard->load / 2 ? &shard->groups.items[0] : NULL;
+    const struct group_share *group =
+        shard->groups.count && shard->groups.items[0].running >= shard->load / 2 ? &shard->groups.items[0] : NULL;
     const struct group_share *starved = starved_foreground(shard);
     const bool background = shard->background > shard->load / 2;
     const bool harmless = background && !starved;
     scoped_text struct text message = { 0 };
-    text_add(&message, "%s is pegged at %.0f%%%s", exam->label, shard->load, background ? " by background work" : pegged_by(exam));
+    text_add(&message, "%s is pegged at %.0f%%%s", exam->label, shard->load,
+             background ? " by background work" : pegged_by(exam));
     if (group)
         text_add(&message, ", in group %s", group->name);
     if (background && starved)
@@ -62,9 +65,11 @@ void check_pegged(struct examination *exam)
     if (harmless)
         text_add(&message, ", which takes what CPU is left and holds up no other group");
     if (shard->only_task && exam->ledger->observation->after.outcome != SCRAPE_READ)
-        text_add(&message, "; every sample is in one kind of task, and without metrics it cannot be told from a stuck one");
-    struct finding *finding = report(exam, "pegged", harmless ? SK_NOTE : SK_WARNING, say(exam, "%s.", text_string(&message)),
-                                     harmless ? "nothing, unless latency suffers" : closer_look(exam));
+        text_add(&message,
+                 "; every sample is in one kind of task, and without metrics it cannot be told from a stuck one");
+    struct finding *finding =
+        report(exam, "pegged", harmless ? SK_NOTE : SK_WARNING, say(exam, "%s.", text_string(&message)),
+               harmless ? "nothing, unless latency suffers" : closer_look(exam));
     const struct hot_function *function = hottest_function(shard);
     finding_add_number(finding, "work", shard->time[STATE_WORK]);
     finding_add_number(finding, "kernel", shard->time[STATE_KERNEL]);
@@ -79,15 +84,18 @@ void check_kernel_heavy(struct examination *exam)
     const struct shard_ledger *shard = exam->shard;
     const double kernel = shard->time[STATE_KERNEL];
     const bool timed = observation_is_timed(exam->ledger->observation);
-    if (!(kernel >= KERNEL_HEAVY_PERCENT && kernel > shard->time[STATE_WORK]) || (!timed && shard->samples < UNTIMED_LEAST_SAMPLES))
+    if (!(kernel >= KERNEL_HEAVY_PERCENT && kernel > shard->time[STATE_WORK]) ||
+        (!timed && shard->samples < UNTIMED_LEAST_SAMPLES))
         return;
     const char *where = "";
     array_each (function, &shard->functions)
         if (function->state == STATE_KERNEL && !*where)
             where = say(exam, ", most of all in %s <- %s", short_name(exam, function->function), function->callers);
-    struct finding *finding = report(exam, "kernel-heavy", kernel >= KERNEL_HEAVY_WARNING_PERCENT ? SK_WARNING : SK_NOTE,
-                                     say(exam, "%s spends %.0f%% of its %s in the kernel%s.", exam->label, kernel, timed ? "time" : "samples", where),
-                                     closer_look(exam));
+    struct finding *finding =
+        report(exam, "kernel-heavy", kernel >= KERNEL_HEAVY_WARNING_PERCENT ? SK_WARNING : SK_NOTE,
+               say(exam, "%s spends %.0f%% of its %s in the kernel%s.", exam->label, kernel, timed ? "time" : "samples",
+                   where),
+               closer_look(exam));
     finding_add_number(finding, "kernel", kernel);
     finding_add_number(finding, "work", shard->time[STATE_WORK]);
 }
@@ -120,8 +128,9 @@ void check_imbalance(const struct ledger *ledger, struct findings *findings)
     array_each (shard, &ledger->shards)
         background |= shard->background >= 1;
     struct finding *finding = report(&exam, "imbalance", load >= IMBALANCE_WARNING_PERCENT ? SK_WARNING : SK_NOTE,
-                                     say(&exam, "%s is at %.0f%%, %s at %.0f%%%s.", exam.label, load, others == 1 ? "the other shard" : "the median of the others",
-                                         median, background ? ", background work aside" : ""),
+                                     say(&exam, "%s is at %.0f%%, %s at %.0f%%%s.", exam.label, load,
+                                         others == 1 ? "the other shard" : "the median of the others", median,
+                                         background ? ", background work aside" : ""),
                                      "unless another finding explains its load, look for a hot partition or client");
     finding_add_number(finding, "foreground_load", load);
     finding_add_number(finding, "others_median", median);

@@ -7,20 +7,28 @@ const char *shard_label(const struct shard_ledger *shard, struct pool *strings)
     const struct observed_thread *thread = shard->thread;
     if (thread->shard >= 0)
         return pool_format(strings, "shard %d", thread->shard);
-    return thread->tid > 0 ? pool_format(strings, "thread %s (tid %d)", thread->name, thread->tid) : pool_format(strings, "thread %s", thread->name);
+    return thread->tid > 0 ? pool_format(strings, "thread %s (tid %d)", thread->name, thread->tid)
+                           : pool_format(strings, "thread %s", thread->name);
 }
 
 struct examination examine(const struct ledger *ledger, const struct shard_ledger *shard, struct findings *findings)
 {
-    return (struct examination){ .ledger = ledger, .shard = shard, .label = shard_label(shard, &findings->strings), .findings = findings };
+    return (struct examination){
+        .ledger = ledger, .shard = shard, .label = shard_label(shard, &findings->strings), .findings = findings
+    };
 }
 
-struct finding *report(struct examination *exam, const char *id, sk_severity severity, const char *message, const char *advice)
+struct finding *report(struct examination *exam, const char *id, sk_severity severity, const char *message,
+                       const char *advice)
 {
     const struct observed_thread *thread = exam->shard->thread;
-    struct finding *finding = findings_add(exam->findings, (struct finding){ .id = id, .severity = severity, .pid = thread->pid,
-                                                                             .shard = thread->shard, .tid = thread->tid > 0 ? thread->tid : 0,
-                                                                             .message = message, .advice = advice });
+    struct finding *finding = findings_add(exam->findings, (struct finding){ .id = id,
+                                                                             .severity = severity,
+                                                                             .pid = thread->pid,
+                                                                             .shard = thread->shard,
+                                                                             .tid = thread->tid > 0 ? thread->tid : 0,
+                                                                             .message = message,
+                                                                             .advice = advice });
     finding_add_number(finding, "load", exam->shard->load);
     if (cpus_only(thread->cpus) >= 0)
         finding_add_number(finding, "cpu", cpus_only(thread->cpus));
@@ -46,7 +54,10 @@ const char *closer_look(struct examination *exam)
 
 /* Causes come before the load that they explain. */
 static void (*const shard_rules[])(struct examination *exam) = {
-    check_stuck, check_starved, check_pegged, check_kernel_heavy,
+    check_stuck,
+    check_starved,
+    check_pegged,
+    check_kernel_heavy,
 };
 
 int diagnose_profile(const struct ledger *ledger, double pegged_percent, struct findings *findings, sk_error *error)

@@ -16,7 +16,8 @@ struct examination {
 struct examination examine(const struct ledger *ledger, const struct shard_ledger *shard, struct findings *findings);
 
 /* Adds a finding about the shard, with its load as evidence. */
-struct finding *report(struct examination *exam, const char *id, sk_severity severity, const char *message, const char *advice);
+struct finding *report(struct examination *exam, const char *id, sk_severity severity, const char *message,
+                       const char *advice);
 
 #define say(exam, ...) pool_format(&(exam)->findings->strings, __VA_ARGS__)
 

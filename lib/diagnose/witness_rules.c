@@ -11,7 +11,8 @@
 
 static double slowest_scrape_percent(const struct observation *observation)
 {
-    const uint64_t slowest = observation->before.took_ns > observation->after.took_ns ? observation->before.took_ns : observation->after.took_ns;
+    const uint64_t slowest = observation->before.took_ns > observation->after.took_ns ? observation->before.took_ns
+                                                                                      : observation->after.took_ns;
     return percent_of((double)slowest, observation_window_ns(observation));
 }
 
@@ -20,29 +21,37 @@ void check_confidence(struct examination *exam)
     const struct shard_ledger *shard = exam->shard;
     const struct observation *observation = exam->ledger->observation;
     const double unknown = shard->time[STATE_UNKNOWN];
-    const double on_cpu = or_zero(shard->time[STATE_WORK]) + or_zero(shard->time[STATE_KERNEL]) + or_zero(shard->time[STATE_POLLING]) + unknown;
+    const double on_cpu = or_zero(shard->time[STATE_WORK]) + or_zero(shard->time[STATE_KERNEL]) +
+                          or_zero(shard->time[STATE_POLLING]) + unknown;
     scoped_text struct text doubts = { 0 };
     const char *advice = "repeat the run with a longer -d";
     if (shard->load_source == LOAD_COUNTER && slowest_scrape_percent(observation) > SLOW_SCRAPE_PERCENT)
-        text_join(&doubts, "; ", "a scrape took %.0f%% of the window, so the load may be off by as much", slowest_scrape_percent(observation));
+        text_join(&doubts, "; ", "a scrape took %.0f%% of the window, so the load may be off by as much",
+                  slowest_scrape_percent(observation));
     if (fabs(shard->counter_load - shard->sampled_load) >= DISAGREEMENT_POINTS)
-        text_join(&doubts, "; ", "the application counts a load of %.0f%% and the samples %.0f%%", shard->counter_load, shard->sampled_load);
+        text_join(&doubts, "; ", "the application counts a load of %.0f%% and the samples %.0f%%", shard->counter_load,
+                  shard->sampled_load);
     if (exam->ledger->lost > DOUBTFUL_SAMPLES_PERCENT) {
         text_join(&doubts, "; ", "%.0f%% of samples were lost", exam->ledger->lost);
         advice = "repeat the run with a lower -F";
     }
     if (shard->unknown_samples > DOUBTFUL_SAMPLES_PERCENT && unknown - shard->hidden_system >= NEGLIGIBLE_PERCENT) {
         text_join(&doubts, "; ", "%.0f%% of its samples match no rule", shard->unknown_samples);
-        advice = exam->ledger->truncated > DOUBTFUL_SAMPLES_PERCENT ? "repeat the run with a larger --stack-size"
-                                                                    : "install the program's debug symbols, or add rules with --runtime FILE";
+        advice = exam->ledger->truncated > DOUBTFUL_SAMPLES_PERCENT
+                     ? "repeat the run with a larger --stack-size"
+                     : "install the program's debug symbols, or add rules with --runtime FILE";
     }
-    if (shard->hidden_system >= NEGLIGIBLE_PERCENT && percent_of(shard->hidden_system, on_cpu) > DOUBTFUL_SAMPLES_PERCENT) {
-        text_join(&doubts, "; ", "%.0f%% of its time is system time that this user may not sample", shard->hidden_system);
+    if (shard->hidden_system >= NEGLIGIBLE_PERCENT &&
+        percent_of(shard->hidden_system, on_cpu) > DOUBTFUL_SAMPLES_PERCENT) {
+        text_join(&doubts, "; ", "%.0f%% of its time is system time that this user may not sample",
+                  shard->hidden_system);
         advice = "repeat the run as root";
     }
     if (!doubts.length)
         return;
-    struct finding *finding = report(exam, "low-confidence", SK_NOTE, say(exam, "the figures for %s are uncertain: %s.", exam->label, text_string(&doubts)), advice);
+    struct finding *finding =
+        report(exam, "low-confidence", SK_NOTE,
+               say(exam, "the figures for %s are uncertain: %s.", exam->label, text_string(&doubts)), advice);
     finding_add_number(finding, "unknown", unknown);
     finding_add_number(finding, "unseen_system", observation->kernel_hidden ? shard->hidden_system : (double)NAN);
     finding_add_number(finding, "lost", exam->ledger->lost);

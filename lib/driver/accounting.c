@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 
-int accounting_add_threads(const sk_target *target, const struct plan *plan, struct observation *observation, sk_error *error)
+int accounting_add_threads(const sk_target *target, const struct plan *plan, struct observation *observation,
+                           sk_error *error)
 {
     observation->pid = target->pid;
     observation->ns_pid = target->ns_pid;
@@ -11,10 +12,17 @@ int accounting_add_threads(const sk_target *target, const struct plan *plan, str
         if (target->runtime && thread->role == ROLE_PLAIN)
             continue;
         const bool shard = thread->role == ROLE_SHARD;
-        const bool profiled = target->runtime ? shard && cpus_has(plan->profiled, thread->shard) : !plan->cpus || hwloc_bitmap_intersects(plan->cpus, thread->cpus);
+        const bool profiled = target->runtime ? shard && cpus_has(plan->profiled, thread->shard)
+                                              : !plan->cpus || hwloc_bitmap_intersects(plan->cpus, thread->cpus);
         const bool surveyed = shard && plan->surveyed && cpus_has(plan->surveyed, thread->shard);
-        const struct observed_thread added = { .pid = target->pid, .tid = thread->tid, .shard = thread->shard, .role = thread->role, .name = thread->name,
-                                               .cpus = thread->cpus, .profiled = profiled, .sampled = plan->take_samples && (profiled || surveyed) };
+        const struct observed_thread added = { .pid = target->pid,
+                                               .tid = thread->tid,
+                                               .shard = thread->shard,
+                                               .role = thread->role,
+                                               .name = thread->name,
+                                               .cpus = thread->cpus,
+                                               .profiled = profiled,
+                                               .sampled = plan->take_samples && (profiled || surveyed) };
         if (!observation_add_thread(observation, &added))
             return fail_memory(error);
     }
@@ -22,15 +30,19 @@ int accounting_add_threads(const sk_target *target, const struct plan *plan, str
 }
 
 /* Leaves `counters` as they were when the thread is gone. */
-static void read_counters(const struct host *host, const struct observed_thread *thread, struct thread_counters *counters)
+static void read_counters(const struct host *host, const struct observed_thread *thread,
+                          struct thread_counters *counters)
 {
     struct task_schedstat schedstat;
     struct task_stat stat;
-    if (!task_read_schedstat(host, thread->pid, thread->tid, &schedstat) || !task_read_stat(host, thread->pid, thread->tid, &stat))
+    if (!task_read_schedstat(host, thread->pid, thread->tid, &schedstat) ||
+        !task_read_stat(host, thread->pid, thread->tid, &stat))
         return;
-    *counters = (struct thread_counters){
-        .valid = true, .run_ns = schedstat.run_ns, .wait_ns = schedstat.wait_ns, .user_ticks = stat.user_ticks, .system_ticks = stat.system_ticks
-    };
+    *counters = (struct thread_counters){ .valid = true,
+                                          .run_ns = schedstat.run_ns,
+                                          .wait_ns = schedstat.wait_ns,
+                                          .user_ticks = stat.user_ticks,
+                                          .system_ticks = stat.system_ticks };
 }
 
 void accounting_open_window(const sk_target *target, struct observation *observation)
@@ -52,8 +64,15 @@ static void add_new_threads(const sk_target *target, struct observation *observa
         if (observation_thread(observation, *tid) || !task_read_name(target->host, target->pid, *tid, name))
             continue;
         scoped_cpus hwloc_bitmap_t cpus = task_read_affinity(target->host, target->pid, *tid);
-        observation_add_thread(observation, &(struct observed_thread){ .pid = target->pid, .tid = *tid, .shard = -1, .role = ROLE_PLAIN, .name = name, .cpus = cpus,
-                                                                       .sampled = observation->frequency_hz, .profiled = true, .before.valid = true });
+        observation_add_thread(observation, &(struct observed_thread){ .pid = target->pid,
+                                                                       .tid = *tid,
+                                                                       .shard = -1,
+                                                                       .role = ROLE_PLAIN,
+                                                                       .name = name,
+                                                                       .cpus = cpus,
+                                                                       .sampled = observation->frequency_hz,
+                                                                       .profiled = true,
+                                                                       .before.valid = true });
     }
 }
 

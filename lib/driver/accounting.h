@@ -5,7 +5,8 @@
 #include "observation/observation.h"
 
 /* Adds the target's threads, marked as the plan says. */
-int accounting_add_threads(const sk_target *target, const struct plan *plan, struct observation *observation, sk_error *error);
+int accounting_add_threads(const sk_target *target, const struct plan *plan, struct observation *observation,
+                           sk_error *error);
 
 /* Starts the window, or starts it again. */
 void accounting_open_window(const sk_target *target, struct observation *observation);

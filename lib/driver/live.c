@@ -15,7 +15,8 @@ static int hottest_first(const void *left, const void *right)
     const struct shard_ledger *a = left;
     const struct shard_ledger *b = right;
     /* The gauge remembers the last few seconds, which the survey did not see. */
-    return COMPARE(fmax(or_zero(b->load), or_zero(b->utilization) / 2), fmax(or_zero(a->load), or_zero(a->utilization) / 2));
+    return COMPARE(fmax(or_zero(b->load), or_zero(b->utilization) / 2),
+                   fmax(or_zero(a->load), or_zero(a->utilization) / 2));
 }
 
 static int narrow_to_candidates(const sk_target *target, struct plan *plan, sk_error *error)
@@ -25,7 +26,8 @@ static int narrow_to_candidates(const sk_target *target, struct plan *plan, sk_e
     survey.options.frequency_hz = SURVEY_FREQUENCY_HZ;
     survey.rate_chosen = false;
     scoped(observation_free_scoped) struct observation *observation = observe(target, &survey, error);
-    scoped(ledger_free_scoped) struct ledger *ledger = observation ? ledger_build(observation, target->runtime, error) : NULL;
+    scoped(ledger_free_scoped) struct ledger *ledger =
+        observation ? ledger_build(observation, target->runtime, error) : NULL;
     scoped_cpus hwloc_bitmap_t candidates = ledger ? allocated(hwloc_bitmap_alloc(), error) : NULL;
     if (!candidates)
         return -1;
@@ -47,7 +49,8 @@ static void remark_on_missed_shard(sk_report *report, hwloc_const_bitmap_t consi
     const struct shard_ledger *hottest = ledger_hottest(report->ledger, false);
     const double noticeable_points = 5;
     if (chosen && cpus_has(considered, hottest->thread->shard) && hottest->load > chosen->load + noticeable_points)
-        observation_remark(report->observation, "shard %d became hotter after the survey; profile it with -s %d", hottest->thread->shard, hottest->thread->shard);
+        observation_remark(report->observation, "shard %d became hotter after the survey; profile it with -s %d",
+                           hottest->thread->shard, hottest->thread->shard);
 }
 
 static bool learnt_anything(const sk_report *report)
@@ -63,22 +66,26 @@ static int explain_nothing(const struct observation *observation, sk_error *erro
     scoped_text struct text causes = { 0 };
     array_each (remark, &observation->remarks)
         text_join(&causes, "; also ", "%s", *remark);
-    return fail(error, SK_DENIED, "%s", causes.length ? text_string(&causes) : "there are neither samples nor metrics; pass --metrics URL");
+    return fail(error, SK_DENIED, "%s",
+                causes.length ? text_string(&causes) : "there are neither samples nor metrics; pass --metrics URL");
 }
 
-sk_report *report_profile(const sk_target *target, const sk_profile_options *options, bool take_samples, sk_error *error)
+sk_report *report_profile(const sk_target *target, const sk_profile_options *options, bool take_samples,
+                          sk_error *error)
 {
     scoped(plan_free) struct plan plan = { 0 };
     if (plan_make(&plan, target, options, error) < 0)
         return NULL;
     plan.take_samples = take_samples;
     scoped_cpus hwloc_bitmap_t considered = NULL;
-    if (take_samples && (options->flags & SK_PROFILE_HOTTEST) && plan.profiled && hwloc_bitmap_weight(plan.profiled) > CANDIDATES) {
+    if (take_samples && (options->flags & SK_PROFILE_HOTTEST) && plan.profiled &&
+        hwloc_bitmap_weight(plan.profiled) > CANDIDATES) {
         considered = hwloc_bitmap_dup(plan.profiled);
         if (narrow_to_candidates(target, &plan, error) < 0)
             return NULL;
     }
-    scoped(report_free_scoped) sk_report *report = report_build(observe(target, &plan, error), target->runtime, &plan.options, error);
+    scoped(report_free_scoped) sk_report *report =
+        report_build(observe(target, &plan, error), target->runtime, &plan.options, error);
     if (!report || (!learnt_anything(report) && explain_nothing(report->observation, error) < 0))
         return NULL;
     if (considered)

@@ -49,7 +49,8 @@ static bool scrape(struct run *run, struct readings *readings)
 {
     struct observation *observation = run->observation;
     const struct http_limits limits = { .silence_ns = SCRAPE_SILENCE_NS,
-                                        .deadline_ns = now_ns() + (run->interrupted ? INTERRUPTED_SCRAPE_NS : SCRAPE_LIMIT_NS),
+                                        .deadline_ns =
+                                            now_ns() + (run->interrupted ? INTERRUPTED_SCRAPE_NS : SCRAPE_LIMIT_NS),
                                         .cancelled = run->interrupted || !run->plan ? NULL : should_stop,
                                         .context = run };
     sk_error error;
@@ -164,10 +165,11 @@ static int observe_into(struct run *run, sk_error *error)
         return -1;
     observation->own_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - own_start_ns;
     if (!observation_is_timed(observation))
-        return fail(error, SK_NOT_FOUND, "%s (pid %d) exited before anything was measured; see its log", target->name, target->pid);
+        return fail(error, SK_NOT_FOUND, "%s (pid %d) exited before anything was measured; see its log", target->name,
+                    target->pid);
     if (run->target_gone)
-        observation_remark(observation, "%s (pid %d) exited after %.1f s, and the report covers that much; see its log", target->name,
-                           target->pid, seconds_of(observation->end_ns - observation->start_ns));
+        observation_remark(observation, "%s (pid %d) exited after %.1f s, and the report covers that much; see its log",
+                           target->name, target->pid, seconds_of(observation->end_ns - observation->start_ns));
     return run->sampling ? sampling_finish(run->sampling, error) : 0;
 }
 
@@ -178,8 +180,11 @@ struct observation *observe(const sk_target *target, const struct plan *plan, sk
         return NULL;
     }
     scoped(observation_free_scoped) struct observation *observation = observation_new(error);
-    struct run run = { .target = target, .plan = plan, .observation = observation, .window_ns = ns_of(plan->options.seconds) };
-    if (!observation || accounting_add_threads(target, plan, observation, error) < 0 || find_endpoint(&run, plan->options.metrics, error) < 0)
+    struct run run = {
+        .target = target, .plan = plan, .observation = observation, .window_ns = ns_of(plan->options.seconds)
+    };
+    if (!observation || accounting_add_threads(target, plan, observation, error) < 0 ||
+        find_endpoint(&run, plan->options.metrics, error) < 0)
         return NULL;
     scoped_cpus hwloc_bitmap_t allowed = own_affinity_get();
     if (allowed)

@@ -12,11 +12,13 @@
 static int check_numbers(const sk_profile_options *options, sk_error *error)
 {
     if (!(options->seconds >= LEAST_SECONDS && options->seconds <= MOST_SECONDS))
-        return fail(error, SK_BAD_INPUT, "the duration is out of range; give -d from %g to %g seconds", LEAST_SECONDS, MOST_SECONDS);
+        return fail(error, SK_BAD_INPUT, "the duration is out of range; give -d from %g to %g seconds", LEAST_SECONDS,
+                    MOST_SECONDS);
     if (options->frequency_hz > MOST_FREQUENCY_HZ)
         return fail(error, SK_BAD_INPUT, "that rate would hold up the shards; give -F from 1 to %d", MOST_FREQUENCY_HZ);
     if (options->stack_bytes < LEAST_STACK_BYTES || options->stack_bytes > MOST_STACK_BYTES)
-        return fail(error, SK_BAD_INPUT, "the kernel cannot copy that much stack; give --stack-size from %d to %d", LEAST_STACK_BYTES, MOST_STACK_BYTES);
+        return fail(error, SK_BAD_INPUT, "the kernel cannot copy that much stack; give --stack-size from %d to %d",
+                    LEAST_STACK_BYTES, MOST_STACK_BYTES);
     if (!(options->threshold > 0 && options->threshold <= 100))
         return fail(error, SK_BAD_INPUT, "the threshold is a load in percent; give --threshold from 1 to 100");
     return 0;
@@ -32,7 +34,8 @@ static int read_cpus(struct plan *plan, const struct host *host, sk_error *error
         return fail(error, SK_BAD_INPUT, "the list of CPUs is empty; write one such as 0,4-7");
     cpus_each (cpu, plan->cpus)
         if (host->online && !cpus_has(host->online, cpu))
-            return fail(error, SK_NOT_FOUND, "CPU %d is not online; choose from %s", cpu, cpus_format(&online, host->online, CPUS_KERNEL));
+            return fail(error, SK_NOT_FOUND, "CPU %d is not online; choose from %s", cpu,
+                        cpus_format(&online, host->online, CPUS_KERNEL));
     return 0;
 }
 
@@ -48,7 +51,8 @@ static int choose_shards(struct plan *plan, const sk_target *target, sk_error *e
         return -1;
     for (size_t i = 0; i < target->row_count; i++) {
         const struct target_thread *thread = &target->threads.items[i];
-        if ((!wanted || cpus_has(wanted, thread->shard)) && (!plan->cpus || hwloc_bitmap_intersects(plan->cpus, thread->cpus)))
+        if ((!wanted || cpus_has(wanted, thread->shard)) &&
+            (!plan->cpus || hwloc_bitmap_intersects(plan->cpus, thread->cpus)))
             hwloc_bitmap_set(plan->profiled, (unsigned)thread->shard);
     }
     return 0;

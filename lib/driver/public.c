@@ -16,7 +16,8 @@ static int copy_in(void *own, size_t own_size, const void *given, sk_error *erro
         return fail(error, SK_BAD_INPUT, "the options have no size; set it to their sizeof");
     for (size_t i = own_size; i < size; i++)
         if (((const char *)given)[i])
-            return fail(error, SK_BAD_INPUT, "an option is set that shardkit " SHARDKIT_VERSION " does not have; upgrade the library");
+            return fail(error, SK_BAD_INPUT,
+                        "an option is set that shardkit " SHARDKIT_VERSION " does not have; upgrade the library");
     memcpy(own, given, size < own_size ? size : own_size);
     return 0;
 }
@@ -27,7 +28,8 @@ static int copy_out(void *given, const void *own, size_t own_size)
     if (size < sizeof size)
         return -1;
     memset((char *)given + sizeof size, 0, size - sizeof size);
-    memcpy((char *)given + sizeof size, (const char *)own + sizeof size, (size < own_size ? size : own_size) - sizeof size);
+    memcpy((char *)given + sizeof size, (const char *)own + sizeof size,
+           (size < own_size ? size : own_size) - sizeof size);
     return 0;
 }
 
@@ -77,12 +79,17 @@ int sk_target_shard(const sk_target *target, size_t index, sk_shard *shard)
     if (index >= target->row_count)
         return -1;
     const struct target_thread *thread = &target->threads.items[index];
-    const sk_shard own = { .shard = thread->shard, .pid = target->pid, .tid = thread->tid, .pinned = cpus_only(thread->cpus) >= 0,
-                           .name = thread->name, .cpus = thread->cpu_list };
+    const sk_shard own = { .shard = thread->shard,
+                           .pid = target->pid,
+                           .tid = thread->tid,
+                           .pinned = cpus_only(thread->cpus) >= 0,
+                           .name = thread->name,
+                           .cpus = thread->cpu_list };
     return copy_out(shard, &own, sizeof own);
 }
 
-static sk_report *measure(const sk_target *target, const sk_profile_options *options, bool take_samples, sk_error *error)
+static sk_report *measure(const sk_target *target, const sk_profile_options *options, bool take_samples,
+                          sk_error *error)
 {
     sk_profile_options own;
     return copy_in(&own, sizeof own, options, error) < 0 ? NULL : report_profile(target, &own, take_samples, error);
@@ -110,10 +117,20 @@ int sk_report_ledger(const sk_report *report, size_t index, sk_ledger *ledger)
     const struct shard_ledger *shard = &report->ledger->shards.items[index];
     const double *time = shard->time;
     const sk_ledger own = {
-        .shard = shard->thread->shard, .tid = shard->thread->tid, .samples = shard->samples,
-        .utilization = shard->utilization, .load = shard->load, .sampled_load = shard->sampled_load,
-        .work = time[STATE_WORK], .kernel = time[STATE_KERNEL], .polling = time[STATE_POLLING], .unknown = time[STATE_UNKNOWN],
-        .waiting = time[STATE_WAITING], .throttled = time[STATE_THROTTLED], .blocked = time[STATE_BLOCKED], .sleeping = time[STATE_SLEEPING],
+        .shard = shard->thread->shard,
+        .tid = shard->thread->tid,
+        .samples = shard->samples,
+        .utilization = shard->utilization,
+        .load = shard->load,
+        .sampled_load = shard->sampled_load,
+        .work = time[STATE_WORK],
+        .kernel = time[STATE_KERNEL],
+        .polling = time[STATE_POLLING],
+        .unknown = time[STATE_UNKNOWN],
+        .waiting = time[STATE_WAITING],
+        .throttled = time[STATE_THROTTLED],
+        .blocked = time[STATE_BLOCKED],
+        .sleeping = time[STATE_SLEEPING],
     };
     return copy_out(ledger, &own, sizeof own);
 }
@@ -124,7 +141,10 @@ int sk_report_function(const sk_report *report, size_t ledger_index, size_t inde
         return -1;
     array_each (hot, &report->ledger->shards.items[ledger_index].functions)
         if ((hot->state != STATE_POLLING || (report->options.flags & SK_PROFILE_POLLING)) && index-- == 0)
-            return copy_out(function, &(sk_function){ .name = hot->function, .state = state_name(hot->state), .percent = hot->percent }, sizeof *function);
+            return copy_out(
+                function,
+                &(sk_function){ .name = hot->function, .state = state_name(hot->state), .percent = hot->percent },
+                sizeof *function);
     return -1;
 }
 
@@ -133,7 +153,11 @@ int sk_report_finding(const sk_report *report, size_t index, sk_finding *finding
     if (index >= report->findings.list.count)
         return -1;
     const struct finding *found = &report->findings.list.items[index];
-    const sk_finding own = { .id = found->id, .message = found->message, .advice = found->advice, .severity = found->severity, .shard = found->shard };
+    const sk_finding own = { .id = found->id,
+                             .message = found->message,
+                             .advice = found->advice,
+                             .severity = found->severity,
+                             .shard = found->shard };
     return copy_out(finding, &own, sizeof own);
 }
 
@@ -153,5 +177,6 @@ const char *sk_report_remark(const sk_report *report, size_t index)
 
 char *sk_report_json(const sk_report *report, sk_error *error)
 {
-    return json_finish(profile_json(report->ledger, &report->findings, report->options.flags & SK_PROFILE_POLLING), error);
+    return json_finish(profile_json(report->ledger, &report->findings, report->options.flags & SK_PROFILE_POLLING),
+                       error);
 }

@@ -16,7 +16,8 @@ static int choose_shards(struct observation *observation, const char *path, cons
     }
     scoped_text struct text choices = { 0 };
     if (hwloc_bitmap_iszero(wanted) || !hwloc_bitmap_isincluded(wanted, present))
-        return fail(error, SK_NOT_FOUND, "%s does not have shards '%s'; %s%s", path, list, hwloc_bitmap_iszero(present) ? "name its runtime with --runtime" : "choose from ",
+        return fail(error, SK_NOT_FOUND, "%s does not have shards '%s'; %s%s", path, list,
+                    hwloc_bitmap_iszero(present) ? "name its runtime with --runtime" : "choose from ",
                     cpus_format(&choices, present, CPUS_KERNEL));
     return 0;
 }

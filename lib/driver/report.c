@@ -56,7 +56,8 @@ static int build(sk_report *report, const struct runtime *runtime, sk_error *err
     return report->ledger ? diagnose_profile(report->ledger, report->options.threshold, &report->findings, error) : -1;
 }
 
-sk_report *report_build(struct observation *observation, const struct runtime *runtime, const sk_profile_options *options, sk_error *error)
+sk_report *report_build(struct observation *observation, const struct runtime *runtime,
+                        const sk_profile_options *options, sk_error *error)
 {
     scoped(report_free_scoped) sk_report *report = observation ? allocated(calloc(1, sizeof *report), error) : NULL;
     if (!report) {
@@ -64,7 +65,9 @@ sk_report *report_build(struct observation *observation, const struct runtime *r
         return NULL;
     }
     report->observation = observation;
-    report->options = (sk_profile_options){ .flags = options->flags, .threshold = options->threshold != 0 ? options->threshold : DEFAULT_PEGGED_PERCENT };
+    report->options =
+        (sk_profile_options){ .flags = options->flags,
+                              .threshold = options->threshold != 0 ? options->threshold : DEFAULT_PEGGED_PERCENT };
     return build(report, runtime, error) < 0 ? NULL : take(report);
 }
 

@@ -28,8 +28,11 @@ struct sampling {
 static struct ring_request request_for(const struct sampling *sampling, const struct observed_thread *thread)
 {
     const uint32_t rate = sampling->observation->frequency_hz;
-    return (struct ring_request){ .tid = -1, .cpu = -1,
-                                  .frequency_hz = (thread && thread->profiled) || rate < SURVEY_FREQUENCY_HZ ? rate : SURVEY_FREQUENCY_HZ,
+    return (struct ring_request){ .tid = -1,
+                                  .cpu = -1,
+                                  .frequency_hz = (thread && thread->profiled) || rate < SURVEY_FREQUENCY_HZ
+                                                      ? rate
+                                                      : SURVEY_FREQUENCY_HZ,
                                   .stack_bytes = thread ? sampling->observation->stack_bytes : 0,
                                   .user_only = sampling->observation->kernel_hidden,
                                   .budget_bytes = sampling->ring_budget_bytes };
@@ -99,7 +102,9 @@ static void set_budget(struct sampling *sampling, const struct plan *plan)
     /* Odd, to stay out of step with the target's timers. */
     const uint32_t lowered = (SAMPLE_BUDGET_HZ / profiled - 1) | 1;
     observation->frequency_hz = lowered > LEAST_FREQUENCY_HZ ? lowered : LEAST_FREQUENCY_HZ;
-    observation_remark(observation, "sampling %u shards at %u Hz each, to stay light; choose shards with -s, or the rate with -F", profiled, observation->frequency_hz);
+    observation_remark(observation,
+                       "sampling %u shards at %u Hz each, to stay light; choose shards with -s, or the rate with -F",
+                       profiled, observation->frequency_hz);
 }
 
 static int open_events(struct sampling *sampling, const struct plan *plan, sk_error *error)
@@ -110,7 +115,8 @@ static int open_events(struct sampling *sampling, const struct plan *plan, sk_er
     /* Profiled threads first: where two share a CPU, the first one sets its rate. */
     for (int profiled = 1; profiled >= 0; profiled--)
         array_each (thread, &observation->threads) {
-            if (!thread->sampled || thread->profiled != profiled || (thread->role != ROLE_SHARD && opened >= FOLLOWED_AT_ONCE))
+            if (!thread->sampled || thread->profiled != profiled ||
+                (thread->role != ROLE_SHARD && opened >= FOLLOWED_AT_ONCE))
                 continue;
             const int cpu = thread->role == ROLE_SHARD ? cpus_only(thread->cpus) : -1;
             if ((cpu >= 0 && watch_cpu(sampling, cpu, thread)) || follow(sampling, thread, &cause) == 0)
@@ -130,19 +136,23 @@ static int open_events(struct sampling *sampling, const struct plan *plan, sk_er
     if (plan->cpus)
         cpus_each (cpu, plan->cpus)
             if (!watch_cpu(sampling, cpu, NULL))
-                observation_remark(observation, "cannot see what else runs on those CPUs; run as root or with CAP_PERFMON");
+                observation_remark(observation,
+                                   "cannot see what else runs on those CPUs; run as root or with CAP_PERFMON");
     return 0;
 }
 
-struct sampling *sampling_start(const sk_target *target, const struct plan *plan, struct observation *observation, sk_error *error)
+struct sampling *sampling_start(const sk_target *target, const struct plan *plan, struct observation *observation,
+                                sk_error *error)
 {
     struct sampling *sampling = allocated(calloc(1, sizeof *sampling), error);
     if (!sampling)
         return NULL;
     sampling->target = target;
     sampling->observation = observation;
-    sampling->namer = (struct namer){ .stacks = &observation->stacks, .host = target->host,
-                                      .search.target_root_fd = host_open_file(target->host, "proc/%d/root", target->pid) };
+    sampling->namer =
+        (struct namer){ .stacks = &observation->stacks,
+                        .host = target->host,
+                        .search.target_root_fd = host_open_file(target->host, "proc/%d/root", target->pid) };
     set_budget(sampling, plan);
     sampling->stack_cpus = allocated(hwloc_bitmap_alloc(), error);
     sampling->sampler = sampling->stack_cpus ? sampler_new(target->host, target->pid, error) : NULL;
@@ -172,7 +182,8 @@ static bool has_moved(struct sampling *sampling, struct observed_thread *thread)
     if (!now || hwloc_bitmap_isincluded(now, thread->cpus))
         return false;
     hwloc_bitmap_or(thread->cpus, thread->cpus, now);
-    observation_remark(sampling->observation, "the affinity of shard %d changed during the run; its samples follow the thread", thread->shard);
+    observation_remark(sampling->observation,
+                       "the affinity of shard %d changed during the run; its samples follow the thread", thread->shard);
     cpus_each (cpu, now)
         watch_cpu(sampling, cpu, NULL);
     return true;
@@ -184,7 +195,8 @@ void sampling_adapt(struct sampling *sampling)
         if (!thread->sampled || is_followed(sampling, thread->tid))
             continue;
         const bool wanted = thread->role == ROLE_SHARD ? has_moved(sampling, thread)
-                                                       : thread->after.run_ns > thread->before.run_ns && sampling->followed.count < FOLLOWED_LIMIT;
+                                                       : thread->after.run_ns > thread->before.run_ns &&
+                                                             sampling->followed.count < FOLLOWED_LIMIT;
         sk_error cause;
         if (wanted && follow(sampling, thread, &cause) < 0)
             give_up_on(sampling, thread, &cause);
@@ -200,12 +212,14 @@ static const char *name_of_task(struct sampling *sampling, const struct taken_sa
     char name[TASK_NAME_BYTES];
     if (sample->pid <= 0)
         return pool_string(strings, "[outside this PID namespace]");
-    return pool_string(strings, task_read_name(sampling->target->host, sample->pid, sample->tid, name) ? name : "[exited]");
+    return pool_string(strings,
+                       task_read_name(sampling->target->host, sample->pid, sample->tid, name) ? name : "[exited]");
 }
 
 static bool count_occupant(struct sampling *sampling, const struct taken_sample *sample)
 {
-    struct occupant *occupant = observation_occupant(sampling->observation, sample->pid > 0 ? sample->pid : 0, sample->tid > 0 ? sample->tid : 0, sample->cpu);
+    struct occupant *occupant = observation_occupant(sampling->observation, sample->pid > 0 ? sample->pid : 0,
+                                                     sample->tid > 0 ? sample->tid : 0, sample->cpu);
     if (!occupant)
         return false;
     if (!occupant->name) {
@@ -225,8 +239,12 @@ static bool take_in(struct sampling *sampling, const struct taken_sample *sample
     /* A thread that is followed would count twice on a watched CPU. */
     if (!thread || !thread->sampled || (sample->per_cpu && is_followed(sampling, sample->tid)))
         return true;
-    const uint32_t stack = namer_add_stack(&sampling->namer, sampling->batch.frames.items + sample->first_frame, sample->depth, sample->truncated);
-    return observation_count(observation, (struct tally){ .thread = (uint32_t)(thread - observation->threads.items), .stack = stack, .cpu = sample->cpu, .count = 1 });
+    const uint32_t stack = namer_add_stack(&sampling->namer, sampling->batch.frames.items + sample->first_frame,
+                                           sample->depth, sample->truncated);
+    return observation_count(observation, (struct tally){ .thread = (uint32_t)(thread - observation->threads.items),
+                                                          .stack = stack,
+                                                          .cpu = sample->cpu,
+                                                          .count = 1 });
 }
 
 int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error)
@@ -236,7 +254,8 @@ int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error
     observation->lost_samples += sampling->batch.lost;
     array_each (renaming, &sampling->batch.renamings)
         if (renaming->tid > 0)
-            map_put(&sampling->name_by_tid, (uint64_t)renaming->tid, pool_add(&observation->strings, renaming->name, strlen(renaming->name)));
+            map_put(&sampling->name_by_tid, (uint64_t)renaming->tid,
+                    pool_add(&observation->strings, renaming->name, strlen(renaming->name)));
     array_each (sample, &sampling->batch.samples)
         if (sample->time_ns >= observation->start_ns && sample->time_ns <= end_ns && !take_in(sampling, sample))
             return fail_memory(error);
@@ -246,5 +265,7 @@ int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error
 int sampling_finish(struct sampling *sampling, sk_error *error)
 {
     sampler_stop(sampling->sampler);
-    return sampling_collect(sampling, sampling->observation->end_ns, error) < 0 ? -1 : namer_name_new(&sampling->namer, error);
+    return sampling_collect(sampling, sampling->observation->end_ns, error) < 0
+               ? -1
+               : namer_name_new(&sampling->namer, error);
 }

@@ -11,7 +11,8 @@ struct sampling;
 
 /* Starts on the observation's threads that are marked `sampled`; it unmarks those that it cannot have.
  * Fails when it can have none. */
-struct sampling *sampling_start(const sk_target *target, const struct plan *plan, struct observation *observation, sk_error *error);
+struct sampling *sampling_start(const sk_target *target, const struct plan *plan, struct observation *observation,
+                                sk_error *error);
 void sampling_free(struct sampling *sampling);
 
 /* Follows shards whose affinity has changed, and plain threads that have begun to run. */

@@ -51,9 +51,11 @@ json_t *json_findings(const struct findings *findings)
         json_t *evidence = json_object();
         for (size_t i = 0; i < finding->evidence_count; i++)
             json_object_set_new(evidence, finding->evidence[i].key, json_evidence(&finding->evidence[i]));
-        json_array_append_new(list, json_pack("{ss ss so so so so so so}", "id", finding->id, "severity", severity_name(finding->severity),
-                                              "pid", json_from(finding->pid, 1), "shard", json_from(finding->shard, 0), "tid", json_from(finding->tid, 1),
-                                              "message", json_text(finding->message), "evidence", evidence, "advice", json_text(finding->advice)));
+        json_array_append_new(list, json_pack("{ss ss so so so so so so}", "id", finding->id, "severity",
+                                              severity_name(finding->severity), "pid", json_from(finding->pid, 1),
+                                              "shard", json_from(finding->shard, 0), "tid", json_from(finding->tid, 1),
+                                              "message", json_text(finding->message), "evidence", evidence, "advice",
+                                              json_text(finding->advice)));
     }
     return list;
 }

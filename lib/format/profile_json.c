@@ -19,9 +19,11 @@ static json_t *top_json(const struct shard_ledger *shard, bool with_polling)
 {
     json_t *top = json_array();
     array_each (function, &shard->functions)
-        if (shard->thread->profiled && json_array_size(top) < TOP_LIMIT && (with_polling || function->state != STATE_POLLING))
-            json_array_append_new(top, json_pack("{so ss so so}", "function", json_text(function->function), "class", state_name(function->state),
-                                                 "percent", json_figure(function->percent), "callers", json_text(function->callers)));
+        if (shard->thread->profiled && json_array_size(top) < TOP_LIMIT &&
+            (with_polling || function->state != STATE_POLLING))
+            json_array_append_new(top, json_pack("{so ss so so}", "function", json_text(function->function), "class",
+                                                 state_name(function->state), "percent", json_figure(function->percent),
+                                                 "callers", json_text(function->callers)));
     return top;
 }
 
@@ -29,18 +31,20 @@ static json_t *groups_json(const struct shard_ledger *shard)
 {
     json_t *groups = json_array();
     array_each (group, &shard->groups)
-        json_array_append_new(groups, json_pack("{so so so sb}", "name", json_text(group->name), "percent", json_figure(group->running), "starved",
-                                                json_figure(group->starved), "background", group->background));
+        json_array_append_new(groups, json_pack("{so so so sb}", "name", json_text(group->name), "percent",
+                                                json_figure(group->running), "starved", json_figure(group->starved),
+                                                "background", group->background));
     return groups;
 }
 
 static json_t *shard_json(const struct shard_ledger *shard, bool with_polling)
 {
     const struct observed_thread *thread = shard->thread;
-    return json_pack("{so so so so so sI so so so so so so so}", "shard", json_from(thread->shard, 0), "name", json_text(thread->name),
-                     "pid", json_from(thread->pid, 1), "tid", json_from(thread->tid, 1), "cpus", json_cpus(thread->cpus),
-                     "samples", (json_int_t)(thread->profiled ? shard->samples : 0), "utilization", json_figure(shard->utilization), "load", json_figure(shard->load),
-                     "load_source", json_text(load_source_name(shard->load_source)), "sampled_load", json_figure(shard->sampled_load),
+    return json_pack("{so so so so so sI so so so so so so so}", "shard", json_from(thread->shard, 0), "name",
+                     json_text(thread->name), "pid", json_from(thread->pid, 1), "tid", json_from(thread->tid, 1),
+                     "cpus", json_cpus(thread->cpus), "samples", (json_int_t)(thread->profiled ? shard->samples : 0),
+                     "utilization", json_figure(shard->utilization), "load", json_figure(shard->load), "load_source",
+                     json_text(load_source_name(shard->load_source)), "sampled_load", json_figure(shard->sampled_load),
                      "time", time_json(shard), "top", top_json(shard, with_polling), "groups", groups_json(shard));
 }
 
@@ -48,8 +52,9 @@ static json_t *others_json(const struct ledger *ledger)
 {
     json_t *others = json_array();
     array_each (other, &ledger->others)
-        json_array_append_new(others, json_pack("{si so so so}", "cpu", other->cpu, "name", json_text(other->tasks.name), "pid", json_from(other->tasks.pid, 1),
-                                                "percent", json_figure(other->tasks.percent)));
+        json_array_append_new(others,
+                              json_pack("{si so so so}", "cpu", other->cpu, "name", json_text(other->tasks.name), "pid",
+                                        json_from(other->tasks.pid, 1), "percent", json_figure(other->tasks.percent)));
     return others;
 }
 
@@ -64,12 +69,15 @@ json_t *profile_json(const struct ledger *ledger, const struct findings *finding
         if (shard->thread->profiled && shard->thread->shard >= 0)
             json_array_append_new(profiled, json_integer(shard->thread->shard));
     }
-    return json_pack("{si so so so so so so so so ss ss so so so s{so so so} so}", "schema", JSON_SCHEMA, "pid", json_from(observation->pid, 1),
-                     "ns_pid", json_from(observation->ns_pid, 1), "name", json_text(*observation->name ? observation->name : NULL),
-                     "runtime", json_text(ledger->runtime ? ledger->runtime->name : NULL),
-                     "seconds", json_figure(timed ? seconds_of(observation->end_ns - observation->start_ns) : (double)NAN),
-                     "frequency", json_from(observation->frequency_hz, 1), "metrics", json_text(observation->endpoint), "profiled", profiled,
-                     "method", method_name(ledger->method), "time_basis", timed ? "wall" : "samples", "shards", shards, "others", others_json(ledger),
-                     "findings", json_findings(findings), "quality", "lost", json_figure(ledger->lost), "truncated", json_figure(ledger->truncated),
-                     "unnamed", json_figure(ledger->unnamed), "remarks", json_strings(&observation->remarks));
+    return json_pack("{si so so so so so so so so ss ss so so so s{so so so} so}", "schema", JSON_SCHEMA, "pid",
+                     json_from(observation->pid, 1), "ns_pid", json_from(observation->ns_pid, 1), "name",
+                     json_text(*observation->name ? observation->name : NULL), "runtime",
+                     json_text(ledger->runtime ? ledger->runtime->name : NULL), "seconds",
+                     json_figure(timed ? seconds_of(observation->end_ns - observation->start_ns) : (double)NAN),
+                     "frequency", json_from(observation->frequency_hz, 1), "metrics", json_text(observation->endpoint),
+                     "profiled", profiled, "method", method_name(ledger->method), "time_basis",
+                     timed ? "wall" : "samples", "shards", shards, "others", others_json(ledger), "findings",
+                     json_findings(findings), "quality", "lost", json_figure(ledger->lost), "truncated",
+                     json_figure(ledger->truncated), "unnamed", json_figure(ledger->unnamed), "remarks",
+                     json_strings(&observation->remarks));
 }

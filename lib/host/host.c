@@ -10,10 +10,10 @@
 /* /proc/interrupts on the largest machines is a few tens of megabytes. */
 #define FILE_LIMIT_BYTES ((size_t)256 << 20)
 
-#define FORMAT_PATH(path, format) \
-    char path[PATH_MAX]; \
-    va_list arguments; \
-    va_start(arguments, format); \
+#define FORMAT_PATH(path, format)                    \
+    char path[PATH_MAX];                             \
+    va_list arguments;                               \
+    va_start(arguments, format);                     \
     vsnprintf(path, sizeof path, format, arguments); \
     va_end(arguments)
 

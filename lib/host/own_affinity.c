@@ -14,7 +14,8 @@ hwloc_bitmap_t own_affinity_get(void)
 {
     union mask mask;
     scoped_cpus hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-    if (!cpus || sched_getaffinity(0, sizeof mask, &mask.set) < 0 || hwloc_bitmap_from_ulongs(cpus, MASK_WORDS, mask.words) < 0)
+    if (!cpus || sched_getaffinity(0, sizeof mask, &mask.set) < 0 ||
+        hwloc_bitmap_from_ulongs(cpus, MASK_WORDS, mask.words) < 0)
         return NULL;
     return take(cpus);
 }

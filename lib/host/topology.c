@@ -17,15 +17,16 @@ int topology_load(const struct host *host, const char *xml_path, hwloc_topology_
         xml_path = saved;
     }
     if (xml_path && access(xml_path, R_OK) < 0)
-        return fail_errno(error, "--topology needs a file written by 'lstopo FILE.xml', and %s cannot be read", xml_path);
+        return fail_errno(error, "--topology needs a file written by 'lstopo FILE.xml', and %s cannot be read",
+                          xml_path);
     scoped_topology hwloc_topology_t loaded = NULL;
     if (hwloc_topology_init(&loaded) < 0)
         return fail_memory(error);
     /* We may be confined to other CPUs than the target, and must not hop onto its CPUs to probe them. */
     hwloc_topology_set_flags(loaded, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
-    hwloc_topology_set_cache_types_filter(loaded, HWLOC_TYPE_FILTER_KEEP_NONE);
     if ((xml_path && hwloc_topology_set_xml(loaded, xml_path) < 0) || hwloc_topology_load(loaded) < 0)
-        return xml_path ? fail(error, SK_BAD_INPUT, "%s is not an hwloc topology; write one with 'lstopo FILE.xml'", xml_path)
+        return xml_path ? fail(error, SK_BAD_INPUT, "%s is not an hwloc topology; write one with 'lstopo FILE.xml'",
+                               xml_path)
                         : fail_errno(error, "hwloc cannot read this machine's topology; pass --topology FILE.xml");
     *topology = take(loaded);
     return 0;

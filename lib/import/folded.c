@@ -28,7 +28,8 @@ static uint32_t add_frame(struct reader *reader, char *frame, bool *in_kernel)
 {
     struct stacks *stacks = &reader->observation->stacks;
     const size_t length = strlen(frame);
-    const bool annotated = length >= 4 && frame[length - 4] == '_' && frame[length - 3] == '[' && frame[length - 1] == ']';
+    const bool annotated =
+        length >= 4 && frame[length - 4] == '_' && frame[length - 3] == '[' && frame[length - 1] == ']';
     *in_kernel = *in_kernel || (annotated && frame[length - 2] == 'k') || enters_kernel(frame);
     if (annotated)
         frame[length - 4] = '\0';
@@ -38,7 +39,8 @@ static uint32_t add_frame(struct reader *reader, char *frame, bool *in_kernel)
     /* There are no addresses, so the name's own index stands for one. */
     const uint32_t location = stacks_add_location(stacks, *in_kernel ? reader->kernel_module : reader->user_module,
                                                   pool_add(&stacks->strings, name, reader->name.length));
-    const bool unnamed = (*name == '[' && ends_with(name, "]") && !equal(name, "[plt]")) || after_prefix(name, "0x") || strstr(name, "+0x");
+    const bool unnamed = (*name == '[' && ends_with(name, "]") && !equal(name, "[plt]")) || after_prefix(name, "0x") ||
+                         strstr(name, "+0x");
     if (location != NO_INDEX && !stacks->locations.items[location].frame_count &&
         !stacks_name(stacks, location, &(struct source_frame){ .function = name }, 1, unnamed))
         return NO_INDEX;
@@ -66,7 +68,8 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
     struct reader *reader = context;
     struct observation *observation = reader->observation;
     if (strlen(line) != length)
-        return fail(error, SK_BAD_INPUT, "this is not text; give folded stacks, a line 'thread;caller;callee COUNT' each");
+        return fail(error, SK_BAD_INPUT,
+                    "this is not text; give folded stacks, a line 'thread;caller;callee COUNT' each");
     line = trim(line);
     if (!*line || *line == '#')
         return 0;
@@ -75,7 +78,8 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
         count--;
     struct tally tally = { .cpu = -1 };
     if (count == line || !parse_decimal(count, &tally.count) || tally.count > COUNT_LIMIT)
-        return fail(error, SK_BAD_INPUT, "the line does not end in a count of samples; write 'thread;caller;callee COUNT'");
+        return fail(error, SK_BAD_INPUT,
+                    "the line does not end in a count of samples; write 'thread;caller;callee COUNT'");
     if (!tally.count)
         return 0;
     count[-1] = '\0';
@@ -83,10 +87,14 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
     const char *name = strsep(&frames, ";");
     tally.thread = pool_add(&reader->thread_names, name, strlen(name));
     /* Negative ids keep the threads apart without passing for real ones. */
-    const struct observed_thread thread = {
-        .tid = -1 - (int32_t)observation->threads.count, .shard = -1, .role = ROLE_PLAIN, .name = name, .sampled = true, .profiled = true
-    };
-    if (tally.thread == NO_INDEX || (tally.thread == observation->threads.count && !observation_add_thread(observation, &thread)))
+    const struct observed_thread thread = { .tid = -1 - (int32_t)observation->threads.count,
+                                            .shard = -1,
+                                            .role = ROLE_PLAIN,
+                                            .name = name,
+                                            .sampled = true,
+                                            .profiled = true };
+    if (tally.thread == NO_INDEX ||
+        (tally.thread == observation->threads.count && !observation_add_thread(observation, &thread)))
         return fail_memory(error);
     tally.stack = add_stack(reader, frames);
     return observation_count(observation, tally) ? 0 : fail_memory(error);
@@ -102,11 +110,12 @@ int folded_read(FILE *file, const char *file_name, struct observation *observati
     pool_free(&reader.thread_names);
     text_free(&reader.name);
     if (result == 0 && !observation->tallies.count)
-        return fail(error, SK_BAD_INPUT, "%s has no samples; give folded stacks, a line 'thread;caller;callee COUNT' each", file_name);
+        return fail(error, SK_BAD_INPUT,
+                    "%s has no samples; give folded stacks, a line 'thread;caller;callee COUNT' each", file_name);
     return result;
 }
 
-static bool runs_reactor_code(const struct observation *observation, const struct runtime *runtime, uint32_t stack)
+static bool matches_a_rule(const struct observation *observation, const struct runtime *runtime, uint32_t stack)
 {
     for (struct walk walk = walk_begin(&observation->stacks, stack); walk_next(&walk);)
         if (runtime_match_frame(runtime, walk.frame->function))
@@ -123,7 +132,7 @@ static struct observed_thread *find_main_thread(const struct observation *observ
     array_each (tally, &observation->tallies) {
         struct observed_thread *thread = &observation->threads.items[tally->thread];
         if (!counts || thread->role != ROLE_PLAIN ||
-            !(matches_any(&runtime->processes, thread->name) || runs_reactor_code(observation, runtime, tally->stack)))
+            !(matches_any(&runtime->processes, thread->name) || matches_a_rule(observation, runtime, tally->stack)))
             continue;
         counts[tally->thread] += tally->count;
         if (counts[tally->thread] > most) {
@@ -142,7 +151,8 @@ static const struct runtime *detect(const struct observation *observation, const
     const struct runtime *runtime = catalog_detect(catalog, &names, &names);
     /* A program with one shard shows no telling name, but its stacks do. */
     array_each (candidate, &catalog->runtimes)
-        if (!runtime && !(*candidate)->processes.count && (*candidate)->main_shard >= 0 && find_main_thread(observation, *candidate))
+        if (!runtime && !(*candidate)->processes.count && (*candidate)->main_shard >= 0 &&
+            find_main_thread(observation, *candidate))
             runtime = *candidate;
     return runtime;
 }
@@ -160,7 +170,8 @@ const struct runtime *folded_find_shards(struct observation *observation, const 
             thread->role = ROLE_HELPER;
         has_main_shard |= thread->role == ROLE_SHARD && thread->shard == runtime->main_shard;
     }
-    struct observed_thread *main_thread = runtime->main_shard < 0 || has_main_shard ? NULL : find_main_thread(observation, runtime);
+    struct observed_thread *main_thread =
+        runtime->main_shard < 0 || has_main_shard ? NULL : find_main_thread(observation, runtime);
     if (main_thread) {
         main_thread->role = ROLE_SHARD;
         main_thread->shard = runtime->main_shard;

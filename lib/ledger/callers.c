@@ -9,14 +9,10 @@ void describe_kernel_cause(struct text *text, enum kernel_cause cause, const cha
     else if (cause == CAUSE_LOCK)
         text_add(text, "lock contention%s%s", call ? " in " : "", call ? call : "");
     else
-        text_add(text, "%s", cause == CAUSE_FAULT ? "page faults" : cause == CAUSE_INTERRUPT ? "interrupts" : "other kernel code");
-}
-
-static bool is_plumbing(const struct walk *walk)
-{
-    const char *function = walk->frame->function;
-    return after_prefix(function, "std::__invoke") || after_prefix(function, "std::_Function_handler") ||
-           (walk_inlined(walk) && (after_prefix(function, "std::") || after_prefix(function, "__")));
+        text_add(text, "%s",
+                 cause == CAUSE_FAULT       ? "page faults"
+                 : cause == CAUSE_INTERRUPT ? "interrupts"
+                                            : "other kernel code");
 }
 
 const char *describe_callers(struct ledger *ledger, uint32_t stack, bool with_leaf, unsigned limit)
@@ -32,12 +28,13 @@ const char *describe_callers(struct ledger *ledger, uint32_t stack, bool with_le
     bool reached_caller = class->cause == CAUSE_NONE || !class->caller;
     const char *previous = with_leaf ? NULL : class->function;
     uint32_t depth = 0;
-    for (struct walk walk = walk_begin(&ledger->observation->stacks, stack); shown < limit && walk_next(&walk); depth++) {
+    for (struct walk walk = walk_begin(&ledger->observation->stacks, stack); shown < limit && walk_next(&walk);
+         depth++) {
         const char *function = walk.frame->function;
         reached_caller |= function == class->caller;
         if (shown && class->rule && depth > class->rule_depth)
             break;
-        if (walk.kernel || !reached_caller || function == previous || (depth && is_plumbing(&walk)))
+        if (walk.kernel || !reached_caller || function == previous || frame_is_plumbing(&walk))
             continue;
         text_join(&line, " <- ", "%s", "");
         name_add_short(&line, function);

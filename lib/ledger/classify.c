@@ -21,8 +21,9 @@ struct classifier {
 const char *state_name(enum state state)
 {
     static const char *const names[STATE_COUNT] = {
-        [STATE_WORK] = "work",       [STATE_KERNEL] = "kernel",       [STATE_POLLING] = "polling", [STATE_UNKNOWN] = "unknown",
-        [STATE_WAITING] = "waiting", [STATE_THROTTLED] = "throttled", [STATE_BLOCKED] = "blocked", [STATE_SLEEPING] = "sleeping",
+        [STATE_WORK] = "work",       [STATE_KERNEL] = "kernel",     [STATE_POLLING] = "polling",
+        [STATE_UNKNOWN] = "unknown", [STATE_WAITING] = "waiting",   [STATE_THROTTLED] = "throttled",
+        [STATE_BLOCKED] = "blocked", [STATE_SLEEPING] = "sleeping",
     };
     return names[state];
 }
@@ -42,6 +43,15 @@ static struct meaning meaning_of(struct classifier *classifier, const struct wal
     return meaning;
 }
 
+bool frame_is_plumbing(const struct walk *walk)
+{
+    const char *function = walk->frame->function;
+    if (walk_inlined(walk))
+        return after_prefix(function, "std::") || after_prefix(function, "core::") || after_prefix(function, "__");
+    return walk->next_location > 1 &&
+           (after_prefix(function, "std::__invoke") || after_prefix(function, "std::_Function_handler"));
+}
+
 /* Whether a user frame only passes a call on to the kernel. */
 static bool is_wrapper(const struct walk *walk, const char *call)
 {
@@ -56,7 +66,10 @@ static bool is_wrapper(const struct walk *walk, const char *call)
 
 static enum kernel_cause cause_of(enum kernel_frame kind)
 {
-    return kind == KERNEL_FAULT ? CAUSE_FAULT : kind == KERNEL_INTERRUPT ? CAUSE_INTERRUPT : kind == KERNEL_CONTENDED_LOCK ? CAUSE_LOCK : CAUSE_NONE;
+    return kind == KERNEL_FAULT            ? CAUSE_FAULT
+           : kind == KERNEL_INTERRUPT      ? CAUSE_INTERRUPT
+           : kind == KERNEL_CONTENDED_LOCK ? CAUSE_LOCK
+                                           : CAUSE_NONE;
 }
 
 static enum state state_of(const struct classifier *classifier, const struct stack_class *class, bool empty)
@@ -84,7 +97,7 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
         const struct meaning meaning = meaning_of(classifier, &walk);
         in_kernel |= walk.kernel;
         in_softirq |= meaning.kind == KERNEL_SOFTIRQ;
-        if (!class.function && meaning.kind != KERNEL_UNLOCK) {
+        if (!class.function && meaning.kind != KERNEL_UNLOCK && !frame_is_plumbing(&walk)) {
             class.function = walk.frame->function;
             class.unnamed = walk.location->unnamed;
         }
@@ -101,7 +114,8 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
             class.caller = walk.frame->function;
     }
     /* A send runs its own softirq on the way out, which is the call's. Under an empty poll it is someone else's. */
-    if (class.cause == CAUSE_NONE && in_softirq && (!class.call || (class.rule && class.rule->purpose == PURPOSE_POLLING)))
+    if (class.cause == CAUSE_NONE && in_softirq &&
+        (!class.call || (class.rule && class.rule->purpose == PURPOSE_POLLING)))
         class.cause = CAUSE_INTERRUPT;
     if (class.cause == CAUSE_NONE && in_kernel)
         class.cause = class.call ? CAUSE_CALL : CAUSE_OTHER;
@@ -115,7 +129,9 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
 
 struct stack_class *classify_stacks(const struct stacks *stacks, const struct runtime *runtime)
 {
-    struct classifier classifier = { .stacks = stacks, .runtime = runtime, .knows_polling = runtime_knows_polling(runtime) };
+    struct classifier classifier = { .stacks = stacks,
+                                     .runtime = runtime,
+                                     .knows_polling = runtime_knows_polling(runtime) };
     struct stack_class *classes = calloc(stacks_count(stacks) + 1, sizeof *classes);
     for (uint32_t i = 0; classes && i < stacks_count(stacks); i++)
         classes[i] = classify(&classifier, i);

@@ -44,3 +44,6 @@ struct stack_class {
 
 /* Returns a class for each of the stacks, to be freed, or NULL. `runtime` may be NULL. */
 struct stack_class *classify_stacks(const struct stacks *stacks, const struct runtime *runtime);
+
+/* Whether the frame is the standard library's glue, which says less than its caller does. */
+bool frame_is_plumbing(const struct walk *walk);

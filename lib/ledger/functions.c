@@ -53,7 +53,9 @@ static const char *find_only_task(struct ledger *ledger, const struct shard_ledg
         else if (!other->truncated || (other->rule && other->rule->purpose != PURPOSE_WORK))
             return NULL;
     }
-    return within >= ONLY_TASK_LEAST_SAMPLES && within * 2 > shard->samples ? describe_callers(ledger, commonest->stack, true, TASK_FRAMES_SHOWN) : NULL;
+    return within >= ONLY_TASK_LEAST_SAMPLES && within * 2 > shard->samples
+               ? describe_callers(ledger, commonest->stack, true, TASK_FRAMES_SHOWN)
+               : NULL;
 }
 
 bool account_functions(struct ledger *ledger, struct shard_ledger *shard)
@@ -61,14 +63,16 @@ bool account_functions(struct ledger *ledger, struct shard_ledger *shard)
     scoped_ranking struct ranking ranking = { 0 };
     shard_each_tally (tally, shard) {
         const struct stack_class *class = &ledger->classes[tally->stack];
-        ranking_add(&ranking, class->function, class->state, describe_callers(ledger, tally->stack, false, CALLERS_SHOWN), (double)tally->count);
+        ranking_add(&ranking, class->function, class->state,
+                    describe_callers(ledger, tally->stack, false, CALLERS_SHOWN), (double)tally->count);
     }
     if (!ranking_finish(&ranking))
         return false;
     array_each (entry, &ranking.entries) {
-        const struct hot_function function = {
-            .function = entry->name, .state = (enum state)entry->kind, .callers = entry->detail, .percent = entry->weight * shard->per_sample
-        };
+        const struct hot_function function = { .function = entry->name,
+                                               .state = (enum state)entry->kind,
+                                               .callers = entry->detail,
+                                               .percent = entry->weight * shard->per_sample };
         if (!array_add(&shard->functions, function))
             return false;
     }

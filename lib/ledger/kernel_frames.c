@@ -54,7 +54,8 @@ enum kernel_frame kernel_frame_kind(const char *function)
 
 const char *kernel_frame_call(const char *function)
 {
-    static const char *const prefixes[] = { "__x64_sys_", "__arm64_sys_", "__ia32_sys_", "__se_sys_", "__do_sys_", "sys_", "ksys_" };
+    static const char *const prefixes[] = { "__x64_sys_", "__arm64_sys_", "__ia32_sys_", "__se_sys_",
+                                            "__do_sys_",  "sys_",         "ksys_" };
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         const char *call = after_prefix(function, prefixes[i]);
         if (call)

@@ -8,7 +8,9 @@
 
 const char *load_source_name(enum load_source source)
 {
-    static const char *const names[] = { [LOAD_COUNTER] = "counter", [LOAD_SAMPLES] = "samples", [LOAD_GAUGE] = "gauge" };
+    static const char *const names[] = {
+        [LOAD_COUNTER] = "counter", [LOAD_SAMPLES] = "samples", [LOAD_GAUGE] = "gauge"
+    };
     return names[source];
 }
 
@@ -67,7 +69,9 @@ static bool add_rows(struct ledger *ledger)
         for (; next < ledger->tallies.count && ledger->tallies.items[next].thread == index; next++)
             if (!row.tally_count++)
                 row.tallies = &ledger->tallies.items[next];
-        const bool busy = observation_is_timed(observation) ? thread == busiest || thread_running(observation, thread) >= BUSY_THREAD_PERCENT : row.tally_count > 0;
+        const bool busy = observation_is_timed(observation)
+                              ? thread == busiest || thread_running(observation, thread) >= BUSY_THREAD_PERCENT
+                              : row.tally_count > 0;
         if ((sharded ? thread->role == ROLE_SHARD : busy) && !array_add(&ledger->shards, row))
             return false;
     }
@@ -149,7 +153,8 @@ const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool prof
 {
     const struct shard_ledger *hottest = NULL;
     array_each (shard, &ledger->shards)
-        if (!isnan(shard->load) && (!profiled_only || shard->thread->profiled) && (!hottest || shard->load > hottest->load))
+        if (!isnan(shard->load) && (!profiled_only || shard->thread->profiled) &&
+            (!hottest || shard->load > hottest->load))
             hottest = shard;
     return hottest;
 }

@@ -78,7 +78,7 @@ struct ledger {
     enum method method;
     ARRAY(struct shard_ledger) shards; /* by shard; without shards, the busy threads by load */
     ARRAY(struct other_work) others;
-    double lost, truncated, unnamed;   /* of the samples */
+    double lost, truncated, unnamed; /* of the samples */
 
     struct stack_class *classes; /* by stack */
     ARRAY(struct tally) tallies; /* by thread */
@@ -97,5 +97,6 @@ const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool prof
 const char *load_source_name(enum load_source source);
 const char *method_name(enum method method);
 
-#define shard_each_tally(tally, shard) \
-    for (const struct tally *tally = (shard)->tallies; tally && tally < (shard)->tallies + (shard)->tally_count; tally++)
+#define shard_each_tally(tally, shard)                                                                           \
+    for (const struct tally *tally = (shard)->tallies; tally && tally < (shard)->tallies + (shard)->tally_count; \
+         tally++)

@@ -18,7 +18,8 @@ static double sampled_load(const struct ledger *ledger, const struct shard_ledge
     if (!ledger->runtime)
         return clamp(blocked + runnable, 0, 100);
     const double scale = running > 0 ? runnable / running : 0;
-    if (!shard->thread->sampled || time[STATE_UNKNOWN] * scale > UNKNOWN_LIMIT_PERCENT || (running <= 0 && runnable > UNKNOWN_LIMIT_PERCENT))
+    if (!shard->thread->sampled || time[STATE_UNKNOWN] * scale > UNKNOWN_LIMIT_PERCENT ||
+        (running <= 0 && runnable > UNKNOWN_LIMIT_PERCENT))
         return NAN;
     return clamp(blocked + (time[STATE_WORK] + or_zero(time[STATE_KERNEL])) * scale, 0, 100);
 }
@@ -67,7 +68,10 @@ bool account_load(const struct ledger *ledger, struct shard_ledger *shard)
     shard->utilization = gauge(observation, number);
     shard->counter_load = readings_share(&observation->before, &observation->after, number, METRIC_BUSY, "");
     shard->sampled_load = sampled_load(ledger, shard);
-    const double loads[] = { [LOAD_NONE] = NAN, [LOAD_COUNTER] = shard->counter_load, [LOAD_SAMPLES] = shard->sampled_load, [LOAD_GAUGE] = shard->utilization };
+    const double loads[] = { [LOAD_NONE] = NAN,
+                             [LOAD_COUNTER] = shard->counter_load,
+                             [LOAD_SAMPLES] = shard->sampled_load,
+                             [LOAD_GAUGE] = shard->utilization };
     for (enum load_source source = LOAD_GAUGE; source > LOAD_NONE; source--)
         if (!isnan(loads[source]))
             shard->load_source = source;

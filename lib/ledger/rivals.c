@@ -45,7 +45,10 @@ static double helpers_running(const struct observation *observation, const struc
 
 static struct rival rival_of(const struct ranked *entry)
 {
-    return (struct rival){ .name = entry->name, .pid = (int32_t)(intptr_t)entry->detail, .processes = entry->detail_count, .percent = clamp(entry->weight, 0, 100) };
+    return (struct rival){ .name = entry->name,
+                           .pid = (int32_t)(intptr_t)entry->detail,
+                           .processes = entry->detail_count,
+                           .percent = clamp(entry->weight, 0, 100) };
 }
 
 bool account_others(struct ledger *ledger)
@@ -75,11 +78,14 @@ bool account_rivals(struct ledger *ledger, struct shard_ledger *shard)
     if (!find_presence(shard, &presence))
         return false;
     shard->rivals_known = hwloc_bitmap_intersects(thread->cpus, observation->watched_cpus);
-    double ours = shard->rivals_known ? 0 : percent_of((double)observation->own_cpu_ns, observation_window_ns(observation));
+    double ours =
+        shard->rivals_known ? 0 : percent_of((double)observation->own_cpu_ns, observation_window_ns(observation));
     array_each (occupant, &observation->occupants) {
-        if ((size_t)occupant->cpu >= presence.count || occupant->tid == thread->tid || helps(observation_thread(observation, occupant->tid), thread))
+        if ((size_t)occupant->cpu >= presence.count || occupant->tid == thread->tid ||
+            helps(observation_thread(observation, occupant->tid), thread))
             continue;
-        const double share = presence.items[occupant->cpu] * percent_of((double)occupant->time_ns, observation_window_ns(observation));
+        const double share =
+            presence.items[occupant->cpu] * percent_of((double)occupant->time_ns, observation_window_ns(observation));
         if (occupant->ours)
             ours += share;
         else if (share > 0)
@@ -90,6 +96,7 @@ bool account_rivals(struct ledger *ledger, struct shard_ledger *shard)
     array_each (entry, &ranking.entries)
         if (!array_add(&shard->rivals, rival_of(entry)))
             return false;
-    shard->rival_wait = clamp(shard->time[STATE_WAITING] - helpers_running(observation, thread) - or_zero(ours), 0, 100);
+    shard->rival_wait =
+        clamp(shard->time[STATE_WAITING] - helpers_running(observation, thread) - or_zero(ours), 0, 100);
     return true;
 }

@@ -12,7 +12,8 @@ double thread_running(const struct observation *observation, const struct observ
 {
     if (!has_counters(observation, thread))
         return NAN;
-    return clamp(percent_of(rise(thread->before.run_ns, thread->after.run_ns), observation_window_ns(observation)), 0, 100);
+    return clamp(percent_of(rise(thread->before.run_ns, thread->after.run_ns), observation_window_ns(observation)), 0,
+                 100);
 }
 
 static double system_fraction(const struct observed_thread *thread)
@@ -57,6 +58,8 @@ void account_time(const struct ledger *ledger, struct shard_ledger *shard)
     if (!observation_is_timed(observation) || isnan(running))
         return;
     /* Both counters move in steps, so together they can pass the window. */
-    shard->time[STATE_WAITING] = clamp(percent_of(rise(thread->before.wait_ns, thread->after.wait_ns), observation_window_ns(observation)), 0, 100 - running);
+    shard->time[STATE_WAITING] =
+        clamp(percent_of(rise(thread->before.wait_ns, thread->after.wait_ns), observation_window_ns(observation)), 0,
+              100 - running);
     shard->time[STATE_SLEEPING] = 100 - running - or_zero(shard->time[STATE_WAITING]);
 }

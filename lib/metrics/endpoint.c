@@ -22,8 +22,11 @@ static int add_place(struct endpoint *endpoint, const char *url, sk_error *error
 {
     scoped_free char *name = http_public_url(url);
     if (!name)
-        return fail(error, SK_BAD_INPUT, "--metrics takes an HTTP or HTTPS URL such as http://127.0.0.1:9180/metrics, or 'none'");
-    const struct place_to_try place = { .url = url, .name = pool_string(&endpoint->strings, name), .unfiltered = strchr(url, '?') };
+        return fail(error, SK_BAD_INPUT,
+                    "--metrics takes an HTTP or HTTPS URL such as http://127.0.0.1:9180/metrics, or 'none'");
+    const struct place_to_try place = { .url = url,
+                                        .name = pool_string(&endpoint->strings, name),
+                                        .unfiltered = strchr(url, '?') };
     return array_add(&endpoint->places, place) ? 0 : fail_memory(error);
 }
 
@@ -39,7 +42,10 @@ static int add_given(struct endpoint *endpoint, const char *choice, sk_error *er
     const bool has_path = strpbrk(scheme_end ? scheme_end + 3 : choice, "/?");
     if (!*choice || *choice == '/' || *choice == '.')
         return add_place(endpoint, "", error);
-    return add_place(endpoint, pool_format(&endpoint->strings, "%s%s%s", scheme_end ? "" : "http://", choice, has_path ? "" : path_of(endpoint->runtime)), error);
+    return add_place(endpoint,
+                     pool_format(&endpoint->strings, "%s%s%s", scheme_end ? "" : "http://", choice,
+                                 has_path ? "" : path_of(endpoint->runtime)),
+                     error);
 }
 
 static int list_ports(const sk_target *target, id_array *ports, sk_error *error)
@@ -50,7 +56,9 @@ static int list_ports(const sk_target *target, id_array *ports, sk_error *error)
         if (!value || !parse_id(value, &port))
             continue;
         if (!port)
-            return fail(error, SK_NOT_FOUND, "no metrics: %s was started with %s 0; give it a port to have its own figures", target->name, *flag);
+            return fail(error, SK_NOT_FOUND,
+                        "no metrics: %s was started with %s 0; give it a port to have its own figures", target->name,
+                        *flag);
         if (!array_add(ports, port))
             return fail_memory(error);
     }
@@ -71,7 +79,10 @@ static int discover(struct endpoint *endpoint, const sk_target *target, sk_error
     if (sockets_find_listeners(target->host, target->pid, &ports, &listeners, &cause) < 0)
         return fail(error, cause.status, "no metrics: %s; run as root, or pass --metrics URL", cause.message);
     array_each (listener, &listeners)
-        if (add_place(endpoint, pool_format(&endpoint->strings, "http://%s:%u%s", listener->address, listener->port, path_of(target->runtime)), error) < 0)
+        if (add_place(endpoint,
+                      pool_format(&endpoint->strings, "http://%s:%u%s", listener->address, listener->port,
+                                  path_of(target->runtime)),
+                      error) < 0)
             return -1;
     if (listeners.count)
         return 0;
@@ -89,7 +100,9 @@ int endpoint_find(const sk_target *target, const char *choice, struct endpoint *
     if (choice ? equal(choice, "none") : !has_metrics || !target->host->live)
         return 0;
     if (!has_metrics)
-        return fail(error, SK_BAD_INPUT, "no metrics are known for %s; name them in a description for --runtime, or drop --metrics", target->name);
+        return fail(error, SK_BAD_INPUT,
+                    "no metrics are known for %s; name them in a description for --runtime, or drop --metrics",
+                    target->name);
     scoped(endpoint_free_scoped) struct endpoint *found = allocated(calloc(1, sizeof *found), error);
     if (!found)
         return -1;
@@ -145,23 +158,27 @@ static bool filter_was_ignored(const struct scrape *scrape, const char *filter)
     array_each (candidate, &scrape->candidates) {
         bool asked_for = false;
         array_each (rule, &scrape->runtime->metrics)
-            asked_for |= rule->metric == candidate->reading.metric && pattern && pattern_matches(pattern + 1, rule->name);
+            asked_for |=
+                rule->metric == candidate->reading.metric && pattern && pattern_matches(pattern + 1, rule->name);
         if (!asked_for)
             return true;
     }
     return false;
 }
 
-static int read_filtered(struct endpoint *endpoint, const char *url, const struct http_limits *limits, struct scrape *scrape,
-                         struct readings *readings, sk_error *error)
+static int read_filtered(struct endpoint *endpoint, const char *url, const struct http_limits *limits,
+                         struct scrape *scrape, struct readings *readings, sk_error *error)
 {
     const string_array *filters = &endpoint->runtime->filters;
-    if (request(endpoint, pool_format(&endpoint->strings, "%s?%s", url, filters->items[0]), limits, scrape, readings, error) < 0)
+    if (request(endpoint, pool_format(&endpoint->strings, "%s?%s", url, filters->items[0]), limits, scrape, readings,
+                error) < 0)
         return -1;
     const size_t essential = scrape->candidates.count;
-    for (size_t i = 1; i < filters->count && essential && (i > 1 || !filter_was_ignored(scrape, filters->items[0])); i++) {
+    for (size_t i = 1; i < filters->count && essential && (i > 1 || !filter_was_ignored(scrape, filters->items[0]));
+         i++) {
         const size_t known = scrape->candidates.count;
-        const int result = request(endpoint, pool_format(&endpoint->strings, "%s?%s", url, filters->items[i]), limits, scrape, readings, NULL);
+        const int result = request(endpoint, pool_format(&endpoint->strings, "%s?%s", url, filters->items[i]), limits,
+                                   scrape, readings, NULL);
         /* The load is in hand, and the rest is detail. A server that repeats the load has nothing else to give. */
         bool repeats = false;
         for (size_t next = known; next < scrape->candidates.count; next++)
@@ -187,13 +204,15 @@ static int read_place(struct endpoint *endpoint, struct place_to_try *place, con
         scrape_free(&scrape);
         scrape_begin(&scrape, endpoint->runtime, strings);
     }
-    if (request(endpoint, place->url, limits, &scrape, readings, error) < 0 || scrape_finish(&scrape, readings, error) < 0)
+    if (request(endpoint, place->url, limits, &scrape, readings, error) < 0 ||
+        scrape_finish(&scrape, readings, error) < 0)
         return -1;
     place->unfiltered = true;
     return 0;
 }
 
-int endpoint_read(struct endpoint *endpoint, const struct http_limits *limits, struct pool *strings, struct readings *readings, sk_error *error)
+int endpoint_read(struct endpoint *endpoint, const struct http_limits *limits, struct pool *strings,
+                  struct readings *readings, sk_error *error)
 {
     sk_error cause = { 0 };
     const char *name = "";
@@ -211,5 +230,6 @@ int endpoint_read(struct endpoint *endpoint, const struct http_limits *limits, s
     }
     readings->outcome = cause.status == SK_TIMED_OUT ? SCRAPE_HUNG : SCRAPE_FAILED;
     return fail(error, cause.status, "no metrics from %s: %s; %s", name, cause.message,
-                cause.status == SK_TIMED_OUT ? "one stuck shard does that, so see the samples" : "pass the right URL with --metrics, or --metrics none");
+                cause.status == SK_TIMED_OUT ? "one stuck shard does that, so see the samples"
+                                             : "pass the right URL with --metrics, or --metrics none");
 }

@@ -18,4 +18,5 @@ DEFINE_SCOPED(struct endpoint, endpoint_free)
 const char *endpoint_name(const struct endpoint *endpoint);
 
 /* Replaces `readings`, whose outcome is set on failure too. Names of groups go into `strings`. */
-int endpoint_read(struct endpoint *endpoint, const struct http_limits *limits, struct pool *strings, struct readings *readings, sk_error *error);
+int endpoint_read(struct endpoint *endpoint, const struct http_limits *limits, struct pool *strings,
+                  struct readings *readings, sk_error *error);

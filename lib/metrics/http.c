@@ -90,7 +90,8 @@ static int give_up(const struct http *http, const struct http_limits *limits, sk
         return fail(error, SK_SYSTEM, "connecting timed out");
     if (silence_ns < limits->silence_ns)
         return fail(error, SK_SYSTEM, "the reply did not end in time");
-    return fail(error, SK_TIMED_OUT, "it took the connection and then said nothing for %.1f s", seconds_of(limits->silence_ns));
+    return fail(error, SK_TIMED_OUT, "it took the connection and then said nothing for %.1f s",
+                seconds_of(limits->silence_ns));
 }
 
 static int judge(const struct http *http, CURLcode result, sk_error *error)
@@ -110,7 +111,8 @@ static int judge(const struct http *http, CURLcode result, sk_error *error)
     if (result != CURLE_COULDNT_CONNECT || !cause)
         return fail(error, SK_SYSTEM, "%s", curl_easy_strerror(result));
     errno = (int)cause;
-    return fail_errno(error, http->socket_errno ? "entering the target's network namespace needs CAP_SYS_ADMIN" : "cannot connect");
+    return fail_errno(error, http->socket_errno ? "entering the target's network namespace needs CAP_SYS_ADMIN"
+                                                : "cannot connect");
 }
 
 static int run(struct http *http, const struct http_limits *limits, sk_error *error)
@@ -132,14 +134,16 @@ static int run(struct http *http, const struct http_limits *limits, sk_error *er
     }
 }
 
-int http_get(struct http *http, const char *url, const struct http_limits *limits, http_sink *sink, void *context, sk_error *error)
+int http_get(struct http *http, const char *url, const struct http_limits *limits, http_sink *sink, void *context,
+             sk_error *error)
 {
     http->sink = sink;
     http->context = context;
     http->error = error;
     http->sink_failed = false;
     http->heard_ns = now_ns();
-    if (curl_easy_setopt(http->request, CURLOPT_URL, url) != CURLE_OK || curl_multi_add_handle(http->loop, http->request) != CURLM_OK)
+    if (curl_easy_setopt(http->request, CURLOPT_URL, url) != CURLE_OK ||
+        curl_multi_add_handle(http->loop, http->request) != CURLM_OK)
         return fail_memory(error);
     const int result = run(http, limits, error);
     curl_multi_remove_handle(http->loop, http->request);

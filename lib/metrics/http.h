@@ -21,7 +21,8 @@ void http_free(struct http *http);
 
 /* Fails with SK_TIMED_OUT only when the server took the connection and then fell silent,
  * and with SK_NOT_FOUND when it answered with an error status. Redirects are not followed. */
-int http_get(struct http *http, const char *url, const struct http_limits *limits, http_sink *sink, void *context, sk_error *error);
+int http_get(struct http *http, const char *url, const struct http_limits *limits, http_sink *sink, void *context,
+             sk_error *error);
 
 /* The URL without credentials or query, for showing. To be freed; NULL unless it is an HTTP or HTTPS URL. */
 char *http_public_url(const char *url);

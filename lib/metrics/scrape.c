@@ -9,7 +9,8 @@
 #define READING_LIMIT 1000000
 
 /* The rule for a name that is either the rule's own, or that behind a prefix ending in '_'. */
-static const struct metric_rule *rule_for_name(const struct runtime *runtime, const char *name, size_t length, size_t *prefix_length)
+static const struct metric_rule *rule_for_name(const struct runtime *runtime, const char *name, size_t length,
+                                               size_t *prefix_length)
 {
     array_each (rule, &runtime->metrics) {
         const size_t own = strlen(rule->name);
@@ -43,10 +44,12 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
     struct series series;
     const char *fault = series_parse(line, length, &series);
     if (fault)
-        return fail(error, SK_BAD_INPUT, "line %" PRIu64 " of the reply is not Prometheus text: %s", scrape->lines.number, fault);
+        return fail(error, SK_BAD_INPUT, "line %" PRIu64 " of the reply is not Prometheus text: %s",
+                    scrape->lines.number, fault);
     scrape->series_count += series.name != NULL;
     struct candidate_reading candidate;
-    if (!rule || !isfinite(series.value) || !parse_id(label_or_empty(&series, runtime->shard_label), &candidate.reading.shard))
+    if (!rule || !isfinite(series.value) ||
+        !parse_id(label_or_empty(&series, runtime->shard_label), &candidate.reading.shard))
         return 0;
     if (scrape->candidates.count == READING_LIMIT)
         return fail(error, SK_BAD_INPUT, "the reply has over %d series about shards", READING_LIMIT);
@@ -90,7 +93,8 @@ static const char *find_prefix(const struct scrape *scrape)
     const char *prefix = NULL;
     array_each (candidate, &scrape->candidates) {
         const enum metric metric = candidate->reading.metric;
-        if ((metric == METRIC_BUSY || metric == METRIC_UTILIZATION) && (!prefix || strlen(candidate->prefix) < strlen(prefix)))
+        if ((metric == METRIC_BUSY || metric == METRIC_UTILIZATION) &&
+            (!prefix || strlen(candidate->prefix) < strlen(prefix)))
             prefix = candidate->prefix;
     }
     return prefix;

@@ -75,9 +75,11 @@ struct occupant *observation_occupant(struct observation *observation, int32_t p
     const uint32_t index = map_get(&observation->occupant_by_task, key);
     if (index != NO_INDEX)
         return &observation->occupants.items[index];
-    if (!array_reserve(&observation->occupants, 1) || !map_put(&observation->occupant_by_task, key, observation->occupants.count))
+    if (!array_reserve(&observation->occupants, 1) ||
+        !map_put(&observation->occupant_by_task, key, observation->occupants.count))
         return NULL;
-    observation->occupants.items[observation->occupants.count++] = (struct occupant){ .pid = pid, .tid = tid, .cpu = cpu };
+    observation->occupants.items[observation->occupants.count++] =
+        (struct occupant){ .pid = pid, .tid = tid, .cpu = cpu };
     return array_last(&observation->occupants);
 }
 

@@ -22,18 +22,22 @@ double readings_get(const struct readings *readings, int32_t shard, enum metric 
     if (!readings->values.count)
         return NAN;
     const struct reading key = { .shard = shard, .metric = metric, .group = group };
-    const struct reading *found = bsearch(&key, readings->values.items, readings->values.count, sizeof key, compare_readings);
+    const struct reading *found =
+        bsearch(&key, readings->values.items, readings->values.count, sizeof key, compare_readings);
     return found ? found->value : (double)NAN;
 }
 
-double readings_rise(const struct readings *before, const struct readings *after, int32_t shard, enum metric metric, const char *group)
+double readings_rise(const struct readings *before, const struct readings *after, int32_t shard, enum metric metric,
+                     const char *group)
 {
     const double change = readings_get(after, shard, metric, group) - readings_get(before, shard, metric, group);
     return change >= 0 ? change : (double)NAN;
 }
 
-double readings_share(const struct readings *before, const struct readings *after, int32_t shard, enum metric metric, const char *group)
+double readings_share(const struct readings *before, const struct readings *after, int32_t shard, enum metric metric,
+                      const char *group)
 {
-    const double share = percent_of(readings_rise(before, after, shard, metric, group), rise(before->time_ns, after->time_ns) / (double)NS_PER_SECOND);
+    const double share = percent_of(readings_rise(before, after, shard, metric, group),
+                                    rise(before->time_ns, after->time_ns) / (double)NS_PER_SECOND);
     return share < IMPOSSIBLE_PERCENT ? clamp(share, 0, 100) : (double)NAN;
 }

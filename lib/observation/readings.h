@@ -22,8 +22,8 @@ enum scrape_outcome {
 
 struct readings {
     enum scrape_outcome outcome;
-    uint64_t time_ns; /* when the reply with the busy counters ended */
-    uint64_t took_ns; /* how long that reply took: the values are from some moment within it */
+    uint64_t time_ns;             /* when the reply with the busy counters ended */
+    uint64_t took_ns;             /* how long that reply took: the values are from some moment within it */
     ARRAY(struct reading) values; /* sorted */
 };
 
@@ -33,7 +33,9 @@ int compare_readings(const void *left, const void *right);
 double readings_get(const struct readings *readings, int32_t shard, enum metric metric, const char *group);
 
 /* How much a counter rose, or NaN when either reading is missing or it stepped back. */
-double readings_rise(const struct readings *before, const struct readings *after, int32_t shard, enum metric metric, const char *group);
+double readings_rise(const struct readings *before, const struct readings *after, int32_t shard, enum metric metric,
+                     const char *group);
 
 /* The same for a counter of seconds, as a percentage of the time between the readings. */
-double readings_share(const struct readings *before, const struct readings *after, int32_t shard, enum metric metric, const char *group);
+double readings_share(const struct readings *before, const struct readings *after, int32_t shard, enum metric metric,
+                      const char *group);

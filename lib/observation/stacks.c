@@ -36,7 +36,8 @@ uint32_t stacks_add(struct stacks *stacks, const struct stack *stack)
     return pool_add(&stacks->interned, stack, sizeof *stack + stack->depth * sizeof *stack->locations);
 }
 
-bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_frame *frames, size_t count, bool unnamed)
+bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_frame *frames, size_t count,
+                 bool unnamed)
 {
     if (location == NO_INDEX || !array_reserve(&stacks->frames, count))
         return false;

@@ -53,7 +53,8 @@ uint32_t stacks_add_location(struct stacks *stacks, uint32_t module, uint64_t of
 uint32_t stacks_add(struct stacks *stacks, const struct stack *stack);
 
 /* Gives a location its frames, innermost first, in place of any that it had. The strings are copied. */
-bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_frame *frames, size_t count, bool unnamed);
+bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_frame *frames, size_t count,
+                 bool unnamed);
 
 void stacks_free(struct stacks *stacks);
 

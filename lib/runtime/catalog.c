@@ -106,7 +106,8 @@ static bool has_threads_of(const struct runtime *runtime, const string_array *th
 {
     int32_t shard;
     array_each (name, thread_names)
-        if (thread_matches(&runtime->shard_threads, *name, &shard) || thread_matches(&runtime->marker_threads, *name, &shard))
+        if (thread_matches(&runtime->shard_threads, *name, &shard) ||
+            thread_matches(&runtime->marker_threads, *name, &shard))
             return true;
     return false;
 }

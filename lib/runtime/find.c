@@ -29,7 +29,8 @@ static int add_each(sk_targets *targets, const id_array *pids, bool asked_for, s
 {
     array_each (pid, pids) {
         sk_error cause;
-        if (add_target(targets, *pid, asked_for, &cause) < 0 && cause.status != SK_NOT_FOUND && cause.status != SK_DENIED)
+        if (add_target(targets, *pid, asked_for, &cause) < 0 && cause.status != SK_NOT_FOUND &&
+            cause.status != SK_DENIED)
             return fail(error, cause.status, "%s", cause.message);
     }
     return 0;
@@ -54,8 +55,10 @@ static int search(sk_targets *targets, const char *name, sk_error *error)
     if (targets->found.count)
         return 0;
     if (name)
-        return fail(error, SK_NOT_FOUND, "no process is named '%s'; 'shardmap --all' lists the reactors that are running", name);
-    return fail(error, SK_NOT_FOUND, "no reactor is running here; name a process with -p PID, or describe it with --runtime FILE");
+        return fail(error, SK_NOT_FOUND,
+                    "no process is named '%s'; 'shardmap --all' lists the reactors that are running", name);
+    return fail(error, SK_NOT_FOUND,
+                "no reactor is running here; name a process with -p PID, or describe it with --runtime FILE");
 }
 
 static int newest_first(const void *left, const void *right)
@@ -75,7 +78,8 @@ static int find(sk_targets *targets, const sk_find_options *options, sk_error *e
     targets->catalog = targets->host ? catalog_load(options->runtime, error) : NULL;
     if (!targets->catalog)
         return -1;
-    return options->pid ? add_target(targets, (int32_t)options->pid, true, error) : search(targets, options->name, error);
+    return options->pid ? add_target(targets, (int32_t)options->pid, true, error)
+                        : search(targets, options->name, error);
 }
 
 sk_targets *targets_find(const sk_find_options *options, sk_error *error)

@@ -43,7 +43,8 @@ static const char *set_format(struct parser *parser, const struct key *key, cons
 {
     (void)key;
     parser->has_format = true;
-    return equal(value, FORMAT_VERSION) ? NULL : "is not " FORMAT_VERSION ", the only one known here; use a newer shardkit";
+    return equal(value, FORMAT_VERSION) ? NULL
+                                        : "is not " FORMAT_VERSION ", the only one known here; use a newer shardkit";
 }
 
 static const char *set_string(struct parser *parser, const struct key *key, const char *value)
@@ -162,7 +163,8 @@ static int refuse_key(const char *section, const char *name, sk_error *error)
     }
     if (names.length)
         return fail(error, SK_BAD_INPUT, "[%s] has no key '%s'; use one of %s", section, name, text_string(&names));
-    return fail(error, SK_BAD_INPUT, "'%s' is under [%s]; put it under one of %s", name, section, text_string(&sections));
+    return fail(error, SK_BAD_INPUT, "'%s' is under [%s]; put it under one of %s", name, section,
+                text_string(&sections));
 }
 
 /* People quote values and add # comments out of habit, and either would make a pattern that never matches. */
@@ -212,7 +214,8 @@ static int keep_line(void *context, char *line, size_t length, sk_error *error)
     if (strlen(content) > LINE_LIMIT_BYTES)
         return fail(error, SK_BAD_INPUT, "the line is over %d bytes; shorten the pattern with *", LINE_LIMIT_BYTES);
     if (parser->lines.count == LINE_COUNT_LIMIT)
-        return fail(error, SK_BAD_INPUT, "a description has at most %d lines; is this the right file?", LINE_COUNT_LIMIT);
+        return fail(error, SK_BAD_INPUT, "a description has at most %d lines; is this the right file?",
+                    LINE_COUNT_LIMIT);
     return array_add(&parser->lines, pool_string(&parser->runtime->strings, content)) ? 0 : fail_memory(error);
 }
 

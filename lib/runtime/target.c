@@ -21,7 +21,8 @@ bool process_read_names(const struct host *host, int32_t pid, struct pool *strin
 
 static int gone(int32_t pid, sk_error *error)
 {
-    return fail(error, SK_NOT_FOUND, "there is no process %d; 'shardmap --all' lists the reactors that are running", pid);
+    return fail(error, SK_NOT_FOUND, "there is no process %d; 'shardmap --all' lists the reactors that are running",
+                pid);
 }
 
 static int read_threads(sk_target *target, string_array *names, sk_error *error)
@@ -130,7 +131,8 @@ static int read_target(sk_target *target, const struct catalog *catalog, int32_t
     if (!process_read_names(host, target->pid, &target->strings, &process_names))
         return fail_memory(error);
     target->name = process_names.items[0];
-    target->runtime = asked_for && catalog->chosen ? catalog->chosen : catalog_detect(catalog, &process_names, &thread_names);
+    target->runtime =
+        asked_for && catalog->chosen ? catalog->chosen : catalog_detect(catalog, &process_names, &thread_names);
     if (!target->runtime && !asked_for)
         return fail(error, SK_NOT_FOUND, "pid %d is no reactor", target->pid);
     if (target->runtime && assign_roles(target, error) < 0)
@@ -142,7 +144,8 @@ static int read_target(sk_target *target, const struct catalog *catalog, int32_t
     return target->row_count ? 0 : gone(target->pid, error);
 }
 
-sk_target *target_read(const struct host *host, const struct catalog *catalog, int32_t id, bool asked_for, sk_error *error)
+sk_target *target_read(const struct host *host, const struct catalog *catalog, int32_t id, bool asked_for,
+                       sk_error *error)
 {
     scoped(target_free_scoped) sk_target *target = allocated(calloc(1, sizeof *target), error);
     if (!target)
@@ -182,7 +185,8 @@ static int check_shards(const sk_target *target, hwloc_const_bitmap_t shards, sk
         hwloc_bitmap_set(present, (unsigned)target->threads.items[i].shard);
     scoped_text struct text list = { 0 };
     if (hwloc_bitmap_iszero(shards))
-        return fail(error, SK_BAD_INPUT, "the list of shards is empty; choose from %s", cpus_format(&list, present, CPUS_KERNEL));
+        return fail(error, SK_BAD_INPUT, "the list of shards is empty; choose from %s",
+                    cpus_format(&list, present, CPUS_KERNEL));
     cpus_each (shard, shards)
         if (!cpus_has(present, shard))
             return fail(error, SK_NOT_FOUND, "%s (pid %d) has no shard %d; choose from %s", target->name, target->pid,

@@ -34,7 +34,8 @@ struct sk_target {
 
 /* Fails with SK_NOT_FOUND when the process is gone. `id` may be one of its threads'.
  * `asked_for` says that the user named this very process: a chosen runtime then applies even if nothing shows it. */
-sk_target *target_read(const struct host *host, const struct catalog *catalog, int32_t id, bool asked_for, sk_error *error);
+sk_target *target_read(const struct host *host, const struct catalog *catalog, int32_t id, bool asked_for,
+                       sk_error *error);
 void target_free(sk_target *target);
 DEFINE_SCOPED(sk_target, target_free)
 

@@ -66,11 +66,14 @@ static void take_snapshot(struct cursor *cursor, const struct record_format *for
     }
 }
 
-bool record_read_sample(const struct perf_event_header *record, const struct record_format *format, struct sample_record *sample)
+bool record_read_sample(const struct perf_event_header *record, const struct record_format *format,
+                        struct sample_record *sample)
 {
     struct cursor cursor = body_of(record);
     const uint64_t type = format->sample_type;
-    *sample = (struct sample_record){ .cpu = -1, .in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL };
+    *sample = (struct sample_record){ .cpu = -1,
+                                      .in_kernel =
+                                          (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL };
     skip_fields(&cursor, type & PERF_SAMPLE_IDENTIFIER);
     if (type & PERF_SAMPLE_IP)
         sample->ip = take_word(&cursor);
@@ -120,7 +123,8 @@ bool record_read_lost(const struct perf_event_header *record, uint64_t *count)
     return !cursor.overrun;
 }
 
-size_t record_unwind(const struct sample_record *sample, struct space *space, struct code_address *frames, size_t limit, bool *truncated)
+size_t record_unwind(const struct sample_record *sample, struct space *space, struct code_address *frames, size_t limit,
+                     bool *truncated)
 {
     size_t count = 0;
     uint64_t context = 0;

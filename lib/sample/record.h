@@ -22,10 +22,12 @@ struct sample_record {
 };
 
 /* Each takes a whole record, aligned to 8 bytes, and points into it. False when it is cut short. */
-bool record_read_sample(const struct perf_event_header *record, const struct record_format *format, struct sample_record *sample);
+bool record_read_sample(const struct perf_event_header *record, const struct record_format *format,
+                        struct sample_record *sample);
 bool record_read_mapping(const struct perf_event_header *record, int32_t *pid, struct mapping_record *mapping);
 bool record_read_name(const struct perf_event_header *record, int32_t *pid, int32_t *tid, const char **name);
 bool record_read_lost(const struct perf_event_header *record, uint64_t *count);
 
 /* Writes the sample's frames, leaf first: the kernel's, then the user's. Returns how many. */
-size_t record_unwind(const struct sample_record *sample, struct space *space, struct code_address *frames, size_t limit, bool *truncated);
+size_t record_unwind(const struct sample_record *sample, struct space *space, struct code_address *frames, size_t limit,
+                     bool *truncated);

@@ -34,7 +34,8 @@ static struct perf_event_attr describe(const struct ring_request *request)
         .watermark = 1,
     };
     if (request->stack_bytes) {
-        attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | (request->user_only ? 0 : PERF_SAMPLE_CALLCHAIN);
+        attributes.sample_type |=
+            PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | (request->user_only ? 0 : PERF_SAMPLE_CALLCHAIN);
         attributes.exclude_callchain_user = 1;
         attributes.sample_regs_user = arch.perf_registers;
         attributes.sample_stack_user = request->stack_bytes;
@@ -48,19 +49,24 @@ static int refused(const struct ring_request *request, sk_error *error)
 {
     const int cause = errno;
     if (cause == EACCES || cause == EPERM)
-        return fail(error, SK_DENIED, "sampling is denied; run as root or with CAP_PERFMON (in a container, also allow perf_event_open), "
+        return fail(error, SK_DENIED,
+                    "sampling is denied; run as root or with CAP_PERFMON (in a container, also allow perf_event_open), "
                     "or profile your own process with kernel.perf_event_paranoid at 2 or less");
     if (cause == EMFILE || cause == ENFILE)
-        return fail(error, SK_SYSTEM, "sampling needs a file descriptor for each shard; raise 'ulimit -n', or choose shards with -s");
+        return fail(error, SK_SYSTEM,
+                    "sampling needs a file descriptor for each shard; raise 'ulimit -n', or choose shards with -s");
     if (cause == ESRCH || (cause == ENODEV && request->cpu >= 0))
-        return fail(error, SK_NOT_FOUND, "%s %d is gone", request->cpu >= 0 ? "CPU" : "thread", request->cpu >= 0 ? request->cpu : request->tid);
+        return fail(error, SK_NOT_FOUND, "%s %d is gone", request->cpu >= 0 ? "CPU" : "thread",
+                    request->cpu >= 0 ? request->cpu : request->tid);
     return fail_errno(error, "sampling needs a kernel with perf events, and perf_event_open says");
 }
 
 int ring_open(struct ring *ring, const struct ring_request *request, sk_error *error)
 {
     struct perf_event_attr attributes = describe(request);
-    *ring = (struct ring){ .request = *request, .format = { attributes.sample_type, attributes.sample_regs_user }, .fd = -1 };
+    *ring = (struct ring){ .request = *request,
+                           .format = { attributes.sample_type, attributes.sample_regs_user },
+                           .fd = -1 };
     const size_t record_bytes = request->stack_bytes + (size_t)RECORD_OVERHEAD_BYTES;
     const size_t wanted = (size_t)((double)record_bytes * request->frequency_hz * RING_SECONDS);
     size_t size = page_bytes();
@@ -69,7 +75,8 @@ int ring_open(struct ring *ring, const struct ring_request *request, sk_error *e
     /* The wake-up mark is part of the event, so a smaller ring needs a new one. */
     for (; size >= LEAST_RECORDS * record_bytes && size >= page_bytes(); size /= 2) {
         attributes.wakeup_watermark = (uint32_t)(size / 4);
-        const int fd = (int)syscall(SYS_perf_event_open, &attributes, request->tid, request->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        const int fd =
+            (int)syscall(SYS_perf_event_open, &attributes, request->tid, request->cpu, -1, PERF_FLAG_FD_CLOEXEC);
         if (fd < 0)
             return refused(request, error);
         void *memory = mmap(NULL, size + page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -81,7 +88,8 @@ int ring_open(struct ring *ring, const struct ring_request *request, sk_error *e
         }
         close(fd);
     }
-    return fail(error, SK_NO_MEMORY, "sampling needs more locked memory; raise 'ulimit -l', lower --stack-size, or choose shards with -s");
+    return fail(error, SK_NO_MEMORY,
+                "sampling needs more locked memory; raise 'ulimit -l', lower --stack-size, or choose shards with -s");
 }
 
 void ring_close(struct ring *ring)

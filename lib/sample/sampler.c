@@ -42,7 +42,8 @@ static void on_sample(struct sampler *sampler, const struct ring *ring, const st
         .first_frame = (uint32_t)batch->frames.count,
     };
     if (taken.has_stack)
-        taken.depth = (uint32_t)record_unwind(&sample, &sampler->space, batch->frames.items + batch->frames.count, STACK_DEPTH_LIMIT, &taken.truncated);
+        taken.depth = (uint32_t)record_unwind(&sample, &sampler->space, batch->frames.items + batch->frames.count,
+                                              STACK_DEPTH_LIMIT, &taken.truncated);
     batch->frames.count += taken.depth;
     batch->samples.items[batch->samples.count++] = taken;
 }
@@ -70,7 +71,8 @@ static void on_record(void *context, const struct ring *ring, const struct perf_
         on_sample(sampler, ring, record);
     else if (record->type == PERF_RECORD_COMM)
         on_name(sampler, record);
-    else if (record->type == PERF_RECORD_MMAP2 && record_read_mapping(record, &pid, &mapping) && pid == sampler->space.pid)
+    else if (record->type == PERF_RECORD_MMAP2 && record_read_mapping(record, &pid, &mapping) &&
+             pid == sampler->space.pid)
         space_add_mapping(&sampler->space, &mapping);
     else if (record->type == PERF_RECORD_LOST && ring->request.stack_bytes && record_read_lost(record, &lost))
         sampler->pending.lost += lost;
@@ -109,9 +111,11 @@ static int start(struct sampler *sampler, sk_error *error)
         return fail_errno(error, "sampling cannot start; check 'ulimit -n'");
     sk_error cause;
     if (space_read_maps(&sampler->space, &cause) < 0)
-        return cause.status == SK_DENIED
-                   ? fail(error, SK_DENIED, "sampling pid %d is denied; run as root or as its owner, or with CAP_PERFMON and CAP_SYS_PTRACE", sampler->space.pid)
-                   : fail(error, cause.status, "sampling cannot start: %s", cause.message);
+        return cause.status == SK_DENIED ? fail(error, SK_DENIED,
+                                                "sampling pid %d is denied; run as root or as its owner, or with "
+                                                "CAP_PERFMON and CAP_SYS_PTRACE",
+                                                sampler->space.pid)
+                                         : fail(error, cause.status, "sampling cannot start: %s", cause.message);
     /* Signals are the caller's business. */
     sigset_t all;
     sigset_t previous;
@@ -143,7 +147,8 @@ int sampler_add(struct sampler *sampler, const struct ring_request *request, sk_
     if (ring_open(&ring, request, error) < 0)
         return -1;
     pthread_mutex_lock(&sampler->lock);
-    const bool added = array_reserve(&sampler->rings, 1) && watch_fd(sampler, ring.fd, (uint32_t)sampler->rings.count) == 0;
+    const bool added =
+        array_reserve(&sampler->rings, 1) && watch_fd(sampler, ring.fd, (uint32_t)sampler->rings.count) == 0;
     if (added)
         sampler->rings.items[sampler->rings.count++] = ring;
     pthread_mutex_unlock(&sampler->lock);

@@ -41,10 +41,12 @@ static int search_root(int root_fd, const char *module_path, const char *build_i
     return fd;
 }
 
-int debug_file_open(const struct debug_search *search, const char *module_path, const char *build_id, const char *link_name)
+int debug_file_open(const struct debug_search *search, const char *module_path, const char *build_id,
+                    const char *link_name)
 {
     if (strlen(build_id) < 4)
         return -1;
-    const int fd = search->target_root_fd < 0 ? -1 : search_root(search->target_root_fd, module_path, build_id, link_name);
+    const int fd =
+        search->target_root_fd < 0 ? -1 : search_root(search->target_root_fd, module_path, build_id, link_name);
     return fd >= 0 ? fd : search_root(AT_FDCWD, module_path, build_id, link_name);
 }

@@ -9,4 +9,5 @@ struct debug_search {
 };
 
 /* Opens the file with that build ID, or returns -1. `link_name` is from .gnu_debuglink, and may be NULL. */
-int debug_file_open(const struct debug_search *search, const char *module_path, const char *build_id, const char *link_name);
+int debug_file_open(const struct debug_search *search, const char *module_path, const char *build_id,
+                    const char *link_name);

@@ -31,7 +31,8 @@ static bool try_demangle(struct text *plain, const char *symbol)
 void demangle(struct text *name, const char *symbol)
 {
     const bool mangled = after_prefix(symbol, "_Z") || after_prefix(symbol, "_R");
-    scoped_free char *unversioned = mangled && strlen(symbol) <= SYMBOL_LIMIT_BYTES ? strndup(symbol, strcspn(symbol, "@")) : NULL;
+    scoped_free char *unversioned =
+        mangled && strlen(symbol) <= SYMBOL_LIMIT_BYTES ? strndup(symbol, strcspn(symbol, "@")) : NULL;
     scoped_text struct text plain = { 0 };
     if (!unversioned || !try_demangle(&plain, unversioned)) {
         name_add_normalized(name, symbol);

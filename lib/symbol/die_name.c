@@ -23,7 +23,8 @@ static Dwarf_Die declaration_of(Dwarf_Die *function)
     Dwarf_Attribute attribute;
     for (unsigned hops = 0; hops < HOP_LIMIT; hops++) {
         Dwarf_Die next;
-        if (!(dwarf_attr(&die, DW_AT_abstract_origin, &attribute) || dwarf_attr(&die, DW_AT_specification, &attribute)) ||
+        if (!(dwarf_attr(&die, DW_AT_abstract_origin, &attribute) ||
+              dwarf_attr(&die, DW_AT_specification, &attribute)) ||
             !dwarf_formref_die(&attribute, &next))
             break;
         die = next;
@@ -51,7 +52,8 @@ static void add_scopes(struct die_names *names, Dwarf_Die *declaration, struct t
 {
     const Dwarf_Off wanted = dwarf_dieoffset(declaration);
     Dwarf_Die scope;
-    if (!dwarf_diecu(declaration, &scope, NULL, NULL) || dwarf_srclang(&scope) == DW_LANG_C99 || dwarf_srclang(&scope) == DW_LANG_C11)
+    if (!dwarf_diecu(declaration, &scope, NULL, NULL) || dwarf_srclang(&scope) == DW_LANG_C99 ||
+        dwarf_srclang(&scope) == DW_LANG_C11)
         return;
     for (unsigned depth = 0; depth < SCOPE_LIMIT; depth++) {
         const offset_array *offsets = children_of(names, &scope);

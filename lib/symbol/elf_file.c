@@ -23,12 +23,15 @@ static int resolve_in_root(int root_fd, const char *path)
     unsigned links = 0;
     for (char *cursor = rest; current >= 0 && cursor;) {
         const char *part = strsep(&cursor, "/");
-        const bool at_root = fstat(current, &status) == 0 && status.st_dev == root.st_dev && status.st_ino == root.st_ino;
+        const bool at_root =
+            fstat(current, &status) == 0 && status.st_dev == root.st_dev && status.st_ino == root.st_ino;
         if (!*part || (at_root && equal(part, "..")))
             continue;
         int next = openat(current, part, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         char link[PATH_MAX];
-        const ssize_t length = next >= 0 && fstat(next, &status) == 0 && S_ISLNK(status.st_mode) ? readlinkat(next, "", link, sizeof link - 1) : 0;
+        const ssize_t length = next >= 0 && fstat(next, &status) == 0 && S_ISLNK(status.st_mode)
+                                   ? readlinkat(next, "", link, sizeof link - 1)
+                                   : 0;
         if (length > 0) {
             close(next);
             snprintf(link + length, sizeof link - (size_t)length, "%s%s", cursor ? "/" : "", cursor ? cursor : "");
@@ -112,7 +115,8 @@ bool elf_file_address_of(Elf *elf, uint64_t file_offset, uint64_t length, uint64
     GElf_Phdr segment;
     /* lld lets segments share a page of the file, so only an executable one tells. */
     for (int index = 0; next_segment(elf, &index, PT_LOAD, &segment);)
-        if ((segment.p_flags & PF_X) && file_offset < segment.p_offset + segment.p_filesz && segment.p_offset < file_offset + length) {
+        if ((segment.p_flags & PF_X) && file_offset < segment.p_offset + segment.p_filesz &&
+            segment.p_offset < file_offset + length) {
             *address = file_offset - segment.p_offset + segment.p_vaddr;
             return true;
         }
@@ -122,7 +126,8 @@ bool elf_file_address_of(Elf *elf, uint64_t file_offset, uint64_t length, uint64
 bool elf_file_function_start(Elf *elf, uint64_t address, uint64_t *start)
 {
     /* The one layout that linkers write: these encodings, a pointer, a count, and pairs of offsets. */
-    static const uint8_t usual[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4, DW_EH_PE_datarel | DW_EH_PE_sdata4 };
+    static const uint8_t usual[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                     DW_EH_PE_datarel | DW_EH_PE_sdata4 };
     const size_t header_bytes = 12;
     const size_t entry_bytes = 8;
     GElf_Phdr segment;

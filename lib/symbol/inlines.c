@@ -61,7 +61,8 @@ struct inlines *inlines_new(Dwarf *dwarf)
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
         const size_t first = inlines->unit_ranges.count;
-        if (!add_ranges(&inlines->unit_ranges, &die, (uint32_t)inlines->units.count) || !array_add(&inlines->units, (struct unit){ 0 })) {
+        if (!add_ranges(&inlines->unit_ranges, &die, (uint32_t)inlines->units.count) ||
+            !array_add(&inlines->units, (struct unit){ 0 })) {
             inlines_free(inlines);
             return NULL;
         }
@@ -88,8 +89,9 @@ void inlines_free(struct inlines *inlines)
 static bool may_hold_functions(int tag, enum indexed reach)
 {
     return tag == DW_TAG_namespace || tag == DW_TAG_module ||
-           (reach == INDEXED_ALL && (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_class_type ||
-                                     tag == DW_TAG_structure_type || tag == DW_TAG_union_type));
+           (reach == INDEXED_ALL &&
+            (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_class_type ||
+             tag == DW_TAG_structure_type || tag == DW_TAG_union_type));
 }
 
 static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned nesting)
@@ -161,13 +163,15 @@ static void set_calling_line(struct source_frame *frame, Dwarf_Die *unit_die, Dw
     Dwarf_Attribute attribute;
     Dwarf_Word number;
     Dwarf_Files *files;
-    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) == 0 && dwarf_getsrcfiles(unit_die, &files, NULL) == 0)
+    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) == 0 &&
+        dwarf_getsrcfiles(unit_die, &files, NULL) == 0)
         frame->file = dwarf_filesrc(files, number, NULL, NULL);
     if (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) == 0)
         frame->line = (uint32_t)number;
 }
 
-size_t inlines_find(struct inlines *inlines, uint64_t address, bool with_lines, struct source_frame frames[INLINE_DEPTH_LIMIT])
+size_t inlines_find(struct inlines *inlines, uint64_t address, bool with_lines,
+                    struct source_frame frames[INLINE_DEPTH_LIMIT])
 {
     struct range *unit = range_at(&inlines->unit_ranges, address);
     if (!unit)

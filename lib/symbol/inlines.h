@@ -17,4 +17,5 @@ void inlines_free(struct inlines *inlines);
 /* Writes the frames at `address`, innermost first, and returns how many; the last is the function that holds the
  * others. Files and lines cost a pass over the unit's line table, and are left out unless `with_lines`.
  * The strings last as long as `inlines`. */
-size_t inlines_find(struct inlines *inlines, uint64_t address, bool with_lines, struct source_frame frames[INLINE_DEPTH_LIMIT]);
+size_t inlines_find(struct inlines *inlines, uint64_t address, bool with_lines,
+                    struct source_frame frames[INLINE_DEPTH_LIMIT]);

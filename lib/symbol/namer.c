@@ -9,7 +9,8 @@ static uint32_t module_index(struct namer *namer, const struct module *module)
     uint32_t index = map_get(&namer->index_by_module, (uintptr_t)module);
     if (index != NO_INDEX)
         return index;
-    index = stacks_add_module(namer->stacks, module ? module->path : KERNEL_MODULE, module ? module->build_id : "", !module);
+    index = stacks_add_module(namer->stacks, module ? module->path : KERNEL_MODULE, module ? module->build_id : "",
+                              !module);
     if (!map_put(&namer->index_by_module, (uintptr_t)module, index))
         return NO_INDEX;
     while (namer->modules.count <= index)
@@ -26,7 +27,8 @@ uint32_t namer_add_stack(struct namer *namer, const struct code_address *frames,
     stack->depth = (uint32_t)(count < STACK_DEPTH_LIMIT ? count : STACK_DEPTH_LIMIT);
     stack->truncated = truncated || count > STACK_DEPTH_LIMIT;
     for (uint32_t i = 0; i < stack->depth; i++)
-        stack->locations[i] = stacks_add_location(namer->stacks, module_index(namer, frames[i].module), frames[i].offset);
+        stack->locations[i] =
+            stacks_add_location(namer->stacks, module_index(namer, frames[i].module), frames[i].offset);
     return stacks_add(namer->stacks, stack);
 }
 

@@ -24,7 +24,8 @@ static int open_mapped_file(const struct space *space, const struct mapping_reco
 {
     char path[PATH_MAX];
     const char *root = space->host->root;
-    snprintf(path, sizeof path, "%s/proc/%d/map_files/%" PRIx64 "-%" PRIx64, root, space->pid, record->start, record->start + record->length);
+    snprintf(path, sizeof path, "%s/proc/%d/map_files/%" PRIx64 "-%" PRIx64, root, space->pid, record->start,
+             record->start + record->length);
     int fd = open_regular(AT_FDCWD, path);
     if (fd >= 0)
         return fd;
@@ -108,7 +109,8 @@ bool space_add_mapping(struct space *space, const struct mapping_record *record)
 static bool parse_executable_mapping(const char *line, struct mapping_record *record)
 {
     uint64_t end;
-    if (!scan_hex(&line, &record->start) || *line++ != '-' || !scan_hex(&line, &end) || strlen(line) < 5 || line[3] != 'x')
+    if (!scan_hex(&line, &record->start) || *line++ != '-' || !scan_hex(&line, &end) || strlen(line) < 5 ||
+        line[3] != 'x')
         return false;
     record->length = end - record->start;
     skip_words(&line, 1);

@@ -20,8 +20,9 @@ struct symbols {
     struct text placeholder;
 };
 
-static int find_debug_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base, const char *file_name,
-                           const char *link_name, GElf_Word link_checksum, char **debug_file_name)
+static int find_debug_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
+                           const char *file_name, const char *link_name, GElf_Word link_checksum,
+                           char **debug_file_name)
 {
     (void)name, (void)base, (void)file_name, (void)link_checksum, (void)debug_file_name;
     const struct symbols *symbols = *context;
@@ -40,7 +41,8 @@ static bool load(struct symbols *symbols, int fd)
     if (!symbols->session)
         return false;
     const int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    Dwfl_Module *module = own_fd < 0 ? NULL : dwfl_report_elf(symbols->session, symbols->path, symbols->path, own_fd, 0, true);
+    Dwfl_Module *module =
+        own_fd < 0 ? NULL : dwfl_report_elf(symbols->session, symbols->path, symbols->path, own_fd, 0, true);
     dwfl_report_end(symbols->session, NULL, NULL);
     if (!module) {
         release_fd(&own_fd);
@@ -113,7 +115,8 @@ static const char *symbol_name(struct symbols *symbols, uint64_t offset)
 
 void symbols_find(struct symbols *symbols, uint64_t offset, bool with_lines, struct named_address *named)
 {
-    named->count = symbols->inlines ? inlines_find(symbols->inlines, offset - symbols->dwarf_bias, with_lines, named->frames) : 0;
+    named->count =
+        symbols->inlines ? inlines_find(symbols->inlines, offset - symbols->dwarf_bias, with_lines, named->frames) : 0;
     if (!named->count)
         named->frames[named->count++] = (struct source_frame){ .function = "" };
     for (size_t i = 0; i + 1 < named->count; i++)

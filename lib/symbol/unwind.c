@@ -22,7 +22,8 @@ static inline bool locate(const struct walker *walker, const struct recovery *re
     return true;
 }
 
-static inline bool recover(const struct walker *walker, const struct recovery *recovery, uint8_t number, uint64_t *value)
+static inline bool recover(const struct walker *walker, const struct recovery *recovery, uint8_t number,
+                           uint64_t *value)
 {
     if (recovery->kind == RECOVER_SAME)
         return locate(walker, &(struct recovery){ .base = number }, value);
@@ -37,7 +38,8 @@ static inline bool recover(const struct walker *walker, const struct recovery *r
     return true;
 }
 
-static inline bool recover_frame_pointer(const struct walker *walker, const struct recovery *recovery, bool innermost, uint64_t *value)
+static inline bool recover_frame_pointer(const struct walker *walker, const struct recovery *recovery, bool innermost,
+                                         uint64_t *value)
 {
     if (recover(walker, recovery, arch.frame_pointer, value))
         return true;
@@ -70,7 +72,8 @@ static inline bool step(struct walker *walker, const struct unwind_rule *rule, b
     return true;
 }
 
-size_t unwind(struct space *space, const struct snapshot *snapshot, struct code_address *frames, size_t limit, bool *truncated)
+size_t unwind(struct space *space, const struct snapshot *snapshot, struct code_address *frames, size_t limit,
+              bool *truncated)
 {
     *truncated = true;
     if (!(snapshot->registers.known & bit(arch.stack_pointer)))

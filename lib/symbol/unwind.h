@@ -1,4 +1,5 @@
-/* Walks a copy of a thread's stack. Once its addresses have been seen, a walk allocates nothing and calls no library. */
+/* Walks a copy of a thread's stack. Once its addresses have been seen, a walk allocates nothing and calls no library.
+ */
 #pragma once
 
 #include "symbol/arch.h"
@@ -12,4 +13,5 @@ struct snapshot {
 
 /* Writes at most `limit` frames, leaf first, and returns how many. A caller's address is its return address less one.
  * `truncated` says that the walk ended before the thread's first function. */
-size_t unwind(struct space *space, const struct snapshot *snapshot, struct code_address *frames, size_t limit, bool *truncated);
+size_t unwind(struct space *space, const struct snapshot *snapshot, struct code_address *frames, size_t limit,
+              bool *truncated);

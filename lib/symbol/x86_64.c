@@ -22,8 +22,9 @@ const struct arch arch = {
 static unsigned dwarf_number(unsigned perf_number)
 {
     static const uint8_t numbers[] = {
-        [PERF_REG_X86_AX] = 0, [PERF_REG_X86_DX] = 1, [PERF_REG_X86_CX] = 2, [PERF_REG_X86_BX] = 3, [PERF_REG_X86_SI] = 4,
-        [PERF_REG_X86_DI] = 5, [PERF_REG_X86_BP] = 6, [PERF_REG_X86_SP] = 7, [PERF_REG_X86_IP] = 16,
+        [PERF_REG_X86_AX] = 0, [PERF_REG_X86_DX] = 1, [PERF_REG_X86_CX] = 2,
+        [PERF_REG_X86_BX] = 3, [PERF_REG_X86_SI] = 4, [PERF_REG_X86_DI] = 5,
+        [PERF_REG_X86_BP] = 6, [PERF_REG_X86_SP] = 7, [PERF_REG_X86_IP] = 16,
     };
     return perf_number <= PERF_REG_X86_IP ? numbers[perf_number] : perf_number - PERF_REG_X86_R8 + 8;
 }

@@ -1,0 +1,52 @@
+#!/usr/bin/env bats
+# The shape of the project, and what it installs.
+
+load ../common
+
+@test "a folder of lib includes only those before it" {
+    allowed=
+    for folder in include base host runtime observation symbol metrics sample threadstat stall import ledger diagnose format driver; do
+        allowed="$allowed|$folder"
+        [[ -d $TOP/lib/$folder ]] || continue
+        grep -rE '#include "[a-z]+/' "$TOP/lib/$folder" | grep -vE "#include \"(${allowed#|})/" && return 1
+    done
+    for folder in "$TOP"/lib/*/; do
+        [[ "$allowed|" == *"|$(basename "$folder")|"* ]]
+    done
+}
+
+@test "lib names no runtime and no metric, and neither prints nor exits" {
+    run -1 grep -rniE 'seastar|scylla|redpanda|crimson|ceph|dpdk|spdk|haproxy|nginx|reactor_[a-z]' "$TOP/lib" --exclude-dir=adapters --exclude-dir=stall
+    run -1 grep -rnE '\b(printf|puts|perror|exit|abort)\(|stderr' "$TOP/lib" --include='*.c'
+}
+
+@test "every option in --help is in the man page, and no other" {
+    for source in "$TOP"/cmd/*/*.1.scd; do
+        command=$(basename "$source" .1.scd)
+        diff <("$command" --help | sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p' | sort -u) \
+            <(sed -nE 's/^(\*-.\*, )?\*(--[a-z-]+)\*.*/\2/p' "$source" | sort -u)
+        exits 0 "$command" --version
+        [[ $output == "$command (shardkit) "[0-9]* ]]
+    done
+}
+
+@test "an install holds all that a program needs, and exports only the header's functions" {
+    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the sanitized build is not installed"
+    stage=$BATS_TEST_TMPDIR/stage
+    make -s -C "$TOP" install BUILD="$SHARDKIT_BUILD" DESTDIR="$stage" PREFIX=/opt/sk
+    [[ -x $stage/opt/sk/bin/shardprof && -s $stage/opt/sk/share/man/man1/shardmap.1 ]]
+    declared=$(sed -nE 's/^SK_API .*[ *](sk_[a-z_]+)\(.*/\1/p' "$stage/opt/sk/include/shardkit.h" | sort)
+    diff <(echo "$declared") <(nm -D --defined-only "$stage/opt/sk/lib/libshardkit.so" | awk '$2 == "T" { sub(/@.*/, "", $3); print $3 }' | sort)
+    diff <(echo "$declared") <(nm -g --defined-only "$stage/opt/sk/lib/libshardkit.a" | awk 'NF == 3 { print $3 }' | sort)
+    read -ra flags < <(PKG_CONFIG_PATH=$stage/opt/sk/lib/pkgconfig PKG_CONFIG_SYSROOT_DIR=$stage pkg-config --cflags --libs shardkit)
+    cc -std=c99 -Wall -Wextra -Werror "$TOP/tests/live/client.c" "${flags[@]}" -o "$BATS_TEST_TMPDIR/c"
+    c++ -Wall -Wextra -Werror -x c++ "$TOP/tests/live/client.c" "${flags[@]}" -o "$BATS_TEST_TMPDIR/c++"
+    LD_LIBRARY_PATH=$stage/opt/sk/lib refuses "no process is named 'no-such-name'" "$BATS_TEST_TMPDIR/c++" no-such-name
+    make -s -C "$TOP" uninstall DESTDIR="$stage" PREFIX=/opt/sk
+    [[ -z $(find "$stage" -not -type d) ]]
+}
+
+@test "a build names the packages that are missing and installs nothing" {
+    PKG_CONFIG_LIBDIR=/nonexistent exits 2 make -s -C "$TOP" BUILD="$BATS_TEST_TMPDIR/build"
+    [[ $stderr == *"Missing"*libhwloc-dev*libdw-dev* && $stderr != *Installing* ]]
+}

@@ -1,0 +1,77 @@
+# Starts and stops what live tests look at. tests/run gives each file its own PID and network namespaces.
+
+setup() {
+    [[ -z ${SHARDKIT_NO_LIVE:-} ]] || skip "$SHARDKIT_NO_LIVE"
+    [[ -n ${SHARDKIT_ISOLATED:-} ]] || skip "run it through tests/run, which isolates it"
+    (($(nproc) >= 2)) || skip "it needs two CPUs"
+    ip link set lo up
+    cd "$BATS_TEST_TMPDIR" || return
+    STARTED=()
+    # The first two CPUs that we may use.
+    read -r CPU0 CPU1 _ < <(hwloc-calc --physical-output --intersect pu "$(hwloc-bind --get)" | tr , '\n' | sort -n | xargs)
+    export CPU0 CPU1
+}
+
+teardown() {
+    stop_all
+    [[ -z ${SHARED:-} ]] || rm -rf "$SHARED"
+}
+
+stop_all() {
+    for pid in "${STARTED[@]}"; do
+        kill -9 "$pid" 2>/dev/null || true
+        wait "$pid" 2>/dev/null || true
+    done
+    STARTED=()
+}
+
+# Runs a command in the background, and sets PID and LOG.
+spawn() {
+    LOG=$(mktemp -p "$BATS_TEST_TMPDIR")
+    "$@" >"$LOG" 2>&1 3>&- &
+    PID=$!
+    STARTED+=("$PID")
+}
+
+# Waits up to ten seconds for a command to succeed.
+eventually() {
+    for _ in {1..200}; do
+        "$@" && return
+        sleep 0.05
+    done
+    return 1
+}
+
+# Like spawn, for a program that prints "ready".
+start() {
+    spawn "$@"
+    eventually grep -q ready "$LOG"
+}
+
+start_demo() {
+    start sharddemo --cpuset "$CPU0,$CPU1" "$@"
+}
+
+# Makes `as_user PROGRAM` work for these programs, which an ordinary user may not be able to reach where they are.
+share_with_user() {
+    SHARED=$(mktemp -d -p /tmp)
+    chmod 755 "$SHARED"
+    for program in "$@"; do
+        cp "$(command -v "$program")" "$SHARED"
+    done
+    AS_USER=(setpriv --reuid 65534 --regid 65534 --clear-groups env "PATH=$SHARED:/usr/bin:/bin")
+}
+
+as_user() {
+    "${AS_USER[@]}" "$@"
+}
+
+needs_user_sampling() {
+    (($(</proc/sys/kernel/perf_event_paranoid) == 2)) || skip "it needs kernel.perf_event_paranoid at its usual 2"
+}
+
+# Every profiled shard's ledger sums to 100, and its samples agree with the application's counter.
+ledger_is_sound() {
+    holds 'all(.shards[] | select(.time); .load as $load |
+        .load_source == "counter" and (.sampled_load | near($load; 5)) and .time.unknown < 2 and ([.time[]] | add | near(100; 0.1)))'
+}

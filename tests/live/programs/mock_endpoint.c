@@ -1,0 +1,47 @@
+/* An HTTP server on loopback that misbehaves as told, and prints each request line: mock_endpoint PORT MODE [BODY]
+ *   always    gives BODY whatever the query        picky   gives nothing when there is a query
+ *   hang      never answers                        error   answers 500
+ *   redirect  answers 302                          drip    sends a line every 200 ms, for ever
+ *   endless   sends lines as fast as it can */
+#include <arpa/inet.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void answer(int connection, const char *mode, const char *request, const char *body)
+{
+    const char *status = !strcmp(mode, "error")      ? "500 Broken"
+                         : !strcmp(mode, "redirect") ? "302 Found\r\nLocation: /elsewhere"
+                                                     : "200 OK";
+    dprintf(connection, "HTTP/1.0 %s\r\n\r\n%s", status, !strcmp(mode, "picky") && strchr(request, '?') ? "" : body);
+    const int drips = !strcmp(mode, "drip");
+    while ((drips || !strcmp(mode, "endless")) && dprintf(connection, "filler_total 1\n") > 0)
+        if (drips)
+            usleep(200000);
+    close(connection);
+}
+
+int main(int argc, char **argv)
+{
+    const struct sockaddr_in place = { .sin_family = AF_INET,
+                                       .sin_port = htons((uint16_t)strtoul(argv[1], NULL, 10)),
+                                       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+    if (bind(listener, (const struct sockaddr *)&place, sizeof place) < 0 || listen(listener, 64) < 0)
+        return 1;
+    signal(SIGPIPE, SIG_IGN);
+    setlinebuf(stdout);
+    puts("ready");
+    for (int connection; (connection = accept(listener, NULL, NULL)) >= 0;) {
+        char request[4096] = "";
+        if (read(connection, request, sizeof request - 1) < 0)
+            return 1;
+        request[strcspn(request, "\r")] = '\0';
+        puts(request);
+        if (strcmp(argv[2], "hang") != 0)
+            answer(connection, argv[2], request, argc > 3 ? argv[3] : "");
+    }
+}

@@ -1,0 +1,89 @@
+#include "support.h"
+
+#define HEAD "[runtime]\nformat = 1\nname = mine\n"
+
+static struct runtime *parse(const char *text, sk_error *error)
+{
+    scoped_file FILE *file = fmemopen((void *)text, strlen(text), "r");
+    return runtime_parse(file, "mine.ini", error);
+}
+
+static void a_file_reads_as_people_save_it(void **state)
+{
+    scoped(runtime_free_scoped) struct runtime *runtime = parse(
+        "\xef\xbb\xbf[runtime]\r\n  format=1\r\n\tname = \"mine\"  \r\n\r\n; note\r\n[work]\r\n  frame = a::b # why\r\n"
+        "  frame = f()::{lambda()#1}::operator() ; why\r\nframe='c'",
+        NULL);
+    assert_string_equal(runtime->name, "mine");
+    assert_int_equal(runtime->frames.count, 3);
+    assert_non_null(runtime_match_frame(runtime, "a::b"));
+    assert_non_null(runtime_match_frame(runtime, "f()::{lambda()#1}::operator()"));
+    assert_non_null(runtime_match_frame(runtime, "c"));
+    assert_null(runtime_match_frame(runtime, "a::bc"));
+}
+
+static void an_error_names_file_line_and_key(void **state)
+{
+    static const char *const cases[][2] = {
+        { HEAD "[work]\nfrmae = x\n", "mine.ini:5: [work] has no key 'frmae'; use one of frame" },
+        { HEAD "\n[wrok]\nframe = x\n", "mine.ini:6: 'frame' is under [wrok]" },
+        { HEAD "[endpoint]\nport = 70000\n", "mine.ini:5: 'port' must be" },
+        { HEAD "[metrics]\nbusy = busy_total\n", "mine.ini:5: 'busy' must be a metric's name and its unit" },
+        { HEAD "[shards]\nthread = worker\n", "mine.ini:5: 'thread' needs %shard" },
+        { HEAD "[work]\nframe =\n", "mine.ini:5: 'frame' has no value" },
+        { HEAD "name = again\n", "mine.ini:4: 'name' is given twice" },
+        { HEAD "just words\n", "mine.ini:4: write '[section]' or 'key = value'" },
+        { "[runtime]\nformat = 2\n", "mine.ini:2: 'format' is not 1" },
+        { "[runtime]\nname = x\n", "mine.ini: add 'format = 1'" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        sk_error error;
+        assert_null(parse(cases[i][0], &error));
+        assert_contains(error.message, cases[i][1]);
+    }
+}
+
+static void a_long_line_is_refused_and_never_cut(void **state)
+{
+    for (int length = 185; length < 200; length++) {
+        scoped_text struct text text = { 0 };
+        text_add(&text, HEAD "[work]\nframe = %0*d\n", length, 7);
+        sk_error error;
+        scoped(runtime_free_scoped) struct runtime *runtime = parse(text.data, &error);
+        if (length <= 190)
+            assert_int_equal(strlen(runtime->frames.items[0].pattern), length);
+        else
+            assert_contains(runtime ? NULL : error.message, "mine.ini:5: the line is over 198 bytes");
+    }
+}
+
+static void an_extension_wins_ties(void **state)
+{
+    scoped(runtime_free_scoped) struct runtime *runtime =
+        parse(HEAD "[polling]\nframe = spin::run_and_dispose\n", NULL);
+    assert_int_equal(runtime_inherit(runtime, runtime_named("seastar"), NULL), 0);
+    assert_int_equal(runtime_match_frame(runtime, "spin::run_and_dispose")->purpose, PURPOSE_POLLING);
+    assert_int_equal(runtime_match_frame(runtime, "other::run_and_dispose")->purpose, PURPOSE_WORK);
+    assert_int_equal(runtime->main_shard, 0);
+}
+
+static void only_a_whole_thread_name_is_a_shard(void **state)
+{
+    const string_array *patterns = &runtime_named("seastar")->shard_threads;
+    int32_t shard;
+    assert_true(thread_matches(patterns, "reactor-255", &shard) && shard == 255);
+    static const char *const others[] = { "reactor-",   "reactor-http-1", "reactor-1x",
+                                          "reactor- 1", "xreactor-1",     "reactor-9999999" };
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        assert_false(thread_matches(patterns, others[i], &shard));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_file_reads_as_people_save_it),       cmocka_unit_test(an_error_names_file_line_and_key),
+        cmocka_unit_test(a_long_line_is_refused_and_never_cut), cmocka_unit_test(an_extension_wins_ties),
+        cmocka_unit_test(only_a_whole_thread_name_is_a_shard),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

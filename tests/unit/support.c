@@ -1,0 +1,183 @@
+#include "support.h"
+
+#include "import/folded.h"
+#include "metrics/scrape.h"
+
+static struct catalog *catalog;
+static sk_report *last_report;
+
+uint64_t random_below(uint64_t bound)
+{
+    static uint64_t state = 0x5eed;
+    state = state * 6364136223846793005ULL + 1442695040888963407ULL;
+    return (state >> 20) % bound;
+}
+
+char *read_file(size_t *length, const char *format, ...)
+{
+    char path[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    scoped_file FILE *file = fopen(path, "r");
+    assert_non_null(file);
+    struct text text = { 0 };
+    char block[4096];
+    text_add_bytes(&text, "", 0);
+    for (size_t count; file && (count = fread(block, 1, sizeof block, file));)
+        text_add_bytes(&text, block, count);
+    if (length)
+        *length = text.length;
+    return text.data;
+}
+
+const char *corpus(void)
+{
+    const char *folder = getenv("SHARDKIT_CORPUS");
+    if (folder && *folder)
+        return folder;
+    print_message("# SHARDKIT_CORPUS does not name the public data files\n");
+    skip();
+    return "";
+}
+
+const struct runtime *runtime_named(const char *name)
+{
+    if (!catalog)
+        catalog = catalog_load(NULL, NULL);
+    array_each (runtime, &catalog->runtimes)
+        if (equal((*runtime)->name, name))
+            return catalog->chosen = *runtime;
+    abort();
+}
+
+int read_scrape(const struct runtime *runtime, const char *text, size_t length, size_t piece, struct pool *strings,
+                struct readings *readings, sk_error *error)
+{
+    scoped(scrape_free) struct scrape scrape;
+    scrape_begin(&scrape, runtime, strings);
+    for (size_t done = 0; done < length; done += piece)
+        if (scrape_feed(&scrape, text + done, length - done < piece ? length - done : piece, error) < 0)
+            return -1;
+    readings->outcome = SCRAPE_READ;
+    return scrape_end_reply(&scrape, error) < 0 ? -1 : scrape_finish(&scrape, readings, error);
+}
+
+struct observed_thread *scene_shard(struct observation *scene, int32_t shard)
+{
+    array_each (thread, &scene->threads)
+        if (thread->role == ROLE_SHARD && thread->shard == shard)
+            return thread;
+    const struct observed_thread added = {
+        .tid = SCENE_PID + shard, .shard = shard, .role = ROLE_SHARD, .name = "reactor"
+    };
+    return observation_add_thread(scene, &added);
+}
+
+void scene_time(struct observation *scene, int32_t shard, double running_percent, double waiting_percent)
+{
+    struct observed_thread *thread = scene_shard(scene, shard);
+    thread->before.valid = thread->after.valid = true;
+    thread->after.run_ns = ns_of(SCENE_SECONDS * running_percent / 100);
+    thread->after.wait_ns = ns_of(SCENE_SECONDS * waiting_percent / 100);
+}
+
+struct observation *scene(int32_t shards, const char *folded)
+{
+    struct observation *scene = observation_new(NULL);
+    if (folded) {
+        scoped_file FILE *file = fmemopen((void *)folded, strlen(folded), "r");
+        assert_int_equal(folded_read(file, "scene", scene, NULL), 0);
+        runtime_named("scylla");
+        folded_find_shards(scene, catalog);
+        scene->frequency_hz = 499;
+        scene->stack_bytes = 32768;
+    }
+    scene->pid = scene->ns_pid = SCENE_PID;
+    scene->start_ns = scene->before.time_ns = NS_PER_SECOND;
+    scene->end_ns = scene->after.time_ns = (1 + SCENE_SECONDS) * NS_PER_SECOND;
+    for (int32_t shard = 0; shard < shards; shard++) {
+        struct observed_thread *thread = scene_shard(scene, shard);
+        thread->pid = SCENE_PID;
+        thread->tid = SCENE_PID + shard;
+        thread->profiled = true;
+        thread->sampled = folded;
+        map_put(&scene->thread_by_tid, (uint64_t)thread->tid, (size_t)(thread - scene->threads.items));
+        hwloc_bitmap_only(thread->cpus, (unsigned)shard);
+        scene_time(scene, shard, 100, 0);
+    }
+    return scene;
+}
+
+void scene_metric(struct observation *scene, int32_t shard, enum metric metric, const char *group, double before,
+                  double after)
+{
+    struct readings *readings[] = { &scene->before, &scene->after };
+    for (size_t i = 0; i < COUNT_OF(readings); i++) {
+        readings[i]->outcome = SCRAPE_READ;
+        assert_true(array_add(
+            &readings[i]->values,
+            (struct reading){ .shard = shard, .metric = metric, .group = group, .value = i ? after : before }));
+        array_sort(&readings[i]->values, compare_readings);
+    }
+}
+
+void scene_busy(struct observation *scene, int32_t shard, double percent)
+{
+    scene_metric(scene, shard, METRIC_BUSY, "", 1000, 1000 + SCENE_SECONDS * percent / 100);
+}
+
+void scene_occupant(struct observation *scene, int32_t cpu, int32_t pid, const char *name, double percent)
+{
+    struct occupant *occupant = observation_occupant(scene, pid, pid, cpu);
+    hwloc_bitmap_set(scene->watched_cpus, (unsigned)cpu);
+    occupant->name = pool_string(&scene->strings, name);
+    occupant->ours = equal(name, "shardprof");
+    occupant->time_ns = ns_of(SCENE_SECONDS * percent / 100);
+}
+
+const sk_report *scene_report(struct observation *scene)
+{
+    report_free(last_report);
+    last_report = report_build(scene, runtime_named("scylla"), &(sk_profile_options){ 0 }, NULL);
+    if (!last_report)
+        abort();
+    return last_report;
+}
+
+const char *verdict(const struct findings *findings)
+{
+    static struct text line;
+    text_cut(&line, 0);
+    array_each (finding, &findings->list)
+        text_join(&line, " ", "%s:%d:%s", finding->id, finding->shard, severity_name(finding->severity));
+    return text_string(&line);
+}
+
+const struct finding *finding_named(const struct findings *findings, const char *id)
+{
+    static const struct finding none = { .id = "", .message = "(no such finding)", .advice = "(no such finding)" };
+    array_each (finding, &findings->list)
+        if (equal(finding->id, id))
+            return finding;
+    return &none;
+}
+
+static struct evidence evidence_named(const struct finding *finding, const char *key)
+{
+    for (size_t i = 0; i < finding->evidence_count; i++)
+        if (equal(finding->evidence[i].key, key))
+            return finding->evidence[i];
+    return (struct evidence){ .number = NAN };
+}
+
+double evidence_number(const struct finding *finding, const char *key)
+{
+    return evidence_named(finding, key).number;
+}
+
+const char *evidence_text(const struct finding *finding, const char *key)
+{
+    return evidence_named(finding, key).text;
+}

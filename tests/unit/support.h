@@ -1,0 +1,77 @@
+/* What the unit tests share: cmocka, test data, seeded random numbers, and observations written by hand. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#undef fail
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "driver/report.h"
+
+#define assert_near(value, expected, tolerance)                                                                      \
+    do {                                                                                                             \
+        const double value_ = (value);                                                                               \
+        if (!(fabs(value_ - (expected)) <= (tolerance))) {                                                           \
+            print_error("%s is %g, not within %g of %g\n", #value, value_, (double)(tolerance), (double)(expected)); \
+            _fail(__FILE__, __LINE__);                                                                               \
+        }                                                                                                            \
+    } while (0)
+
+#define assert_contains(text, part)                                               \
+    do {                                                                          \
+        const char *text_ = (text);                                               \
+        if (!text_ || !strstr(text_, part)) {                                     \
+            print_error("\"%s\" lacks \"%s\"\n", text_ ? text_ : "(null)", part); \
+            _fail(__FILE__, __LINE__);                                            \
+        }                                                                         \
+    } while (0)
+
+/* A number below `bound`. The sequence is the same on every run. */
+uint64_t random_below(uint64_t bound);
+
+/* The whole file, to be freed. Tests run from the top of the tree. */
+PRINTF_LIKE(2) char *read_file(size_t *length, const char *format, ...);
+
+/* The folder of public data; skips the test when there is none. */
+const char *corpus(void);
+
+/* A compiled-in description. */
+const struct runtime *runtime_named(const char *name);
+
+/* Parses a scrape, fed in pieces of `piece` bytes. */
+int read_scrape(const struct runtime *runtime, const char *text, size_t length, size_t piece, struct pool *strings,
+                struct readings *readings, sk_error *error);
+
+/* Frames for stacks written as folded lines. */
+#define LOOP "seastar::reactor::do_run"
+#define TASK LOOP ";seastar::reactor::run_some_tasks;seastar::reactor::run_tasks;query::run_and_dispose"
+#define SYSCALL(name) ";entry_SYSCALL_64_[k];do_syscall_64_[k];__x64_sys_" name "_[k]"
+
+#define SCENE_SECONDS 10
+#define SCENE_PID 100
+
+/* Ten seconds of Scylla, pid 100. `folded` has its samples, under the thread names "scylla" and "reactor-N".
+ * Shard N is tid 100 + N on CPU N, and runs all the time until told otherwise. */
+struct observation *scene(int32_t shards, const char *folded);
+struct observed_thread *scene_shard(struct observation *scene, int32_t shard);
+void scene_time(struct observation *scene, int32_t shard, double running_percent, double waiting_percent);
+/* A counter that goes from `before` to `after`. */
+void scene_metric(struct observation *scene, int32_t shard, enum metric metric, const char *group, double before,
+                  double after);
+void scene_busy(struct observation *scene, int32_t shard, double percent);
+void scene_occupant(struct observation *scene, int32_t cpu, int32_t pid, const char *name, double percent);
+
+/* Takes over the scene. The result is freed by the next call, or at exit. */
+const sk_report *scene_report(struct observation *scene);
+
+/* Such as "pegged:1:warning imbalance:1:note". Good until the next call. */
+const char *verdict(const struct findings *findings);
+const struct finding *finding_named(const struct findings *findings, const char *id);
+/* NaN or NULL when the finding has no such evidence. */
+double evidence_number(const struct finding *finding, const char *key);
+const char *evidence_text(const struct finding *finding, const char *key);
