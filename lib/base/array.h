@@ -34,7 +34,7 @@ bool array_grow(void *items_variable, size_t *capacity, size_t needed, size_t it
 #define array_last(array) (&(array)->items[(array)->count - 1])
 
 #define array_each(item, array) \
-    for (__auto_type item = (array)->items; item && item < (array)->items + (array)->count; item++)
+    for (__auto_type item = (array)->items; (array)->count && item < (array)->items + (array)->count; item++)
 
 #define array_sort(array, compare) \
     ((array)->count > 1 ? qsort((array)->items, (array)->count, sizeof *(array)->items, compare) : (void)0)

@@ -97,6 +97,6 @@ const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool prof
 const char *load_source_name(enum load_source source);
 const char *method_name(enum method method);
 
-#define shard_each_tally(tally, shard)                                                                           \
-    for (const struct tally *tally = (shard)->tallies; tally && tally < (shard)->tallies + (shard)->tally_count; \
-         tally++)
+#define shard_each_tally(tally, shard)                 \
+    for (const struct tally *tally = (shard)->tallies; \
+         (shard)->tally_count && tally < (shard)->tallies + (shard)->tally_count; tally++)
