@@ -26,7 +26,7 @@ LIBS := $(shell $(PKG_CONFIG) --libs $(REQUIRES) 2>/dev/null) -liberty -lm -pthr
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 COMMANDS := $(notdir $(wildcard cmd/shard*))
 LIBRARY_OBJECTS := $(call objects,lib/*/*.c lib/*/*/*.c)
-GENERATED := $(BUILD)/generated/runtimes.inc
+GENERATED := $(BUILD)/generated/runtimes.inc $(BUILD)/generated/syscalls.inc
 INTERNAL := $(BUILD)/obj/libinternal.a
 SHARED := libshardkit.so.$(VERSION)
 PROGRAMS := $(COMMANDS:%=$(BUILD)/bin/%) $(BUILD)/bin/sharddemo
@@ -53,6 +53,10 @@ $(BUILD)/generated/runtimes.inc: $(sort $(wildcard integrations/runtimes/*.ini))
 	for file in $(filter %.ini,$^); do \
 		echo "{ \"$${file##*/}\","; sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' "$$file"; echo '},'; \
 	done > $@
+
+$(BUILD)/generated/syscalls.inc: | packages
+	@mkdir -p $(@D)
+	echo '#include <sys/syscall.h>' | $(CC) -E -dM - | sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/[SYS_\1] = "\1",/p' > $@
 
 $(INTERNAL): $(LIBRARY_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^

@@ -6,6 +6,7 @@
 #include "common/command.h"
 #include "common/findings.h"
 #include "common/table.h"
+#include "ledger/callers.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -107,8 +108,15 @@ static void print_verdict(const sk_report *report, struct pool *strings)
     const bool asked = report->options.flags & SK_PROFILE_HOTTEST;
     const bool pegged = hottest && hottest->load >= report->options.threshold;
     const bool quiet = !findings_reach(&report->findings, SK_WARNING);
+    const struct shard_ledger *doubtful = NULL;
+    array_each (shard, &report->ledger->shards)
+        if (may_be_hotter(shard, hottest) && (!doubtful || shard->most_load > doubtful->most_load))
+            doubtful = shard;
     print_findings(&report->findings);
-    if (hottest && !pegged && (asked || quiet))
+    if (doubtful)
+        print_line("Which is the hottest cannot be told: the load of %s was not measured, and may be up to %.0f%%.",
+                   shard_label(doubtful, strings), doubtful->most_load);
+    else if (hottest && !pegged && (asked || quiet))
         print_line("%s%s is the hottest%s, at %.0f%%, and is not pegged.", quiet ? "No warnings: " : "",
                    shard_label(hottest, strings),
                    hottest == ledger_hottest(report->ledger, false) ? "" : " of those profiled", hottest->load);
@@ -127,11 +135,30 @@ static void print_groups(const struct shard_ledger *shard)
         print_line("  by scheduling group: %s", text_string(&line));
 }
 
+static void print_causes(const struct shard_ledger *shard)
+{
+    scoped_text struct text line = { 0 };
+    array_each (share, &shard->kernel)
+        if (share->percent >= NOTABLE_PERCENT) {
+            text_cut(&line, 0);
+            describe_kernel_share(&line, share);
+            print_line("%s %5.1f%%  %s", share == shard->kernel.items ? "  kernel time:" : "              ",
+                       share->percent, text_string(&line));
+        }
+    array_each (block, &shard->blocks)
+        if (block->percent >= NOTABLE_PERCENT) {
+            text_cut(&line, 0);
+            describe_block(&line, block);
+            print_line("%s %5.1f%%  %s", block == shard->blocks.items ? "  blocked:    " : "              ",
+                       block->percent, text_string(&line));
+        }
+}
+
 static void print_functions(const sk_report *report, const struct shard_ledger *shard, struct pool *strings)
 {
     const bool with_polling = report->options.flags & SK_PROFILE_POLLING;
     const char *label = shard_label(shard, strings);
-    if (!shard->thread->sampled)
+    if (!shard->thread->sampled && !shard->blocks.count)
         return;
     putchar('\n');
     print_line("%c%s, %" PRIu64 " sample%s%s:", toupper(*label), label + 1, shard->samples, plural(shard->samples),
@@ -149,6 +176,7 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
     }
     if (!shown)
         print_line("  nothing to speak of");
+    print_causes(shard);
     print_groups(shard);
 }
 
@@ -189,6 +217,17 @@ static void print_caveats(const struct ledger *ledger)
         print_line("Samples: %.1f%% unnamed.", ledger->unnamed);
 }
 
+/* Among a few shards, one with a warning is worth a look even if it is not the hottest. */
+static bool in_trouble(const sk_report *report, const struct shard_ledger *shard)
+{
+    const size_t few_findings = 4;
+    for (size_t i = 0; i < report->findings.list.count && i < few_findings; i++)
+        if (report->findings.list.items[i].severity >= SK_WARNING &&
+            report->findings.list.items[i].tid == shard->thread->tid)
+            return true;
+    return false;
+}
+
 void print_report(const sk_report *report, const struct print_options *options)
 {
     const struct ledger *ledger = report->ledger;
@@ -200,7 +239,8 @@ void print_report(const sk_report *report, const struct print_options *options)
     print_verdict(report, &strings);
     const struct shard_ledger *hottest = ledger_hottest(ledger, true);
     array_each (shard, &ledger->shards)
-        if (shard->thread->profiled && (options->chosen || !hottest || shard == hottest))
+        if (shard->thread->profiled && (options->chosen || !hottest || shard == hottest ||
+                                        may_be_hotter(shard, hottest) || in_trouble(report, shard)))
             print_functions(report, shard, &strings);
     if (options->others)
         print_others(ledger);

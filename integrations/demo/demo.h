@@ -30,7 +30,7 @@ struct shard {
     pthread_t thread;
 
     /* Measured by the shard, and read by the metrics server. */
-    _Atomic uint64_t busy_ns, tasks;
+    _Atomic uint64_t busy_ns, tasks, stalls;
     _Atomic double utilization_percent;
     atomic_bool asked; /* the server is waiting for the loop to come round */
 };

@@ -3,6 +3,9 @@
 
 #include <fcntl.h>
 #include <stddef.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <time.h>
 #include <unistd.h>
 
 #define NAMED __attribute__((noinline))
@@ -48,11 +51,46 @@ NAMED static void use_large_frame(uint64_t duration_ns)
     sink += (uint64_t)scratch[0];
 }
 
+NAMED static void touch_fresh_memory(uint64_t duration_ns)
+{
+    const size_t size = (size_t)256 << 10;
+    const uint64_t end_ns = now_ns() + duration_ns;
+    do {
+        volatile char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        require(memory != MAP_FAILED, "mapping memory");
+        for (size_t offset = 0; offset < size; offset += 4096)
+            memory[offset] = 1;
+        munmap((void *)memory, size);
+    } while (now_ns() < end_ns);
+}
+
+NAMED static void wait_for_lock(uint64_t duration_ns)
+{
+    nanosleep(&(struct timespec){ .tv_sec = (time_t)(duration_ns / SECOND), .tv_nsec = (long)(duration_ns % SECOND) },
+              NULL);
+    sink++;
+}
+
+NAMED static void take_naps(uint64_t duration_ns)
+{
+    const uint64_t end_ns = now_ns() + duration_ns;
+    prctl(PR_SET_TIMERSLACK, 1);
+    do
+        wait_for_lock(10000);
+    while (now_ns() < end_ns);
+}
+
 const struct load_kind load_kinds[] = {
     { .name = "work", .help = "=PERCENT  computes", .task = serve_query },
     { .name = "upkeep", .help = "=PERCENT  computes in the background group", .task = serve_query, .upkeep = true },
     { .name = "kernel", .help = "=PERCENT  reads /dev/urandom", .task = read_entropy },
     { .name = "deep", .help = "=PERCENT  computes under a 48 KiB stack frame", .task = use_large_frame },
+    { .name = "fault", .help = "=PERCENT  touches fresh memory", .task = touch_fresh_memory },
+    { .name = "naps", .help = "=PERCENT  sleeps 10 us at a time", .task = take_naps },
+    { .name = "block",
+      .help = "=MS       after each second, one task sleeps this long",
+      .task = wait_for_lock,
+      .paused = true },
     { .name = "stall",
       .help = "=MS       after each second, one task computes this long",
       .task = serve_query,

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #define SHARD_LIMIT 4096
@@ -18,13 +17,6 @@ struct settings {
     char *cpus, *load;
     bool sleeps, unpinned;
 };
-
-uint64_t now_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
 
 void require(bool condition, const char *what)
 {

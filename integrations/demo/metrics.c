@@ -41,6 +41,9 @@ static void write_metrics(FILE *reply, const struct shard *shards, int count)
     fputs("# TYPE demo_tasks_total counter\n", reply);
     for (int i = 0; i < count; i++)
         fprintf(reply, "demo_tasks_total{shard=\"%d\"} %.0f\n", i, (double)shards[i].tasks);
+    fputs("# TYPE demo_stalls_total counter\n", reply);
+    for (int i = 0; i < count; i++)
+        fprintf(reply, "demo_stalls_total{shard=\"%d\"} %.0f\n", i, (double)shards[i].stalls);
     fputs("# TYPE demo_group_seconds_total counter\n", reply);
     for (int i = 0; i < count; i++)
         fprintf(reply, "demo_group_seconds_total{group=\"%s\",shard=\"%d\"} %f\n",

@@ -5,11 +5,12 @@
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
+#include <time.h>
 
 /* No multiple of a usual sampling period. */
 #define PERIOD_NS (37 * MS)
 #define TASK_NS (MS / 5)
+#define STALL_NS (25 * MS)
 #define SPINS_PER_SYSTEM_CALL 16
 
 struct schedule {
@@ -20,9 +21,25 @@ struct schedule {
 
 static _Thread_local int epoll_fd;
 
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+uint64_t now_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
 __attribute__((noinline)) static void run_task(struct shard *shard, uint64_t duration_ns)
 {
+    /* Like Seastar's detector, this goes by CPU time, and so misses a task that sleeps. */
+    const uint64_t start_ns = duration_ns > TASK_NS ? read_clock(CLOCK_THREAD_CPUTIME_ID) : 0;
     shard->kind->task(duration_ns);
+    if (start_ns && read_clock(CLOCK_THREAD_CPUTIME_ID) - start_ns > STALL_NS)
+        shard->stalls++;
     shard->tasks++;
 }
 

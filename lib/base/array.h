@@ -50,6 +50,12 @@ void array_release(void *array);
     ((__typeof__(*(array)->items) *)array_search_floor((array)->items, (array)->count, sizeof *(array)->items, key))
 void *array_search_floor(void *items, size_t count, size_t item_size, uint64_t key);
 
+/* For an array sorted by a leading int32_t: the item that has `id` there, or NULL. */
+#define array_find_id(array, id)                                                                                \
+    ((__typeof__(*(array)->items) *)((array)->count ? bsearch(&(int32_t){ id }, (array)->items, (array)->count, \
+                                                              sizeof *(array)->items, compare_ids)              \
+                                                    : NULL))
+
 /* Orders items by their leading uint64_t. */
 int compare_leading_key(const void *a, const void *b);
 int compare_ids(const void *a, const void *b);

@@ -29,10 +29,14 @@ static inline uint64_t ns_of(double seconds)
     return (uint64_t)(seconds * 1e9);
 }
 
+static inline struct timespec timespec_of(uint64_t ns)
+{
+    return (struct timespec){ .tv_sec = (time_t)(ns / NS_PER_SECOND), .tv_nsec = (long)(ns % NS_PER_SECOND) };
+}
+
 /* A signal ends the sleep early. */
 static inline void sleep_until(uint64_t deadline_ns)
 {
-    const struct timespec time = { .tv_sec = (time_t)(deadline_ns / NS_PER_SECOND),
-                                   .tv_nsec = (long)(deadline_ns % NS_PER_SECOND) };
+    const struct timespec time = timespec_of(deadline_ns);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 }

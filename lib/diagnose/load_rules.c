@@ -2,6 +2,7 @@
 #include "diagnose/profile_rules.h"
 
 #include "base/number.h"
+#include "ledger/callers.h"
 
 /* A group that waits its turn for this much of the time is being held up by the others. */
 #define GROUP_STARVED_PERCENT 25.0
@@ -12,6 +13,9 @@
 
 #define KERNEL_HEAVY_PERCENT 25.0
 #define KERNEL_HEAVY_WARNING_PERCENT 50.0
+
+/* Healthy shards reach 7. */
+#define OVERRUN_PERCENT 10.0
 
 /* Without times, a thread with few samples may be all but idle, whatever their split. */
 #define UNTIMED_LEAST_SAMPLES 200
@@ -87,17 +91,49 @@ void check_kernel_heavy(struct examination *exam)
     if (!(kernel >= KERNEL_HEAVY_PERCENT && kernel > shard->time[STATE_WORK]) ||
         (!timed && shard->samples < UNTIMED_LEAST_SAMPLES))
         return;
-    const char *where = "";
-    array_each (function, &shard->functions)
-        if (function->state == STATE_KERNEL && !*where)
-            where = say(exam, ", most of all in %s <- %s", short_name(exam, function->function), function->callers);
+    const struct kernel_share *most = &shard->kernel.items[0];
+    const double faults = shard->minor_faults_per_second + shard->major_faults_per_second;
+    scoped_text struct text where = { 0 };
+    describe_kernel_share(&where, most);
+    if (most->cause == CAUSE_FAULT && !isnan(faults))
+        text_add(&where, ", at %.0f a second", faults);
     struct finding *finding =
         report(exam, "kernel-heavy", kernel >= KERNEL_HEAVY_WARNING_PERCENT ? SK_WARNING : SK_NOTE,
-               say(exam, "%s spends %.0f%% of its %s in the kernel%s.", exam->label, kernel, timed ? "time" : "samples",
-                   where),
-               closer_look(exam));
+               say(exam, "%s spends %.0f%% of its %s in the kernel, %.0f%% in %s.", exam->label, kernel,
+                   timed ? "time" : "samples", most->percent, text_string(&where)),
+               most->cause == CAUSE_FAULT ? "reuse that memory instead of mapping it afresh, or fault it in at start-up"
+               : most->cause == CAUSE_LOCK ? "see which other threads make that call: they contend for one kernel lock"
+               : most->cause == CAUSE_CALL ? "if that is not the work you expect, make fewer and larger calls"
+                                           : closer_look(exam));
     finding_add_number(finding, "kernel", kernel);
     finding_add_number(finding, "work", shard->time[STATE_WORK]);
+    finding_add_text(finding, "cause", kernel_cause_name(most->cause));
+    finding_add_text(finding, "call", most->call);
+    finding_add_text(finding, "file", most->file);
+    finding_add_text(finding, "caller", most->caller);
+    finding_add_number(finding, "faults_per_second", faults);
+}
+
+void check_stalls(struct examination *exam)
+{
+    const struct shard_ledger *shard = exam->shard;
+    /* A task also overruns by however long it is kept from its CPU. */
+    const double overrun = shard->overrun - or_zero(shard->time[STATE_WAITING]) - or_zero(shard->time[STATE_THROTTLED]);
+    if (exam->delays_explained || !(shard->stall_reports > 0 || overrun >= OVERRUN_PERCENT))
+        return;
+    scoped_text struct text message = { 0 };
+    text_add(&message, "%s runs tasks that hold up all others", exam->label);
+    if (shard->stall_reports > 0)
+        text_add(&message, ": it reported %.0f stall%s", shard->stall_reports, plural((uint64_t)shard->stall_reports));
+    if (shard->overrun >= 1)
+        text_add(&message, "%s they run past their time slice %.0f%% of the time",
+                 shard->stall_reports > 0 ? ", and" : ":", shard->overrun);
+    struct finding *finding = report(exam, "stalls", SK_WARNING, say(exam, "%s.", text_string(&message)),
+                                     "make its hot functions yield; the application's log has each stall's stack");
+    const struct hot_function *function = hottest_function(shard);
+    finding_add_number(finding, "stall_reports", shard->stall_reports);
+    finding_add_number(finding, "overrun", shard->overrun);
+    finding_add_text(finding, "function", function ? function->function : NULL);
 }
 
 static double foreground_load(const struct shard_ledger *shard)

@@ -1,7 +1,5 @@
 #include "diagnose/profile_rules.h"
 
-#include "base/name.h"
-
 const char *shard_label(const struct shard_ledger *shard, struct pool *strings)
 {
     const struct observed_thread *thread = shard->thread;
@@ -35,11 +33,15 @@ struct finding *report(struct examination *exam, const char *id, sk_severity sev
     return finding;
 }
 
-const char *short_name(struct examination *exam, const char *function)
+struct finding *report_cause(struct examination *exam, const char *id, sk_severity severity, const char *message,
+                             const char *advice)
 {
-    scoped_text struct text name = { 0 };
-    name_add_short(&name, function);
-    return say(exam, "%s", text_string(&name));
+    struct finding *finding = report(exam, id, severity, message, advice);
+    finding_add_number(finding, "utilization", exam->shard->utilization);
+    finding_add_number(finding, "stall_reports", exam->shard->stall_reports);
+    finding_add_number(finding, "overrun", exam->shard->overrun);
+    exam->cause_found = exam->delays_explained = true;
+    return finding;
 }
 
 const char *closer_look(struct examination *exam)
@@ -52,12 +54,15 @@ const char *closer_look(struct examination *exam)
     return say(exam, "shardprof -p %d -s %d -d 30", thread->pid, thread->shard);
 }
 
-/* Causes come before the load that they explain. */
-static void (*const shard_rules[])(struct examination *exam) = {
-    check_stuck,
-    check_starved,
+static void (*const cause_rules[])(struct examination *exam) = {
+    check_stuck, check_paging,  check_blocked,    check_throttled,
+    check_steal, check_starved, check_interrupts, check_busy_without_work,
+};
+
+static void (*const symptom_rules[])(struct examination *exam) = {
     check_pegged,
     check_kernel_heavy,
+    check_stalls,
 };
 
 int diagnose_profile(const struct ledger *ledger, double pegged_percent, struct findings *findings, sk_error *error)
@@ -65,20 +70,25 @@ int diagnose_profile(const struct ledger *ledger, double pegged_percent, struct 
     bool any_sampled = false;
     array_each (shard, &ledger->shards)
         any_sampled |= shard->thread->sampled;
+    scoped_array ARRAY(struct examination) exams = { 0 };
     array_each (shard, &ledger->shards) {
-        /* Of a shard left out on purpose we know the load alone, and "pegged" may be the wrong word for that. */
-        if (any_sampled ? !shard->thread->sampled : !shard->thread->profiled)
-            continue;
         struct examination exam = examine(ledger, shard, findings);
         exam.pegged_percent = pegged_percent;
-        for (size_t i = 0; i < COUNT_OF(shard_rules); i++)
-            shard_rules[i](&exam);
+        /* Of a shard left out on purpose we know the load alone, and "pegged" may be the wrong word for that. */
+        if ((any_sampled ? shard->thread->sampled : shard->thread->profiled) && !array_add(&exams, exam))
+            return fail_memory(error);
     }
+    /* Every cause comes before any symptom. */
+    array_each (exam, &exams)
+        for (size_t i = 0; i < COUNT_OF(cause_rules); i++)
+            cause_rules[i](exam);
+    check_interrupt_cpus(ledger, findings);
+    array_each (exam, &exams)
+        for (size_t i = 0; i < COUNT_OF(symptom_rules); i++)
+            symptom_rules[i](exam);
     check_imbalance(ledger, findings);
-    array_each (shard, &ledger->shards)
-        if (shard->thread->profiled) {
-            struct examination exam = examine(ledger, shard, findings);
-            check_confidence(&exam);
-        }
+    array_each (exam, &exams)
+        if (exam->shard->thread->profiled)
+            check_confidence(exam);
     return findings_finish(findings, error);
 }

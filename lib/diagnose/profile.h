@@ -5,6 +5,7 @@
 #include "ledger/ledger.h"
 
 #define DEFAULT_PEGGED_PERCENT 90.0
+#define THRESHOLD_FAULT "the threshold is a load in percent; give --threshold from 1 to 100"
 
 /* The ledger must outlive the findings. */
 int diagnose_profile(const struct ledger *ledger, double pegged_percent, struct findings *findings, sk_error *error);

@@ -5,6 +5,8 @@
 
 #define DOUBTFUL_SAMPLES_PERCENT 10.0
 #define DISAGREEMENT_POINTS 10.0
+#define FEW_SAMPLES 20
+#define BUSY_WITHOUT_WORK_POINTS 30.0
 
 /* An idle shard has a handful of samples, and it is no matter what they were. */
 #define NEGLIGIBLE_PERCENT 2.0
@@ -16,13 +18,27 @@ static double slowest_scrape_percent(const struct observation *observation)
     return percent_of((double)slowest, observation_window_ns(observation));
 }
 
+void check_busy_without_work(struct examination *exam)
+{
+    const struct shard_ledger *shard = exam->shard;
+    /* Whatever we could not classify may have been the missing work. */
+    if (!(shard->counter_load - shard->sampled_load - shard->time[STATE_UNKNOWN] >= BUSY_WITHOUT_WORK_POINTS))
+        return;
+    struct finding *finding = report(
+        exam, "busy-without-work", SK_WARNING,
+        say(exam,
+            "%s counts itself %.0f%% busy, but only %.0f%% is work: a poller keeps reporting progress and makes none.",
+            exam->label, shard->counter_load, shard->sampled_load),
+        say(exam, "%s --polling shows which poller it is", closer_look(exam)));
+    finding_add_number(finding, "sampled_load", shard->sampled_load);
+    finding_add_number(finding, "polling", shard->time[STATE_POLLING]);
+}
+
 void check_confidence(struct examination *exam)
 {
     const struct shard_ledger *shard = exam->shard;
     const struct observation *observation = exam->ledger->observation;
     const double unknown = shard->time[STATE_UNKNOWN];
-    const double on_cpu = or_zero(shard->time[STATE_WORK]) + or_zero(shard->time[STATE_KERNEL]) +
-                          or_zero(shard->time[STATE_POLLING]) + unknown;
     scoped_text struct text doubts = { 0 };
     const char *advice = "repeat the run with a longer -d";
     if (shard->load_source == LOAD_COUNTER && slowest_scrape_percent(observation) > SLOW_SCRAPE_PERCENT)
@@ -31,6 +47,11 @@ void check_confidence(struct examination *exam)
     if (fabs(shard->counter_load - shard->sampled_load) >= DISAGREEMENT_POINTS)
         text_join(&doubts, "; ", "the application counts a load of %.0f%% and the samples %.0f%%", shard->counter_load,
                   shard->sampled_load);
+    if (observation->after.outcome == SCRAPE_HUNG && !findings_reach(exam->findings, SK_CRITICAL))
+        text_join(&doubts, "; ", "the metrics hang, as they do when any one shard is stuck");
+    if (shard->thread->sampled && shard->samples < FEW_SAMPLES &&
+        shard->running - shard->hidden_system >= DISAGREEMENT_POINTS)
+        text_join(&doubts, "; ", "it has only %u sample%s", (unsigned)shard->samples, plural(shard->samples));
     if (exam->ledger->lost > DOUBTFUL_SAMPLES_PERCENT) {
         text_join(&doubts, "; ", "%.0f%% of samples were lost", exam->ledger->lost);
         advice = "repeat the run with a lower -F";
@@ -42,7 +63,7 @@ void check_confidence(struct examination *exam)
                      : "install the program's debug symbols, or add rules with --runtime FILE";
     }
     if (shard->hidden_system >= NEGLIGIBLE_PERCENT &&
-        percent_of(shard->hidden_system, on_cpu) > DOUBTFUL_SAMPLES_PERCENT) {
+        percent_of(shard->hidden_system, shard->running) > DOUBTFUL_SAMPLES_PERCENT) {
         text_join(&doubts, "; ", "%.0f%% of its time is system time that this user may not sample",
                   shard->hidden_system);
         advice = "repeat the run as root";

@@ -1,6 +1,9 @@
 #include "driver/accounting.h"
 
 #include "base/clock.h"
+#include "base/number.h"
+
+#define MISSED_PERCENT 5.0
 
 int accounting_add_threads(const sk_target *target, const struct plan *plan, struct observation *observation,
                            sk_error *error)
@@ -8,6 +11,10 @@ int accounting_add_threads(const sk_target *target, const struct plan *plan, str
     observation->pid = target->pid;
     observation->ns_pid = target->ns_pid;
     observation->name = pool_string(&observation->strings, target->name);
+    if (target->rules && !target->runtime && target->rules->shard_threads.count)
+        observation_remark(
+            observation, "no thread is named like %s, so there are no shards; compare %s's 'thread' with 'ps -T -p %d'",
+            target->rules->shard_threads.items[0], target->rules->name, target->pid);
     array_each (thread, &target->threads) {
         if (target->runtime && thread->role == ROLE_PLAIN)
             continue;
@@ -39,14 +46,31 @@ static void read_counters(const struct host *host, const struct observed_thread 
         !task_read_stat(host, thread->pid, thread->tid, &stat))
         return;
     *counters = (struct thread_counters){ .valid = true,
+                                          .stopped = stat.state == 'T' || stat.state == 't',
                                           .run_ns = schedstat.run_ns,
                                           .wait_ns = schedstat.wait_ns,
+                                          .timeslices = schedstat.timeslices,
+                                          .minor_faults = stat.minor_faults,
+                                          .major_faults = stat.major_faults,
                                           .user_ticks = stat.user_ticks,
                                           .system_ticks = stat.system_ticks };
 }
 
-void accounting_open_window(const sk_target *target, struct observation *observation)
+static uint64_t read_process_ticks(const sk_target *target)
 {
+    struct task_stat stat;
+    return process_read_stat(target->host, target->pid, &stat) ? stat.user_ticks + stat.system_ticks : 0;
+}
+
+void accounting_open_window(struct accounting *accounting)
+{
+    const sk_target *target = accounting->target;
+    struct observation *observation = accounting->observation;
+    interrupts_read(target->host, &accounting->interrupts);
+    cpu_times_read(target->host, &accounting->cpu_times);
+    accounting->host_read_ns = now_ns();
+    accounting->process_ticks = read_process_ticks(target);
+    observation->quota.known = cgroup_read_quotas(target->host, target->pid, &accounting->quotas);
     observation->start_ns = observation->end_ns = now_ns();
     array_each (thread, &observation->threads) {
         read_counters(target->host, thread, &thread->before);
@@ -76,8 +100,27 @@ static void add_new_threads(const sk_target *target, struct observation *observa
     }
 }
 
-bool accounting_extend_window(const sk_target *target, struct observation *observation)
+static void read_throttling(struct accounting *accounting)
 {
+    struct observation *observation = accounting->observation;
+    scoped_array quota_array quotas = { 0 };
+    if (accounting->quotas.count)
+        cgroup_read_quotas(accounting->target->host, accounting->target->pid, &quotas);
+    array_each (late, &quotas)
+        array_each (early, &accounting->quotas)
+            if (equal(early->cgroup.directory, late->cgroup.directory) && late->throttled_ns >= early->throttled_ns &&
+                late->throttled_ns - early->throttled_ns >= observation->quota.throttled_ns)
+                observation->quota =
+                    (struct observed_quota){ .known = true,
+                                             .cgroup = pool_string(&observation->strings, cgroup_name(&late->cgroup)),
+                                             .cpus = late->cpus,
+                                             .throttled_ns = late->throttled_ns - early->throttled_ns };
+}
+
+bool accounting_extend_window(struct accounting *accounting)
+{
+    const sk_target *target = accounting->target;
+    struct observation *observation = accounting->observation;
     if (!target_is_running(target))
         return false;
     if (!target->runtime)
@@ -85,5 +128,55 @@ bool accounting_extend_window(const sk_target *target, struct observation *obser
     observation->end_ns = now_ns();
     array_each (thread, &observation->threads)
         read_counters(target->host, thread, &thread->after);
+    read_throttling(accounting);
     return true;
+}
+
+/* Threads that lived too briefly for us still count in their process's total. */
+static void add_missed_threads(struct accounting *accounting)
+{
+    struct observation *observation = accounting->observation;
+    double missed_ns = rise(accounting->process_ticks, read_process_ticks(accounting->target)) * (double)NS_PER_TICK;
+    array_each (thread, &observation->threads)
+        missed_ns -= or_zero(rise(thread->before.run_ns, thread->after.run_ns));
+    const double percent = percent_of(missed_ns, observation_window_ns(observation));
+    if (!(percent >= MISSED_PERCENT && missed_ns > 4.0 * (double)NS_PER_TICK))
+        return;
+    observation_remark(
+        observation, "threads that came and went too quickly to be sampled used %.0f%% of a CPU; shardstat counts them",
+        percent);
+    observation_add_thread(observation,
+                           &(struct observed_thread){ .pid = observation->pid,
+                                                      .tid = -1,
+                                                      .shard = -1,
+                                                      .role = ROLE_PLAIN,
+                                                      .name = "[exited threads]",
+                                                      .profiled = true,
+                                                      .before.valid = true,
+                                                      .after = { .valid = true, .run_ns = (uint64_t)missed_ns } });
+}
+
+void accounting_close_window(struct accounting *accounting)
+{
+    const sk_target *target = accounting->target;
+    struct observation *observation = accounting->observation;
+    if (!target->runtime)
+        add_missed_threads(accounting);
+    scoped_array cpu_times_array times = { 0 };
+    scoped(interrupts_free) struct interrupt_table interrupts = { 0 };
+    const double seconds = seconds_of(now_ns() - accounting->host_read_ns);
+    cpu_times_read(target->host, &times);
+    interrupts_read(target->host, &interrupts);
+    cpu_usage_between(&accounting->cpu_times, &times, seconds, &observation->cpu_usage);
+    interrupts_between(&accounting->interrupts, &interrupts, seconds, &observation->interrupts);
+    scoped_free char *status = host_read(target->host, NULL, "proc/%d/status", target->pid);
+    if (status && field_number(status, "VmSwap:", &observation->swapped_bytes))
+        observation->swapped_bytes *= 1024;
+}
+
+void accounting_free(struct accounting *accounting)
+{
+    array_free(&accounting->cpu_times);
+    interrupts_free(&accounting->interrupts);
+    array_free(&accounting->quotas);
 }

@@ -2,14 +2,33 @@
 #pragma once
 
 #include "driver/plan.h"
+#include "host/cgroup.h"
 #include "observation/observation.h"
 
 /* Adds the target's threads, marked as the plan says. */
 int accounting_add_threads(const sk_target *target, const struct plan *plan, struct observation *observation,
                            sk_error *error);
 
+/* Set the first two members, and zero the rest. */
+struct accounting {
+    const sk_target *target;
+    struct observation *observation;
+
+    /* As they were when the window opened. */
+    uint64_t host_read_ns;
+    uint64_t process_ticks;
+    cpu_times_array cpu_times;
+    struct interrupt_table interrupts;
+    quota_array quotas;
+};
+
 /* Starts the window, or starts it again. */
-void accounting_open_window(const sk_target *target, struct observation *observation);
+void accounting_open_window(struct accounting *accounting);
 
 /* Moves the window's end to now. False, with the end left where it was, when the target is gone. */
-bool accounting_extend_window(const sk_target *target, struct observation *observation);
+bool accounting_extend_window(struct accounting *accounting);
+
+/* Adds the accounts of the whole machine, which are too long to read along the way. */
+void accounting_close_window(struct accounting *accounting);
+
+void accounting_free(struct accounting *accounting);

@@ -15,19 +15,23 @@ static int hottest_first(const void *left, const void *right)
     const struct shard_ledger *a = left;
     const struct shard_ledger *b = right;
     /* The gauge remembers the last few seconds, which the survey did not see. */
-    return COMPARE(fmax(or_zero(b->load), or_zero(b->utilization) / 2),
-                   fmax(or_zero(a->load), or_zero(a->utilization) / 2));
+    return COMPARE(fmax(or_zero(b->most_load), or_zero(b->utilization) / 2),
+                   fmax(or_zero(a->most_load), or_zero(a->utilization) / 2));
 }
 
-static int narrow_to_candidates(const sk_target *target, struct plan *plan, sk_error *error)
+static struct observation *survey(const sk_target *target, const struct plan *plan, sk_error *error)
 {
-    struct plan survey = *plan;
-    survey.options.seconds = fmin(SURVEY_SECONDS, plan->options.seconds);
-    survey.options.frequency_hz = SURVEY_FREQUENCY_HZ;
-    survey.rate_chosen = false;
-    scoped(observation_free_scoped) struct observation *observation = observe(target, &survey, error);
-    scoped(ledger_free_scoped) struct ledger *ledger =
-        observation ? ledger_build(observation, target->runtime, error) : NULL;
+    struct plan brief = *plan;
+    brief.options.seconds = fmin(SURVEY_SECONDS, plan->options.seconds);
+    brief.options.frequency_hz = SURVEY_FREQUENCY_HZ;
+    brief.rate_chosen = false;
+    return observe(target, &brief, error);
+}
+
+static int narrow_to_candidates(const struct observation *observation, const sk_target *target, struct plan *plan,
+                                sk_error *error)
+{
+    scoped(ledger_free_scoped) struct ledger *ledger = ledger_build(observation, target->runtime, error);
     scoped_cpus hwloc_bitmap_t candidates = ledger ? allocated(hwloc_bitmap_alloc(), error) : NULL;
     if (!candidates)
         return -1;
@@ -78,14 +82,18 @@ sk_report *report_profile(const sk_target *target, const sk_profile_options *opt
         return NULL;
     plan.take_samples = take_samples;
     scoped_cpus hwloc_bitmap_t considered = NULL;
+    scoped(observation_free_scoped) struct observation *surveyed = NULL;
     if (take_samples && (options->flags & SK_PROFILE_HOTTEST) && plan.profiled &&
         hwloc_bitmap_weight(plan.profiled) > CANDIDATES) {
         considered = hwloc_bitmap_dup(plan.profiled);
-        if (narrow_to_candidates(target, &plan, error) < 0)
+        surveyed = survey(target, &plan, error);
+        if (!surveyed || narrow_to_candidates(surveyed, target, &plan, error) < 0)
             return NULL;
     }
+    /* If the run ends in the survey or just after it, the survey is what there is. */
+    struct observation *observation = surveyed && surveyed->cut_short ? NULL : observe(target, &plan, error);
     scoped(report_free_scoped) sk_report *report =
-        report_build(observe(target, &plan, error), target->runtime, &plan.options, error);
+        report_build(observation ? observation : take(surveyed), target->rules, &plan.options, error);
     if (!report || (!learnt_anything(report) && explain_nothing(report->observation, error) < 0))
         return NULL;
     if (considered)

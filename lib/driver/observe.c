@@ -4,10 +4,14 @@
 #include "base/number.h"
 #include "driver/accounting.h"
 #include "driver/sampling.h"
+#include "driver/spare_cpus.h"
 #include "host/own_affinity.h"
 #include "metrics/endpoint.h"
 
 #define TICK_NS (100 * NS_PER_MS)
+
+/* The kernel's counters move in ticks of up to 10 ms. */
+#define LEAST_WINDOW_NS (100 * NS_PER_MS)
 
 /* The counters are read along the way, so that a target that exits still leaves a window. Many threads, less often. */
 #define REFRESH_NS (200 * NS_PER_MS)
@@ -23,8 +27,10 @@ struct run {
     const struct plan *plan;
     struct observation *observation;
     struct endpoint *endpoint; /* or NULL */
+    struct accounting accounting;
     struct sampling *sampling; /* or NULL */
     uint64_t window_ns;
+    hwloc_const_bitmap_t allowed_cpus; /* ours, or NULL */
     bool interrupted;
     bool target_gone;
 };
@@ -102,7 +108,7 @@ static int run_until(struct run *run, uint64_t end_ns, sk_error *error)
     const uint64_t refresh_ns = REFRESH_NS + observation->threads.count * REFRESH_NS_PER_THREAD;
     for (uint64_t now; !run->target_gone && (now = now_ns()) < end_ns && !should_stop(run);) {
         if (now - observation->end_ns >= refresh_ns) {
-            run->target_gone = !accounting_extend_window(run->target, observation);
+            run->target_gone = !accounting_extend_window(&run->accounting);
             if (run->sampling)
                 sampling_adapt(run->sampling);
         }
@@ -113,44 +119,39 @@ static int run_until(struct run *run, uint64_t end_ns, sk_error *error)
     return 0;
 }
 
+static void keep_off_shards(const struct run *run)
+{
+    scoped_cpus hwloc_bitmap_t spare = run->allowed_cpus ? spare_cpus(run->observation, run->allowed_cpus) : NULL;
+    if (spare)
+        own_affinity_set(pthread_self(), spare);
+    if (spare && run->sampling)
+        sampling_keep_to(run->sampling, spare);
+}
+
 static int run_window(struct run *run, sk_error *error)
 {
     struct observation *observation = run->observation;
     /* Sampling has begun and does not wait for the scrape. But if the answer comes, the window starts with it. */
     if (scrape(run, &observation->before) && observation->before.time_ns > observation->start_ns + run->window_ns / 200)
-        accounting_open_window(run->target, observation);
+        accounting_open_window(&run->accounting);
+    keep_off_shards(run);
     const uint64_t end_ns = observation->start_ns + run->window_ns;
     /* An endpoint that hung gets its second chance within the window, so that it costs no time. */
     const bool hung = observation->before.outcome == SCRAPE_HUNG;
     if (hung && run_until(run, end_ns > SCRAPE_SILENCE_NS ? end_ns - SCRAPE_SILENCE_NS : 0, error) < 0)
         return -1;
-    if (hung && now_ns() + SCRAPE_SILENCE_NS / 2 > end_ns)
-        observation->after.outcome = SCRAPE_HUNG;
-    else if (hung && !run->target_gone && !run->interrupted)
+    if (hung && !run->target_gone && !run->interrupted && now_ns() + SCRAPE_SILENCE_NS / 2 <= end_ns)
         scrape(run, &observation->after);
+    /* With no time left to ask again, the first silence covered most of the window. */
+    if (hung &&
+        (observation->after.outcome == SCRAPE_NONE || (run->interrupted && observation->after.outcome != SCRAPE_READ)))
+        observation->after.outcome = SCRAPE_HUNG;
     if (run_until(run, end_ns, error) < 0)
         return -1;
-    run->target_gone = run->target_gone || !accounting_extend_window(run->target, observation);
+    run->target_gone = run->target_gone || !accounting_extend_window(&run->accounting);
     if (!run->target_gone && observation->before.outcome == SCRAPE_READ && scrape(run, &observation->after))
-        accounting_extend_window(run->target, observation);
+        accounting_extend_window(&run->accounting);
     return 0;
-}
-
-/* The CPUs without a shard if there are any; else those of shards that are not being profiled; else all. */
-static void keep_off_shards(const struct observation *observation, hwloc_const_bitmap_t allowed)
-{
-    for (int profiled_only = 0; profiled_only <= 1; profiled_only++) {
-        scoped_cpus hwloc_bitmap_t spare = hwloc_bitmap_dup(allowed);
-        if (!spare)
-            return;
-        array_each (thread, &observation->threads)
-            if (thread->role != ROLE_HELPER && (thread->profiled || !profiled_only))
-                hwloc_bitmap_andnot(spare, spare, thread->cpus);
-        if (!hwloc_bitmap_iszero(spare)) {
-            own_affinity_set(pthread_self(), spare);
-            return;
-        }
-    }
 }
 
 static int observe_into(struct run *run, sk_error *error)
@@ -160,13 +161,17 @@ static int observe_into(struct run *run, sk_error *error)
     if (run->plan->take_samples)
         start_sampling(run);
     const uint64_t own_start_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
-    accounting_open_window(target, observation);
+    accounting_open_window(&run->accounting);
     if (run_window(run, error) < 0)
         return -1;
+    accounting_close_window(&run->accounting);
     observation->own_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - own_start_ns;
-    if (!observation_is_timed(observation))
-        return fail(error, SK_NOT_FOUND, "%s (pid %d) exited before anything was measured; see its log", target->name,
-                    target->pid);
+    observation->cut_short = run->interrupted || run->target_gone;
+    if (observation->cut_short && observation->end_ns - observation->start_ns < LEAST_WINDOW_NS)
+        return run->target_gone
+                   ? fail(error, SK_NOT_FOUND, "%s (pid %d) exited before anything was measured; see its log",
+                          target->name, target->pid)
+                   : fail(error, SK_TIMED_OUT, "interrupted before anything was measured; let it run for a moment");
     if (run->target_gone)
         observation_remark(observation, "%s (pid %d) exited after %.1f s, and the report covers that much; see its log",
                            target->name, target->pid, seconds_of(observation->end_ns - observation->start_ns));
@@ -187,9 +192,11 @@ struct observation *observe(const sk_target *target, const struct plan *plan, sk
         find_endpoint(&run, plan->options.metrics, error) < 0)
         return NULL;
     scoped_cpus hwloc_bitmap_t allowed = own_affinity_get();
-    if (allowed)
-        keep_off_shards(observation, allowed);
+    run.allowed_cpus = allowed;
+    keep_off_shards(&run);
+    run.accounting = (struct accounting){ .target = target, .observation = observation };
     const int result = observe_into(&run, error);
+    accounting_free(&run.accounting);
     sampling_free(run.sampling);
     endpoint_free(run.endpoint);
     if (allowed)

@@ -20,7 +20,7 @@ static int check_numbers(const sk_profile_options *options, sk_error *error)
         return fail(error, SK_BAD_INPUT, "the kernel cannot copy that much stack; give --stack-size from %d to %d",
                     LEAST_STACK_BYTES, MOST_STACK_BYTES);
     if (!(options->threshold > 0 && options->threshold <= 100))
-        return fail(error, SK_BAD_INPUT, "the threshold is a load in percent; give --threshold from 1 to 100");
+        return fail(error, SK_BAD_INPUT, THRESHOLD_FAULT);
     return 0;
 }
 
@@ -54,6 +54,9 @@ static int choose_shards(struct plan *plan, const sk_target *target, sk_error *e
         if ((!wanted || cpus_has(wanted, thread->shard)) &&
             (!plan->cpus || hwloc_bitmap_intersects(plan->cpus, thread->cpus)))
             hwloc_bitmap_set(plan->profiled, (unsigned)thread->shard);
+        else if (wanted && cpus_has(wanted, thread->shard))
+            return fail(error, SK_BAD_INPUT, "shard %d runs on CPU %s, not on those of -C; give -s or -C alone",
+                        thread->shard, thread->cpu_list);
     }
     return 0;
 }

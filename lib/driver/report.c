@@ -29,18 +29,36 @@ static const struct shard_ledger *choose_hottest(const struct ledger *ledger)
     return hottest;
 }
 
+/* Loads this close differ by chance, and then the shard in the gravest trouble is the one to show. */
+static const struct shard_ledger *break_tie(const struct ledger *ledger, const struct shard_ledger *hottest,
+                                            double threshold)
+{
+    const double tie_points = 3;
+    scoped(findings_free) struct findings findings = { 0 };
+    if (diagnose_profile(ledger, threshold, &findings, NULL) == 0)
+        array_each (finding, &findings.list)
+            array_each (shard, &ledger->shards)
+                if (finding->severity == SK_CRITICAL && finding->tid == shard->thread->tid && shard->thread->profiled &&
+                    shard->most_load >= hottest->load - tie_points)
+                    return shard;
+    return hottest;
+}
+
 static int keep_only_hottest(sk_report *report, sk_error *error)
 {
     scoped(ledger_free_scoped) struct ledger *ledger = ledger_build(report->observation, report->runtime, error);
     if (!ledger)
         return -1;
     const struct shard_ledger *hottest = choose_hottest(ledger);
-    if (!hottest) {
-        observation_remark(report->observation, "no shard's load could be measured, so none is named the hottest");
+    if (!hottest)
         return 0;
-    }
-    array_each (thread, &report->observation->threads)
-        thread->profiled = thread == hottest->thread;
+    const struct shard_ledger *chosen = break_tie(ledger, hottest, report->options.threshold);
+    bool doubt = false;
+    array_each (shard, &ledger->shards)
+        doubt |= may_be_hotter(shard, hottest);
+    array_each (shard, &ledger->shards)
+        observation_thread(report->observation, shard->thread->tid)->profiled =
+            doubt ? may_be_hotter(shard, hottest) : shard == chosen;
     return 0;
 }
 
@@ -48,6 +66,8 @@ static int build(sk_report *report, const struct runtime *runtime, sk_error *err
 {
     if (report->observation->strings.exhausted)
         return fail_memory(error);
+    if (!(report->options.threshold > 0 && report->options.threshold <= 100))
+        return fail(error, SK_BAD_INPUT, THRESHOLD_FAULT);
     if (runtime && !(report->runtime = copy_runtime(runtime, error)))
         return -1;
     if ((report->options.flags & SK_PROFILE_HOTTEST) && keep_only_hottest(report, error) < 0)

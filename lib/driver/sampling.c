@@ -1,11 +1,12 @@
 #include "driver/sampling.h"
 
-#include "sample/sampler.h"
-#include "symbol/namer.h"
+#include "base/clock.h"
+#include "driver/intake.h"
 
 /* Unless the user chose the rate, all shards together get no more samples a second than this. */
 #define SAMPLE_BUDGET_HZ 16000
 #define LEAST_FREQUENCY_HZ 19
+#define PROBE_BUDGET_HZ 2000
 #define LOCKED_BUDGET_BYTES ((size_t)64 << 20)
 
 /* Of a process without shards: this many threads are followed from the start, and further ones once they run. */
@@ -16,13 +17,11 @@ struct sampling {
     const sk_target *target;
     struct observation *observation;
     struct sampler *sampler;
-    struct namer namer;
+    struct intake intake;
     struct batch batch;
     size_t ring_budget_bytes;
     bool cpus_denied;
     hwloc_bitmap_t stack_cpus; /* watched with stacks */
-    struct map followed;       /* by tid */
-    struct map name_by_tid;    /* of other tasks, as indexes of the observation's strings */
 };
 
 static struct ring_request request_for(const struct sampling *sampling, const struct observed_thread *thread)
@@ -60,7 +59,7 @@ static int follow(struct sampling *sampling, struct observed_thread *thread, sk_
 {
     struct ring_request request = request_for(sampling, thread);
     request.tid = thread->tid;
-    if (!map_put(&sampling->followed, (uint64_t)thread->tid, 0))
+    if (!map_put(&sampling->intake.followed, (uint64_t)thread->tid, 0))
         return fail_memory(error);
     if (sampler_add(sampling->sampler, &request, error) == 0)
         return 0;
@@ -75,7 +74,7 @@ static int follow(struct sampling *sampling, struct observed_thread *thread, sk_
 
 static bool is_followed(const struct sampling *sampling, int32_t tid)
 {
-    return map_get(&sampling->followed, (uint64_t)tid) != NO_INDEX;
+    return map_get(&sampling->intake.followed, (uint64_t)tid) != NO_INDEX;
 }
 
 static void give_up_on(struct sampling *sampling, struct observed_thread *thread, const sk_error *cause)
@@ -107,7 +106,7 @@ static void set_budget(struct sampling *sampling, const struct plan *plan)
                        profiled, observation->frequency_hz);
 }
 
-static int open_events(struct sampling *sampling, const struct plan *plan, sk_error *error)
+static void open_events(struct sampling *sampling, const struct plan *plan)
 {
     struct observation *observation = sampling->observation;
     sk_error cause = { 0 };
@@ -124,8 +123,13 @@ static int open_events(struct sampling *sampling, const struct plan *plan, sk_er
             else
                 thread->sampled = false;
         }
-    if (cause.status != SK_OK && !opened)
-        return fail(error, cause.status, "%s", cause.message);
+    if (cause.status != SK_OK && !opened) {
+        observation_remark(observation, "%s", cause.message);
+        observation->frequency_hz = observation->stack_bytes = 0;
+        array_each (thread, &observation->threads)
+            thread->sampled = false;
+        return;
+    }
     array_each (thread, &observation->threads) {
         if (thread->profiled && !thread->sampled)
             give_up_on(sampling, thread, &cause);
@@ -138,7 +142,21 @@ static int open_events(struct sampling *sampling, const struct plan *plan, sk_er
             if (!watch_cpu(sampling, cpu, NULL))
                 observation_remark(observation,
                                    "cannot see what else runs on those CPUs; run as root or with CAP_PERFMON");
-    return 0;
+}
+
+static int start_probes(struct sampling *sampling, sk_error *error)
+{
+    const struct observation *observation = sampling->observation;
+    scoped_array id_array tids = { 0 };
+    array_each (thread, &observation->threads)
+        if (thread->sampled && thread->role == ROLE_SHARD && !array_add(&tids, thread->tid))
+            return fail_memory(error);
+    if (!tids.count)
+        return 0;
+    const uint64_t rate_hz =
+        PROBE_BUDGET_HZ / tids.count < SURVEY_FREQUENCY_HZ ? (PROBE_BUDGET_HZ / tids.count) | 1 : SURVEY_FREQUENCY_HZ;
+    sampling->intake.probe_period_ns = NS_PER_SECOND / rate_hz;
+    return sampler_probe(sampling->sampler, &tids, sampling->intake.probe_period_ns, observation->stack_bytes, error);
 }
 
 struct sampling *sampling_start(const sk_target *target, const struct plan *plan, struct observation *observation,
@@ -149,30 +167,26 @@ struct sampling *sampling_start(const sk_target *target, const struct plan *plan
         return NULL;
     sampling->target = target;
     sampling->observation = observation;
-    sampling->namer =
-        (struct namer){ .stacks = &observation->stacks,
-                        .host = target->host,
-                        .search.target_root_fd = host_open_file(target->host, "proc/%d/root", target->pid) };
+    intake_begin(&sampling->intake, target->host, observation);
     set_budget(sampling, plan);
     sampling->stack_cpus = allocated(hwloc_bitmap_alloc(), error);
     sampling->sampler = sampling->stack_cpus ? sampler_new(target->host, target->pid, error) : NULL;
-    if (sampling->sampler && open_events(sampling, plan, error) == 0)
-        return sampling;
-    sampling_free(sampling);
-    return NULL;
+    if (!sampling->sampler || start_probes(sampling, error) < 0) {
+        sampling_free(sampling);
+        return NULL;
+    }
+    open_events(sampling, plan);
+    return sampling;
 }
 
 void sampling_free(struct sampling *sampling)
 {
     if (!sampling)
         return;
-    namer_free(&sampling->namer);
-    release_fd(&sampling->namer.search.target_root_fd);
+    intake_free(&sampling->intake);
     sampler_free(sampling->sampler);
     batch_free(&sampling->batch);
     hwloc_bitmap_free(sampling->stack_cpus);
-    map_free(&sampling->followed);
-    map_free(&sampling->name_by_tid);
     free(sampling);
 }
 
@@ -196,76 +210,28 @@ void sampling_adapt(struct sampling *sampling)
             continue;
         const bool wanted = thread->role == ROLE_SHARD ? has_moved(sampling, thread)
                                                        : thread->after.run_ns > thread->before.run_ns &&
-                                                             sampling->followed.count < FOLLOWED_LIMIT;
+                                                             sampling->intake.followed.count < FOLLOWED_LIMIT;
         sk_error cause;
         if (wanted && follow(sampling, thread, &cause) < 0)
             give_up_on(sampling, thread, &cause);
     }
 }
 
-static const char *name_of_task(struct sampling *sampling, const struct taken_sample *sample)
+void sampling_keep_to(struct sampling *sampling, hwloc_const_bitmap_t cpus)
 {
-    struct pool *strings = &sampling->observation->strings;
-    const uint32_t renamed = map_get(&sampling->name_by_tid, (uint64_t)sample->tid);
-    if (renamed != NO_INDEX)
-        return strings->entries.items[renamed].bytes;
-    char name[TASK_NAME_BYTES];
-    if (sample->pid <= 0)
-        return pool_string(strings, "[outside this PID namespace]");
-    return pool_string(strings,
-                       task_read_name(sampling->target->host, sample->pid, sample->tid, name) ? name : "[exited]");
-}
-
-static bool count_occupant(struct sampling *sampling, const struct taken_sample *sample)
-{
-    struct occupant *occupant = observation_occupant(sampling->observation, sample->pid > 0 ? sample->pid : 0,
-                                                     sample->tid > 0 ? sample->tid : 0, sample->cpu);
-    if (!occupant)
-        return false;
-    if (!occupant->name) {
-        occupant->name = name_of_task(sampling, sample);
-        occupant->ours = sample->pid == getpid();
-    }
-    occupant->time_ns += sample->period_ns;
-    return true;
-}
-
-static bool take_in(struct sampling *sampling, const struct taken_sample *sample)
-{
-    struct observation *observation = sampling->observation;
-    if (sample->per_cpu && !count_occupant(sampling, sample))
-        return false;
-    const struct observed_thread *thread = sample->has_stack ? observation_thread(observation, sample->tid) : NULL;
-    /* A thread that is followed would count twice on a watched CPU. */
-    if (!thread || !thread->sampled || (sample->per_cpu && is_followed(sampling, sample->tid)))
-        return true;
-    const uint32_t stack = namer_add_stack(&sampling->namer, sampling->batch.frames.items + sample->first_frame,
-                                           sample->depth, sample->truncated);
-    return observation_count(observation, (struct tally){ .thread = (uint32_t)(thread - observation->threads.items),
-                                                          .stack = stack,
-                                                          .cpu = sample->cpu,
-                                                          .count = 1 });
+    sampler_keep_to(sampling->sampler, cpus);
 }
 
 int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error)
 {
-    struct observation *observation = sampling->observation;
     sampler_collect(sampling->sampler, &sampling->batch);
-    observation->lost_samples += sampling->batch.lost;
-    array_each (renaming, &sampling->batch.renamings)
-        if (renaming->tid > 0)
-            map_put(&sampling->name_by_tid, (uint64_t)renaming->tid,
-                    pool_add(&observation->strings, renaming->name, strlen(renaming->name)));
-    array_each (sample, &sampling->batch.samples)
-        if (sample->time_ns >= observation->start_ns && sample->time_ns <= end_ns && !take_in(sampling, sample))
-            return fail_memory(error);
-    return 0;
+    return intake_add(&sampling->intake, &sampling->batch, end_ns) ? 0 : fail_memory(error);
 }
 
 int sampling_finish(struct sampling *sampling, sk_error *error)
 {
     sampler_stop(sampling->sampler);
-    return sampling_collect(sampling, sampling->observation->end_ns, error) < 0
-               ? -1
-               : namer_name_new(&sampling->namer, error);
+    if (sampling_collect(sampling, sampling->observation->end_ns, error) < 0)
+        return -1;
+    return namer_name_new(&sampling->intake.namer, error);
 }

@@ -10,13 +10,16 @@
 struct sampling;
 
 /* Starts on the observation's threads that are marked `sampled`; it unmarks those that it cannot have.
- * Fails when it can have none. */
+ * Where the shards sleep is found out even without any. Fails when the process is closed to us. */
 struct sampling *sampling_start(const sk_target *target, const struct plan *plan, struct observation *observation,
                                 sk_error *error);
 void sampling_free(struct sampling *sampling);
 
 /* Follows shards whose affinity has changed, and plain threads that have begun to run. */
 void sampling_adapt(struct sampling *sampling);
+
+/* Moves the thread that reads the samples. */
+void sampling_keep_to(struct sampling *sampling, hwloc_const_bitmap_t cpus);
 
 /* Takes in the samples so far that lie between the observation's start and `end_ns`. */
 int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error);

@@ -37,15 +37,42 @@ static json_t *groups_json(const struct shard_ledger *shard)
     return groups;
 }
 
+static json_t *kernel_json(const struct shard_ledger *shard)
+{
+    json_t *causes = json_array();
+    array_each (share, &shard->kernel)
+        if (shard->thread->profiled)
+            json_array_append_new(causes,
+                                  json_pack("{ss so so so so}", "cause", kernel_cause_name(share->cause), "call",
+                                            json_text(share->call), "file", json_text(share->file), "caller",
+                                            json_text(share->caller), "percent", json_figure(share->percent)));
+    return causes;
+}
+
+static json_t *blocks_json(const struct shard_ledger *shard)
+{
+    json_t *blocks = json_array();
+    array_each (block, &shard->blocks)
+        if (shard->thread->profiled)
+            json_array_append_new(
+                blocks, json_pack("{so so so so so so}", "call", json_text(block->call), "file", json_text(block->file),
+                                  "caller", json_text(block->caller), "stack", json_text(block->stack), "percent",
+                                  json_figure(block->percent), "longest_ms",
+                                  json_figure(block->longest_ms > 0 ? block->longest_ms : (double)NAN)));
+    return blocks;
+}
+
 static json_t *shard_json(const struct shard_ledger *shard, bool with_polling)
 {
     const struct observed_thread *thread = shard->thread;
-    return json_pack("{so so so so so sI so so so so so so so}", "shard", json_from(thread->shard, 0), "name",
+    return json_pack("{so so so so so so so so so so so so so so so so}", "shard", json_from(thread->shard, 0), "name",
                      json_text(thread->name), "pid", json_from(thread->pid, 1), "tid", json_from(thread->tid, 1),
-                     "cpus", json_cpus(thread->cpus), "samples", (json_int_t)(thread->profiled ? shard->samples : 0),
-                     "utilization", json_figure(shard->utilization), "load", json_figure(shard->load), "load_source",
+                     "cpus", json_cpus(thread->cpus), "samples",
+                     json_from(thread->profiled && thread->sampled ? (int64_t)shard->samples : -1, 0), "utilization",
+                     json_figure(shard->utilization), "load", json_figure(shard->load), "load_source",
                      json_text(load_source_name(shard->load_source)), "sampled_load", json_figure(shard->sampled_load),
-                     "time", time_json(shard), "top", top_json(shard, with_polling), "groups", groups_json(shard));
+                     "time", time_json(shard), "top", top_json(shard, with_polling), "groups", groups_json(shard),
+                     "steal", json_figure(shard->steal), "kernel", kernel_json(shard), "blocks", blocks_json(shard));
 }
 
 static json_t *others_json(const struct ledger *ledger)

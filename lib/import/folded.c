@@ -63,10 +63,21 @@ static uint32_t add_stack(struct reader *reader, char *frames)
     return stacks_add(&reader->observation->stacks, &buffer.stack);
 }
 
+/* stackcollapse-perf.pl --tid writes "name-PID/TID". */
+static char *without_ids(char *name)
+{
+    char *dash = strrchr(name, '-');
+    if (dash && strchr(dash, '/') && !dash[1 + strspn(dash + 1, "0123456789?/")])
+        *dash = '\0';
+    return name;
+}
+
 static int on_line(void *context, char *line, size_t length, sk_error *error)
 {
     struct reader *reader = context;
     struct observation *observation = reader->observation;
+    if (memchr(line, '\r', length) && strlen(line) == length)
+        return fail(error, SK_BAD_INPUT, "lines end in CR alone; convert them with tr '\\r' '\\n'");
     if (strlen(line) != length)
         return fail(error, SK_BAD_INPUT,
                     "this is not text; give folded stacks, a line 'thread;caller;callee COUNT' each");
@@ -84,7 +95,7 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
         return 0;
     count[-1] = '\0';
     char *frames = trim(line);
-    const char *name = strsep(&frames, ";");
+    const char *name = without_ids(strsep(&frames, ";"));
     tally.thread = pool_add(&reader->thread_names, name, strlen(name));
     /* Negative ids keep the threads apart without passing for real ones. */
     const struct observed_thread thread = { .tid = -1 - (int32_t)observation->threads.count,
@@ -157,6 +168,25 @@ static const struct runtime *detect(const struct observation *observation, const
     return runtime;
 }
 
+static void remark_on_other_threads(struct observation *observation)
+{
+    double all = 0;
+    double others = 0;
+    const struct tally *most = NULL;
+    array_each (tally, &observation->tallies) {
+        all += (double)tally->count;
+        if (observation->threads.items[tally->thread].role == ROLE_SHARD)
+            continue;
+        others += (double)tally->count;
+        most = !most || tally->count > most->count ? tally : most;
+    }
+    if (most && others < all && percent_of(others, all) >= 10)
+        observation_remark(observation,
+                           "%.0f%% of the samples are left out, in threads that are not shards, such as '%s'; the "
+                           "first frame must be the thread's name",
+                           percent_of(others, all), observation->threads.items[most->thread].name);
+}
+
 const struct runtime *folded_find_shards(struct observation *observation, const struct catalog *catalog)
 {
     const struct runtime *runtime = catalog->chosen ? catalog->chosen : detect(observation, catalog);
@@ -177,5 +207,6 @@ const struct runtime *folded_find_shards(struct observation *observation, const 
         main_thread->shard = runtime->main_shard;
         observation->name = main_thread->name;
     }
+    remark_on_other_threads(observation);
     return runtime;
 }

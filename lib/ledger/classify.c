@@ -28,6 +28,15 @@ const char *state_name(enum state state)
     return names[state];
 }
 
+const char *kernel_cause_name(enum kernel_cause cause)
+{
+    static const char *const names[] = {
+        [CAUSE_NONE] = "none",   [CAUSE_OTHER] = "other",         [CAUSE_CALL] = "call",
+        [CAUSE_FAULT] = "fault", [CAUSE_INTERRUPT] = "interrupt", [CAUSE_LOCK] = "lock"
+    };
+    return names[cause];
+}
+
 static struct meaning meaning_of(struct classifier *classifier, const struct walk *walk)
 {
     const char *function = walk->frame->function;
@@ -91,12 +100,11 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
 {
     struct stack_class class = { .truncated = stacks_get(classifier->stacks, stack)->truncated };
     bool in_kernel = false;
-    bool in_softirq = false;
     uint32_t depth = 0;
     for (struct walk walk = walk_begin(classifier->stacks, stack); walk_next(&walk); depth++) {
         const struct meaning meaning = meaning_of(classifier, &walk);
         in_kernel |= walk.kernel;
-        in_softirq |= meaning.kind == KERNEL_SOFTIRQ;
+        class.softirq |= meaning.kind == KERNEL_SOFTIRQ;
         if (!class.function && meaning.kind != KERNEL_UNLOCK && !frame_is_plumbing(&walk)) {
             class.function = walk.frame->function;
             class.unnamed = walk.location->unnamed;
@@ -114,7 +122,7 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
             class.caller = walk.frame->function;
     }
     /* A send runs its own softirq on the way out, which is the call's. Under an empty poll it is someone else's. */
-    if (class.cause == CAUSE_NONE && in_softirq &&
+    if (class.cause == CAUSE_NONE && class.softirq &&
         (!class.call || (class.rule && class.rule->purpose == PURPOSE_POLLING)))
         class.cause = CAUSE_INTERRUPT;
     if (class.cause == CAUSE_NONE && in_kernel)

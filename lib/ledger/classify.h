@@ -40,6 +40,7 @@ struct stack_class {
     const char *function; /* the leaf, or the one to blame for it */
     bool unnamed;         /* the leaf has no name */
     bool truncated;
+    bool softirq;
 };
 
 /* Returns a class for each of the stacks, to be freed, or NULL. `runtime` may be NULL. */
@@ -47,3 +48,6 @@ struct stack_class *classify_stacks(const struct stacks *stacks, const struct ru
 
 /* Whether the frame is the standard library's glue, which says less than its caller does. */
 bool frame_is_plumbing(const struct walk *walk);
+
+/* "call", "fault", "interrupt", "lock" or "other". */
+const char *kernel_cause_name(enum kernel_cause cause);

@@ -8,7 +8,7 @@
 #define TASK_FRAMES_SHOWN 8
 
 /* With fewer, a shard that runs many short tasks may by chance show none of the gaps between them. */
-#define ONLY_TASK_LEAST_SAMPLES 50
+#define ONLY_TASK_LEAST_SAMPLES 100
 
 static uint32_t frame_count(const struct stacks *stacks, uint32_t stack)
 {

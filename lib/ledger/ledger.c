@@ -66,9 +66,13 @@ static bool add_rows(struct ledger *ledger)
     for (uint32_t index = 0; index < observation->threads.count; index++) {
         const struct observed_thread *thread = &observation->threads.items[index];
         struct shard_ledger row = { .thread = thread };
-        for (; next < ledger->tallies.count && ledger->tallies.items[next].thread == index; next++)
+        for (size_t state = 0; state < STATE_COUNT; state++)
+            row.time[state] = NAN;
+        for (; next < ledger->tallies.count && ledger->tallies.items[next].thread == index; next++) {
             if (!row.tally_count++)
                 row.tallies = &ledger->tallies.items[next];
+            row.samples += ledger->tallies.items[next].count;
+        }
         const bool busy = observation_is_timed(observation)
                               ? thread == busiest || thread_running(observation, thread) >= BUSY_THREAD_PERCENT
                               : row.tally_count > 0;
@@ -112,8 +116,11 @@ static bool build(struct ledger *ledger)
     if (!ledger->classes || !add_rows(ledger))
         return false;
     array_each (shard, &ledger->shards) {
-        account_time(ledger, shard);
-        if (!account_load(ledger, shard) || !account_functions(ledger, shard) || !account_rivals(ledger, shard))
+        if (!account_presence(shard) || !account_off_cpu(ledger, shard))
+            return false;
+        account_on_cpu(ledger, shard);
+        if (!account_kernel(ledger, shard) || !account_load(ledger, shard) || !account_functions(ledger, shard) ||
+            !account_rivals(ledger, shard))
             return false;
     }
     array_sort(&ledger->shards, compare_rows);
@@ -140,6 +147,9 @@ void ledger_free(struct ledger *ledger)
         array_free(&shard->functions);
         array_free(&shard->groups);
         array_free(&shard->rivals);
+        array_free(&shard->presence);
+        array_free(&shard->blocks);
+        array_free(&shard->kernel);
     }
     array_free(&ledger->shards);
     array_free(&ledger->others);
@@ -157,4 +167,9 @@ const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool prof
             (!hottest || shard->load > hottest->load))
             hottest = shard;
     return hottest;
+}
+
+bool may_be_hotter(const struct shard_ledger *shard, const struct shard_ledger *hottest)
+{
+    return shard->thread->profiled && isnan(shard->load) && shard->most_load > (hottest ? hottest->load : 0);
 }

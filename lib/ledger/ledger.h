@@ -31,6 +31,26 @@ struct group_share {
     double running, starved;
 };
 
+struct kernel_share {
+    enum kernel_cause cause;
+    const char *call, *caller, *file; /* each may be NULL; the last two are the commonest */
+    double percent;
+};
+
+/* Sleeps within a task, in one call. */
+struct block {
+    const char *call;
+    const char *file, *caller, *stack; /* each may be NULL; the stack is for display */
+    double percent;
+    double longest_ms; /* 0 when none lasted from one look to the next */
+};
+
+/* The fraction of a shard's running that was on one CPU. */
+struct presence {
+    int32_t cpu;
+    double fraction;
+};
+
 /* Tasks of one name that ran where a shard runs. */
 struct rival {
     const char *name;
@@ -54,11 +74,23 @@ struct shard_ledger {
 
     double utilization, counter_load, sampled_load, load;
     enum load_source load_source;
+    double most_load; /* `load`, or without one the most that it can be */
 
-    double time[STATE_COUNT]; /* of its samples, when the observation has no times */
-    double per_sample;        /* the share that one sample stands for */
-    double hidden_system;     /* system time that we could not sample; part of `unknown` */
-    double unknown_samples;   /* of its samples */
+    double time[STATE_COUNT];        /* of its samples, when the observation has no times */
+    double per_sample;               /* the share that one sample stands for */
+    double hidden_system;            /* system time that we could not sample; part of `unknown` */
+    double unknown_samples;          /* of its samples */
+    double running;                  /* the first four states */
+    double steal, queued;            /* the two parts of `waiting` */
+    ARRAY(struct presence) presence; /* sorted by CPU */
+
+    ARRAY(struct block) blocks; /* empty when `blocked` was worked out from the busy counter */
+    ARRAY(struct kernel_share) kernel;
+    double interrupts;         /* of its CPU, by devices */
+    double sampled_interrupts; /* the part that samples show */
+    double minor_faults_per_second, major_faults_per_second;
+    double stall_reports; /* how many in the window */
+    double overrun;       /* tasks running past their time slice */
 
     ARRAY(struct hot_function) functions;
     ARRAY(struct group_share) groups;
@@ -66,7 +98,7 @@ struct shard_ledger {
 
     ARRAY(struct rival) rivals;
     bool rivals_known;
-    double rival_wait; /* the part of `waiting` that neither its helpers nor we explain */
+    double rival_wait; /* the part of `queued` that neither its helpers nor we explain */
 
     /* When every sample was within one task: that task's stack, for display. Else NULL. */
     const char *only_task;
@@ -92,6 +124,9 @@ DEFINE_SCOPED(struct ledger, ledger_free)
 
 /* The shard with the highest load, or NULL when none has one. */
 const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool profiled_only);
+
+/* Whether a profiled shard has no load, and yet could be hotter than `hottest`, which may be NULL. */
+bool may_be_hotter(const struct shard_ledger *shard, const struct shard_ledger *hottest);
 
 /* NULL for LOAD_NONE. */
 const char *load_source_name(enum load_source source);

@@ -3,7 +3,10 @@
 
 #include "ledger/ledger.h"
 
-void account_time(const struct ledger *ledger, struct shard_ledger *shard);
+bool account_presence(struct shard_ledger *shard);
+bool account_off_cpu(struct ledger *ledger, struct shard_ledger *shard);
+void account_on_cpu(const struct ledger *ledger, struct shard_ledger *shard);
+bool account_kernel(struct ledger *ledger, struct shard_ledger *shard);
 bool account_load(const struct ledger *ledger, struct shard_ledger *shard);
 bool account_functions(struct ledger *ledger, struct shard_ledger *shard);
 bool account_rivals(struct ledger *ledger, struct shard_ledger *shard);

@@ -4,28 +4,31 @@
 #include "base/number.h"
 #include "ledger/ranking.h"
 
-/* For each CPU, the fraction of the shard's time that was spent there. */
-typedef ARRAY(double) presence_array;
-
-static bool add_presence(presence_array *presence, int cpu, double fraction)
+static bool add_presence(struct shard_ledger *shard, int32_t cpu, double fraction)
 {
-    while (presence->count <= (size_t)cpu)
-        if (!array_add(presence, 0))
-            return false;
-    presence->items[cpu] += fraction;
+    struct presence *known = array_find_id(&shard->presence, cpu);
+    if (known) {
+        known->fraction += fraction;
+        return true;
+    }
+    const bool in_order = !shard->presence.count || array_last(&shard->presence)->cpu < cpu;
+    if (!array_add(&shard->presence, (struct presence){ .cpu = cpu, .fraction = fraction }))
+        return false;
+    if (!in_order)
+        array_sort(&shard->presence, compare_ids);
     return true;
 }
 
-static bool find_presence(const struct shard_ledger *shard, presence_array *presence)
+bool account_presence(struct shard_ledger *shard)
 {
     hwloc_const_bitmap_t cpus = shard->thread->cpus;
     shard_each_tally (tally, shard)
-        if (tally->cpu >= 0 && !add_presence(presence, tally->cpu, (double)tally->count / (double)shard->samples))
+        if (tally->cpu >= 0 && !add_presence(shard, tally->cpu, (double)tally->count / (double)shard->samples))
             return false;
-    if (!presence->count)
-        cpus_each (cpu, cpus)
-            if (!add_presence(presence, cpu, 1.0 / hwloc_bitmap_weight(cpus)))
-                return false;
+    const int allowed = shard->presence.count ? 0 : hwloc_bitmap_weight(cpus);
+    cpus_each (cpu, cpus)
+        if (allowed && !add_presence(shard, cpu, 1.0 / allowed))
+            return false;
     return true;
 }
 
@@ -73,19 +76,16 @@ bool account_rivals(struct ledger *ledger, struct shard_ledger *shard)
 {
     const struct observation *observation = ledger->observation;
     const struct observed_thread *thread = shard->thread;
-    scoped_array presence_array presence = { 0 };
     scoped_ranking struct ranking ranking = { 0 };
-    if (!find_presence(shard, &presence))
-        return false;
     shard->rivals_known = hwloc_bitmap_intersects(thread->cpus, observation->watched_cpus);
     double ours =
         shard->rivals_known ? 0 : percent_of((double)observation->own_cpu_ns, observation_window_ns(observation));
     array_each (occupant, &observation->occupants) {
-        if ((size_t)occupant->cpu >= presence.count || occupant->tid == thread->tid ||
-            helps(observation_thread(observation, occupant->tid), thread))
+        const struct presence *presence = array_find_id(&shard->presence, occupant->cpu);
+        if (!presence || occupant->tid == thread->tid || helps(observation_thread(observation, occupant->tid), thread))
             continue;
         const double share =
-            presence.items[occupant->cpu] * percent_of((double)occupant->time_ns, observation_window_ns(observation));
+            presence->fraction * percent_of((double)occupant->time_ns, observation_window_ns(observation));
         if (occupant->ours)
             ours += share;
         else if (share > 0)
@@ -96,7 +96,6 @@ bool account_rivals(struct ledger *ledger, struct shard_ledger *shard)
     array_each (entry, &ranking.entries)
         if (!array_add(&shard->rivals, rival_of(entry)))
             return false;
-    shard->rival_wait =
-        clamp(shard->time[STATE_WAITING] - helpers_running(observation, thread) - or_zero(ours), 0, 100);
+    shard->rival_wait = clamp(shard->queued - helpers_running(observation, thread) - or_zero(ours), 0, 100);
     return true;
 }

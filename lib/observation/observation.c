@@ -25,6 +25,10 @@ void observation_free(struct observation *observation)
     array_free(&observation->occupants);
     stacks_free(&observation->stacks);
     array_free(&observation->tallies);
+    array_free(&observation->sleeps);
+    array_free(&observation->cpu_usage);
+    array_free(&observation->interrupts);
+    pool_free(&observation->sleep_keys);
     array_free(&observation->remarks);
     pool_free(&observation->strings);
     map_free(&observation->thread_by_tid);
@@ -58,7 +62,7 @@ bool observation_count(struct observation *observation, struct tally tally)
 {
     if (tally.stack == NO_INDEX || !array_reserve(&observation->tallies, 1))
         return false;
-    const uint32_t key[] = { tally.thread, tally.stack, (uint32_t)tally.cpu };
+    const uint64_t key[] = { key_of_pair(tally.thread, tally.stack), (uint64_t)tally.cpu, (uintptr_t)tally.file };
     const uint32_t index = pool_add(&observation->tally_keys, key, sizeof key);
     if (index == NO_INDEX)
         return false;
@@ -66,6 +70,24 @@ bool observation_count(struct observation *observation, struct tally tally)
         observation->tallies.items[observation->tallies.count++] = tally;
     else
         observation->tallies.items[index].count += tally.count;
+    return true;
+}
+
+bool observation_count_sleep(struct observation *observation, struct sleep sleep)
+{
+    if (sleep.stack == NO_INDEX || !array_reserve(&observation->sleeps, 1))
+        return false;
+    const uint64_t key[] = { key_of_pair(sleep.thread, sleep.stack), (uintptr_t)sleep.call, (uintptr_t)sleep.file };
+    const uint32_t index = pool_add(&observation->sleep_keys, key, sizeof key);
+    if (index == NO_INDEX)
+        return false;
+    struct sleep *known = &observation->sleeps.items[index];
+    if (index < observation->sleeps.count) {
+        sleep.probes += known->probes;
+        sleep.longest_ns = sleep.longest_ns > known->longest_ns ? sleep.longest_ns : known->longest_ns;
+    }
+    observation->sleeps.count += index == observation->sleeps.count;
+    *known = sleep;
     return true;
 }
 

@@ -2,14 +2,20 @@
  * collectors and importers fill it in, and everything after them reads nothing else. */
 #pragma once
 
+#include "host/cpu_times.h"
+#include "host/interrupts.h"
 #include "observation/readings.h"
 #include "observation/stacks.h"
 #include "runtime/target.h"
 
+#include <math.h>
+
 /* The kernel's running totals for a thread. */
 struct thread_counters {
     bool valid;
-    uint64_t run_ns, wait_ns;
+    bool stopped;
+    uint64_t run_ns, wait_ns, timeslices;
+    uint64_t minor_faults, major_faults;
     uint64_t user_ticks, system_ticks;
 };
 
@@ -22,14 +28,34 @@ struct observed_thread {
     bool sampled;        /* samples were taken, if only to learn its load */
     bool profiled;       /* the user asked for its profile */
     struct thread_counters before, after;
+    uint64_t probes; /* how often we looked whether it was asleep */
 };
 
 /* How often a thread was seen with one stack on one CPU. */
 struct tally {
     uint32_t thread;
     uint32_t stack;
-    int32_t cpu; /* or -1 */
+    int32_t cpu;      /* or -1 */
+    const char *file; /* that the first argument would name if this is a call on a descriptor; pooled, or NULL */
     uint64_t count;
+};
+
+/* How often a thread was found asleep in one place. Its strings are pooled. */
+struct sleep {
+    uint32_t thread;
+    uint32_t stack; /* user frames only, and perhaps none */
+    const char *call;
+    const char *file; /* or NULL */
+    uint64_t probes;
+    uint64_t longest_ns;
+};
+
+/* The CPU quota that held the process back the longest. */
+struct observed_quota {
+    bool known;         /* also when there is none */
+    const char *cgroup; /* NULL when there is none */
+    double cpus;
+    uint64_t throttled_ns; /* within the window, summed over CPUs */
 };
 
 /* A task that ran on a watched CPU. */
@@ -45,6 +71,7 @@ struct observation {
     int32_t pid, ns_pid; /* 0 when unknown */
     const char *name;
     uint64_t start_ns, end_ns; /* equal when the input has no times */
+    bool cut_short;            /* by the user, or by the target's exit */
     uint32_t frequency_hz;     /* 0 when no samples were taken, or their rate is unknown */
     uint32_t stack_bytes;
     bool kernel_hidden; /* only user mode could be sampled */
@@ -59,11 +86,18 @@ struct observation {
     ARRAY(struct occupant) occupants;
     struct stacks stacks;
     ARRAY(struct tally) tallies;
+    ARRAY(struct sleep) sleeps;
+
+    struct observed_quota quota;
+    cpu_usage_array cpu_usage;
+    interrupt_rate_array interrupts;
+    uint64_t swapped_bytes;
+
     string_array remarks;
 
     struct pool strings;
     struct map thread_by_tid, occupant_by_task;
-    struct pool tally_keys;
+    struct pool tally_keys, sleep_keys;
 };
 
 struct observation *observation_new(sk_error *error);
@@ -77,8 +111,11 @@ struct observed_thread *observation_add_thread(struct observation *observation, 
 /* NULL when there is none. */
 struct observed_thread *observation_thread(const struct observation *observation, int32_t tid);
 
-/* Adds the tally's count to the one with the same thread, stack and CPU. */
+/* Adds the tally's count to the one with the same thread, stack, CPU and file. */
 bool observation_count(struct observation *observation, struct tally tally);
+
+/* Likewise its probes; of the two lengths the greater is kept. */
+bool observation_count_sleep(struct observation *observation, struct sleep sleep);
 
 /* Finds or adds the task's entry for that CPU. A new one has a NULL name. */
 struct occupant *observation_occupant(struct observation *observation, int32_t pid, int32_t tid, int32_t cpu);
@@ -94,4 +131,10 @@ static inline bool observation_is_timed(const struct observation *observation)
 static inline double observation_window_ns(const struct observation *observation)
 {
     return (double)(observation->end_ns - observation->start_ns);
+}
+
+/* NaN when the input has no times. */
+static inline double observation_seconds(const struct observation *observation)
+{
+    return observation_is_timed(observation) ? observation_window_ns(observation) / 1e9 : (double)NAN;
 }

@@ -146,9 +146,12 @@ static const struct key keys[] = {
     { "metrics", "tasks", add_metric, METRIC_TASKS },
     { "metrics", "group_runtime", add_time_metric, METRIC_GROUP_RUNTIME },
     { "metrics", "group_starved", add_time_metric, METRIC_GROUP_STARVED },
+    { "metrics", "group_overrun", add_time_metric, METRIC_GROUP_OVERRUN },
+    { "metrics", "stall_reports", add_metric, METRIC_STALL_REPORTS },
     { "groups", "background", add_string, MEMBER(background_groups) },
     { "polling", "frame", add_frame, PURPOSE_POLLING },
     { "work", "frame", add_frame, PURPOSE_WORK },
+    { "sleeping", "call", add_string, MEMBER(wait_calls) },
 };
 
 static int refuse_key(const char *section, const char *name, sk_error *error)
@@ -190,6 +193,9 @@ static int set_entry(struct parser *parser, const char *section, const char *nam
             continue;
         const char *bare = bare_value(&parser->runtime->strings, value);
         const char *fault = *bare ? key->set(parser, key, bare) : "has no value; give one or remove the line";
+        for (const char *next = bare; fault && *next; next++)
+            if (*next & 0x80)
+                fault = "has a character outside ASCII, such as a non-breaking space; type the line again";
         return fault ? fail(error, SK_BAD_INPUT, "'%s' %s", name, fault) : 0;
     }
     return refuse_key(section, name, error);

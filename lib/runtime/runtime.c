@@ -31,6 +31,7 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
                  inherit_list(runtime, &runtime->helper_threads, &parent->helper_threads) &&
                  inherit_list(runtime, &runtime->marker_threads, &parent->marker_threads) &&
                  inherit_list(runtime, &runtime->port_flags, &parent->port_flags) &&
+                 inherit_list(runtime, &runtime->wait_calls, &parent->wait_calls) &&
                  inherit_list(runtime, &runtime->filters, &parent->filters) &&
                  inherit_list(runtime, &runtime->background_groups, &parent->background_groups);
     array_each (port, &parent->ports)
@@ -62,6 +63,7 @@ void runtime_free(struct runtime *runtime)
     array_free(&runtime->metrics);
     array_free(&runtime->background_groups);
     array_free(&runtime->frames);
+    array_free(&runtime->wait_calls);
     pool_free(&runtime->strings);
     free(runtime);
 }

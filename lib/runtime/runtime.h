@@ -17,6 +17,8 @@ enum metric {
     METRIC_TASKS,
     METRIC_GROUP_RUNTIME,
     METRIC_GROUP_STARVED,
+    METRIC_GROUP_OVERRUN, /* tasks running past their time slice */
+    METRIC_STALL_REPORTS,
     METRIC_COUNT,
 };
 
@@ -47,6 +49,7 @@ struct runtime {
     string_array background_groups;
 
     ARRAY(struct frame_rule) frames;
+    string_array wait_calls; /* in which the reactor itself sleeps */
 
     struct pool strings;
 };

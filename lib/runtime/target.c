@@ -133,6 +133,7 @@ static int read_target(sk_target *target, const struct catalog *catalog, int32_t
     target->name = process_names.items[0];
     target->runtime =
         asked_for && catalog->chosen ? catalog->chosen : catalog_detect(catalog, &process_names, &thread_names);
+    target->rules = target->runtime;
     if (!target->runtime && !asked_for)
         return fail(error, SK_NOT_FOUND, "pid %d is no reactor", target->pid);
     if (target->runtime && assign_roles(target, error) < 0)

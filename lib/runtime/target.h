@@ -22,6 +22,7 @@ struct target_thread {
 struct sk_target {
     const struct host *host;
     const struct runtime *runtime; /* NULL for a process that is no reactor */
+    const struct runtime *rules;   /* the same, but the user's choice even if it finds no shard */
     int32_t pid, ns_pid;
     uint64_t start_ticks;
     const char *name;

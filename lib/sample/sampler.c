@@ -1,16 +1,21 @@
 #include "sample/sampler.h"
 
 #include "base/clock.h"
+#include "host/own_affinity.h"
 #include "observation/stacks.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
 #define STOP_REQUEST UINT32_MAX
+#define PROBE_DUE (UINT32_MAX - 1)
+#define FD_LIMIT (1 << 20)
 
 struct sampler {
-    int epoll_fd, stop_fd;
+    int epoll_fd, stop_fd, timer_fd;
     pthread_t thread;
     bool running;
 
@@ -18,6 +23,8 @@ struct sampler {
     ARRAY(struct ring) rings;
     struct module_set modules;
     struct space space;
+    struct prober prober;
+    ARRAY(struct probe) probes;
     struct batch pending;
     uint64_t spare[RECORD_LIMIT_BYTES / sizeof(uint64_t)];
 };
@@ -31,12 +38,14 @@ static void on_sample(struct sampler *sampler, const struct ring *ring, const st
         batch->lost++;
         return;
     }
+    const uint64_t argument = sample.snapshot.registers.values[arch.first_argument];
     struct taken_sample taken = {
         .time_ns = sample.time_ns,
         .period_ns = (uint32_t)(NS_PER_SECOND / ring->request.frequency_hz),
         .pid = sample.pid,
         .tid = sample.tid,
         .cpu = sample.cpu,
+        .fd = sample.in_kernel && sample.snapshot.registers.known && argument < FD_LIMIT ? (int32_t)argument : -1,
         .per_cpu = ring->request.cpu >= 0,
         .has_stack = ring->request.stack_bytes && sample.pid == sampler->space.pid,
         .first_frame = (uint32_t)batch->frames.count,
@@ -78,6 +87,31 @@ static void on_record(void *context, const struct ring *ring, const struct perf_
         sampler->pending.lost += lost;
 }
 
+static void take_probes(struct sampler *sampler)
+{
+    struct batch *batch = &sampler->pending;
+    uint64_t expirations;
+    if (read(sampler->timer_fd, &expirations, sizeof expirations) < 0)
+        return;
+    array_each (probe, &sampler->probes) {
+        if (!array_reserve(&batch->probes, 1) || !array_reserve(&batch->frames, STACK_DEPTH_LIMIT))
+            return;
+        struct probe_result *result = &batch->probes.items[batch->probes.count++];
+        probe_take(&sampler->prober, probe, result, batch->frames.items + batch->frames.count, STACK_DEPTH_LIMIT);
+        result->first_frame = (uint32_t)batch->frames.count;
+        batch->frames.count += result->depth;
+    }
+}
+
+static void empty_ring(struct sampler *sampler, const struct epoll_event *event)
+{
+    struct ring *ring = &sampler->rings.items[event->data.u32];
+    ring_drain(ring, sampler->spare, on_record, sampler);
+    /* Its thread has exited, and it would be ready for ever. */
+    if (event->events & (EPOLLHUP | EPOLLERR))
+        epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, ring->fd, NULL);
+}
+
 static void *read_rings(void *context)
 {
     struct sampler *sampler = context;
@@ -88,11 +122,10 @@ static void *read_rings(void *context)
             if (events[i].data.u32 == STOP_REQUEST)
                 return NULL;
             pthread_mutex_lock(&sampler->lock);
-            struct ring *ring = &sampler->rings.items[events[i].data.u32];
-            ring_drain(ring, sampler->spare, on_record, sampler);
-            /* Its thread has exited, and it would be ready for ever. */
-            if (events[i].events & (EPOLLHUP | EPOLLERR))
-                epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, ring->fd, NULL);
+            if (events[i].data.u32 == PROBE_DUE)
+                take_probes(sampler);
+            else
+                empty_ring(sampler, &events[i]);
             pthread_mutex_unlock(&sampler->lock);
         }
     }
@@ -135,6 +168,8 @@ struct sampler *sampler_new(const struct host *host, int32_t pid, sk_error *erro
         return NULL;
     pthread_mutex_init(&sampler->lock, NULL);
     sampler->space = (struct space){ .modules = &sampler->modules, .host = host, .pid = pid };
+    sampler->timer_fd = -1;
+    sampler->prober = (struct prober){ .space = &sampler->space, .memory_fd = -1 };
     if (start(sampler, error) == 0)
         return sampler;
     sampler_free(sampler);
@@ -157,9 +192,28 @@ int sampler_add(struct sampler *sampler, const struct ring_request *request, sk_
     return added ? 0 : fail_memory(error);
 }
 
+int sampler_probe(struct sampler *sampler, const id_array *tids, uint64_t period_ns, uint32_t stack_bytes,
+                  sk_error *error)
+{
+    pthread_mutex_lock(&sampler->lock);
+    sampler->prober.memory_fd = host_open_file(sampler->space.host, "proc/%d/mem", sampler->space.pid);
+    sampler->prober.stack = malloc(stack_bytes);
+    sampler->prober.stack_bytes = stack_bytes;
+    sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    bool ready = sampler->prober.stack;
+    array_each (tid, tids)
+        ready = ready && array_add(&sampler->probes, (struct probe){ .tid = *tid });
+    pthread_mutex_unlock(&sampler->lock);
+    const struct itimerspec schedule = { .it_interval = timespec_of(period_ns), .it_value = timespec_of(period_ns) };
+    if (!ready || timerfd_settime(sampler->timer_fd, 0, &schedule, NULL) < 0 ||
+        watch_fd(sampler, sampler->timer_fd, PROBE_DUE) < 0)
+        return fail_errno(error, "cannot look where the shards sleep; check 'ulimit -n'");
+    return 0;
+}
+
 void sampler_collect(struct sampler *sampler, struct batch *batch)
 {
-    batch->samples.count = batch->frames.count = batch->renamings.count = 0;
+    batch->samples.count = batch->probes.count = batch->frames.count = batch->renamings.count = 0;
     batch->lost = 0;
     pthread_mutex_lock(&sampler->lock);
     array_each (ring, &sampler->rings)
@@ -184,9 +238,9 @@ void sampler_stop(struct sampler *sampler)
     array_free(&sampler->rings);
 }
 
-pthread_t sampler_thread(const struct sampler *sampler)
+void sampler_keep_to(struct sampler *sampler, hwloc_const_bitmap_t cpus)
 {
-    return sampler->thread;
+    own_affinity_set(sampler->thread, cpus);
 }
 
 void sampler_free(struct sampler *sampler)
@@ -196,6 +250,10 @@ void sampler_free(struct sampler *sampler)
     sampler_stop(sampler);
     release_fd(&sampler->epoll_fd);
     release_fd(&sampler->stop_fd);
+    release_fd(&sampler->timer_fd);
+    release_fd(&sampler->prober.memory_fd);
+    free(sampler->prober.stack);
+    array_free(&sampler->probes);
     batch_free(&sampler->pending);
     space_clear(&sampler->space);
     module_set_free(&sampler->modules);
@@ -206,6 +264,7 @@ void sampler_free(struct sampler *sampler)
 void batch_free(struct batch *batch)
 {
     array_free(&batch->samples);
+    array_free(&batch->probes);
     array_free(&batch->frames);
     array_free(&batch->renamings);
 }

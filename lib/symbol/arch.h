@@ -15,7 +15,7 @@ struct registers {
 
 struct arch {
     uint16_t elf_machine;
-    uint8_t stack_pointer, frame_pointer, return_address; /* DWARF numbers */
+    uint8_t stack_pointer, frame_pointer, return_address, first_argument; /* DWARF numbers */
     /* On entry to a function: how far above the stack pointer the caller's stack begins.
      * With 0, the return address is in its register; otherwise it is on the stack. */
     uint8_t entry_frame_bytes;

@@ -15,6 +15,7 @@ const struct arch arch = {
     .stack_pointer = 7,
     .frame_pointer = 6,
     .return_address = 16,
+    .first_argument = 5,
     .entry_frame_bytes = 8,
     .perf_registers = GENERAL_REGISTERS,
 };

@@ -137,7 +137,7 @@ load live
     share_with_user shardprof
     start_demo --load 1:work=100
     exits 0 as_user shardprof -d 1 --json --metrics 127.0.0.1:9280
-    holds '.shards[1] | .load > 95 and .samples == 0 and .time.work == null and .time.waiting != null'
+    holds '.shards[1] | .load > 95 and .samples == null and .time.work == null and .time.waiting != null'
     [[ ${#stderr_lines[@]} == 1 && $stderr == *"denied; run as root"* ]]
     refuses "denied; run as root" as_user shardprof -d 0.3
 }

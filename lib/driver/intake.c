@@ -1,0 +1,149 @@
+#include "driver/intake.h"
+
+#include <limits.h>
+
+void intake_begin(struct intake *intake, const struct host *host, struct observation *observation)
+{
+    *intake =
+        (struct intake){ .host = host,
+                         .observation = observation,
+                         .namer = { .stacks = &observation->stacks,
+                                    .host = host,
+                                    .search.target_root_fd = host_open_file(host, "proc/%d/root", observation->pid) } };
+}
+
+void intake_free(struct intake *intake)
+{
+    namer_free(&intake->namer);
+    release_fd(&intake->namer.search.target_root_fd);
+    map_free(&intake->followed);
+    map_free(&intake->name_by_tid);
+    map_free(&intake->file_by_fd);
+    array_free(&intake->episodes);
+}
+
+static const char *recall(const struct intake *intake, const struct map *map, uint64_t key)
+{
+    const uint32_t index = map_get(map, key);
+    return index == NO_INDEX ? NULL : intake->observation->strings.entries.items[index].bytes;
+}
+
+static const char *remember(struct intake *intake, struct map *map, uint64_t key, const char *string)
+{
+    map_put(map, key, pool_add(&intake->observation->strings, string, strlen(string)));
+    return pool_string(&intake->observation->strings, string);
+}
+
+/* NULL when it is not open. All sockets are one, or a server's stacks would be split by connection. */
+static const char *file_of(struct intake *intake, int32_t pid, uint64_t fd)
+{
+    if (fd > INT32_MAX)
+        return NULL;
+    const uint64_t key = key_of_pair((uint32_t)pid, (uint32_t)fd);
+    const char *file = recall(intake, &intake->file_by_fd, key);
+    char path[PATH_MAX];
+    if (!file) {
+        host_read_link(intake->host, path, sizeof path, "proc/%d/fd/%d", pid, (int32_t)fd);
+        file = remember(intake, &intake->file_by_fd, key,
+                        after_prefix(path, "socket:") ? "a socket"
+                        : after_prefix(path, "pipe:") ? "a pipe"
+                                                      : path);
+    }
+    return *file ? file : NULL;
+}
+
+static const char *name_of_task(struct intake *intake, const struct taken_sample *sample)
+{
+    struct pool *strings = &intake->observation->strings;
+    const char *renamed = recall(intake, &intake->name_by_tid, (uint64_t)sample->tid);
+    char name[TASK_NAME_BYTES];
+    if (sample->pid <= 0)
+        return pool_string(strings, "[outside this PID namespace]");
+    return renamed
+               ? renamed
+               : pool_string(strings, task_read_name(intake->host, sample->pid, sample->tid, name) ? name : "[exited]");
+}
+
+static bool count_occupant(struct intake *intake, const struct taken_sample *sample)
+{
+    struct occupant *occupant = observation_occupant(intake->observation, sample->pid > 0 ? sample->pid : 0,
+                                                     sample->tid > 0 ? sample->tid : 0, sample->cpu);
+    if (!occupant)
+        return false;
+    if (!occupant->name) {
+        occupant->name = name_of_task(intake, sample);
+        occupant->ours = sample->pid == getpid();
+    }
+    occupant->time_ns += sample->period_ns;
+    return true;
+}
+
+static bool add_sample(struct intake *intake, const struct batch *batch, const struct taken_sample *sample)
+{
+    struct observation *observation = intake->observation;
+    if (sample->per_cpu && !count_occupant(intake, sample))
+        return false;
+    const struct observed_thread *thread = sample->has_stack ? observation_thread(observation, sample->tid) : NULL;
+    /* A thread that is followed would count twice on a watched CPU. */
+    if (!thread || !thread->sampled ||
+        (sample->per_cpu && map_get(&intake->followed, (uint64_t)sample->tid) != NO_INDEX))
+        return true;
+    const struct tally tally = { .thread = (uint32_t)(thread - observation->threads.items),
+                                 .stack = namer_add_stack(&intake->namer, batch->frames.items + sample->first_frame,
+                                                          sample->depth, sample->truncated),
+                                 .cpu = sample->cpu,
+                                 .file = file_of(intake, sample->pid, (uint64_t)sample->fd),
+                                 .count = 1 };
+    return observation_count(observation, tally);
+}
+
+static bool add_probe(struct intake *intake, const struct batch *batch, const struct probe_result *probe,
+                      bool in_window)
+{
+    struct observation *observation = intake->observation;
+    struct observed_thread *thread = observation_thread(observation, probe->tid);
+    if (!thread || probe->wait.state == WAIT_HIDDEN)
+        return true;
+    const uint32_t index = (uint32_t)(thread - observation->threads.items);
+    while (intake->episodes.count <= index)
+        if (!array_add(&intake->episodes, (struct episode){ 0 }))
+            return false;
+    struct episode *episode = &intake->episodes.items[index];
+    thread->probes += in_window;
+    if (probe->wait.state == WAIT_RUNNABLE) {
+        episode->first_seen_ns = 0;
+        return true;
+    }
+    if (!probe->same_sleep || !episode->first_seen_ns) {
+        const bool on_file = probe->wait.number >= 0 && syscall_takes_fd(probe->wait.call);
+        episode->first_seen_ns = probe->time_ns;
+        episode->place =
+            (struct sleep){ .thread = index,
+                            .stack = namer_add_stack(&intake->namer, batch->frames.items + probe->first_frame,
+                                                     probe->depth, probe->truncated),
+                            .call = pool_string(&observation->strings, probe->wait.call),
+                            .file = on_file ? file_of(intake, thread->pid, probe->wait.arguments[0]) : NULL,
+                            .probes = 1 };
+    } else {
+        /* On average it began half a period before the first look, and ends as long after the last. */
+        episode->place.longest_ns = probe->time_ns - episode->first_seen_ns + intake->probe_period_ns;
+    }
+    return !in_window || observation_count_sleep(observation, episode->place);
+}
+
+bool intake_add(struct intake *intake, const struct batch *batch, uint64_t end_ns)
+{
+    struct observation *observation = intake->observation;
+    observation->lost_samples += batch->lost;
+    map_free(&intake->file_by_fd);
+    array_each (renaming, &batch->renamings)
+        remember(intake, &intake->name_by_tid, (uint64_t)renaming->tid, renaming->name);
+    array_each (sample, &batch->samples)
+        if (sample->time_ns >= observation->start_ns && sample->time_ns <= end_ns && !add_sample(intake, batch, sample))
+            return false;
+    /* One from before the window may hold the stack of a sleep that goes on into it. */
+    array_each (probe, &batch->probes)
+        if (!add_probe(intake, batch, probe, probe->time_ns >= observation->start_ns && probe->time_ns <= end_ns))
+            return false;
+    return true;
+}

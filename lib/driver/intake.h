@@ -1,0 +1,31 @@
+/* Moves batches of samples and probes into an observation. */
+#pragma once
+
+#include "observation/observation.h"
+#include "sample/sampler.h"
+#include "symbol/namer.h"
+
+/* The sleep that a thread was last seen in. */
+struct episode {
+    struct sleep place;
+    uint64_t first_seen_ns; /* 0 when it was awake */
+};
+
+struct intake {
+    const struct host *host;
+    struct observation *observation;
+    struct namer namer;
+    struct map followed; /* the threads with an event of their own, by tid */
+    uint64_t probe_period_ns;
+
+    struct map name_by_tid;         /* this and the next hold indexes of the observation's strings */
+    struct map file_by_fd;          /* for one batch, since descriptors are reused */
+    ARRAY(struct episode) episodes; /* by thread */
+};
+
+void intake_begin(struct intake *intake, const struct host *host, struct observation *observation);
+
+/* Takes in what lies between the observation's start and `end_ns`. False when memory is exhausted. */
+bool intake_add(struct intake *intake, const struct batch *batch, uint64_t end_ns);
+
+void intake_free(struct intake *intake);

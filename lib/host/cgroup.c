@@ -1,0 +1,101 @@
+#include "host/cgroup.h"
+
+#include "base/number.h"
+
+static bool lists(const char *controllers, const char *controller)
+{
+    for (const char *next = controllers; *next; next += strspn(next, ",")) {
+        const size_t length = strcspn(next, ",");
+        if (length == strlen(controller) && strncmp(next, controller, length) == 0)
+            return true;
+        next += length;
+    }
+    return false;
+}
+
+static bool exists(const struct host *host, const char *directory, const char *name)
+{
+    scoped_fd const int fd = host_open_file(host, "%s/%s", directory, name);
+    return fd >= 0;
+}
+
+static bool place(const struct host *host, const char *mount, const char *path, struct cgroup *cgroup)
+{
+    cgroup->mount_length =
+        (size_t)snprintf(cgroup->directory, CGROUP_PATH_BYTES, "sys/fs/cgroup%s%.200s", *mount ? "/" : "", mount);
+    /* A path that climbs lies outside our cgroup namespace. */
+    if (!exists(host, cgroup->directory, ".") || strstr(path, "/.."))
+        return false;
+    snprintf(cgroup->directory + cgroup->mount_length, CGROUP_PATH_BYTES - cgroup->mount_length, "%s",
+             equal(path, "/") ? "" : path);
+    return true;
+}
+
+bool cgroup_find(const struct host *host, int32_t pid, const char *controller, struct cgroup *cgroup)
+{
+    scoped_free char *text = host_read(host, NULL, "proc/%d/cgroup", pid);
+    const char *unified_path = NULL;
+    for (char *rest = text; rest;) {
+        char *path = strsep(&rest, "\n");
+        strsep(&path, ":");
+        const char *controllers = strsep(&path, ":");
+        cgroup->unified = false;
+        if (path && lists(controllers, controller))
+            return place(host, controllers, path, cgroup) || place(host, controller, path, cgroup);
+        if (path && !*controllers)
+            unified_path = path;
+    }
+    cgroup->unified = true;
+    return unified_path &&
+           place(host, exists(host, "sys/fs/cgroup", "unified/cgroup.procs") ? "unified" : "", unified_path, cgroup);
+}
+
+bool cgroup_ascend(struct cgroup *cgroup)
+{
+    char *slash = strrchr(cgroup->directory + cgroup->mount_length, '/');
+    if (slash)
+        *slash = '\0';
+    return slash;
+}
+
+const char *cgroup_name(const struct cgroup *cgroup)
+{
+    return cgroup->directory[cgroup->mount_length] ? cgroup->directory + cgroup->mount_length : "/";
+}
+
+/* False without a limit, which reads "max" or -1. */
+static bool read_limit(const struct host *host, const struct cgroup *cgroup, uint64_t *quota_us, uint64_t *period_us)
+{
+    if (!cgroup->unified)
+        return host_read_number(host, quota_us, "%s/cpu.cfs_quota_us", cgroup->directory) &&
+               host_read_number(host, period_us, "%s/cpu.cfs_period_us", cgroup->directory);
+    char text[64];
+    const char *cursor = text;
+    return host_read_into(host, text, sizeof text, "%s/cpu.max", cgroup->directory) > 0 &&
+           scan_decimal(&cursor, quota_us) && scan_decimal(&cursor, period_us);
+}
+
+bool cgroup_read_quotas(const struct host *host, int32_t pid, quota_array *quotas)
+{
+    struct quota quota;
+    quotas->count = 0;
+    if (!cgroup_find(host, pid, "cpu", &quota.cgroup))
+        return false;
+    /* Inside a container the path may not exist, and then the mount's root is the container's own cgroup. */
+    do {
+        uint64_t quota_us;
+        uint64_t period_us;
+        if (!read_limit(host, &quota.cgroup, &quota_us, &period_us) || !period_us)
+            continue;
+        char stat[2048];
+        host_read_into(host, stat, sizeof stat, "%s/cpu.stat", quota.cgroup.directory);
+        quota.cpus = (double)quota_us / (double)period_us;
+        quota.throttled_ns = 0;
+        if (field_number(stat, quota.cgroup.unified ? "throttled_usec" : "throttled_time", &quota.throttled_ns) &&
+            quota.cgroup.unified)
+            quota.throttled_ns *= 1000;
+        if (!array_add(quotas, quota))
+            return false;
+    } while (cgroup_ascend(&quota.cgroup));
+    return true;
+}

@@ -1,0 +1,30 @@
+/* Where a thread is asleep at this moment. Asking does not disturb it. */
+#pragma once
+
+#include "host/task.h"
+
+enum wait_state {
+    WAIT_HIDDEN, /* it is gone, or we may not know */
+    WAIT_RUNNABLE,
+    WAIT_ASLEEP,
+};
+
+struct task_wait {
+    enum wait_state state;
+    /* The system call; or "page fault" or "stopped"; or, with few privileges, the kernel function that it sleeps in. */
+    char call[48];
+    int64_t number; /* of the system call, or -1 */
+    uint64_t arguments[3];
+    uint64_t stack_pointer; /* 0 when unknown */
+    uint64_t pc;
+};
+
+/* From the text of /proc/TID/syscall. */
+void task_parse_wait(const char *text, struct task_wait *wait);
+void task_read_wait(const struct host *host, int32_t pid, int32_t tid, struct task_wait *wait);
+
+/* NULL for a number that this build does not know. */
+const char *syscall_name(int64_t number);
+
+/* Whether the call's first argument is a file descriptor. */
+bool syscall_takes_fd(const char *name);

@@ -1,0 +1,33 @@
+/* Finds where a thread sleeps by looking at it now and then. Unlike an event at each context switch, this costs the
+ * thread nothing however often it sleeps, needs no privileges, and sees a sleep that began before we did. */
+#pragma once
+
+#include "host/wait.h"
+#include "symbol/unwind.h"
+
+/* One thread's. Set `tid` and zero the rest. */
+struct probe {
+    int32_t tid;
+    bool was_asleep;
+    uint64_t timeslices; /* at the last look */
+};
+
+struct probe_result {
+    uint64_t time_ns;
+    int32_t tid;
+    struct task_wait wait;
+    bool same_sleep; /* as at the last look, so it has no frames of its own */
+    bool truncated;
+    uint32_t first_frame, depth;
+};
+
+struct prober {
+    struct space *space;
+    int memory_fd; /* /proc/PID/mem, or -1 */
+    uint8_t *stack;
+    size_t stack_bytes;
+};
+
+/* Fills in all of `result` but `first_frame`, and at most `limit` frames. */
+void probe_take(const struct prober *prober, struct probe *probe, struct probe_result *result,
+                struct code_address *frames, size_t limit);
