@@ -2,8 +2,9 @@
 
 #include <signal.h>
 #include <stdarg.h>
+#include <sys/resource.h>
 
-static volatile sig_atomic_t interrupt_seen;
+static volatile sig_atomic_t interrupt_seen, sent_signal;
 
 __attribute__((format(printf, 3, 0))) static void write_line(FILE *stream, const char *prefix, const char *format,
                                                              va_list arguments)
@@ -24,6 +25,13 @@ void remark(const char *format, ...)
     va_start(arguments, format);
     write_line(stderr, program_invocation_short_name, format, arguments);
     va_end(arguments);
+}
+
+void remark_once(struct pool *made, const char *line)
+{
+    const size_t known = made->entries.count;
+    if (pool_add(made, line, strlen(line)) >= known)
+        remark("%s", line);
 }
 
 void print_line(const char *format, ...)
@@ -67,15 +75,16 @@ sk_targets *find_one_target(const struct selection *selection)
     return NULL;
 }
 
-static void on_interrupt(int number)
+static void on_interrupt(int number, siginfo_t *origin, void *context)
 {
-    (void)number;
+    (void)context;
+    sent_signal = origin->si_code == SI_KERNEL ? 0 : number;
     interrupt_seen = 1;
 }
 
 void catch_interrupts(void)
 {
-    const struct sigaction action = { .sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND };
+    const struct sigaction action = { .sa_sigaction = on_interrupt, .sa_flags = (int)(SA_RESETHAND | SA_SIGINFO) };
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }
@@ -83,6 +92,20 @@ void catch_interrupts(void)
 bool interrupted(void)
 {
     return interrupt_seen;
+}
+
+int interrupt_to_pass_on(void)
+{
+    return sent_signal;
+}
+
+void raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
 }
 
 int command_finish(int status)

@@ -65,6 +65,9 @@ bool parse_seconds(const char *text, double *seconds);
 /* One line on standard error, behind the command's name, with control characters spelled out. */
 PRINTF_LIKE(1) void remark(const char *format, ...);
 
+/* The same, unless `made` shows that it has been made. */
+void remark_once(struct pool *made, const char *line);
+
 /* A remark, and EXIT_TROUBLE. */
 #define trouble(...) (remark(__VA_ARGS__), EXIT_TROUBLE)
 
@@ -81,6 +84,11 @@ sk_targets *find_one_target(const struct selection *selection);
 /* From now on, SIGINT and SIGTERM only make `interrupted` true. A second one ends the process. */
 void catch_interrupts(void);
 bool interrupted(void);
+/* The signal, unless it came from the terminal, which sends it to our children too; else 0. */
+int interrupt_to_pass_on(void);
+
+/* Each thread that we watch, and each of its libraries, takes a descriptor. */
+void raise_file_limit(void);
 
 /* Returns `status`, or EXIT_TROUBLE if standard output could not be written. */
 int command_finish(int status);

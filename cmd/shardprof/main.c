@@ -4,8 +4,6 @@
 #include "format/profile_json.h"
 #include "shardprof/print.h"
 
-#include <sys/resource.h>
-
 struct request {
     struct selection selection;
     sk_profile_options profile;
@@ -20,16 +18,6 @@ static int show_progress(void *context, double elapsed_seconds, double total_sec
         fprintf(stderr, "\r\033[Ksampling: %.1f of %.1f s (Ctrl-C reports what there is)", elapsed_seconds,
                 total_seconds);
     return interrupted();
-}
-
-/* Each shard and each of the target's libraries takes a descriptor. */
-static void raise_file_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
 }
 
 static int present(const struct request *request, const sk_report *report, const char *source)

@@ -32,10 +32,16 @@ The ledger is in percent of one CPU, and sums to 100:
 	On a CPU, and the stack does not tell.
 
 *waiting*
-	Runnable while another task has the CPU.
+	Runnable while another task or the hypervisor has the CPU.
+
+*throttled*
+	Runnable, and held back by a cgroup's quota.
+
+*blocked*
+	Asleep in the middle of a task.
 
 *sleeping*
-	Asleep.
+	Asleep in the reactor's own wait.
 
 LOAD is the share of the window in which the shard had something to do. UTIL is
 the application's own gauge, which lags. What was not measured is n/a.
@@ -129,4 +135,4 @@ shardprof report --runtime scylla stacks.folded
 
 # SEE ALSO
 
-*shardmap*(1), *perf*(1)
+*shardmap*(1), *shardstat*(1), *perf*(1)

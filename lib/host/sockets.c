@@ -16,7 +16,7 @@ struct candidate {
 typedef ARRAY(struct candidate) candidate_array;
 
 /* The kernel prints an address as 32-bit words in the machine's own byte order. */
-static bool scan_address(const char **cursor, struct listener *listener)
+static bool scan_address(const char **cursor, struct listener *listener, bool to_connect)
 {
     *cursor += strspn(*cursor, " ");
     const size_t word_count = strcspn(*cursor, ":") / 8;
@@ -35,7 +35,7 @@ static bool scan_address(const char **cursor, struct listener *listener)
     if (*(*cursor)++ != ':' || !scan_hex(cursor, &port))
         return false;
     listener->port = (uint16_t)port;
-    if (!(words[0] | words[1] | words[2] | words[3]))
+    if (to_connect && !(words[0] | words[1] | words[2] | words[3]))
         words[word_count - 1] = htonl(word_count == 1 ? INADDR_LOOPBACK : 1);
     char plain[INET6_ADDRSTRLEN];
     inet_ntop(word_count == 1 ? AF_INET : AF_INET6, words, plain, sizeof plain);
@@ -43,31 +43,83 @@ static bool scan_address(const char **cursor, struct listener *listener)
     return true;
 }
 
+struct table_row {
+    struct listener local, remote;
+    uint64_t state, inode;
+};
+
+static FILE *open_table(const struct host *host, int32_t pid, const char *table)
+{
+    const int fd = host_open_file(host, "proc/%d/net/%s", pid, table);
+    return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+static bool next_row(FILE *file, struct table_row *row, bool to_connect)
+{
+    char line[512];
+    while (file && fgets(line, sizeof line, file)) {
+        const char *cursor = line;
+        skip_words(&cursor, 1);
+        if (!scan_address(&cursor, &row->local, to_connect) || !scan_address(&cursor, &row->remote, false) ||
+            !scan_hex(&cursor, &row->state))
+            continue;
+        skip_words(&cursor, 5);
+        if (scan_decimal(&cursor, &row->inode))
+            return true;
+    }
+    return false;
+}
+
 static bool read_table(const struct host *host, int32_t pid, const char *table, const id_array *ports,
                        candidate_array *candidates)
 {
-    const int fd = host_open_file(host, "proc/%d/net/%s", pid, table);
-    scoped_file FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-    char line[512];
-    while (file && fgets(line, sizeof line, file)) {
-        struct candidate candidate;
-        uint64_t state;
-        const char *cursor = line;
-        skip_words(&cursor, 1);
-        if (!scan_address(&cursor, &candidate.listener))
-            continue;
-        skip_words(&cursor, 1);
-        /* Listeners come first, and a busy server has a great many connections after them. */
-        if (!scan_hex(&cursor, &state) || state != TCP_LISTEN)
-            break;
-        skip_words(&cursor, 5);
-        if (!scan_decimal(&cursor, &candidate.inode))
-            continue;
+    scoped_file FILE *file = open_table(host, pid, table);
+    /* Listeners come first, and a busy server has a great many connections after them. */
+    for (struct table_row row; next_row(file, &row, true) && row.state == TCP_LISTEN;)
         array_each (port, ports)
-            if (*port == candidate.listener.port && !array_add(candidates, candidate))
+            if (*port == row.local.port &&
+                !array_add(candidates, (struct candidate){ .inode = row.inode, .listener = row.local }))
                 return false;
-    }
     return true;
+}
+
+static bool inode_of(const char *link, uint64_t *inode)
+{
+    const char *digits = after_prefix(link, "socket:[");
+    return digits && scan_decimal(&digits, inode);
+}
+
+static void read_names(struct socket_names *names, const struct host *host, int32_t pid)
+{
+    static const char *const tables[] = { "tcp", "tcp6", "udp", "udp6" };
+    names->pid = pid;
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        scoped_file FILE *file = open_table(host, pid, tables[i]);
+        for (struct table_row row; next_row(file, &row, false);) {
+            char name[128];
+            const int length = snprintf(name, sizeof name, "%.3s %s:%u", tables[i], row.local.address, row.local.port);
+            if (row.remote.port)
+                snprintf(name + length, sizeof name - (size_t)length, " -> %s:%u", row.remote.address, row.remote.port);
+            map_put(&names->name_by_inode, row.inode, pool_add(&names->strings, name, strlen(name)));
+        }
+    }
+}
+
+const char *socket_describe(struct socket_names *names, const struct host *host, int32_t pid, const char *link)
+{
+    uint64_t inode;
+    if (!inode_of(link, &inode))
+        return link;
+    if (names->pid != pid && map_get(&names->name_by_inode, inode) == NO_INDEX)
+        read_names(names, host, pid);
+    const uint32_t index = map_get(&names->name_by_inode, inode);
+    return index == NO_INDEX ? link : names->strings.entries.items[index].bytes;
+}
+
+void socket_names_free(struct socket_names *names)
+{
+    map_free(&names->name_by_inode);
+    pool_free(&names->strings);
 }
 
 int sockets_find_listeners(const struct host *host, int32_t pid, const id_array *ports, listener_array *found,
@@ -82,9 +134,8 @@ int sockets_find_listeners(const struct host *host, int32_t pid, const id_array 
     for (size_t i = 0; i < descriptors.count && found->count < candidates.count; i++) {
         char link[64];
         host_read_link(host, link, sizeof link, "proc/%d/fd/%d", pid, descriptors.items[i]);
-        const char *digits = after_prefix(link, "socket:[");
         uint64_t inode;
-        if (!digits || !scan_decimal(&digits, &inode))
+        if (!inode_of(link, &inode))
             continue;
         array_each (candidate, &candidates) {
             if (candidate->inode != inode)

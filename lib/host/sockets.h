@@ -1,6 +1,7 @@
-/* The TCP sockets on which a process itself listens. */
+/* A process's sockets: where it listens, and what its connections are. */
 #pragma once
 
+#include "base/pool.h"
 #include "host/host.h"
 
 struct listener {
@@ -16,3 +17,15 @@ int sockets_find_listeners(const struct host *host, int32_t pid, const id_array 
 
 /* A TCP socket in the process's network namespace, or -1 with errno set. */
 int sockets_open_beside(const struct host *host, int32_t pid, int family);
+
+/* The names of one network namespace's sockets, read on first need. A zeroed one is empty. */
+struct socket_names {
+    int32_t pid; /* whose tables were last read; 0 allows reading them again */
+    struct map name_by_inode;
+    struct pool strings;
+};
+
+/* For a descriptor's link such as "socket:[123]", a name such as "tcp 127.0.0.1:80 -> 127.0.0.1:5012".
+ * Any other link is returned as it is. */
+const char *socket_describe(struct socket_names *names, const struct host *host, int32_t pid, const char *link);
+void socket_names_free(struct socket_names *names);

@@ -10,12 +10,18 @@ enum stat_field {
     FIELD_PARENT = 4,
     FIELD_FLAGS = 9,
     FIELD_MINOR_FAULTS = 10,
+    FIELD_REAPED_MINOR_FAULTS = 11,
     FIELD_MAJOR_FAULTS = 12,
+    FIELD_REAPED_MAJOR_FAULTS = 13,
     FIELD_USER = 14,
     FIELD_SYSTEM = 15,
+    FIELD_REAPED_USER = 16,
+    FIELD_REAPED_SYSTEM = 17,
     FIELD_THREADS = 20,
     FIELD_START = 22,
+    FIELD_RESIDENT = 24,
     FIELD_CPU = 39,
+    FIELD_IO_WAIT = 42,
     FIELD_END,
 };
 
@@ -44,6 +50,12 @@ bool task_parse_stat(const char *text, struct task_stat *stat)
         .user_ticks = fields[FIELD_USER],
         .system_ticks = fields[FIELD_SYSTEM],
         .start_ticks = fields[FIELD_START],
+        .reaped_minor_faults = fields[FIELD_REAPED_MINOR_FAULTS],
+        .reaped_major_faults = fields[FIELD_REAPED_MAJOR_FAULTS],
+        .reaped_user_ticks = fields[FIELD_REAPED_USER],
+        .reaped_system_ticks = fields[FIELD_REAPED_SYSTEM],
+        .resident_pages = fields[FIELD_RESIDENT],
+        .io_wait_ticks = fields[FIELD_IO_WAIT],
     };
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);
     return true;

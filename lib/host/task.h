@@ -18,6 +18,9 @@ struct task_stat {
     uint64_t threads;
     uint64_t minor_faults, major_faults;
     uint64_t user_ticks, system_ticks;
+    uint64_t reaped_minor_faults, reaped_major_faults, reaped_user_ticks,
+        reaped_system_ticks; /* of a process's children */
+    uint64_t resident_pages, io_wait_ticks;
     uint64_t start_ticks; /* with the id, tells a task from a later one that has the same id */
 };
 

@@ -89,6 +89,12 @@ bool record_read_sample(const struct perf_event_header *record, const struct rec
         sample->chain_length = take_word(&cursor);
         sample->chain = take_words(&cursor, sample->chain_length);
     }
+    if ((type & PERF_SAMPLE_RAW) && cursor.words_left) {
+        memcpy(&sample->raw_bytes, cursor.next, sizeof sample->raw_bytes);
+        sample->raw =
+            (const uint8_t *)take_words(&cursor, (sizeof sample->raw_bytes + (uint64_t)sample->raw_bytes + 7) / 8) +
+            sizeof sample->raw_bytes;
+    }
     take_snapshot(&cursor, format, &sample->snapshot);
     return !cursor.overrun;
 }

@@ -18,6 +18,8 @@ struct sample_record {
     bool in_kernel;
     const uint64_t *chain; /* the kernel's own walk, with its context markers */
     size_t chain_length;
+    const uint8_t *raw; /* a tracepoint's data, or NULL */
+    uint32_t raw_bytes;
     struct snapshot snapshot; /* no register is known when there is none */
 };
 

@@ -1,9 +1,9 @@
 #include "sample/ring.h"
 
 #include "base/clock.h"
+#include "sample/events.h"
 
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 /* We may share a CPU with a shard that never yields, so a ring holds this much of a second. */
 #define RING_SECONDS 0.125
@@ -31,7 +31,6 @@ static struct perf_event_attr describe(const struct ring_request *request)
         .comm_exec = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
-        .watermark = 1,
     };
     if (request->stack_bytes) {
         attributes.sample_type |=
@@ -45,7 +44,7 @@ static struct perf_event_attr describe(const struct ring_request *request)
     return attributes;
 }
 
-static int refused(const struct ring_request *request, sk_error *error)
+static int refused(int32_t tid, int32_t cpu, sk_error *error)
 {
     const int cause = errno;
     if (cause == EACCES || cause == EPERM)
@@ -55,30 +54,23 @@ static int refused(const struct ring_request *request, sk_error *error)
     if (cause == EMFILE || cause == ENFILE)
         return fail(error, SK_SYSTEM,
                     "sampling needs a file descriptor for each shard; raise 'ulimit -n', or choose shards with -s");
-    if (cause == ESRCH || (cause == ENODEV && request->cpu >= 0))
-        return fail(error, SK_NOT_FOUND, "%s %d is gone", request->cpu >= 0 ? "CPU" : "thread",
-                    request->cpu >= 0 ? request->cpu : request->tid);
+    if (cause == ESRCH || (cause == ENODEV && cpu >= 0))
+        return fail(error, SK_NOT_FOUND, "%s %d is gone", cpu >= 0 ? "CPU" : "thread", cpu >= 0 ? cpu : tid);
     return fail_errno(error, "sampling needs a kernel with perf events, and perf_event_open says");
 }
 
-int ring_open(struct ring *ring, const struct ring_request *request, sk_error *error)
+int ring_open_event(struct ring *ring, const struct perf_event_attr *event, int32_t tid, int32_t cpu, size_t size,
+                    size_t least_size, sk_error *error)
 {
-    struct perf_event_attr attributes = describe(request);
-    *ring = (struct ring){ .request = *request,
-                           .format = { attributes.sample_type, attributes.sample_regs_user },
-                           .fd = -1 };
-    const size_t record_bytes = request->stack_bytes + (size_t)RECORD_OVERHEAD_BYTES;
-    const size_t wanted = (size_t)((double)record_bytes * request->frequency_hz * RING_SECONDS);
-    size_t size = page_bytes();
-    while (size < LEAST_RECORDS * record_bytes || (size < wanted && size * 2 <= request->budget_bytes))
-        size *= 2;
+    struct perf_event_attr attributes = *event;
+    *ring = (struct ring){ .format = { attributes.sample_type, attributes.sample_regs_user }, .fd = -1 };
+    attributes.watermark = 1;
     /* The wake-up mark is part of the event, so a smaller ring needs a new one. */
-    for (; size >= LEAST_RECORDS * record_bytes && size >= page_bytes(); size /= 2) {
+    for (; size >= least_size && size >= page_bytes(); size /= 2) {
         attributes.wakeup_watermark = (uint32_t)(size / 4);
-        const int fd =
-            (int)syscall(SYS_perf_event_open, &attributes, request->tid, request->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        const int fd = event_open(&attributes, tid, cpu);
         if (fd < 0)
-            return refused(request, error);
+            return refused(tid, cpu, error);
         void *memory = mmap(NULL, size + page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (memory != MAP_FAILED) {
             ring->fd = fd;
@@ -90,6 +82,20 @@ int ring_open(struct ring *ring, const struct ring_request *request, sk_error *e
     }
     return fail(error, SK_NO_MEMORY,
                 "sampling needs more locked memory; raise 'ulimit -l', lower --stack-size, or choose shards with -s");
+}
+
+int ring_open(struct ring *ring, const struct ring_request *request, sk_error *error)
+{
+    const struct perf_event_attr attributes = describe(request);
+    const size_t record_bytes = request->stack_bytes + (size_t)RECORD_OVERHEAD_BYTES;
+    const size_t wanted = (size_t)((double)record_bytes * request->frequency_hz * RING_SECONDS);
+    size_t size = page_bytes();
+    while (size < LEAST_RECORDS * record_bytes || (size < wanted && size * 2 <= request->budget_bytes))
+        size *= 2;
+    const int result =
+        ring_open_event(ring, &attributes, request->tid, request->cpu, size, LEAST_RECORDS * record_bytes, error);
+    ring->request = *request;
+    return result;
 }
 
 void ring_close(struct ring *ring)

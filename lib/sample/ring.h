@@ -24,6 +24,11 @@ struct ring {
 
 /* The event counts from now. Fails with SK_DENIED when we may not have it, and SK_NOT_FOUND when the thread is gone. */
 int ring_open(struct ring *ring, const struct ring_request *request, sk_error *error);
+
+/* The same for any event, with a ring of `size`, a power of two, or as much down to `least_size` as we may lock. */
+int ring_open_event(struct ring *ring, const struct perf_event_attr *event, int32_t tid, int32_t cpu, size_t size,
+                    size_t least_size, sk_error *error);
+
 void ring_close(struct ring *ring);
 
 typedef void record_handler(void *context, const struct ring *ring, const struct perf_event_header *record);

@@ -15,6 +15,7 @@ setup() {
 teardown() {
     stop_all
     [[ -z ${SHARED:-} ]] || rm -rf "$SHARED"
+    [[ -z ${CGROUP:-} ]] || eventually find "$CGROUP" -depth -type d -delete
 }
 
 stop_all() {
@@ -74,4 +75,19 @@ needs_user_sampling() {
 ledger_is_sound() {
     holds 'all(.shards[] | select(.time); .load as $load |
         .load_source == "counter" and (.sampled_load | near($load; 5)) and .time.unknown < 2 and ([.time[]] | add | near(100; 0.1)))'
+}
+
+# Makes the cgroup $CGROUP with a quota of half a CPU, and $CGROUP/inner without one.
+make_cgroup() {
+    local root=/sys/fs/cgroup/cpu
+    [[ -e $root/cpu.cfs_quota_us ]] || root=/sys/fs/cgroup
+    CGROUP=$(mktemp -d "$root/shardkit-test.XXXXXX") || skip "it cannot make a cgroup"
+    mkdir "$CGROUP/inner"
+    if [[ -e $CGROUP/cpu.max ]]; then
+        echo "50000 100000" >"$CGROUP/cpu.max"
+    elif [[ -e $CGROUP/cpu.cfs_quota_us ]]; then
+        echo 50000 >"$CGROUP/cpu.cfs_quota_us"
+    else
+        skip "the cpu controller is not enabled for new cgroups"
+    fi
 }

@@ -123,10 +123,15 @@ static void shards_that_share_their_cpus_are_starved_not_pegged(void **state)
     assert_string_equal(verdict(&report->findings), "starved:0:warning starved:1:warning imbalance:1:warning");
 }
 
-static void a_stalling_shard_is_mostly_asleep(void **state)
+static void one_shard_is_blocked_and_logs_nothing_while_the_other_stalls(void **state)
 {
     const sk_report *report = capture("stall-and-block", 2);
+    const struct shard_ledger *blocked = &report->ledger->shards.items[0];
+    assert_near(blocked->load, 30, 0.15);
+    assert_near(blocked->time[STATE_BLOCKED], 30, 0.5);
+    assert_near(blocked->time[STATE_SLEEPING], 69.6, 0.5);
     check(report, 1, (struct expected){ .load = 11.3, .work = 11.3, .waiting = 0.2, .sleeping = 88.2 });
+    assert_string_equal(verdict(&report->findings), "blocked:0:warning stalls:1:warning");
 }
 
 int main(void)
@@ -139,7 +144,7 @@ int main(void)
         cmocka_unit_test(idle_epoll_shard_is_polling_not_kernel),
         cmocka_unit_test(sends_under_a_poller_are_not_polling),
         cmocka_unit_test(shards_that_share_their_cpus_are_starved_not_pegged),
-        cmocka_unit_test(a_stalling_shard_is_mostly_asleep),
+        cmocka_unit_test(one_shard_is_blocked_and_logs_nothing_while_the_other_stalls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

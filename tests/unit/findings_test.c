@@ -103,11 +103,12 @@ static void stuck_takes_one_task_and_a_hung_endpoint(void **state)
     assert_string_equal(verdict(&report->findings), "stuck:0:critical");
     assert_contains(report->findings.list.items[0].message, "hash_rows <- merge");
     assert_string_equal(verdict_on(with_scrapes(one_task, SCRAPE_FAILED)), "pegged:0:warning");
-    assert_string_equal(verdict_on(with_scrapes(BUSY("scylla"), SCRAPE_HUNG)), "pegged:0:warning");
+    assert_string_equal(verdict_on(with_scrapes(BUSY("scylla"), SCRAPE_HUNG)),
+                        "pegged:0:warning low-confidence:0:note");
     assert_string_equal(
         verdict_on(
             with_scrapes("scylla;" TASK ";a 999\nscylla;" LOOP ";seastar::reactor::run_some_tasks 1\n", SCRAPE_HUNG)),
-        "pegged:0:warning");
+        "pegged:0:warning low-confidence:0:note");
 }
 
 static void a_contended_lock_under_the_idle_path_is_kernel_not_polling(void **state)
@@ -187,6 +188,216 @@ static void a_counter_that_steps_back_or_leaps_is_not_believed(void **state)
     }
 }
 
+static void a_counter_at_100_over_polling_is_busy_without_work(void **state)
+{
+    struct observation *observation = scene(1, "scylla;" LOOP " 950\nscylla;" TASK " 50\n");
+    scene_busy(observation, 0, 100);
+    assert_string_equal(verdict_on(observation), "busy-without-work:0:warning pegged:0:warning low-confidence:0:note");
+}
+
+static void a_read_is_named_with_its_file_and_caller(void **state)
+{
+    struct observation *observation = scene(
+        1, "scylla;" TASK ";read_entropy;__libc_read" SYSCALL("read") ";chacha_permute_[k] 4000\n" IDLE("scylla"));
+    observation->tallies.items[0].file = "/dev/urandom";
+    const sk_report *report = scene_report(observation);
+    assert_string_equal(verdict(&report->findings), "kernel-heavy:0:warning");
+    assert_contains(report->findings.list.items[0].message, "80% in read on /dev/urandom, called by read_entropy");
+}
+
+static void page_faults_come_with_their_rate(void **state)
+{
+    struct observation *observation = scene(
+        1, "scylla;" TASK ";fill;asm_exc_page_fault_[k];handle_mm_fault_[k];clear_page_erms_[k] 1500\n" IDLE("scylla"));
+    scene_shard(observation, 0)->after.minor_faults = 2500000;
+    assert_contains(finding_named(&scene_report(observation)->findings, "kernel-heavy")->message,
+                    "60% in page faults, under fill, at 250000 a second");
+}
+
+/* Its first stack is the task's and its second the loop's, and it was asleep at all of 1,000 looks. */
+static struct observation *sleeping(uint64_t looks_in_task, double longest_ms)
+{
+    struct observation *observation = scene(1, "scylla;" TASK ";wait_for_lock 1\nscylla;" LOOP " 3\n");
+    scene_time(observation, 0, 0.3, 0);
+    scene_shard(observation, 0)->probes = 1000;
+    observation_count_sleep(observation, (struct sleep){ .stack = 0,
+                                                         .call = "fsync",
+                                                         .file = "/var/log/app",
+                                                         .probes = looks_in_task,
+                                                         .longest_ns = ns_of(longest_ms / 1000) });
+    observation_count_sleep(
+        observation,
+        (struct sleep){ .stack = 1, .call = "io_pgetevents", .probes = 1000 - looks_in_task, .longest_ns = ns_of(1) });
+    return observation;
+}
+
+static void a_task_that_sleeps_is_blocked_and_not_steal(void **state)
+{
+    struct observation *observation = sleeping(286, 400);
+    scene_metric(observation, 0, METRIC_UTILIZATION, "", 0, 0);
+    scene_metric(observation, 0, METRIC_GROUP_RUNTIME, "main", 0, 2.86);
+    scene_metric(observation, 0, METRIC_GROUP_OVERRUN, "main", 0, 2.86);
+    const sk_report *report = scene_report(observation);
+    assert_string_equal(verdict(&report->findings), "blocked:0:warning");
+    assert_contains(report->findings.list.items[0].message,
+                    "for up to 400 ms at once, in fsync on /var/log/app, called by wait_for_lock");
+    assert_near(evidence_number(&report->findings.list.items[0], "overrun"), 28.6, 0.01);
+    assert_near(report->ledger->shards.items[0].time[STATE_BLOCKED], 28.5, 0.1);
+    assert_near(report->ledger->shards.items[0].load, 28.6, 0.1);
+}
+
+static void one_long_block_is_enough_and_the_whole_window_is_stuck(void **state)
+{
+    assert_string_equal(verdict_on(sleeping(12, 120)), "blocked:0:warning");
+    assert_string_equal(verdict_on(sleeping(40, 50)), "");
+    assert_string_equal(verdict_on(sleeping(1000, 10000)), "stuck:0:critical blocked:0:warning");
+}
+
+static struct observation *under_quota(double throttled_seconds)
+{
+    struct observation *observation = scene(2, BUSY("scylla") BUSY("reactor-1"));
+    for (int32_t shard = 0; shard < 2; shard++) {
+        scene_time(observation, shard, throttled_seconds > 0 ? 25 : 100, throttled_seconds > 0 ? 75 : 0);
+        scene_metric(observation, shard, METRIC_STALL_REPORTS, "", 0, throttled_seconds);
+    }
+    observation->quota = (struct observed_quota){
+        .known = true, .cgroup = "/kubepods", .cpus = 0.5, .throttled_ns = ns_of(throttled_seconds)
+    };
+    return observation;
+}
+
+static void a_quota_is_throttled_not_starved_and_explains_its_stalls(void **state)
+{
+    const sk_report *report = scene_report(under_quota(14.6));
+    assert_string_equal(verdict(&report->findings), "throttled:0:warning throttled:1:warning");
+    assert_near(report->ledger->shards.items[1].time[STATE_THROTTLED], 73, 0.01);
+    assert_near(report->ledger->shards.items[1].time[STATE_WAITING], 2, 0.01);
+    assert_near(scene_report(under_quota(400))->ledger->shards.items[1].time[STATE_THROTTLED], 75, 0.01);
+    assert_string_equal(verdict_on(under_quota(0)), "pegged:0:warning pegged:1:warning");
+}
+
+static void add_cpu(struct observation *observation, struct cpu_usage usage, double interrupts_per_second)
+{
+    assert_true(array_add(&observation->cpu_usage, usage));
+    if (interrupts_per_second > 0)
+        assert_true(
+            array_add(&observation->interrupts,
+                      (struct interrupt_rate){
+                          .irq = 77, .cpu = usage.cpu, .name = "eth0-TxRx-1", .per_second = interrupts_per_second }));
+}
+
+static void a_nics_interrupts_on_a_shards_cpu_are_named(void **state)
+{
+    struct observation *observation = scene(2, IDLE("scylla") IDLE("reactor-1"));
+    add_cpu(observation, (struct cpu_usage){ .cpu = 1, .tasks = 78, .interrupts = 22 }, 41000);
+    const sk_report *report = scene_report(observation);
+    assert_string_equal(verdict(&report->findings), "interrupts:1:warning");
+    assert_contains(report->findings.list.items[0].message,
+                    "22% of CPU 1 from shard 1, most of all IRQ 77 (eth0-TxRx-1) at 41000 a second");
+}
+
+static void a_shards_own_loopback_sends_are_no_interrupts(void **state)
+{
+    struct observation *observation =
+        scene(1, "scylla;" TASK SYSCALL("sendto") ";do_softirq_[k];handle_softirqs_[k] 200\nscylla;" TASK
+                                                  " 300\nscylla;" LOOP " 500\n");
+    add_cpu(observation, (struct cpu_usage){ .cpu = 0, .tasks = 79, .interrupts = 21 }, 5000);
+    assert_string_equal(verdict_on(observation), "");
+}
+
+static void a_saturated_interrupt_cpu_is_a_finding_without_a_shard(void **state)
+{
+    for (int percent = 80; percent <= 98; percent += 18) {
+        struct observation *observation = scene(1, IDLE("scylla"));
+        add_cpu(observation, (struct cpu_usage){ .cpu = 7, .interrupts = percent }, 0);
+        assert_string_equal(verdict_on(observation), percent == 98 ? "interrupts:-1:warning" : "");
+    }
+}
+
+static void steal_is_waiting_and_not_sleep(void **state)
+{
+    struct observation *observation = scene(2, IDLE("scylla") BUSY("reactor-1"));
+    hwloc_bitmap_only(scene_shard(observation, 1)->cpus, 2);
+    scene_time(observation, 1, 70, 0);
+    add_cpu(observation, (struct cpu_usage){ .cpu = 1, .tasks = 50, .steal = 50 }, 0);
+    add_cpu(observation, (struct cpu_usage){ .cpu = 2, .tasks = 70, .steal = 30 }, 0);
+    const sk_report *report = scene_report(observation);
+    assert_string_equal(verdict(&report->findings), "steal:1:warning imbalance:1:warning");
+    assert_near(report->ledger->shards.items[1].time[STATE_WAITING], 30, 0.01);
+    assert_near(report->ledger->shards.items[1].time[STATE_SLEEPING], 0, 0.01);
+}
+
+static void a_steal_counter_that_steps_back_or_wraps_gives_nothing(void **state)
+{
+    static const char *const afters[] = { "cpu0 1000 0 0 0 0 0 0 4", "cpu0 1000 0 0 0 0 0 0 18446744073709550565" };
+    for (size_t i = 0; i < COUNT_OF(afters); i++) {
+        scoped_array cpu_times_array before = { 0 };
+        scoped_array cpu_times_array after = { 0 };
+        struct observation *observation = scene(1, IDLE("scylla"));
+        scene_time(observation, 0, 50, 0);
+        assert_true(cpu_times_parse("cpu0 500 0 0 0 0 0 0 1055", &before) && cpu_times_parse(afters[i], &after));
+        cpu_usage_between(&before, &after, SCENE_SECONDS, &observation->cpu_usage);
+        scene_metric(observation, 0, METRIC_STALL_REPORTS, "", 9, 0);
+        const sk_report *report = scene_report(observation);
+        assert_string_equal(verdict(&report->findings), "");
+        assert_true(isnan(report->ledger->shards.items[0].steal));
+    }
+}
+
+static void paging_takes_both_swap_and_major_faults(void **state)
+{
+    for (int swapped = 0; swapped <= 1; swapped++)
+        for (int faulting = 0; faulting <= 1; faulting++) {
+            struct observation *observation = scene(1, IDLE("scylla"));
+            observation->swapped_bytes = swapped ? 1 << 30 : 0;
+            scene_shard(observation, 0)->before.major_faults = 5000;
+            scene_shard(observation, 0)->after.major_faults = faulting ? 5300 : 5000;
+            assert_string_equal(verdict_on(observation), swapped && faulting ? "paging:0:warning" : "");
+        }
+}
+
+static void stalls_are_reports_or_long_overruns(void **state)
+{
+    static const struct {
+        double reports, overrun_seconds;
+        const char *verdict;
+    } cases[] = { { 1, 0, "stalls:0:warning" }, { 0, 1.1, "stalls:0:warning" }, { 0, 0.7, "" } };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct observation *observation = loads((double[]){ 30 }, 1);
+        scene_metric(observation, 0, METRIC_STALL_REPORTS, "", 5, 5 + cases[i].reports);
+        scene_metric(observation, 0, METRIC_GROUP_RUNTIME, "main", 0, 3);
+        scene_metric(observation, 0, METRIC_GROUP_OVERRUN, "main", 0, cases[i].overrun_seconds);
+        assert_string_equal(verdict_on(observation), cases[i].verdict);
+    }
+}
+
+static void a_library_without_symbols_stays_in_the_total(void **state)
+{
+    const sk_report *report = scene_report(
+        scene(1, "scylla;" TASK ";liblz4.so.1+0x4a10 500\nscylla;" TASK ";parse 400\nscylla;" LOOP " 100\n"));
+    const struct shard_ledger *shard = &report->ledger->shards.items[0];
+    assert_string_equal(shard->functions.items[0].function, "liblz4.so.1+0x4a10");
+    assert_near(shard->functions.items[0].percent, 50, 0.01);
+    assert_near(shard->time[STATE_WORK], 90, 0.01);
+    assert_near(report->ledger->unnamed, 50, 0.01);
+}
+
+static void with_several_suspects_few_samples_do_not_prove_one_stuck(void **state)
+{
+    struct observation *observation = scene(2, "scylla;" TASK ";a 150\nreactor-1;" TASK ";b 150\n");
+    observation->before.outcome = observation->after.outcome = SCRAPE_HUNG;
+    assert_false(findings_reach(&scene_report(observation)->findings, SK_CRITICAL));
+}
+
+static void a_shard_of_unknown_load_is_not_passed_over_for_an_idle_one(void **state)
+{
+    scoped(report_free_scoped) sk_report *report =
+        report_build(scene(2, IDLE("scylla") "reactor-1;[unknown] 1000\n"), runtime_named("scylla"),
+                     &(sk_profile_options){ .flags = SK_PROFILE_HOTTEST }, NULL);
+    assert_false(report->ledger->shards.items[0].thread->profiled);
+    assert_true(report->ledger->shards.items[1].thread->profiled);
+}
+
 static void any_ledger_sums_to_100(void **state)
 {
     static const char *const stacks[] = {
@@ -199,6 +410,18 @@ static void any_ledger_sums_to_100(void **state)
             text_add(&folded, "scylla;%s %d\n", stacks[i], (int)(random_below(2) * random_below(500)));
         struct observation *observation = scene(2, folded.data);
         scene_time(observation, 0, (double)random_below(104), (double)random_below(104));
+        add_cpu(observation,
+                (struct cpu_usage){ .tasks = (double)random_below(100),
+                                    .steal = (double)random_below(50),
+                                    .interrupts = (double)random_below(50) },
+                0);
+        observation->quota =
+            (struct observed_quota){ .known = true, .cgroup = "/", .throttled_ns = random_below(20) * NS_PER_SECOND };
+        scene_shard(observation, 0)->probes = random_below(100);
+        observation_count_sleep(observation,
+                                (struct sleep){ .call = random_below(2) ? "futex" : "epoll_pwait",
+                                                .probes = random_below(scene_shard(observation, 0)->probes + 1) });
+        scene_busy(observation, 0, (double)random_below(100));
         const struct shard_ledger *shard = &scene_report(observation)->ledger->shards.items[0];
         double sum = 0;
         for (size_t i = 0; i < STATE_COUNT; i++) {
@@ -227,6 +450,22 @@ int main(void)
         cmocka_unit_test(stacks_that_match_no_rule_give_no_load),
         cmocka_unit_test(unseen_system_time_is_unknown_not_work),
         cmocka_unit_test(a_counter_that_steps_back_or_leaps_is_not_believed),
+        cmocka_unit_test(a_counter_at_100_over_polling_is_busy_without_work),
+        cmocka_unit_test(a_read_is_named_with_its_file_and_caller),
+        cmocka_unit_test(page_faults_come_with_their_rate),
+        cmocka_unit_test(a_task_that_sleeps_is_blocked_and_not_steal),
+        cmocka_unit_test(one_long_block_is_enough_and_the_whole_window_is_stuck),
+        cmocka_unit_test(a_quota_is_throttled_not_starved_and_explains_its_stalls),
+        cmocka_unit_test(a_nics_interrupts_on_a_shards_cpu_are_named),
+        cmocka_unit_test(a_shards_own_loopback_sends_are_no_interrupts),
+        cmocka_unit_test(a_saturated_interrupt_cpu_is_a_finding_without_a_shard),
+        cmocka_unit_test(steal_is_waiting_and_not_sleep),
+        cmocka_unit_test(a_steal_counter_that_steps_back_or_wraps_gives_nothing),
+        cmocka_unit_test(paging_takes_both_swap_and_major_faults),
+        cmocka_unit_test(stalls_are_reports_or_long_overruns),
+        cmocka_unit_test(a_library_without_symbols_stays_in_the_total),
+        cmocka_unit_test(with_several_suspects_few_samples_do_not_prove_one_stuck),
+        cmocka_unit_test(a_shard_of_unknown_load_is_not_passed_over_for_an_idle_one),
         cmocka_unit_test(any_ledger_sums_to_100),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

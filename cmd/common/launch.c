@@ -1,0 +1,87 @@
+#include "common/launch.h"
+
+#include "common/command.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+static pid_t child;
+static int channel = -1;
+static const char *program;
+
+int launch_find(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++)
+        if (equal(argv[i], "--"))
+            return i + 1;
+    return 0;
+}
+
+/* The channel closes on exec, so that the parent hears either nothing or why the exec failed. */
+static void run_child(int own_end, char **words)
+{
+    char go;
+    if (read(own_end, &go, 1) == 1) {
+        execvp(words[0], words);
+        const int failure = errno;
+        send(own_end, &failure, sizeof failure, MSG_NOSIGNAL);
+    }
+    _exit(127);
+}
+
+int32_t launch_prepare(char **words)
+{
+    int ends[2];
+    program = words[0];
+    if (!program) {
+        remark("nothing follows '--'; give the command to run");
+        return -1;
+    }
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    signal(SIGCHLD, SIG_DFL);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 || (child = fork()) < 0) {
+        remark("cannot start %s: %s; check the limits on processes and files", program, strerror(errno));
+        return -1;
+    }
+    close(ends[child == 0 ? 0 : 1]);
+    if (child == 0)
+        run_child(ends[1], words);
+    channel = ends[0];
+    return child;
+}
+
+bool launch_release(void)
+{
+    int failure = 0;
+    send(channel, "", 1, MSG_NOSIGNAL);
+    if (read(channel, &failure, sizeof failure) != sizeof failure)
+        return true;
+    remark("cannot run %s: %s; check its name and PATH", program, strerror(failure));
+    return false;
+}
+
+bool launch_ended(void)
+{
+    for (;;) {
+        siginfo_t ended = { 0 };
+        if (child <= 0 || waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) < 0 || !ended.si_pid)
+            return false;
+        if (ended.si_pid == child)
+            return true;
+        waitpid(ended.si_pid, NULL, 0);
+    }
+}
+
+int launch_finish(void)
+{
+    release_fd(&channel);
+    if (interrupt_to_pass_on())
+        kill(child, interrupt_to_pass_on());
+    int status;
+    while (waitpid(child, &status, 0) < 0)
+        if (errno != EINTR)
+            return EXIT_TROUBLE;
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

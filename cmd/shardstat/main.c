@@ -1,0 +1,160 @@
+/* shardstat: each thread's time by state, interval after interval. */
+#include "base/number.h"
+#include "common/command.h"
+#include "common/launch.h"
+#include "driver/statistics.h"
+#include "shardstat/output.h"
+
+#define LEAST_INTERVAL_SECONDS 0.05
+
+struct request {
+    struct selection selection;
+    struct statistics_options statistics;
+    uint32_t tid;
+    bool machine;
+    int32_t count; /* 0 for no end */
+    char **command;
+};
+
+static bool should_stop(void)
+{
+    return interrupted() || launch_ended();
+}
+
+static void print_heading(const struct request *request, const sk_target *target, int cpus)
+{
+    scoped_text struct text line = { 0 };
+    text_add(&line, "%s (pid %d)%s; 100%% is ", request->command ? request->command[0] : target->name, target->pid,
+             request->statistics.monitor.children ? " and its descendants" : "");
+    if (request->machine)
+        text_add(&line, "all %d CPU%s", cpus, plural((uint64_t)cpus));
+    else
+        text_add(&line, "one CPU");
+    print_line("%s", text_string(&line));
+}
+
+static int report_intervals(const struct request *request, struct statistics *statistics, struct output *output)
+{
+    scoped(pool_free) struct pool remarks = { 0 };
+    for (int32_t done = 0; !request->count || done < request->count; done++) {
+        sk_error error;
+        const struct interval *interval = statistics_next(statistics, &error);
+        if (!interval) {
+            remark("%s%s", error.message,
+                   done || error.status != SK_NOT_FOUND
+                       ? ""
+                       : " within the first interval; give a shorter one, or start it with 'shardstat -- COMMAND'");
+            return done && error.status == SK_NOT_FOUND ? EXIT_DONE : EXIT_TROUBLE;
+        }
+        array_each (line, &interval->remarks)
+            remark_once(&remarks, *line);
+        const bool last = should_stop();
+        if ((interval->seconds >= LEAST_INTERVAL_SECONDS || launch_ended() || !last) &&
+            output_interval(output, interval) != EXIT_DONE)
+            return EXIT_TROUBLE;
+        if (last)
+            break;
+    }
+    return EXIT_DONE;
+}
+
+static int watch(const struct request *request)
+{
+    scoped(targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
+    if (!targets)
+        return EXIT_TROUBLE;
+    sk_error error;
+    raise_file_limit();
+    scoped(statistics_free_scoped) struct statistics *statistics =
+        statistics_start(targets, &request->statistics, &error);
+    if (!statistics)
+        return trouble("%s", error.message);
+    scoped(output_free) struct output output = { .pid = targets->found.items[0]->pid,
+                                                 .counters = statistics_counters(statistics),
+                                                 .json = request->selection.json,
+                                                 .files = request->statistics.monitor.files,
+                                                 .children = request->statistics.monitor.children,
+                                                 .cpus = request->machine ? (int)sysconf(_SC_NPROCESSORS_ONLN) : 1 };
+    catch_interrupts();
+    if (request->command && !launch_release())
+        return EXIT_TROUBLE;
+    if (!output.json)
+        print_heading(request, targets->found.items[0], output.cpus);
+    const int status = report_intervals(request, statistics, &output);
+    output_summary(&output);
+    return status == EXIT_DONE ? command_finish(status) : status;
+}
+
+static int launch(struct request *request)
+{
+    if (request->selection.name || request->selection.pid || request->selection.shards || request->tid)
+        return trouble("a command follows '--', so -n, -p, -s and -t do not apply; drop them");
+    const int32_t pid = launch_prepare(request->command);
+    if (pid < 0)
+        return EXIT_TROUBLE;
+    request->selection.pid = (uint32_t)pid;
+    request->statistics.monitor.children = request->statistics.monitor.launched = true;
+    const int own_status = watch(request);
+    const int command_status = launch_finish();
+    return own_status == EXIT_DONE ? command_status : own_status;
+}
+
+static int read_operands(struct request *request, int count, char **operands)
+{
+    request->statistics.seconds = 1;
+    request->count = count || request->command ? 0 : 1;
+    if (count > 2)
+        return trouble("'%s' is one word too many; give INTERVAL and COUNT, and put a command after '--'", operands[2]);
+    if (count > 0 && (!parse_seconds(operands[0], &request->statistics.seconds) ||
+                      request->statistics.seconds < LEAST_INTERVAL_SECONDS))
+        return trouble(
+            "'%s' is not an interval of %g seconds or more; name a process with -n, or put a command after '--'",
+            operands[0], LEAST_INTERVAL_SECONDS);
+    if (count > 1 && (!parse_id(operands[1], &request->count) || !request->count))
+        return trouble("'%s' is not a count; give a whole number above 0", operands[1]);
+    return EXIT_DONE;
+}
+
+int main(int argc, char **argv)
+{
+    struct request request = { .statistics.should_stop = should_stop };
+    struct monitor_options *monitor = &request.statistics.monitor;
+    const struct command_option options[] = {
+        PROCESS_OPTIONS(&request.selection),
+        SHARDS_OPTION(&request.selection),
+        { 0, "threads", NULL, OPTION_FLAG, &request.statistics.all_threads,
+          "a row for every thread, not only for shards" },
+        { 't', "tid", "TID", OPTION_COUNT, &request.tid, "only this thread" },
+        { 0, "children", NULL, OPTION_FLAG, &monitor->children, "the process with all its descendants" },
+        { 0, "files", NULL, OPTION_FLAG, &monitor->files,
+          "time and bytes in read and write calls, by descriptor; slows the calls" },
+        { 0, "counters", "[=LIST]", OPTION_TEXT, &monitor->counters, "count events (default " DEFAULT_COUNTERS ")" },
+        { 0, "machine", NULL, OPTION_FLAG, &request.machine, "100% is all CPUs, not one" },
+        JSON_OPTION(&request.selection),
+        RUNTIME_OPTION(&request.selection),
+        METRICS_OPTION(&request.selection),
+        { 0 },
+    };
+    const struct command command = {
+        .usage = "shardstat [-n NAME | -p PID | -t TID] [OPTION]... [INTERVAL [COUNT]]\n"
+                 "       shardstat [OPTION]... [INTERVAL [COUNT]] -- COMMAND...",
+        .summary = "Show each shard's or thread's time as user, system, waiting and sleeping, interval after interval.",
+        .options = options
+    };
+    const int launched = launch_find(argc, argv);
+    const int own_words = launched ? launched - 1 : argc;
+    request.command = launched ? argv + launched : NULL;
+    const int operand = command_parse(&command, own_words, argv);
+    if (read_operands(&request, own_words - operand, argv + operand) != EXIT_DONE)
+        return EXIT_TROUBLE;
+    if (monitor->counters && !*monitor->counters)
+        monitor->counters = DEFAULT_COUNTERS;
+    request.statistics.shards = request.selection.shards;
+    request.statistics.metrics = request.selection.metrics;
+    request.statistics.tid = (int32_t)request.tid;
+    if (request.command)
+        return launch(&request);
+    if (!request.selection.name && !request.selection.pid)
+        request.selection.pid = request.tid;
+    return watch(&request);
+}

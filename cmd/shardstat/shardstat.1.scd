@@ -1,0 +1,116 @@
+shardstat(1)
+
+# NAME
+
+shardstat - show each shard's or thread's time by state, interval after interval
+
+# SYNOPSIS
+
+*shardstat* [*-n* _NAME_ | *-p* _PID_ | *-t* _TID_] [_OPTION_]... [_INTERVAL_ [_COUNT_]]
+
+*shardstat* [_OPTION_]... [_INTERVAL_ [_COUNT_]] -- _COMMAND_...
+
+# DESCRIPTION
+
+Prints a row for each shard, or for each thread of any other process, every
+_INTERVAL_ seconds, _COUNT_ times or until interrupted. Without _INTERVAL_ it
+reports one second. At the end it gives the mean and the peak interval. It takes
+no stack samples. 100% is one CPU.
+
+With a _COMMAND_, it runs it, follows all its descendants until it ends, and
+exits with its status.
+
+*UTIL*, *LOAD*
+	The application's own gauge, and the rise of its busy counter.
+
+*USR*, *SYS*, *WAIT*, *SLEEP*
+	In user mode, in the kernel, waiting for a CPU, and the rest. They sum to
+	100. WAIT includes time held back by a quota. SLEEP includes time that a
+	hypervisor took, and the time before a new thread began; *shardprof*(1)
+	tells these apart.
+
+*LOCK*
+	The part of SLEEP in a futex: a mutex or a condition variable. It is
+	estimated from about twenty looks a second, fewer with over 16 active
+	threads, and is n/a for another user's process.
+
+*IO*
+	The part of SLEEP spent waiting for a disk. It is n/a unless
+	kernel.task_delayacct is on.
+
+*VCSW/s*, *ICSW/s*, *MIGR/s*, *MINFLT/s*, *MAJFLT/s*
+	Voluntary and involuntary switches, moves between CPUs, and page faults.
+
+The row [exited] holds what was used by threads and processes that ended within
+the interval. It misses children whose parent ignores SIGCHLD.
+
+# OPTIONS
+
+*-n*, *--name* _NAME_
+	The process, by its name, its executable's or argv[0].
+
+*-p*, *--pid* _PID_
+	The process, by its id. With neither, it is the host's one reactor.
+
+*-s*, *--shard* _LIST_
+	Only these shards.
+
+*--threads*
+	A row for every thread of a reactor, not only for its shards.
+
+*-t*, *--tid* _TID_
+	Only this thread.
+
+*--children*
+	The process with all its descendants.
+
+*--files*
+	For each thread and descriptor, the share of time in read calls and in write
+	calls, the bytes, and the path or socket. fsync counts as writing. Mapped
+	files, AIO and io_uring are not seen. It needs root.
+
+	*Cost:* about 2 microseconds on each of the target's read and write calls, and
+	0.1 to 0.2 on every system call of every process on the host while it runs.
+	A new thread is traced from within 50 ms of its start.
+
+*--counters*[=_LIST_]
+	Count events on each thread: by default cycles, instructions (with IPC),
+	cache-misses and syscalls. Also cache-references, branches, branch-misses,
+	page-faults, minor-faults, major-faults, context-switches, cpu-migrations,
+	cpu-clock and task-clock. Counts are scaled when the hardware is shared, and
+	n/a where the machine has no such counter. It needs root, and syscalls costs
+	what *--files* does.
+
+*--machine*
+	100% is all the machine's CPUs.
+
+*--json*
+	Write a line of JSON for each interval, and no summary.
+
+*--runtime* _NAME_|_FILE_
+	Use this runtime description instead of detecting one.
+
+*--metrics* _URL_|none
+	Where the application's metrics are.
+
+*-h*, *--help*
+	Show a summary of the options.
+
+*-V*, *--version*
+	Show the version.
+
+# EXIT STATUS
+
+0 when done, or the command's status; 2 when nothing could be measured.
+
+# EXAMPLES
+
+```
+shardstat 1
+shardstat -n nginx --children --files 5 1
+shardstat -- make -j8
+```
+
+# SEE ALSO
+
+*shardprof*(1), *pidstat*(1), *vmstat*(8)

@@ -1,0 +1,40 @@
+#include "host/tree.h"
+
+#include "host/task.h"
+
+struct kin {
+    int32_t pid, parent;
+};
+
+/* The kernel's own list of children is optional, and may skip some while others exit. */
+bool process_add_descendants(const struct host *host, id_array *pids)
+{
+    scoped_array id_array all = { 0 };
+    scoped_array ARRAY(struct kin) outside = { 0 };
+    array_sort(pids, compare_ids);
+    if (host_list(host, &all, "proc") < 0)
+        return false;
+    array_each (pid, &all) {
+        struct task_stat stat;
+        if (!array_find_id(pids, *pid) && process_read_stat(host, *pid, &stat) &&
+            !array_add(&outside, (struct kin){ .pid = *pid, .parent = stat.parent }))
+            return false;
+    }
+    for (bool grew = true; grew;) {
+        if (!array_reserve(pids, outside.count))
+            return false;
+        size_t count = pids->count;
+        size_t kept = 0;
+        array_each (kin, &outside) {
+            if (array_find_id(pids, kin->parent))
+                pids->items[count++] = kin->pid;
+            else
+                outside.items[kept++] = *kin;
+        }
+        grew = count > pids->count;
+        pids->count = count;
+        outside.count = kept;
+        array_sort(pids, compare_ids);
+    }
+    return true;
+}

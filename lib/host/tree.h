@@ -1,0 +1,7 @@
+/* A process with its descendants. */
+#pragma once
+
+#include "host/host.h"
+
+/* Adds to `pids`, which stays sorted, every process that descends from one already there. */
+bool process_add_descendants(const struct host *host, id_array *pids);

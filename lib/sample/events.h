@@ -1,0 +1,16 @@
+/* Perf events by the names that perf gives them. */
+#pragma once
+
+#include "base/error.h"
+
+#include <linux/perf_event.h>
+
+/* Sets the type and config of `attributes`, and its size. An unknown name fails with SK_BAD_INPUT and the known ones.
+ * "syscalls" is a tracepoint, and fails otherwise when we may not look that up. */
+int event_by_name(const char *name, struct perf_event_attr *attributes, sk_error *error);
+
+/* The same for a tracepoint, such as "raw_syscalls/sys_enter". */
+int event_by_tracepoint(const char *tracepoint, struct perf_event_attr *attributes, sk_error *error);
+
+/* A descriptor, or -1 with errno set. */
+int event_open(struct perf_event_attr *attributes, int32_t tid, int32_t cpu);

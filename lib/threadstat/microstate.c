@@ -1,0 +1,92 @@
+#include "threadstat/microstate.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+
+/* Run time is booked a tick late, and we read threads one after another. */
+#define SLACK_SECONDS 0.05
+
+/* Lines of the "sched" file are a name, blanks, a colon and a number. */
+static double sched_field(const char *text, const char *key)
+{
+    const char *field = field_find(text, key);
+    uint64_t value;
+    return field && *field++ == ':' && scan_decimal(&field, &value) ? (double)value : (double)NAN;
+}
+
+static double status_field(const char *text, const char *key)
+{
+    uint64_t value;
+    return text && field_number(text, key, &value) ? (double)value : (double)NAN;
+}
+
+static void read_switches(const struct host *host, int32_t pid, int32_t tid, struct thread_reading *reading)
+{
+    char text[4096];
+    host_read_into(host, text, sizeof text, "proc/%d/task/%d/sched", pid, tid);
+    reading->migrations = sched_field(text, "se.nr_migrations");
+    reading->voluntary = sched_field(text, "nr_voluntary_switches");
+    reading->involuntary = sched_field(text, "nr_involuntary_switches");
+    if (!isnan(reading->voluntary))
+        return;
+    scoped_free char *status = host_read(host, NULL, "proc/%d/task/%d/status", pid, tid);
+    reading->voluntary = status_field(status, "voluntary_ctxt_switches:");
+    reading->involuntary = status_field(status, "nonvoluntary_ctxt_switches:");
+}
+
+bool thread_read(const struct host *host, int32_t pid, int32_t tid, const struct thread_reading *previous,
+                 struct thread_reading *reading)
+{
+    if (!task_read_schedstat(host, pid, tid, &reading->schedstat))
+        return false;
+    if (previous && previous->stat.state != 'R' &&
+        memcmp(&previous->schedstat, &reading->schedstat, sizeof reading->schedstat) == 0) {
+        *reading = *previous;
+        return true;
+    }
+    read_switches(host, pid, tid, reading);
+    return task_read_stat(host, pid, tid, &reading->stat);
+}
+
+static double rate(double before, double after, double seconds)
+{
+    return after >= before ? (after - before) / seconds : (double)NAN;
+}
+
+void microstates_between(const struct thread_reading *before, const struct thread_reading *after, double seconds,
+                         bool delays_counted, double columns[COLUMN_COUNT])
+{
+    static const struct thread_reading birth = { 0 };
+    if (!before || before->stat.start_ticks != after->stat.start_ticks)
+        before = &birth;
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        columns[i] = NAN;
+    const double ran = rise(before->schedstat.run_ns, after->schedstat.run_ns) / (double)NS_PER_SECOND;
+    const double waited = rise(before->schedstat.wait_ns, after->schedstat.wait_ns) / (double)NS_PER_SECOND;
+    if (!(ran <= seconds * 1.05 + SLACK_SECONDS) || isnan(waited))
+        return;
+    const double running = clamp(percent_of(ran, seconds), 0, 100);
+    /* The kernel times the sum exactly, and splits it by where its ticks landed. */
+    double system = percent_of(
+        rise(before->stat.system_ticks, after->stat.system_ticks),
+        rise(before->stat.user_ticks + before->stat.system_ticks, after->stat.user_ticks + after->stat.system_ticks));
+    if (isnan(system))
+        system = or_zero(
+            percent_of((double)after->stat.system_ticks, (double)(after->stat.user_ticks + after->stat.system_ticks)));
+    columns[COLUMN_SYSTEM] = running * clamp(system, 0, 100) / 100;
+    columns[COLUMN_USER] = running - columns[COLUMN_SYSTEM];
+    /* A thread that is runnable at both ends and never slept has waited, even if that is not booked yet. */
+    const bool never_slept = before->stat.state == 'R' && after->stat.state == 'R' &&
+                             before->schedstat.timeslices == after->schedstat.timeslices && ran == 0;
+    columns[COLUMN_WAITING] = never_slept ? 100 : clamp(percent_of(waited, seconds), 0, 100 - running);
+    columns[COLUMN_SLEEPING] = 100 - running - columns[COLUMN_WAITING];
+    if (delays_counted)
+        columns[COLUMN_IO] = clamp(
+            percent_of(rise(before->stat.io_wait_ticks, after->stat.io_wait_ticks) * seconds_of(NS_PER_TICK), seconds),
+            0, columns[COLUMN_SLEEPING]);
+    columns[COLUMN_VOLUNTARY] = rate(before->voluntary, after->voluntary, seconds);
+    columns[COLUMN_INVOLUNTARY] = rate(before->involuntary, after->involuntary, seconds);
+    columns[COLUMN_MIGRATIONS] = rate(before->migrations, after->migrations, seconds);
+    columns[COLUMN_MINOR_FAULTS] = rise(before->stat.minor_faults, after->stat.minor_faults) / seconds;
+    columns[COLUMN_MAJOR_FAULTS] = rise(before->stat.major_faults, after->stat.major_faults) / seconds;
+}

@@ -1,0 +1,171 @@
+#include "support.h"
+
+#include "host/cgroup.h"
+#include "host/wait.h"
+#include "threadstat/counters.h"
+#include "threadstat/microstate.h"
+#include "threadstat/totals.h"
+
+#include <sys/syscall.h>
+
+static interrupt_rate_array rates;
+
+static void rates_between(const char *before_text, const char *after_text, double seconds)
+{
+    scoped(interrupts_free) struct interrupt_table before = { 0 };
+    scoped(interrupts_free) struct interrupt_table after = { 0 };
+    interrupts_parse(before_text, &before);
+    interrupts_parse(after_text, &after);
+    assert_true(interrupts_between(&before, &after, seconds, &rates));
+}
+
+static void a_column_of_interrupts_belongs_to_the_cpu_in_its_heading(void **state)
+{
+    rates_between("   CPU0 CPU1 CPU20\n 11:  5 5 5  GICv3  27 Level     arch_timer\n 45:  1 9 100  PCI-MSI 1-edge      "
+                  "eth0-rx, eth0 tx\nLOC: 1 1 1  Local\n",
+                  "   CPU0 CPU1 CPU3 CPU20\n 11:  900 900 9 900  GICv3  27 Level     arch_timer\n 45:  1 2 777 700  "
+                  "PCI-MSI 1-edge      eth0-rx, eth0 tx\nLOC: 9 9 9 9  Local\n",
+                  2);
+    assert_int_equal(rates.count, 1);
+    assert_true(rates.items[0].irq == 45 && rates.items[0].cpu == 20 && rates.items[0].per_second == 300);
+    assert_string_equal(rates.items[0].name, "eth0-rx, eth0 tx");
+}
+
+static void a_cpu_that_goes_offline_has_no_usage(void **state)
+{
+    scoped_array cpu_times_array before = { 0 };
+    scoped_array cpu_times_array after = { 0 };
+    scoped_array cpu_usage_array usage = { 0 };
+    cpu_times_parse("cpu  9 9 9\ncpu0 1 0 0 0\ncpu1 1 0 0 0\ncpu2 100 0 0 0 0 0 0 0\nintr 5\n", &before);
+    cpu_times_parse("cpu  9 9 9\ncpu0 1 0 0 200\ncpu2 150 10 40 20 0 10 30 40 50 0\nintr 5\n", &after);
+    cpu_usage_between(&before, &after, 2, &usage);
+    assert_null(array_find_id(&usage, 1));
+    assert_true(usage.count == 2 && usage.items[1].cpu == 2);
+    assert_near(usage.items[1].tasks, 50, 1e-9);
+    assert_near(usage.items[1].interrupts, 20, 1e-9);
+    assert_near(usage.items[1].steal, 20, 1e-9);
+}
+
+static void quotas_are_read_from_ancestors_in_both_versions(void **state)
+{
+    scoped(host_close_scoped) struct host *host = host_open("tests/data/cgroups", NULL);
+    scoped_array quota_array quotas = { 0 };
+    for (int32_t version = 1; version <= 2; version++) {
+        assert_true(cgroup_read_quotas(host, version, &quotas));
+        assert_int_equal(quotas.count, 1);
+        assert_string_equal(cgroup_name(&quotas.items[0].cgroup), "/pod");
+        assert_near(quotas.items[0].cpus, 0.5, 0);
+        assert_int_equal(quotas.items[0].throttled_ns, 7000000);
+    }
+    assert_false(cgroup_read_quotas(host, 3, &quotas));
+}
+
+static void a_sleeping_threads_call_is_read(void **state)
+{
+    struct task_wait wait;
+    char text[128];
+    snprintf(text, sizeof text, "%d 0x7 0x0 0x0 0x0 0x0 0x0 0x7ffc1000 0x401000\n", SYS_fsync);
+    task_parse_wait(text, &wait);
+    assert_true(wait.state == WAIT_ASLEEP && wait.arguments[0] == 7 && wait.stack_pointer == 0x7ffc1000 &&
+                wait.pc == 0x401000);
+    assert_string_equal(wait.call, "fsync");
+    task_parse_wait("-1 0x7ffc1000 0x401000\n", &wait);
+    assert_string_equal(wait.call, "page fault");
+    task_parse_wait("running\n", &wait);
+    assert_int_equal(wait.state, WAIT_RUNNABLE);
+    task_parse_wait("-1 0x0 0x0\n", &wait);
+    assert_int_equal(wait.state, WAIT_HIDDEN);
+}
+
+static struct thread_reading reading(uint64_t start, uint64_t run_ms, uint64_t wait_ms, uint64_t user_ticks,
+                                     uint64_t system_ticks)
+{
+    return (struct thread_reading){
+        .stat = { .start_ticks = start, .user_ticks = user_ticks, .system_ticks = system_ticks },
+        .schedstat = { .run_ns = run_ms * NS_PER_MS, .wait_ns = wait_ms * NS_PER_MS }
+    };
+}
+
+static void microstates_sum_to_100_or_are_all_unknown(void **state)
+{
+    int known = 0;
+    for (int round = 0; round < 5000; round++) {
+        const struct thread_reading before =
+            reading(1, random_below(500), random_below(500), random_below(50), random_below(50));
+        const struct thread_reading after =
+            reading(1 + random_below(2), random_below(2000), random_below(2000), random_below(200), random_below(200));
+        double columns[COLUMN_COUNT];
+        microstates_between(&before, &after, 1, true, columns);
+        double sum = 0;
+        for (size_t i = 0; i <= COLUMN_SLEEPING; i++) {
+            assert_false(columns[i] < -1e-9 || isnan(columns[i]) != isnan(columns[0]));
+            sum += columns[i];
+        }
+        known += !isnan(sum);
+        assert_false(fabs(sum - 100) > 1e-9);
+    }
+    assert_in_range(known, 1000, 4900);
+}
+
+static void a_recycled_id_is_a_new_thread_and_a_step_back_is_unknown(void **state)
+{
+    const struct thread_reading old = reading(1, 90000, 0, 9000, 0);
+    const struct thread_reading recycled = reading(2, 400, 100, 30, 10);
+    const struct thread_reading back = reading(1, 400, 0, 40, 0);
+    double columns[COLUMN_COUNT];
+    microstates_between(&old, &recycled, 1, false, columns);
+    assert_near(columns[COLUMN_USER], 30, 1e-9);
+    assert_near(columns[COLUMN_SYSTEM], 10, 1e-9);
+    assert_near(columns[COLUMN_WAITING], 10, 1e-9);
+    assert_true(isnan(columns[COLUMN_IO]));
+    microstates_between(&old, &back, 1, false, columns);
+    assert_true(isnan(columns[COLUMN_USER]));
+}
+
+static void io_wait_is_part_of_sleep_where_delays_are_counted(void **state)
+{
+    const struct thread_reading before = reading(1, 0, 0, 0, 0);
+    struct thread_reading after = reading(1, 100, 0, 10, 0);
+    after.stat.io_wait_ticks = 35;
+    double columns[COLUMN_COUNT];
+    microstates_between(&before, &after, 1, true, columns);
+    assert_near(columns[COLUMN_IO], 35, 1e-9);
+}
+
+static void a_reaped_childs_time_counts_once(void **state)
+{
+    struct process_total before[] = { { .pid = 1, .values = { 100 } },
+                                      { .pid = 2, .parent = 1, .values = { 500 } },
+                                      { .pid = 3, .parent = 99, .values = { 900 } } };
+    /* The parent ran 10 and reaped a child that ran 20 more; the orphan went elsewhere; a new process has its id and
+     * ran 5. */
+    struct process_total after[] = { { .pid = 1, .values = { 100 + 10 + 520 } },
+                                     { .pid = 3, .parent = 1, .start_ticks = 7, .values = { 5 } } };
+    double rises[TOTAL_COUNT];
+    totals_between(&(process_total_array){ before, 3, 3 }, &(process_total_array){ after, 2, 2 }, rises);
+    assert_near(rises[TOTAL_USER_TICKS], 35, 0);
+}
+
+static void a_multiplexed_counter_is_scaled(void **state)
+{
+    const struct counter_reading before = { .value = 1000, .enabled_ns = 100, .running_ns = 100 };
+    assert_near(counter_rise(&before, &(struct counter_reading){ 1500, 500, 200 }), 2000, 0);
+    assert_near(counter_rise(&before, &before), 0, 0);
+    assert_true(isnan(counter_rise(&before, &(struct counter_reading){ 1000, 500, 100 })));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_column_of_interrupts_belongs_to_the_cpu_in_its_heading),
+        cmocka_unit_test(a_cpu_that_goes_offline_has_no_usage),
+        cmocka_unit_test(quotas_are_read_from_ancestors_in_both_versions),
+        cmocka_unit_test(a_sleeping_threads_call_is_read),
+        cmocka_unit_test(microstates_sum_to_100_or_are_all_unknown),
+        cmocka_unit_test(a_recycled_id_is_a_new_thread_and_a_step_back_is_unknown),
+        cmocka_unit_test(io_wait_is_part_of_sleep_where_delays_are_counted),
+        cmocka_unit_test(a_reaped_childs_time_counts_once),
+        cmocka_unit_test(a_multiplexed_counter_is_scaled),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
