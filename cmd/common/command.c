@@ -58,7 +58,7 @@ sk_targets *find_targets(const struct selection *selection)
         .name = selection->name, .pid = selection->pid, .runtime = selection->runtime, .sysroot = selection->sysroot
     };
     sk_error error;
-    sk_targets *targets = targets_find(&options, &error);
+    sk_targets *targets = targets_find(&options, selection->transcript, &error);
     if (!targets)
         remark("%s", error.message);
     return targets;

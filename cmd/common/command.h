@@ -41,6 +41,7 @@ struct selection {
     const char *name, *runtime, *sysroot, *shards, *metrics;
     uint32_t pid;
     bool json;
+    struct transcript *transcript; /* or NULL */
 };
 
 // clang-format off

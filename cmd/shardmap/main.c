@@ -2,24 +2,13 @@
 #include "common/command.h"
 #include "common/table.h"
 #include "driver/observe.h"
-#include "host/topology.h"
+#include "shardmap/tree.h"
 
 struct request {
     struct selection selection;
     const char *topology;
-    bool all, long_form, cpus_only;
+    bool all, long_form, cpus_only, tree;
 };
-
-/* One process's part of the map. */
-struct view {
-    const sk_target *target;
-    hwloc_bitmap_t shards; /* NULL for all */
-    hwloc_topology_t topology;
-};
-
-#define view_each(thread, view)                   \
-    array_each (thread, &(view)->target->threads) \
-        if (thread->role == ROLE_SHARD && (!(view)->shards || cpus_has((view)->shards, thread->shard)))
 
 /* Other tools parse these lines, which are seastar-cpu-map.sh's and so have taskset's lists. */
 static void print_lines(const struct view *view)
@@ -84,6 +73,8 @@ static int print_views(const struct request *request, const struct view *views, 
             json_array_append_new(processes, view_json(&views[i]));
         return print_json(json_pack("{si so}", "schema", JSON_SCHEMA, "processes", processes));
     }
+    if (request->tree)
+        return print_tree(views, count);
     if (request->cpus_only) {
         scoped_cpus hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
         scoped_text struct text list = { 0 };
@@ -110,7 +101,7 @@ static int map(const struct request *request, const sk_targets *targets)
 {
     sk_error error;
     scoped_topology hwloc_topology_t topology = NULL;
-    const bool places = request->long_form || request->selection.json || request->topology;
+    const bool places = request->long_form || request->tree || request->selection.json || request->topology;
     if (target_check_reactor(targets->found.items[0], &error) < 0 ||
         (places && topology_load(targets->host, request->topology, &topology, &error) < 0))
         return trouble("%s", error.message);
@@ -142,6 +133,8 @@ int main(int argc, char **argv)
         { 'l', "long", NULL, OPTION_FLAG, &request.long_form,
           "a table with core, siblings, package, node and utilization" },
         { 0, "cpus", NULL, OPTION_FLAG, &request.cpus_only, "only the list of CPUs, as for perf top -C" },
+        { 0, "tree", NULL, OPTION_FLAG, &request.tree,
+          "draw packages, nodes and cores with their shards and busy IRQs" },
         JSON_OPTION(&request.selection),
         RUNTIME_OPTION(&request.selection),
         METRICS_OPTION(&request.selection),
@@ -155,8 +148,8 @@ int main(int argc, char **argv)
     const int operand = command_parse(&command, argc, argv);
     if (operand < argc)
         return trouble("'%s' is not an option; name a process with -n NAME or -p PID", argv[operand]);
-    if (request.cpus_only && (request.long_form || request.selection.json))
-        return trouble("--cpus prints the list alone; drop --long and --json");
+    if (request.cpus_only + request.tree + (request.long_form || request.selection.json) > 1)
+        return trouble("--cpus, --tree and --long or --json are different outputs; choose one");
     scoped(targets_free_scoped) sk_targets *targets = find_targets(&request.selection);
     return targets ? command_finish(map(&request, targets)) : EXIT_TROUBLE;
 }

@@ -40,6 +40,10 @@ several, the newest is mapped and the rest are named on standard error.
 *--cpus*
 	Only the list of the shards' CPUs.
 
+*--tree*
+	Draw packages, nodes and cores, with their shards and the IRQs that fire over
+	1,000 times a second in a quarter-second window.
+
 *--json*
 	Write JSON.
 
@@ -74,4 +78,4 @@ perf top -C "$(shardmap -n scylla -s 3 --cpus)"
 
 # SEE ALSO
 
-*shardprof*(1)
+*shardcheck*(1), *shardprof*(1)

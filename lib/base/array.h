@@ -28,8 +28,11 @@ bool array_grow(void *items_variable, size_t *capacity, size_t needed, size_t it
     ((array)->count + (extra) <= (array)->capacity || \
      array_grow(&(array)->items, &(array)->capacity, (array)->count + (extra), sizeof *(array)->items))
 
-#define array_add(array, ...) \
-    (array_reserve(array, 1) ? ((array)->items[(array)->count++] = (__VA_ARGS__), true) : false)
+#define array_add(array, ...)                                                               \
+    ({                                                                                      \
+        const __typeof__(*(array)->items) item_ = (__VA_ARGS__);                            \
+        array_reserve(array, 1) ? ((array)->items[(array)->count++] = item_, true) : false; \
+    })
 
 #define array_last(array) (&(array)->items[(array)->count - 1])
 

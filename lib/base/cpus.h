@@ -17,6 +17,9 @@ DEFINE_SCOPED(struct hwloc_bitmap_s, hwloc_bitmap_free)
 /* Reads "0-3,8,16-31:2". An error names the bad part. Empty text is the empty set. */
 hwloc_bitmap_t cpus_parse_list(const char *list, sk_error *error);
 
+/* Reads "0xff", "ff", or the kernel's groups of 32 bits such as "ffff0000,00000000". */
+hwloc_bitmap_t cpus_parse_mask(const char *mask, sk_error *error);
+
 enum cpus_style {
     CPUS_KERNEL,  /* two neighbours are "0-1" */
     CPUS_TASKSET, /* two neighbours are "0,1" */
@@ -24,6 +27,9 @@ enum cpus_style {
 
 /* Replaces the content of `text` with the list, and returns it. */
 const char *cpus_format(struct text *text, hwloc_const_bitmap_t cpus, enum cpus_style style);
+
+/* The same for a mask in hex, as taskset prints it. */
+const char *cpus_format_mask(struct text *text, hwloc_const_bitmap_t cpus);
 
 /* The one CPU in the set, or -1 when it has none or several. */
 int cpus_only(hwloc_const_bitmap_t cpus);

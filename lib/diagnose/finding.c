@@ -1,5 +1,7 @@
 #include "diagnose/finding.h"
 
+#include "base/text.h"
+
 #include <math.h>
 
 struct finding *findings_add(struct findings *findings, struct finding finding)
@@ -54,4 +56,14 @@ void findings_free(struct findings *findings)
 const char *severity_name(sk_severity severity)
 {
     return severity == SK_CRITICAL ? "critical" : severity == SK_WARNING ? "warning" : "note";
+}
+
+const char *shell_word(struct pool *strings, const char *word)
+{
+    if (*word && !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,/:@")])
+        return pool_string(strings, word);
+    scoped_text struct text quoted = { 0 };
+    for (; *word; word++)
+        text_add(&quoted, *word == '\'' ? "'\\''" : "%c", *word);
+    return pool_format(strings, "'%s'", text_string(&quoted));
 }

@@ -43,3 +43,6 @@ bool findings_reach(const struct findings *findings, sk_severity severity);
 void findings_free(struct findings *findings);
 
 const char *severity_name(sk_severity severity);
+
+/* Quotes a word that may come from the target, so that advice is safe to paste into a shell. */
+const char *shell_word(struct pool *strings, const char *word);

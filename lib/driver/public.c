@@ -41,7 +41,7 @@ const char *sk_version(void)
 sk_targets *sk_find(const sk_find_options *options, sk_error *error)
 {
     sk_find_options own;
-    return copy_in(&own, sizeof own, options, error) < 0 ? NULL : targets_find(&own, error);
+    return copy_in(&own, sizeof own, options, error) < 0 ? NULL : targets_find(&own, NULL, error);
 }
 
 void sk_targets_free(sk_targets *targets)

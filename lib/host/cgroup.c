@@ -13,18 +13,12 @@ static bool lists(const char *controllers, const char *controller)
     return false;
 }
 
-static bool exists(const struct host *host, const char *directory, const char *name)
-{
-    scoped_fd const int fd = host_open_file(host, "%s/%s", directory, name);
-    return fd >= 0;
-}
-
 static bool place(const struct host *host, const char *mount, const char *path, struct cgroup *cgroup)
 {
     cgroup->mount_length =
         (size_t)snprintf(cgroup->directory, CGROUP_PATH_BYTES, "sys/fs/cgroup%s%.200s", *mount ? "/" : "", mount);
     /* A path that climbs lies outside our cgroup namespace. */
-    if (!exists(host, cgroup->directory, ".") || strstr(path, "/.."))
+    if (!host_has_directory(host, "%s", cgroup->directory) || strstr(path, "/.."))
         return false;
     snprintf(cgroup->directory + cgroup->mount_length, CGROUP_PATH_BYTES - cgroup->mount_length, "%s",
              equal(path, "/") ? "" : path);
@@ -47,7 +41,7 @@ bool cgroup_find(const struct host *host, int32_t pid, const char *controller, s
     }
     cgroup->unified = true;
     return unified_path &&
-           place(host, exists(host, "sys/fs/cgroup", "unified/cgroup.procs") ? "unified" : "", unified_path, cgroup);
+           place(host, host_has_directory(host, "sys/fs/cgroup/unified") ? "unified" : "", unified_path, cgroup);
 }
 
 bool cgroup_ascend(struct cgroup *cgroup)

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 
 /* /proc/interrupts on the largest machines is a few tens of megabytes. */
 #define FILE_LIMIT_BYTES ((size_t)256 << 20)
@@ -17,11 +18,13 @@
     vsnprintf(path, sizeof path, format, arguments); \
     va_end(arguments)
 
-struct host *host_open(const char *sysroot, sk_error *error)
+struct host *host_open(const char *sysroot, struct transcript *transcript, sk_error *error)
 {
     scoped(host_close_scoped) struct host *host = allocated(calloc(1, sizeof *host), error);
     if (!host)
         return NULL;
+    host->transcript = transcript;
+    host->prefix = "";
     host->live = !sysroot || equal(sysroot, "/");
     host->root_fd = open(host->live ? "/" : sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (host->root_fd < 0) {
@@ -48,8 +51,50 @@ void host_close(struct host *host)
 
 static int open_path(const struct host *host, const char *path)
 {
+    char prefixed[PATH_MAX];
+    if (*host->prefix && !host->live) {
+        snprintf(prefixed, sizeof prefixed, "%s%s", host->prefix, path);
+        path = prefixed;
+    }
     /* Without O_NONBLOCK, a FIFO in a saved tree would hang us. */
     return openat(host->root_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+size_t program_name_length(const char *command_line)
+{
+    return strcspn(command_line, " ");
+}
+
+static void transcribe(const struct host *host, enum entry_kind kind, const char *path, const char *bytes,
+                       size_t length)
+{
+    /* Arguments may be secrets. */
+    if (host->transcript && ends_with(path, "/cmdline"))
+        length = program_name_length(bytes);
+    transcript_put(host->transcript, kind, host->prefix, path, bytes, length);
+}
+
+void host_keep(const struct host *host, const char *path, const char *format, ...)
+{
+    char *content;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = host->transcript ? vasprintf(&content, format, arguments) : -1;
+    va_end(arguments);
+    if (length < 0)
+        return;
+    transcribe(host, ENTRY_FILE, path, content, (size_t)length);
+    free(content);
+}
+
+bool host_has_directory(const struct host *host, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    struct stat status;
+    if (fstatat(host->root_fd, path, &status, 0) < 0 || !S_ISDIR(status.st_mode))
+        return false;
+    transcribe(host, ENTRY_DIRECTORY, path, "", 0);
+    return true;
 }
 
 int host_open_file(const struct host *host, const char *format, ...)
@@ -77,6 +122,7 @@ static char *read_all(const struct host *host, const char *path, sk_error *error
         error_set_errno(error, errno, "cannot read %s/%s", host->root, path);
         return NULL;
     }
+    transcribe(host, ENTRY_FILE, path, text_string(&text), text.length);
     return take(text.data);
 }
 
@@ -91,6 +137,8 @@ static ssize_t read_start(const struct host *host, const char *path, char *buffe
     scoped_fd const int fd = open_path(host, path);
     const ssize_t length = fd < 0 ? -1 : read(fd, buffer, size - 1);
     buffer[length < 0 ? 0 : length] = '\0';
+    if (length >= 0)
+        transcribe(host, ENTRY_FILE, path, buffer, (size_t)length);
     return length;
 }
 
@@ -119,6 +167,8 @@ bool host_read_link(const struct host *host, char *buffer, size_t size, const ch
     FORMAT_PATH(path, format);
     const ssize_t length = readlinkat(host->root_fd, path, buffer, size - 1);
     buffer[length < 0 ? 0 : length] = '\0';
+    if (length > 0)
+        transcribe(host, ENTRY_LINK, path, buffer, (size_t)length);
     return length > 0;
 }
 

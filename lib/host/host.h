@@ -3,20 +3,28 @@
 
 #include "base/array.h"
 #include "base/cpus.h"
+#include "host/transcript.h"
 
 struct host {
     int root_fd;
-    char *root;            /* "" for this machine */
-    bool live;             /* this machine: its processes can be sampled and its sockets reached */
-    hwloc_bitmap_t online; /* NULL when the tree does not say */
+    char *root;                    /* "" for this machine */
+    bool live;                     /* this machine: its processes can be sampled and its sockets reached */
+    hwloc_bitmap_t online;         /* NULL when the tree does not say */
+    struct transcript *transcript; /* gets all that is read; or NULL */
+    const char *prefix; /* of paths in a saved tree and in the transcript, for another moment than the main one */
 };
 
-/* `sysroot` may be NULL. */
-struct host *host_open(const char *sysroot, sk_error *error);
+/* `sysroot` and `transcript` may be NULL. */
+struct host *host_open(const char *sysroot, struct transcript *transcript, sk_error *error);
 void host_close(struct host *host);
 DEFINE_SCOPED(struct host, host_close)
 
-/* A descriptor for reading, or -1 with errno set. */
+/* Puts into the transcript a file that the host does not have, with something that was found out in another way. */
+PRINTF_LIKE(3) void host_keep(const struct host *host, const char *path, const char *format, ...);
+
+PRINTF_LIKE(2) bool host_has_directory(const struct host *host, const char *format, ...);
+
+/* A descriptor for reading, or -1 with errno set. What is read through it is not transcribed. */
 PRINTF_LIKE(2) int host_open_file(const struct host *host, const char *format, ...);
 
 /* The whole file, to be freed. */
@@ -37,3 +45,6 @@ PRINTF_LIKE(3) int host_list(const struct host *host, id_array *ids, const char 
 /* In text made of "KEY VALUE" lines: what follows `key` and its blanks, or NULL. */
 const char *field_find(const char *text, const char *key);
 bool field_number(const char *text, const char *key, uint64_t *value);
+
+/* How much of a command line is surely the program's name. Some programs put all their arguments into the first. */
+size_t program_name_length(const char *command_line);

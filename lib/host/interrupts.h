@@ -3,6 +3,9 @@
 
 #include "host/host.h"
 
+/* From this rate, at a few microseconds each, a CPU notices. */
+#define BUSY_INTERRUPTS_PER_SECOND 1000.0
+
 struct interrupt_count {
     uint64_t key; /* the IRQ's number, then the CPU's */
     uint64_t count;

@@ -32,6 +32,23 @@ int topology_load(const struct host *host, const char *xml_path, hwloc_topology_
     return 0;
 }
 
+void topology_keep(const struct host *host, hwloc_topology_t topology)
+{
+    char *xml;
+    int length;
+    if (!host->transcript || !topology || hwloc_topology_export_xmlbuffer(topology, &xml, &length, 0) < 0)
+        return;
+    /* These lines hold the host's name and its serial numbers. */
+    scoped_text struct text kept = { 0 };
+    for (char *rest = xml; rest;) {
+        const char *line = strsep(&rest, "\n");
+        if (*line && (!strstr(line, "<info ") || strstr(line, "\"CoreType\"") || strstr(line, "\"Frequency")))
+            text_add(&kept, "%s\n", line);
+    }
+    host_keep(host, SAVED_TOPOLOGY, "%s", text_string(&kept));
+    hwloc_free_xmlbuffer(topology, xml);
+}
+
 /* A CPU can have several nodes, such as DRAM and HBM; hwloc lists the ordinary memory first. */
 static hwloc_obj_t first_holding(hwloc_topology_t topology, hwloc_obj_type_t type, hwloc_const_bitmap_t cpus)
 {

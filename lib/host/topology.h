@@ -16,6 +16,9 @@ struct place {
  * `topology_place` takes that, and knows nothing. */
 int topology_load(const struct host *host, const char *xml_path, hwloc_topology_t *topology, sk_error *error);
 
+/* Puts the topology, which may be NULL, into the host's transcript. */
+void topology_keep(const struct host *host, hwloc_topology_t topology);
+
 DEFINE_SCOPED(struct hwloc_topology, hwloc_topology_destroy)
 #define scoped_topology scoped(hwloc_topology_destroy_scoped)
 

@@ -24,12 +24,19 @@ static int add_target(sk_targets *targets, int32_t pid, bool asked_for, sk_error
     return 0;
 }
 
-/* Skips those that are no reactors, unless `asked_for`, and those that exit or are hidden from us meanwhile. */
-static int add_each(sk_targets *targets, const id_array *pids, bool asked_for, sk_error *error)
+static bool is_known(const sk_targets *targets, int32_t pid)
+{
+    array_each (target, &targets->found)
+        if ((*target)->pid == pid)
+            return true;
+    return targets->host->live && pid == getpid();
+}
+
+int targets_add(sk_targets *targets, const id_array *pids, bool any, sk_error *error)
 {
     array_each (pid, pids) {
         sk_error cause;
-        if (add_target(targets, *pid, asked_for, &cause) < 0 && cause.status != SK_NOT_FOUND &&
+        if (!is_known(targets, *pid) && add_target(targets, *pid, any, &cause) < 0 && cause.status != SK_NOT_FOUND &&
             cause.status != SK_DENIED)
             return fail(error, cause.status, "%s", cause.message);
     }
@@ -44,13 +51,13 @@ static int search(sk_targets *targets, const char *name, sk_error *error)
         return fail_errno(error, "cannot list the processes in %s/proc", host->root);
     size_t kept = 0;
     array_each (pid, &pids)
-        if (!(host->live && *pid == getpid()) && (!name || goes_by(host, *pid, name)))
+        if (!is_known(targets, *pid) && (!name || goes_by(host, *pid, name)))
             pids.items[kept++] = *pid;
     pids.count = kept;
-    if (add_each(targets, &pids, false, error) < 0)
+    if (targets_add(targets, &pids, false, error) < 0)
         return -1;
     /* A program's own tools may share its name, so others count only when no reactor has it. */
-    if (name && !targets->found.count && add_each(targets, &pids, true, error) < 0)
+    if (name && !targets->found.count && targets_add(targets, &pids, true, error) < 0)
         return -1;
     if (targets->found.count)
         return 0;
@@ -68,13 +75,13 @@ static int newest_first(const void *left, const void *right)
     return a->start_ticks != b->start_ticks ? COMPARE(b->start_ticks, a->start_ticks) : COMPARE(b->pid, a->pid);
 }
 
-static int find(sk_targets *targets, const sk_find_options *options, sk_error *error)
+static int find(sk_targets *targets, const sk_find_options *options, struct transcript *transcript, sk_error *error)
 {
     if (options->name && options->pid)
         return fail(error, SK_BAD_INPUT, "both a name and a PID were given; use -n or -p, not both");
     if (options->pid < 0 || options->pid > INT32_MAX || (options->name && !*options->name))
         return fail(error, SK_BAD_INPUT, "that is no process; give a name with -n or a PID with -p");
-    targets->host = host_open(options->sysroot, error);
+    targets->host = host_open(options->sysroot, transcript, error);
     targets->catalog = targets->host ? catalog_load(options->runtime, error) : NULL;
     if (!targets->catalog)
         return -1;
@@ -82,10 +89,10 @@ static int find(sk_targets *targets, const sk_find_options *options, sk_error *e
                         : search(targets, options->name, error);
 }
 
-sk_targets *targets_find(const sk_find_options *options, sk_error *error)
+sk_targets *targets_find(const sk_find_options *options, struct transcript *transcript, sk_error *error)
 {
     scoped(targets_free_scoped) sk_targets *targets = allocated(calloc(1, sizeof *targets), error);
-    if (!targets || find(targets, options, error) < 0)
+    if (!targets || find(targets, options, transcript, error) < 0)
         return NULL;
     array_sort(&targets->found, newest_first);
     return take(targets);

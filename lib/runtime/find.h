@@ -9,7 +9,11 @@ struct sk_targets {
     ARRAY(sk_target *) found; /* newest first; never empty */
 };
 
-sk_targets *targets_find(const sk_find_options *options, sk_error *error);
+/* `transcript` may be NULL. */
+sk_targets *targets_find(const sk_find_options *options, struct transcript *transcript, sk_error *error);
+
+/* Appends those of `pids` that are not there yet; unless `any`, only reactors. Skips one that is gone or hidden. */
+int targets_add(sk_targets *targets, const id_array *pids, bool any, sk_error *error);
 void targets_free(sk_targets *targets);
 DEFINE_SCOPED(sk_targets, targets_free)
 

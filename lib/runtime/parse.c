@@ -82,6 +82,21 @@ static const char *set_main_shard(struct parser *parser, const struct key *key, 
     return NULL;
 }
 
+static const char *set_bits(struct parser *parser, const struct key *key, const char *value)
+{
+    uint64_t bits;
+    if (!parse_decimal(value, &bits) || bits < 12 || bits > 47)
+        return "must be a number of bits from 12 to 47";
+    *(uint8_t *)member(parser, key) = (uint8_t)bits;
+    return NULL;
+}
+
+static const char *set_path(struct parser *parser, const struct key *key, const char *value)
+{
+    return *value == '/' && !strstr(value, "/../") ? set_string(parser, key, value)
+                                                   : "must be a whole path, starting with /";
+}
+
 static const char *add_port(struct parser *parser, const struct key *key, const char *value)
 {
     (void)key;
@@ -137,7 +152,7 @@ static const struct key keys[] = {
     { "shards", "marker", add_string, MEMBER(marker_threads) },
     { "endpoint", "port", add_port, 0 },
     { "endpoint", "port_flag", add_string, MEMBER(port_flags) },
-    { "endpoint", "path", set_string, MEMBER(path) },
+    { "endpoint", "path", set_path, MEMBER(path) },
     { "endpoint", "filter", add_string, MEMBER(filters) },
     { "metrics", "shard_label", set_string, MEMBER(shard_label) },
     { "metrics", "group_label", set_string, MEMBER(group_label) },
@@ -149,6 +164,13 @@ static const struct key keys[] = {
     { "metrics", "group_overrun", add_time_metric, METRIC_GROUP_OVERRUN },
     { "metrics", "stall_reports", add_metric, METRIC_STALL_REPORTS },
     { "groups", "background", add_string, MEMBER(background_groups) },
+    { "placement", "cpu_flag", add_string, MEMBER(cpu_flags) },
+    { "placement", "count_flag", add_string, MEMBER(count_flags) },
+    { "placement", "unpinned_flag", add_string, MEMBER(unpinned_flags) },
+    { "placement", "file", set_path, MEMBER(settings_file) },
+    { "placement", "file_variable", set_string, MEMBER(settings_variable) },
+    { "placement", "heap_alignment_bits", set_bits, MEMBER(heap_alignment_bits) },
+    { "placement", "heap_shard_bits", set_bits, MEMBER(heap_shard_bits) },
     { "polling", "frame", add_frame, PURPOSE_POLLING },
     { "work", "frame", add_frame, PURPOSE_WORK },
     { "sleeping", "call", add_string, MEMBER(wait_calls) },

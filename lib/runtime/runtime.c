@@ -6,12 +6,18 @@
 
 #include <ctype.h>
 
-static bool inherit_list(struct runtime *runtime, string_array *own, const string_array *inherited)
+/* Every list of strings that is inherited. */
+static const size_t lists[] = {
+    offsetof(struct runtime, shard_threads),  offsetof(struct runtime, helper_threads),
+    offsetof(struct runtime, marker_threads), offsetof(struct runtime, port_flags),
+    offsetof(struct runtime, filters),        offsetof(struct runtime, background_groups),
+    offsetof(struct runtime, cpu_flags),      offsetof(struct runtime, count_flags),
+    offsetof(struct runtime, unpinned_flags), offsetof(struct runtime, wait_calls),
+};
+
+static string_array *list_at(const struct runtime *runtime, size_t offset)
 {
-    array_each (item, inherited)
-        if (!array_add(own, pool_string(&runtime->strings, *item)))
-            return false;
-    return true;
+    return (string_array *)(void *)((char *)runtime + offset);
 }
 
 static void inherit_string(struct runtime *runtime, const char **own, const char *inherited)
@@ -27,13 +33,16 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
     inherit_string(runtime, &runtime->path, parent->path);
     inherit_string(runtime, &runtime->shard_label, parent->shard_label);
     inherit_string(runtime, &runtime->group_label, parent->group_label);
-    bool whole = inherit_list(runtime, &runtime->shard_threads, &parent->shard_threads) &&
-                 inherit_list(runtime, &runtime->helper_threads, &parent->helper_threads) &&
-                 inherit_list(runtime, &runtime->marker_threads, &parent->marker_threads) &&
-                 inherit_list(runtime, &runtime->port_flags, &parent->port_flags) &&
-                 inherit_list(runtime, &runtime->wait_calls, &parent->wait_calls) &&
-                 inherit_list(runtime, &runtime->filters, &parent->filters) &&
-                 inherit_list(runtime, &runtime->background_groups, &parent->background_groups);
+    inherit_string(runtime, &runtime->settings_file, parent->settings_file);
+    inherit_string(runtime, &runtime->settings_variable, parent->settings_variable);
+    if (!runtime->heap_shard_bits) {
+        runtime->heap_shard_bits = parent->heap_shard_bits;
+        runtime->heap_alignment_bits = parent->heap_alignment_bits;
+    }
+    bool whole = true;
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        array_each (item, list_at(parent, lists[i]))
+            whole = whole && array_add(list_at(runtime, lists[i]), pool_string(&runtime->strings, *item));
     array_each (port, &parent->ports)
         whole = whole && array_add(&runtime->ports, *port);
     array_each (rule, &parent->metrics) {
@@ -54,16 +63,11 @@ void runtime_free(struct runtime *runtime)
     if (!runtime)
         return;
     array_free(&runtime->processes);
-    array_free(&runtime->shard_threads);
-    array_free(&runtime->helper_threads);
-    array_free(&runtime->marker_threads);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        array_free(list_at(runtime, lists[i]));
     array_free(&runtime->ports);
-    array_free(&runtime->port_flags);
-    array_free(&runtime->filters);
     array_free(&runtime->metrics);
-    array_free(&runtime->background_groups);
     array_free(&runtime->frames);
-    array_free(&runtime->wait_calls);
     pool_free(&runtime->strings);
     free(runtime);
 }

@@ -48,6 +48,11 @@ struct runtime {
     ARRAY(struct metric_rule) metrics;
     string_array background_groups;
 
+    string_array cpu_flags, count_flags, unpinned_flags;
+    const char *settings_file, *settings_variable;
+    uint8_t heap_alignment_bits,
+        heap_shard_bits; /* shard N's heap is at an aligned base + (N << bits); 0 when unknown */
+
     ARRAY(struct frame_rule) frames;
     string_array wait_calls; /* in which the reactor itself sleeps */
 

@@ -15,7 +15,7 @@ struct target_thread {
     int32_t shard; /* that it runs or helps, else -1 */
     enum role role;
     const char *name;
-    hwloc_bitmap_t cpus; /* read for rows only */
+    hwloc_bitmap_t cpus; /* read for rows; for others it may be NULL */
     const char *cpu_list;
 };
 

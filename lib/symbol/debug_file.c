@@ -2,6 +2,7 @@
 
 #include "base/scoped.h"
 #include "base/text.h"
+#include "host/regular_file.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-/* Opening ELF files that the target names, and small questions to put to one. */
+/* Small questions to put to an ELF file. */
 #pragma once
 
 #include <gelf.h>
@@ -6,10 +6,6 @@
 #include <stdint.h>
 
 #define BUILD_ID_BYTES 129
-
-/* Opens `path` as a process whose root is `root_fd` would, or as we would when that is AT_FDCWD.
- * Only a regular file is opened: merely opening a device can act on it. Returns -1 with errno set. */
-int open_regular(int root_fd, const char *path);
 
 /* NULL unless it is an ELF file. */
 Elf *elf_file_begin(int fd);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "host/regular_file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -41,3 +41,11 @@ add_seastar() {
         shard=$((shard + 1))
     done
 }
+
+# A window of one second, in which a task ran on a CPU: add_activity PID TID NAME CPU PERCENT [STATE]
+add_activity() {
+    local zeros="0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0"
+    put shardkit/window_ns 1000000000
+    put "earlier/proc/$1/task/$2/stat" "$2 ($3) ${6:-S} 1 1 1 0 -1 0 0 0 0 0 500 0 0 0 20 0 2 0 $2 $zeros $4"
+    put "proc/$1/task/$2/stat" "$2 ($3) ${6:-S} 1 1 1 0 -1 0 0 0 0 0 $((500 + $5)) 0 0 0 20 0 2 0 $2 $zeros $4"
+}

@@ -121,7 +121,7 @@ int main(int argc, char **argv)
     static struct module_set modules;
     static struct space space;
     static struct code_address ours[STACK_DEPTH_LIMIT];
-    space = (struct space){ .modules = &modules, .host = host_open(NULL, NULL), .pid = pid };
+    space = (struct space){ .modules = &modules, .host = host_open(NULL, NULL, NULL), .pid = pid };
     Dwfl *session = attach(pid);
     if (space_read_maps(&space, NULL) < 0)
         return 1;

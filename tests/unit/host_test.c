@@ -48,7 +48,7 @@ static void a_cpu_that_goes_offline_has_no_usage(void **state)
 
 static void quotas_are_read_from_ancestors_in_both_versions(void **state)
 {
-    scoped(host_close_scoped) struct host *host = host_open("tests/data/cgroups", NULL);
+    scoped(host_close_scoped) struct host *host = host_open("tests/data/cgroups", NULL, NULL);
     scoped_array quota_array quotas = { 0 };
     for (int32_t version = 1; version <= 2; version++) {
         assert_true(cgroup_read_quotas(host, version, &quotas));

@@ -1,0 +1,157 @@
+/* shardcheck: are the shards placed well, and placed as they were meant to be? */
+#include "common/command.h"
+#include "common/findings.h"
+#include "diagnose/audit.h"
+#include "driver/placement.h"
+#include "shardcheck/show.h"
+
+#define DEFAULT_SECONDS 0.5
+#define LEAST_SECONDS 0.1
+
+struct request {
+    struct selection selection;
+    struct placement_options placement;
+    const char *expect, *expect_mask, *snapshot;
+    bool show, children;
+    int fail_level;
+};
+
+static int print_audit_json(const struct audit *audit)
+{
+    json_t *skipped = json_array();
+    array_each (check, &audit->skipped)
+        json_array_append_new(skipped, json_pack("{ss so}", "id", check->id, "reason", json_text(check->reason)));
+    return print_json(json_pack("{si so so so}", "schema", JSON_SCHEMA, "findings", json_findings(&audit->findings),
+                                "passed", json_strings(&audit->passed), "skipped", skipped));
+}
+
+static void print_subjects(const struct placement *placement)
+{
+    size_t plain = 0;
+    array_each (process, &placement->processes) {
+        const sk_target *target = process->target;
+        scoped_cpus hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
+        scoped_text struct text list = { 0 };
+        if (!process->audited || !cpus || (!target->runtime && plain++))
+            continue;
+        row_each (thread, target)
+            hwloc_bitmap_or(cpus, cpus, thread->cpus);
+        print_line("%s (pid %d): %zu %s%s on CPU%s %s", target->name, target->pid, target->row_count,
+                   target->runtime ? "shard" : "thread", plural(target->row_count),
+                   plural((uint64_t)hwloc_bitmap_weight(cpus)), cpus_format(&list, cpus, CPUS_KERNEL));
+    }
+    if (plain > 1)
+        print_line("and %zu more process%s", plain - 1, plain == 2 ? "" : "es");
+}
+
+static void print_audit(const struct placement *placement, const struct audit *audit)
+{
+    print_subjects(placement);
+    putchar('\n');
+    print_findings(&audit->findings);
+    if (audit->findings.list.count)
+        putchar('\n');
+    scoped_text struct text ids = { 0 };
+    array_each (id, &audit->passed)
+        text_join(&ids, ", ", "%s", *id);
+    print_line("Passed: %s", ids.length ? text_string(&ids) : "nothing");
+    text_cut(&ids, 0);
+    array_each (check, &audit->skipped) {
+        text_join(&ids, ", ", "%s", check->id);
+        if (check != array_last(&audit->skipped) && equal(check->reason, check[1].reason))
+            continue;
+        print_line("Not checked: %s (%s)", text_string(&ids), check->reason);
+        text_cut(&ids, 0);
+    }
+}
+
+static int run_audit(const struct request *request, sk_targets *targets, const struct expectation *expectation,
+                     hwloc_const_bitmap_t shards)
+{
+    sk_error error;
+    bool any_reactor = false;
+    array_each (target, &targets->found)
+        any_reactor |= (*target)->runtime != NULL;
+    /* Passing a process that has nothing to check would let a bad deployment through. */
+    if (!any_reactor && (!request->children || request->expect || request->expect_mask))
+        return trouble("%s (pid %d) is not a reactor, so it has no shards to check; use --show or --children, or "
+                       "describe it with --runtime FILE",
+                       targets->found.items[0]->name, targets->found.items[0]->pid);
+    scoped(placement_free) struct placement placement = { 0 };
+    scoped(audit_free) struct audit audit = { 0 };
+    if (placement_read(targets, targets->found.count, &request->placement, &placement, &error) < 0 ||
+        audit_placement(&placement, expectation, shards, &audit, &error) < 0)
+        return trouble("%s", error.message);
+    if (!request->selection.json)
+        print_audit(&placement, &audit);
+    else if (print_audit_json(&audit) != EXIT_DONE)
+        return EXIT_TROUBLE;
+    if (request->snapshot && placement_save(targets->host, request->snapshot, &error) < 0)
+        return trouble("%s", error.message);
+    return findings_status(&audit.findings, request->fail_level);
+}
+
+static int check(struct request *request)
+{
+    sk_error error;
+    scoped(expectation_free) struct expectation expectation = { 0 };
+    const char *expected = request->expect ? request->expect : request->expect_mask;
+    if (expected && expectation_parse(expected, request->expect_mask, &expectation, &error) < 0)
+        return trouble("%s", error.message);
+    scoped(transcript_free) struct transcript transcript = { 0 };
+    request->selection.transcript = request->snapshot ? &transcript : NULL;
+    scoped(targets_free_scoped) sk_targets *targets = find_targets(&request->selection);
+    request->selection.transcript = NULL;
+    if (!targets)
+        return EXIT_TROUBLE;
+    scoped_cpus hwloc_bitmap_t shards = NULL;
+    if ((request->selection.shards &&
+         !(shards = target_parse_shards(targets->found.items[0], request->selection.shards, &error))) ||
+        (request->children && placement_add_children(targets, &error) < 0))
+        return trouble("%s", error.message);
+    return command_finish(request->show ? show_affinities(targets, shards, request->selection.json)
+                                        : run_audit(request, targets, &expectation, shards));
+}
+
+int main(int argc, char **argv)
+{
+    struct request request = { .fail_level = SK_WARNING, .placement.seconds = DEFAULT_SECONDS };
+    const struct command_option options[] = {
+        PROCESS_OPTIONS(&request.selection),
+        SHARDS_OPTION(&request.selection),
+        { 0, "children", NULL, OPTION_FLAG, &request.children,
+          "the process with all its descendants; it need not be a reactor" },
+        { 0, "show", NULL, OPTION_FLAG, &request.show, "only list every thread's affinity, as list and mask" },
+        { 0, "expect", "CPUS|MAP", OPTION_TEXT, &request.expect,
+          "the shards must be pinned one each within 0-15:2 or 0xff, or as in 0=2,1=4" },
+        { 0, "expect-mask", "MASK", OPTION_TEXT, &request.expect_mask,
+          "the same for a mask such as ff or ffff0000,00000000" },
+        { 'd', "duration", "SECONDS", OPTION_SECONDS, &request.placement.seconds,
+          "how long to watch for intruders and interrupts (default 0.5)" },
+        { 0, "snapshot", "FILE", OPTION_TEXT, &request.snapshot, "save what was read as a tar file, for --sysroot" },
+        { 0, "fail-on", "LEVEL", OPTION_LEVEL, &request.fail_level,
+          "exit with 1 on a note, a warning (the default), or never" },
+        JSON_OPTION(&request.selection),
+        RUNTIME_OPTION(&request.selection),
+        SYSROOT_OPTION(&request.selection),
+        TOPOLOGY_OPTION(&request.placement.topology),
+        { 0 },
+    };
+    const struct command command = { .usage = "shardcheck [-n NAME | -p PID] [--expect CPUS|MAP] [OPTION]...\n"
+                                              "       shardcheck --show [--children] -p PID",
+                                     .summary =
+                                         "Audit where shards run and what shares their CPUs. It changes nothing.",
+                                     .options = options };
+    const int operand = command_parse(&command, argc, argv);
+    if (operand < argc)
+        return trouble("'%s' is not an option; name a process with -n NAME or -p PID", argv[operand]);
+    if (request.expect && request.expect_mask)
+        return trouble("--expect and --expect-mask say the same thing; give one");
+    if (request.show && (request.expect || request.expect_mask || request.snapshot))
+        return trouble("--show only lists; drop it to use --expect or --snapshot");
+    if (request.placement.seconds < LEAST_SECONDS || (request.snapshot && equal(request.snapshot, "-")))
+        return trouble(request.placement.seconds < LEAST_SECONDS
+                           ? "the kernel counts in ticks; give -d 0.1 or more"
+                           : "the findings go to standard output; give --snapshot a file");
+    return check(&request);
+}

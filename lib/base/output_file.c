@@ -1,0 +1,61 @@
+#include "base/output_file.h"
+
+#include "base/scoped.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+static int open_destination(struct output_file *file, sk_error *error)
+{
+    struct stat status;
+    int fd;
+    if (equal(file->path, "-") || equal(file->path, "/dev/stdout")) {
+        fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    } else if (lstat(file->path, &status) < 0 || S_ISREG(status.st_mode)) {
+        if (asprintf(&file->temporary, "%s.XXXXXX.part", file->path) < 0) {
+            file->temporary = NULL;
+            return fail_memory(error);
+        }
+        fd = mkostemps(file->temporary, (int)strlen(".part"), O_CLOEXEC);
+        if (fd < 0)
+            free(take(file->temporary));
+    } else if (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)) {
+        fd = open(file->path, O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+    } else {
+        return fail(error, SK_BAD_INPUT, "%s is %s; name a plain file", file->path,
+                    S_ISLNK(status.st_mode) ? "a symbolic link, which is not followed" : "not a file");
+    }
+    return fd < 0 ? fail_errno(error, "choose another place than %s", file->path) : fd;
+}
+
+int output_file_open(struct output_file *file, const char *path, sk_error *error)
+{
+    *file = (struct output_file){ .path = allocated(strdup(path), error) };
+    const int fd = file->path ? open_destination(file, error) : -1;
+    file->stream = fd < 0 ? NULL : allocated(fdopen(fd, "w"), error);
+    if (file->stream)
+        return 0;
+    release_fd(&fd);
+    output_file_close(file);
+    return -1;
+}
+
+int output_file_commit(struct output_file *file, sk_error *error)
+{
+    if (fflush(file->stream) != 0 || ferror(file->stream) ||
+        (file->temporary && rename(file->temporary, file->path) < 0))
+        return fail_errno(error, "cannot write %s; make room, or choose another place", file->path);
+    free(take(file->temporary));
+    return 0;
+}
+
+void output_file_close(struct output_file *file)
+{
+    release_file(&file->stream);
+    if (file->temporary)
+        unlink(file->temporary);
+    free(file->temporary);
+    free(file->path);
+    *file = (struct output_file){ 0 };
+}

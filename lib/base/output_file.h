@@ -1,0 +1,21 @@
+/* Writing a file as root in a folder that others may write to, without losing what was there if we fail. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+struct output_file {
+    FILE *stream;
+    char *path;
+    char *temporary; /* NULL when writing straight to a device, a pipe or standard output */
+};
+
+/* "-" is standard output. A symbolic link is refused. The file is private, and has another name until committed. */
+int output_file_open(struct output_file *file, const char *path, sk_error *error);
+
+/* Checks that all was written, and gives the file its name. It stays open. */
+int output_file_commit(struct output_file *file, sk_error *error);
+
+/* Removes a file that was not committed. Takes a zeroed one too. */
+void output_file_close(struct output_file *file);

@@ -1,0 +1,168 @@
+/* Rules for what else runs where the shards do. */
+#include "diagnose/audit_rules.h"
+
+#define INTRUDER_PERCENT 10.0
+#define BUSY_PERCENT 50.0
+#define IDLE_PERCENT 50.0
+
+/* On a host this small, the tuners mean every CPU to take interrupts. */
+#define SMALL_HOST_CPUS 4
+
+static const char one_moment[] = "the saved tree holds one moment, not a window";
+
+static bool wants_a_cpu(const struct placement *placement, const struct target_thread *thread)
+{
+    const struct active_task *task = array_find_id(&placement->activity.tasks, thread->tid);
+    return task && (task->runnable || task->percent >= BUSY_PERCENT);
+}
+
+/* Lists the busy threads of all audited processes that have the same CPUs as `thread`. False unless it is the first. */
+static bool list_crowd(const struct placement *placement, const struct target_thread *thread, id_array *tids)
+{
+    tids->count = 0;
+    array_each (process, &placement->processes)
+        row_each (other, process->target) {
+            if (!process->audited || process->target->runtime || !hwloc_bitmap_isequal(other->cpus, thread->cpus) ||
+                !wants_a_cpu(placement, other))
+                continue;
+            if ((!tids->count && other != thread) || !array_add(tids, other->tid))
+                return false;
+        }
+    return true;
+}
+
+const char *check_crowding(struct inspection *inspection, const struct placed_process *process)
+{
+    const struct placement *placement = inspection->placement;
+    scoped_array id_array tids = { 0 };
+    row_each (thread, process->target) {
+        if (!wants_a_cpu(placement, thread) || !list_crowd(placement, thread, &tids) ||
+            tids.count <= (size_t)hwloc_bitmap_weight(thread->cpus))
+            continue;
+        scoped_cpus hwloc_bitmap_t idle = usable_cpus(inspection, process);
+        if (!idle)
+            return "out of memory";
+        cpus_each (cpu, idle) {
+            const struct cpu_usage *usage = array_find_id(&placement->activity.cpus, cpu);
+            if (!usage || !(usage->idle >= IDLE_PERCENT) || cpus_has(thread->cpus, cpu) ||
+                cpus_has(inspection->occupied, cpu) || cpus_has(placement->isolated, cpu))
+                hwloc_bitmap_clr(idle, (unsigned)cpu);
+        }
+        if (hwloc_bitmap_iszero(idle))
+            continue;
+        const char *idle_list = list_of(inspection, idle);
+        hwloc_bitmap_or(idle, idle, thread->cpus);
+        scoped_text struct text commands = { 0 };
+        array_each (tid, &tids)
+            text_join(&commands, "; ", "taskset -cp %s %d", list_of(inspection, idle), *tid);
+        struct finding *finding =
+            flag(inspection, process, NULL, SK_WARNING,
+                 tell(inspection, "%zu busy threads, %s among them, are confined to CPU %s, while CPU %s is idle.",
+                      tids.count, name_of(inspection, process), thread->cpu_list, idle_list),
+                 tell(inspection, "%s", text_string(&commands)));
+        finding_add_number(finding, "threads", (double)tids.count);
+        finding_add_text(finding, "cpus", thread->cpu_list);
+        finding_add_text(finding, "idle_cpus", idle_list);
+    }
+    return placement->activity.seconds > 0 ? NULL : one_moment;
+}
+
+/* The shards and helpers that other rules speak for: its own, and any that are pinned. */
+static bool is_accounted_for(const struct inspection *inspection, const struct placed_process *process,
+                             const struct active_task *task)
+{
+    array_each (other, &inspection->placement->processes)
+        if (other->target->pid == task->pid)
+            array_each (thread, &other->target->threads)
+                if (thread->tid == task->tid && thread->role != ROLE_PLAIN)
+                    return other == process || (thread->cpus && cpus_only(thread->cpus) >= 0);
+    return false;
+}
+
+static const struct target_thread *shard_on(const struct inspection *inspection, const struct placed_process *process,
+                                            int32_t cpu)
+{
+    if (cpus_has(inspection->occupied, cpu))
+        row_each (thread, process->target)
+            if (cpus_only(thread->cpus) == cpu && is_chosen(inspection, thread))
+                return thread;
+    return NULL;
+}
+
+/* The CPUs that have no shard, or NULL when there are none. */
+static const char *spare_list(struct inspection *inspection)
+{
+    scoped_cpus hwloc_bitmap_t spare = hwloc_bitmap_dup(inspection->placement->online);
+    if (!spare)
+        return NULL;
+    hwloc_bitmap_andnot(spare, spare, inspection->occupied);
+    hwloc_bitmap_andnot(spare, spare, inspection->placement->isolated);
+    return hwloc_bitmap_iszero(spare) ? NULL : list_of(inspection, spare);
+}
+
+const char *check_intruders(struct inspection *inspection, const struct placed_process *process)
+{
+    const struct activity *activity = &inspection->placement->activity;
+    const char *spare = spare_list(inspection);
+    array_each (task, &activity->tasks) {
+        const struct target_thread *thread = shard_on(inspection, process, task->cpu);
+        /* Many tasks that take turns each get little, and are all the while waiting for more. */
+        if (!thread || !(task->percent >= INTRUDER_PERCENT || (task->runnable && task->percent > 0)) ||
+            (task->kernel_thread && after_prefix(task->name, "ksoftirqd")) ||
+            is_accounted_for(inspection, process, task))
+            continue;
+        const char *advice =
+            task->kernel_thread ? "keep the kernel's workers off the shards: see /sys/devices/virtual/workqueue/cpumask"
+            : spare             ? tell(inspection, "taskset -cp %s %d", spare, task->tid)
+                                : tell(inspection, "stop pid %d, or leave it a CPU: every one has a shard", task->pid);
+        struct finding *finding =
+            flag(inspection, process, thread, SK_WARNING,
+                 tell(inspection, "%s (pid %d) used %.0f%% of CPU %d, where shard %d of %s runs.", task->name,
+                      task->pid, task->percent, task->cpu, thread->shard, name_of(inspection, process)),
+                 advice);
+        finding_add_number(finding, "cpu", task->cpu);
+        finding_add_text(finding, "intruder", task->name);
+        finding_add_number(finding, "intruder_pid", task->pid);
+        finding_add_number(finding, "intruder_share", task->percent);
+    }
+    return activity->seconds > 0 ? NULL : one_moment;
+}
+
+const char *check_shard_interrupts(struct inspection *inspection, const struct placed_process *process)
+{
+    const struct placement *placement = inspection->placement;
+    const int cpus = hwloc_bitmap_weight(placement->online);
+    if (cpus && cpus <= SMALL_HOST_CPUS)
+        return NULL;
+    if (!placement->activity.has_interrupts || !cpus)
+        return cpus ? "the rates of interrupts are unknown" : "the number of CPUs is unknown";
+    const char *spare = spare_list(inspection);
+    row_each (thread, process->target) {
+        const struct interrupt_rate *most = NULL;
+        double total = 0;
+        scoped_text struct text commands = { 0 };
+        array_each (rate, &placement->activity.interrupts) {
+            /* An NVMe drive has a queue for each CPU, whose interrupt is that shard's own I/O and cannot be moved. */
+            if (rate->cpu != cpus_only(thread->cpus) || after_prefix(rate->name, "nvme"))
+                continue;
+            most = most ? most : rate;
+            total += rate->per_second;
+            if (spare && rate->per_second * 100 >= most->per_second)
+                text_join(&commands, "; ", "echo %s > /proc/irq/%d/smp_affinity_list", spare, rate->irq);
+        }
+        if (!most || total < BUSY_INTERRUPTS_PER_SECOND || !is_chosen(inspection, thread))
+            continue;
+        struct finding *finding =
+            flag(inspection, process, thread, SK_WARNING,
+                 tell(inspection,
+                      "CPU %d, where shard %d of %s runs, takes %.0f interrupts a second, most of all IRQ %d (%s).",
+                      most->cpu, thread->shard, name_of(inspection, process), total, most->irq, most->name),
+                 spare ? tell(inspection, "%s  # and keep irqbalance from moving them back", text_string(&commands))
+                       : "restart it with a core left free for interrupts, and route them there");
+        finding_add_number(finding, "cpu", most->cpu);
+        finding_add_number(finding, "irq", most->irq);
+        finding_add_text(finding, "device", most->name);
+        finding_add_number(finding, "per_second", total);
+    }
+    return NULL;
+}

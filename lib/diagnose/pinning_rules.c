@@ -1,0 +1,247 @@
+/* Rules for which CPUs the shards are pinned to. */
+#include "diagnose/audit_rules.h"
+
+#include <math.h>
+
+static const char no_spare_cpu[] = "restart it with fewer shards, or with more CPUs: there is none to spare";
+
+/* Where its helper still is, if that is free: the shard was there, and its memory is near. */
+static int home_for(struct inspection *inspection, const struct placed_process *process,
+                    const struct target_thread *thread)
+{
+    int cpu = -1;
+    array_each (helper, &process->target->threads)
+        if (cpu < 0 && helper->role == ROLE_HELPER && helper->shard == thread->shard && helper->cpus &&
+            cpus_only(helper->cpus) >= 0)
+            cpu = take_free_cpu(inspection, helper->cpus);
+    scoped_cpus hwloc_bitmap_t usable = usable_cpus(inspection, process);
+    hwloc_const_bitmap_t choices[] = { inspection->expectation->cpus, process->flags.cpus, thread->cpus, usable };
+    for (size_t i = 0; cpu < 0 && i < COUNT_OF(choices); i++)
+        cpu = take_free_cpu(inspection, choices[i]);
+    return cpu;
+}
+
+const char *check_unpinned(struct inspection *inspection, const struct placed_process *process)
+{
+    const sk_target *target = process->target;
+    size_t count = 0;
+    row_each (thread, target)
+        count += cpus_only(thread->cpus) < 0 && is_chosen(inspection, thread);
+    if (count && process->flags.unpinned_by) {
+        struct finding *finding =
+            flag(inspection, process, NULL, SK_NOTE,
+                 tell(inspection, "the shards of %s are not pinned, as its %s asks.", name_of(inspection, process),
+                      process->flags.unpinned_by),
+                 tell(inspection, "on a machine of its own, restart it without %s", process->flags.unpinned_by));
+        finding_add_number(finding, "shards", (double)count);
+        return NULL;
+    }
+    const bool all = count > 1 && count == target->row_count;
+    scoped_text struct text commands = { 0 };
+    bool room = true;
+    row_each (thread, target) {
+        if (cpus_only(thread->cpus) >= 0 || !is_chosen(inspection, thread))
+            continue;
+        const int cpu = home_for(inspection, process, thread);
+        room = cpu >= 0 && (room || !all);
+        text_cut(&commands, all ? commands.length : 0);
+        add_move(&commands, process, thread, cpu);
+        if (all && thread != &target->threads.items[count - 1])
+            continue;
+        const char *subject =
+            all ? tell(inspection, "none of the %zu shards of %s is pinned: they", count, name_of(inspection, process))
+                : tell(inspection, "shard %d of %s is not pinned: it", thread->shard, name_of(inspection, process));
+        struct finding *finding = flag(inspection, process, all ? NULL : thread, SK_WARNING,
+                                       tell(inspection, "%s may run on CPUs %s.", subject, thread->cpu_list),
+                                       room ? tell(inspection, "%s", text_string(&commands)) : no_spare_cpu);
+        finding_add_text(finding, "cpus", thread->cpu_list);
+        finding_add_number(finding, "shards", all ? (double)count : 1);
+    }
+    return NULL;
+}
+
+/* Whether `process` is the one to report a pair: the one that moves if it is audited, else the one that stays. */
+static bool reports_pair(const struct inspection *inspection, const struct placed_process *process,
+                         const struct pin *staying, const struct pin *moving)
+{
+    const bool chosen = (staying->process == process && is_chosen(inspection, staying->thread)) ||
+                        (moving->process == process && is_chosen(inspection, moving->thread));
+    return chosen && (moving->process->audited ? moving->process : staying->process) == process;
+}
+
+static void check_pair(struct inspection *inspection, const struct placed_process *process,
+                       const struct placed_process *other)
+{
+    scoped_cpus hwloc_bitmap_t shared = hwloc_bitmap_alloc();
+    scoped_text struct text commands = { 0 };
+    const struct pin *first = NULL;
+    const struct pin *own = NULL;
+    size_t count = 0;
+    bool room = true;
+    array_each (pin, &inspection->pins) {
+        first = first && first->cpu == pin->cpu ? first : pin;
+        if (!shared || pin == first || !reports_pair(inspection, process, first, pin) ||
+            (pin->process == process ? first : pin)->process != other)
+            continue;
+        scoped_cpus hwloc_bitmap_t usable = usable_cpus(inspection, pin->process);
+        const int cpu = take_free_cpu(inspection, usable);
+        room = room && cpu >= 0;
+        own = pin->process == process ? pin : first;
+        count++;
+        hwloc_bitmap_set(shared, (unsigned)pin->cpu);
+        add_move(&commands, pin->process, pin->thread, cpu);
+    }
+    if (!own)
+        return;
+    const char *cpus = list_of(inspection, shared);
+    const char *who = other == process
+                          ? tell(inspection, "shards of %s", name_of(inspection, process))
+                          : tell(inspection, "%s and %s", name_of(inspection, process), name_of(inspection, other));
+    const char *option =
+        process->target->runtime->cpu_flags.count ? process->target->runtime->cpu_flags.items[0] : "its settings";
+    struct finding *finding = flag(
+        inspection, process, count == 1 ? own->thread : NULL, SK_WARNING,
+        tell(inspection, "%s are pinned to the same CPU%s %s.", who, plural((uint64_t)hwloc_bitmap_weight(shared)),
+             cpus),
+        room ? tell(inspection, "%s  # and keep them apart with %s", text_string(&commands), option)
+        : other == process
+            ? no_spare_cpu
+            : tell(inspection,
+                   "restart them with fewer shards, and with CPUs of their own in %s: there is none to spare", option));
+    finding_add_text(finding, "cpus", cpus);
+    finding_add_number(finding, "other_pid", other->target->pid);
+    finding_add_number(finding, "shards", (double)count);
+}
+
+const char *check_shared_cpu(struct inspection *inspection, const struct placed_process *process)
+{
+    array_each (other, &inspection->placement->processes)
+        if (other->target->runtime)
+            check_pair(inspection, process, other);
+    return NULL;
+}
+
+static void flag_unexpected(struct inspection *inspection, const struct placed_process *process,
+                            const struct target_thread *thread, const char *expected, int cpu)
+{
+    scoped_text struct text commands = { 0 };
+    add_move(&commands, process, thread, cpu);
+    struct finding *finding =
+        flag(inspection, process, thread, SK_WARNING,
+             tell(inspection, "shard %d of %s is on CPU%s %s, and was expected %s.", thread->shard,
+                  name_of(inspection, process), cpus_only(thread->cpus) < 0 ? "s" : "", thread->cpu_list, expected),
+             cpu >= 0 ? tell(inspection, "%s", text_string(&commands))
+                      : "restart it with fewer shards, or expect more CPUs");
+    finding_add_text(finding, "cpus", thread->cpu_list);
+    finding_add_number(finding, "expected_cpu", cpu >= 0 ? cpu : (double)NAN);
+}
+
+static void check_expected_map(struct inspection *inspection, const struct placed_process *process)
+{
+    scoped_cpus hwloc_bitmap_t present = hwloc_bitmap_alloc();
+    row_each (thread, process->target) {
+        const struct shard_cpu *expected = array_find_id(&inspection->expectation->map, thread->shard);
+        if (present)
+            hwloc_bitmap_set(present, (unsigned)thread->shard);
+        if (is_chosen(inspection, thread) && (!expected || expected->cpu != cpus_only(thread->cpus)))
+            flag_unexpected(inspection, process, thread,
+                            expected ? tell(inspection, "on CPU %d", expected->cpu) : "not to exist",
+                            expected ? expected->cpu : -1);
+    }
+    array_each (expected, &inspection->expectation->map)
+        if (present && !cpus_has(present, expected->shard))
+            flag(inspection, process, &(struct target_thread){ .shard = expected->shard }, SK_WARNING,
+                 tell(inspection, "%s has no shard %d, which was expected on CPU %d.", name_of(inspection, process),
+                      expected->shard, expected->cpu),
+                 "restart it with more shards, or expect fewer");
+}
+
+const char *check_expectation(struct inspection *inspection, const struct placed_process *process)
+{
+    hwloc_const_bitmap_t expected = inspection->expectation->cpus;
+    scoped_cpus hwloc_bitmap_t used = hwloc_bitmap_alloc();
+    if (!expected || !used) {
+        check_expected_map(inspection, process);
+        return NULL;
+    }
+    row_each (thread, process->target) {
+        const int cpu = cpus_only(thread->cpus);
+        if (cpus_has(expected, cpu) && !cpus_has(used, cpu))
+            hwloc_bitmap_set(used, (unsigned)cpu);
+        else if (is_chosen(inspection, thread))
+            flag_unexpected(inspection, process, thread,
+                            tell(inspection, "on one of its own within %s", list_of(inspection, expected)),
+                            take_free_cpu(inspection, expected));
+    }
+    return NULL;
+}
+
+static bool core_is_free(const struct inspection *inspection, const struct hwloc_obj *core, hwloc_const_bitmap_t usable)
+{
+    return hwloc_bitmap_intersects(core->cpuset, usable) && !hwloc_bitmap_intersects(core->cpuset, inspection->taken);
+}
+
+/* On the shard's own node if possible, since its memory stays there. */
+static int take_free_core(struct inspection *inspection, hwloc_const_bitmap_t usable, const struct hwloc_obj *near)
+{
+    for (int anywhere = 0; anywhere <= 1; anywhere++)
+        for (hwloc_obj_t core = NULL;
+             (core = hwloc_get_next_obj_by_type(inspection->placement->topology, HWLOC_OBJ_CORE, core));) {
+            if (!core_is_free(inspection, core, usable) ||
+                !(anywhere || hwloc_bitmap_intersects(core->nodeset, near->nodeset)))
+                continue;
+            scoped_cpus hwloc_bitmap_t threads = hwloc_bitmap_dup(usable);
+            if (threads)
+                hwloc_bitmap_and(threads, threads, core->cpuset);
+            return take_free_cpu(inspection, threads);
+        }
+    return -1;
+}
+
+static void flag_siblings(struct inspection *inspection, const struct placed_process *process,
+                          const struct hwloc_obj *core, hwloc_const_bitmap_t usable)
+{
+    const struct pin *first = NULL;
+    cpus_each (cpu, core->cpuset) {
+        const struct pin *pin = array_find_id(&inspection->pins, cpu);
+        first = first ? first : pin;
+        if (!pin || pin == first || !reports_pair(inspection, process, first, pin))
+            continue;
+        const struct pin *own = pin->process == process ? pin : first;
+        const struct pin *other = own == pin ? first : pin;
+        scoped_text struct text commands = { 0 };
+        add_move(&commands, process, own->thread, take_free_core(inspection, usable, core));
+        struct finding *finding =
+            flag(inspection, process, own->thread, SK_WARNING,
+                 tell(inspection,
+                      "shard %d of %s on CPU %d shares its core with shard %d%s on CPU %d, while whole cores are free.",
+                      own->thread->shard, name_of(inspection, process), own->cpu, other->thread->shard,
+                      other->process == process ? "" : tell(inspection, " of %s", name_of(inspection, other->process)),
+                      other->cpu),
+                 tell(inspection, "%s", text_string(&commands)));
+        finding_add_number(finding, "cpu", own->cpu);
+        finding_add_number(finding, "sibling_cpu", other->cpu);
+    }
+}
+
+const char *check_smt_siblings(struct inspection *inspection, const struct placed_process *process)
+{
+    hwloc_topology_t topology = inspection->placement->topology;
+    scoped_cpus hwloc_bitmap_t usable = usable_cpus(inspection, process);
+    if (!topology || !usable)
+        return "the topology is unknown; pass --topology";
+    int doubled = 0;
+    int free_cores = 0;
+    for (hwloc_obj_t core = NULL; (core = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_CORE, core));) {
+        int shards = 0;
+        cpus_each (cpu, core->cpuset)
+            shards += cpus_has(inspection->occupied, cpu);
+        doubled += shards > 1 ? shards - 1 : 0;
+        free_cores += core_is_free(inspection, core, usable);
+    }
+    /* With more shards than cores, sharing is the plan, and the few cores left over are kept for interrupts. */
+    for (hwloc_obj_t core = NULL;
+         doubled && doubled <= free_cores && (core = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_CORE, core));)
+        flag_siblings(inspection, process, core, usable);
+    return NULL;
+}

@@ -1,0 +1,6 @@
+/* Opening a file that the target names, as root, without trusting it. */
+#pragma once
+
+/* Opens `path` as a process whose root is `root_fd` would, or as we would when that is AT_FDCWD.
+ * Only a regular file is opened: merely opening a device can act on it. Returns -1 with errno set. */
+int open_regular(int root_fd, const char *path);

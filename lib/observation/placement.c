@@ -1,0 +1,19 @@
+#include "observation/placement.h"
+
+void placement_free(struct placement *placement)
+{
+    array_each (process, &placement->processes) {
+        configured_free(&process->flags);
+        configured_free(&process->file);
+        hwloc_bitmap_free(process->cgroup_cpus);
+        array_free(&process->quotas);
+        array_free(&process->heaps);
+    }
+    array_free(&placement->processes);
+    hwloc_topology_destroy_scoped(&placement->topology);
+    hwloc_bitmap_free(placement->online);
+    hwloc_bitmap_free(placement->isolated);
+    hwloc_bitmap_free(placement->tickless);
+    activity_free(&placement->activity);
+    pool_free(&placement->strings);
+}

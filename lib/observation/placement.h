@@ -1,0 +1,52 @@
+/* All that an audit reads of a host and its processes. It is plain data, and holds no verdicts. */
+#pragma once
+
+#include "host/activity.h"
+#include "host/cgroup.h"
+#include "host/pages.h"
+#include "host/topology.h"
+#include "runtime/configured.h"
+
+/* Where some of a process's memory is. */
+struct heap {
+    int32_t shard; /* -1 for the whole process */
+    struct node_pages where;
+};
+
+struct placed_process {
+    const sk_target *target;
+    bool audited; /* the others matter only as its neighbours */
+    struct configured flags, file;
+    hwloc_bitmap_t cgroup_cpus; /* or NULL */
+    bool quotas_known;
+    quota_array quotas;
+    ARRAY(struct heap) heaps; /* by shard, then node */
+    const char *heaps_fault;  /* why there are none, or NULL */
+    bool memory_locked;
+};
+
+struct host_settings {
+    /* "" where the host does not say. */
+    char clock_source[32], clock_sources[256], huge_pages[64];
+    char governor[32]; /* the first on an audited shard's CPU that is not "performance" */
+    int32_t governor_cpu;
+    bool numa_balancing, has_swap;
+    bool sampling_denied;
+};
+
+struct placement {
+    ARRAY(struct placed_process) processes;
+    hwloc_topology_t topology; /* or NULL */
+    hwloc_bitmap_t online;     /* empty when unknown, as are the next two */
+    hwloc_bitmap_t isolated, tickless;
+    struct activity activity; /* with only the interrupts that are still routed to the CPU that took them */
+    struct host_settings settings;
+    struct pool strings;
+};
+
+void placement_free(struct placement *placement);
+
+/* Visits the shards of a process, or all its threads if it has none. */
+#define row_each(thread, target)                                       \
+    for (const struct target_thread *thread = (target)->threads.items; \
+         thread < (target)->threads.items + (target)->row_count; thread++)
