@@ -26,7 +26,8 @@ LIBS := $(shell $(PKG_CONFIG) --libs $(REQUIRES) 2>/dev/null) -liberty -lm -pthr
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 COMMANDS := $(notdir $(wildcard cmd/shard*))
 LIBRARY_OBJECTS := $(call objects,lib/*/*.c lib/*/*/*.c)
-GENERATED := $(BUILD)/generated/runtimes.inc $(BUILD)/generated/syscalls.inc
+GENERATED := $(BUILD)/generated/runtimes.inc $(BUILD)/generated/syscalls.inc \
+	$(BUILD)/generated/page.html.inc $(BUILD)/generated/page.js.inc
 INTERNAL := $(BUILD)/obj/libinternal.a
 SHARED := libshardkit.so.$(VERSION)
 PROGRAMS := $(COMMANDS:%=$(BUILD)/bin/%) $(BUILD)/bin/sharddemo
@@ -47,11 +48,17 @@ $(BUILD)/obj/%.o: %.c GNUmakefile | packages $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(WARNINGS) $(WERROR) -fPIC -fvisibility=hidden -fstack-protector-strong $(CFLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
 
+AS_C_STRING = sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/'
+
+$(BUILD)/generated/page.%.inc: lib/format/page.%
+	@mkdir -p $(@D)
+	$(AS_C_STRING) $< > $@
+
 # The descriptions become C strings. The folder is a prerequisite so that removing one counts too.
 $(BUILD)/generated/runtimes.inc: $(sort $(wildcard integrations/runtimes/*.ini)) integrations/demo/demo.ini integrations/runtimes
 	@mkdir -p $(@D)
 	for file in $(filter %.ini,$^); do \
-		echo "{ \"$${file##*/}\","; sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' "$$file"; echo '},'; \
+		echo "{ \"$${file##*/}\","; $(AS_C_STRING) "$$file"; echo '},'; \
 	done > $@
 
 $(BUILD)/generated/syscalls.inc: | packages
@@ -93,13 +100,15 @@ install: all
 	ln -sf $(SHARED) "$(DESTDIR)$(LIBDIR)/libshardkit.so"
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" lib/include/shardkit.h
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(MANUALS)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/systemd/system" integrations/systemd/shardprof-watch.service
 	sed 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|; s|@REQUIRES@|$(REQUIRES)|' \
 		lib/include/shardkit.pc.in > $(BUILD)/shardkit.pc
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)/pkgconfig" $(BUILD)/shardkit.pc
 
 uninstall:
 	rm -f $(COMMANDS:%="$(DESTDIR)$(BINDIR)/%") $(COMMANDS:%="$(DESTDIR)$(MANDIR)/man1/%.1") "$(DESTDIR)$(LIBDIR)"/libshardkit.* \
-		"$(DESTDIR)$(INCLUDEDIR)/shardkit.h" "$(DESTDIR)$(LIBDIR)/pkgconfig/shardkit.pc"
+		"$(DESTDIR)$(INCLUDEDIR)/shardkit.h" "$(DESTDIR)$(LIBDIR)/pkgconfig/shardkit.pc" \
+		"$(DESTDIR)$(PREFIX)/lib/systemd/system/shardprof-watch.service"
 
 # A second make, because this one asked pkg-config before the packages were there.
 demo:

@@ -16,6 +16,7 @@ enum option_kind {
     OPTION_COUNT,   /* uint32_t, from 1 */
     OPTION_NUMBER,  /* double, above 0 */
     OPTION_SECONDS, /* double, above 0; takes ms, s, m and h */
+    OPTION_MOMENT,  /* the same, or 0 */
     OPTION_LEVEL,   /* int: an sk_severity, or LEVEL_NEVER */
 };
 
@@ -34,6 +35,7 @@ struct command {
     const char *usage; /* a line for each form */
     const char *summary;
     const struct command_option *options; /* ended by one without a name */
+    uint64_t *given;                      /* gets a bit for each of them that was; may be NULL */
 };
 
 /* The options that say which process is meant. */

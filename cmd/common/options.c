@@ -75,6 +75,11 @@ static const char *set_value(const struct command_option *option, const char *te
         return count ? NULL : "a whole number above 0";
     case OPTION_NUMBER:
         return parse_real(text, option->value) && *(double *)option->value > 0 ? NULL : "a number above 0";
+    case OPTION_MOMENT:
+        *(double *)option->value = 0;
+        return equal(text, "0") || equal(text, "0s") || equal(text, "0.0") || parse_seconds(text, option->value)
+                   ? NULL
+                   : "a time such as 0, 1.5 or 2m";
     case OPTION_SECONDS:
         return parse_seconds(text, option->value) ? NULL : "a time such as 5, 0.5, 200ms or 2m";
     default:
@@ -98,6 +103,8 @@ static void apply(const struct command *command, int code, const char *spelling)
     for (const struct command_option *option = command->options; option->name; option++) {
         if (code_of(command, option) != code)
             continue;
+        if (command->given)
+            *command->given |= UINT64_C(1) << (option - command->options);
         const char *wanted = set_value(option, optarg ? optarg : "");
         if (wanted)
             exit(trouble("--%s takes %s, not '%s'", option->name, wanted, optarg));

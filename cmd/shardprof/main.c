@@ -1,74 +1,73 @@
 /* shardprof: where each shard's time goes, and what is wrong. */
-#include "common/command.h"
-#include "common/findings.h"
-#include "format/profile_json.h"
-#include "shardprof/print.h"
+#include "shardprof/request.h"
 
-struct request {
-    struct selection selection;
-    sk_profile_options profile;
-    bool pegged, polling;
-    int fail_level;
+#include "common/launch.h"
+
+/* Which options each form takes, between blanks. */
+#define VIEWING " shard pegged threshold polling class json runtime fail-on "
+#define TREES " callers callees lines output "
+#define SAMPLING " frequency stack-size duration "
+#define ATTACHING " name pid metrics "
+#define EVENTS " event period "
+
+static const struct subcommand {
+    const char *name;
+    int (*run)(struct request *request);
+    const char *options;
+    bool takes_files;
+} subcommands[] = {
+    { "a live profile", run_profile, VIEWING TREES SAMPLING ATTACHING EVENTS " cpu paused ", false },
+    { "a command", run_profile,
+      " pegged threshold polling class json runtime fail-on " TREES SAMPLING EVENTS " paused ", false },
+    { "report", run_report, VIEWING TREES " pid from to ", true },
+    { "diff", run_diff, " shard polling class json runtime pid from to against ", true },
+    { "top", run_top, VIEWING SAMPLING ATTACHING EVENTS " cpu count ", false },
+    { "watch", run_watch, VIEWING SAMPLING ATTACHING " for dir output cooldown max-size count ", false },
 };
 
-static int show_progress(void *context, double elapsed_seconds, double total_seconds)
+static int read_classes(struct request *request)
 {
-    const bool *on_terminal = context;
-    if (*on_terminal)
-        fprintf(stderr, "\r\033[Ksampling: %.1f of %.1f s (Ctrl-C reports what there is)", elapsed_seconds,
-                total_seconds);
-    return interrupted();
+    scoped_free char *copy = request->classes ? strdup(request->classes) : NULL;
+    for (char *rest = copy; rest;) {
+        const char *name = trim(strsep(&rest, ","));
+        enum state state = 0;
+        while (state < ON_CPU_STATES && !equal(name, state_name(state)))
+            state++;
+        if (state == ON_CPU_STATES)
+            return trouble("'%s' is not a class; use work, kernel, polling or unknown", name);
+        request->states |= 1U << state;
+    }
+    return EXIT_DONE;
 }
 
-static int present(const struct request *request, const sk_report *report, const char *source)
+static int dispatch(struct request *request, const struct command *command, uint64_t given)
 {
-    array_each (line, &report->observation->remarks)
-        remark("%s", *line);
-    const struct print_options options = { .source = source,
-                                           .chosen = request->profile.shards || request->profile.cpus,
-                                           .others = request->profile.cpus };
-    if (!request->selection.json)
-        print_report(report, &options);
-    else if (print_json(profile_json(report->ledger, &report->findings, request->polling)) != EXIT_DONE)
-        return EXIT_TROUBLE;
-    return command_finish(findings_status(&report->findings, request->fail_level));
-}
-
-static int profile_live(struct request *request)
-{
-    scoped(targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
-    if (!targets)
-        return EXIT_TROUBLE;
-    bool on_terminal = isatty(STDERR_FILENO);
-    sk_profile_options options = request->profile;
-    options.progress = show_progress;
-    options.context = &on_terminal;
-    raise_file_limit();
-    catch_interrupts();
-    sk_error error;
-    scoped(report_free_scoped) sk_report *report = report_profile(targets->found.items[0], &options, true, &error);
-    if (on_terminal)
-        fputs("\r\033[K", stderr);
-    return report ? present(request, report, NULL) : trouble("%s", error.message);
-}
-
-static int report_file(const struct request *request, int count, char **operands)
-{
-    if (count != 1)
-        return trouble("report takes one file; see 'shardprof --help'");
-    const struct selection *selection = &request->selection;
-    if (selection->name || selection->pid || selection->metrics || request->profile.cpus ||
-        request->profile.frequency_hz || request->profile.seconds > 0)
-        return trouble("report reads a file, so -n, -p, -C, -F, -d and --metrics do not apply; drop them");
-    sk_error error;
-    scoped(report_free_scoped) sk_report *report =
-        report_read(operands[0], selection->runtime, &request->profile, &error);
-    return report ? present(request, report, operands[0]) : trouble("%s", error.message);
+    const struct subcommand *subcommand = &subcommands[request->command != NULL];
+    for (size_t i = 2; request->operand_count && !request->command && i < COUNT_OF(subcommands); i++)
+        if (equal(request->operands[0], subcommands[i].name)) {
+            subcommand = &subcommands[i];
+            request->operands++;
+            request->operand_count--;
+            break;
+        }
+    if (request->operand_count && !subcommand->takes_files)
+        return trouble("'%s' is not a subcommand or an option; name a process with -n NAME, read a file with 'report', "
+                       "or put a command after '--'",
+                       request->operands[0]);
+    for (size_t i = 0; command->options[i].name; i++) {
+        char word[32];
+        snprintf(word, sizeof word, " %s ", command->options[i].name);
+        if ((given >> i & 1) && !strstr(subcommand->options, word))
+            return trouble("--%s does not apply to %s; drop it", command->options[i].name, subcommand->name);
+    }
+    if (request->selection.json && (request->print.callers || request->print.callees || request->print.lines))
+        return trouble("trees and lines are text only; drop --json, or export with -o FILE.pprof");
+    return read_classes(request) == EXIT_DONE ? subcommand->run(request) : EXIT_TROUBLE;
 }
 
 int main(int argc, char **argv)
 {
-    struct request request = { .fail_level = LEVEL_NEVER };
+    struct request request = { .fail_level = LEVEL_NEVER, .cooldown_seconds = -1 };
     const struct command_option options[] = {
         PROCESS_OPTIONS(&request.selection),
         { 0, "pegged", NULL, OPTION_FLAG, &request.pegged,
@@ -79,11 +78,35 @@ int main(int argc, char **argv)
         { 'd', "duration", "SECONDS", OPTION_SECONDS, &request.profile.seconds, "how long to sample (default 5)" },
         { 'F', "frequency", "HZ", OPTION_COUNT, &request.profile.frequency_hz,
           "samples a second on each shard (default 499)" },
+        { 'e', "event", "EVENT", OPTION_TEXT, &request.extras.event,
+          "sample on an event such as page-faults; gives no ledger" },
+        { 'c', "period", "COUNT", OPTION_COUNT, &request.period, "take a sample every COUNT events" },
+        { 0, "paused", NULL, OPTION_FLAG, &request.paused, "sample only between a SIGUSR1 and a SIGUSR2" },
         { 0, "stack-size", "BYTES", OPTION_COUNT, &request.profile.stack_bytes,
           "stack copied with each sample (default 32768, at most 65528)" },
+        { 'o', "output", "FILE", OPTION_TEXT, &request.output,
+          "also save a .shardprof recording, .html, .folded, .pprof or .json" },
         { 0, "threshold", "PERCENT", OPTION_NUMBER, &request.profile.threshold,
           "the load from which a shard is pegged (default 90)" },
         { 0, "polling", NULL, OPTION_FLAG, &request.polling, "keep polling among the hot functions" },
+        { 0, "class", "LIST", OPTION_TEXT, &request.classes,
+          "only functions of these classes: work, kernel, polling, unknown" },
+        { 0, "callers", "[=FUNCTION]", OPTION_TEXT, &request.print.callers,
+          "a tree from the hot functions, or that one, up" },
+        { 0, "callees", "[=FUNCTION]", OPTION_TEXT, &request.print.callees,
+          "a tree from the root, or that function, down" },
+        { 0, "lines", NULL, OPTION_FLAG, &request.print.lines, "the hottest source lines" },
+        { 0, "from", "SECONDS", OPTION_MOMENT, &request.replay.from_seconds,
+          "report, diff: only from this far into the file" },
+        { 0, "to", "SECONDS", OPTION_SECONDS, &request.replay.to_seconds, "report, diff: only up to this far" },
+        { 0, "against", "LIST|others", OPTION_TEXT, &request.against, "diff: the shards to compare those of -s with" },
+        { 0, "for", "SECONDS", OPTION_SECONDS, &request.for_seconds, "watch: how long trouble must last (default 5)" },
+        { 0, "dir", "DIR", OPTION_TEXT, &request.directory, "watch: where to record (default .)" },
+        { 0, "cooldown", "SECONDS", OPTION_MOMENT, &request.cooldown_seconds,
+          "watch: the rest after each recording (default 5m)" },
+        { 0, "max-size", "SIZE", OPTION_TEXT, &request.max_size,
+          "watch: how much its recordings may take (default 100M)" },
+        { 0, "count", "N", OPTION_COUNT, &request.count, "watch, top: exit after this many reports" },
         { 0, "fail-on", "LEVEL", OPTION_LEVEL, &request.fail_level,
           "exit with 1 on a note, warning or critical finding" },
         JSON_OPTION(&request.selection),
@@ -91,20 +114,29 @@ int main(int argc, char **argv)
         METRICS_OPTION(&request.selection),
         { 0 },
     };
+    uint64_t given = 0;
     const struct command command = {
-        .usage = "shardprof [-n NAME | -p PID] [--pegged | -s LIST | -C LIST] [OPTION]...\n"
-                 "       shardprof report [--runtime NAME|FILE] FILE.folded",
+        .usage = "shardprof [-n NAME | -p PID] [--pegged | -s LIST | -C LIST] [-o FILE] [OPTION]...\n"
+                 "       shardprof [OPTION]... -- COMMAND...\n"
+                 "       shardprof report FILE        a recording, a perf.data or folded stacks\n"
+                 "       shardprof diff FILE [FILE]   two profiles, or a shard and its peers\n"
+                 "       shardprof top                a report every second\n"
+                 "       shardprof watch              wait for trouble, and record it",
         .summary = "Split each shard's time into work, kernel, polling and waiting, and say what is wrong.",
-        .options = options
+        .options = options,
+        .given = &given
     };
-    const int operand = command_parse(&command, argc, argv);
+    const int launched = launch_find(argc, argv);
+    const int own_words = launched ? launched - 1 : argc;
+    const int operand = command_parse(&command, own_words, argv);
+    request.command = launched ? argv + launched : NULL;
+    request.operands = argv + operand;
+    request.operand_count = own_words - operand;
     request.profile.shards = request.selection.shards;
     request.profile.metrics = request.selection.metrics;
     request.profile.flags = (request.pegged ? SK_PROFILE_HOTTEST : 0U) | (request.polling ? SK_PROFILE_POLLING : 0U);
-    if (operand == argc)
-        return profile_live(&request);
-    if (equal(argv[operand], "report"))
-        return report_file(&request, argc - operand - 1, argv + operand + 1);
-    return trouble("'%s' is not a subcommand; name a process with -n NAME or -p PID, or see 'shardprof --help'",
-                   argv[operand]);
+    request.extras.period = request.period;
+    request.replay.runtime = request.selection.runtime;
+    request.replay.pid = (int32_t)request.selection.pid;
+    return dispatch(&request, &command, given);
 }

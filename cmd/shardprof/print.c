@@ -6,6 +6,7 @@
 #include "common/command.h"
 #include "common/findings.h"
 #include "common/table.h"
+#include "ledger/call_tree.h"
 #include "ledger/callers.h"
 
 #include <ctype.h>
@@ -14,6 +15,7 @@
 #define FUNCTIONS_SHOWN 10
 #define FUNCTIONS_ALWAYS_SHOWN 3
 #define OTHERS_SHOWN 15
+#define PLAIN_THREADS_SHOWN 3
 
 /* What would print as 0.0 gets no line or column. */
 #define VISIBLE_PERCENT 0.05
@@ -39,9 +41,11 @@ static void print_heading(const struct ledger *ledger, const char *source)
              has_shards(ledger) ? "shard" : "busy thread", plural(ledger->shards.count));
     if (observation_is_timed(observation))
         text_add(&line, ", %.1f s", seconds_of(observation->end_ns - observation->start_ns));
+    else if (observation->event)
+        text_add(&line, "; figures are shares of each thread's %s", observation->event);
     else
         text_add(&line, "; figures are shares of each thread's samples, not of time");
-    if (observation->frequency_hz)
+    if (observation->frequency_hz && observation_is_timed(observation))
         text_add(&line, " at %u Hz", observation->frequency_hz);
     if (observation->endpoint)
         text_add(&line, "; metrics from %s", observation->endpoint);
@@ -52,12 +56,22 @@ static bool state_is_shown(const struct ledger *ledger, enum state state)
 {
     const bool always = state != STATE_UNKNOWN && state != STATE_THROTTLED && state != STATE_BLOCKED;
     array_each (shard, &ledger->shards)
-        if (shard->thread->profiled && shard->time[state] >= (always ? 0 : VISIBLE_PERCENT))
+        if (!ledger->observation->event && shard->thread->profiled &&
+            shard->time[state] >= (always ? 0 : VISIBLE_PERCENT))
             return true;
     return false;
 }
 
-static void print_ledger(const struct ledger *ledger)
+static bool is_among_hottest(const struct ledger *ledger, const struct shard_ledger *shard, size_t count)
+{
+    size_t hotter = 0;
+    array_each (other, &ledger->shards)
+        hotter += or_zero(other->most_load) > or_zero(shard->most_load) ||
+                  (or_zero(other->most_load) == or_zero(shard->most_load) && other < shard);
+    return hotter < count;
+}
+
+static void print_ledger(const struct ledger *ledger, size_t most_rows)
 {
     const bool timed = observation_is_timed(ledger->observation);
     const bool sharded = has_shards(ledger);
@@ -82,6 +96,8 @@ static void print_ledger(const struct ledger *ledger)
     scoped_text struct text list = { 0 };
     array_each (shard, &ledger->shards) {
         const struct observed_thread *thread = shard->thread;
+        if (most_rows && !is_among_hottest(ledger, shard, most_rows))
+            continue;
         table_id(&table, sharded ? thread->shard : thread->tid);
         if (!sharded || !timed)
             table_cell(&table, "%s", thread->name);
@@ -154,9 +170,31 @@ static void print_causes(const struct shard_ledger *shard)
         }
 }
 
-static void print_functions(const sk_report *report, const struct shard_ledger *shard, struct pool *strings)
+static void print_tree(const sk_report *report, const struct shard_ledger *shard, enum tree_kind kind,
+                       const char *pattern)
 {
-    const bool with_polling = report->options.flags & SK_PROFILE_POLLING;
+    static const char *const titles[] = {
+        [TREE_CALLEES] = "callees", [TREE_CALLERS] = "callers", [TREE_LINES] = "source lines"
+    };
+    scoped_array tree_array tree = { 0 };
+    if (!call_tree(report->ledger, shard, kind, *pattern ? pattern : NULL, report->shown_states, NOTABLE_PERCENT / 2,
+                   &tree))
+        remark("out of memory, so the tree is cut short");
+    print_line("  %s%s%s:%s", titles[kind], *pattern ? " of " : "", pattern,
+               tree.count ? "" : " none with 0.5% or more");
+    array_each (node, &tree) {
+        scoped_text struct text name = { 0 };
+        name_add_short(&name, node->function);
+        if (kind == TREE_LINES)
+            text_add(&name, node->line ? "  %s:%u" : "  (no line information)", node->file, node->line);
+        print_line("  %5.1f%%  %*s%s", node->percent, (int)node->depth, "", text_string(&name));
+    }
+}
+
+static void print_functions(const sk_report *report, const struct shard_ledger *shard,
+                            const struct print_options *options, struct pool *strings)
+{
+    const bool with_polling = report->shown_states >> STATE_POLLING & 1;
     const char *label = shard_label(shard, strings);
     if (!shard->thread->sampled && !shard->blocks.count)
         return;
@@ -165,7 +203,7 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
                with_polling || report->ledger->method == METHOD_NONE ? "" : ", polling left out");
     size_t shown = 0;
     array_each (function, &shard->functions) {
-        if ((function->state == STATE_POLLING && !with_polling) || shown == FUNCTIONS_SHOWN ||
+        if (!(report->shown_states >> function->state & 1) || shown == FUNCTIONS_SHOWN ||
             function->percent < (shown < FUNCTIONS_ALWAYS_SHOWN ? VISIBLE_PERCENT : NOTABLE_PERCENT / 2))
             continue;
         shown++;
@@ -176,8 +214,15 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
     }
     if (!shown)
         print_line("  nothing to speak of");
-    print_causes(shard);
+    if (!report->observation->event)
+        print_causes(shard);
     print_groups(shard);
+    if (options->callers)
+        print_tree(report, shard, TREE_CALLERS, options->callers);
+    if (options->callees)
+        print_tree(report, shard, TREE_CALLEES, options->callees);
+    if (options->lines)
+        print_tree(report, shard, TREE_LINES, "");
 }
 
 static void print_others(const struct ledger *ledger)
@@ -234,19 +279,24 @@ void print_report(const sk_report *report, const struct print_options *options)
     scoped(pool_free) struct pool strings = { 0 };
     print_heading(ledger, options->source);
     putchar('\n');
-    print_ledger(ledger);
+    print_ledger(ledger, options->most_rows);
     putchar('\n');
     print_verdict(report, &strings);
     const struct shard_ledger *hottest = ledger_hottest(ledger, true);
     array_each (shard, &ledger->shards)
-        if (shard->thread->profiled && (options->chosen || !hottest || shard == hottest ||
-                                        may_be_hotter(shard, hottest) || in_trouble(report, shard)))
-            print_functions(report, shard, &strings);
+        if (shard->thread->profiled &&
+            (options->chosen ||
+             (!hottest && (has_shards(ledger) || shard < ledger->shards.items + PLAIN_THREADS_SHOWN)) ||
+             (ledger->observation->whole_tree && !has_shards(ledger) &&
+              shard < ledger->shards.items + PLAIN_THREADS_SHOWN) ||
+             shard == hottest || may_be_hotter(shard, hottest) || in_trouble(report, shard)))
+            print_functions(report, shard, options, &strings);
     if (options->others)
         print_others(ledger);
     if (ledger->observation->tallies.count || ledger->observation->kernel_hidden)
         putchar('\n');
     print_caveats(ledger);
-    if (!options->source && !options->chosen && hottest && hottest->thread->shard >= 0 && !report->findings.list.count)
+    if (!options->source && !options->brief && !ledger->observation->whole_tree && !options->chosen && hottest &&
+        hottest->thread->shard >= 0 && !report->findings.list.count)
         print_line("next: shardprof -p %d -s SHARD shows any shard's functions", ledger->observation->pid);
 }

@@ -4,9 +4,13 @@
 #include "driver/report.h"
 
 struct print_options {
-    const char *source; /* the file that it came from, or NULL for a live run */
-    bool chosen;        /* the user picked shards, so show each one's functions and not only the hottest's */
-    bool others;        /* list whatever else ran on the watched CPUs */
+    const char *source;            /* the file that it came from, or NULL for a live run */
+    bool chosen;                   /* the user picked shards, so show each one's functions and not only the hottest's */
+    bool others;                   /* list whatever else ran on the watched CPUs */
+    const char *callers, *callees; /* for a tree: a function's pattern, or "" */
+    bool lines;
+    bool brief;       /* without the closing advice */
+    size_t most_rows; /* of the ledger, keeping the hottest; 0 for all */
 };
 
 void print_report(const sk_report *report, const struct print_options *options);

@@ -41,11 +41,40 @@ int output_file_open(struct output_file *file, const char *path, sk_error *error
     return -1;
 }
 
+static int flush(struct output_file *file, sk_error *error)
+{
+    return fflush(file->stream) != 0 || ferror(file->stream)
+               ? fail_errno(error, "cannot write %s; make room, or choose another place", file->path)
+               : 0;
+}
+
+int output_file_publish(struct output_file *file, sk_error *error)
+{
+    if (flush(file, error) < 0)
+        return -1;
+    if (!file->temporary || file->published)
+        return 0;
+    if (asprintf(&file->older, "%.*s.old", (int)(strlen(file->temporary) - strlen(".part")), file->temporary) < 0) {
+        file->older = NULL;
+        return fail_memory(error);
+    }
+    if (rename(file->path, file->older) < 0)
+        free(take(file->older));
+    file->published = true;
+    return rename(file->temporary, file->path) < 0
+               ? fail_errno(error, "cannot write %s; choose another place", file->path)
+               : 0;
+}
+
 int output_file_commit(struct output_file *file, sk_error *error)
 {
-    if (fflush(file->stream) != 0 || ferror(file->stream) ||
-        (file->temporary && rename(file->temporary, file->path) < 0))
-        return fail_errno(error, "cannot write %s; make room, or choose another place", file->path);
+    if (flush(file, error) < 0)
+        return -1;
+    if (file->temporary && !file->published && rename(file->temporary, file->path) < 0)
+        return fail_errno(error, "cannot write %s; choose another place", file->path);
+    if (file->older)
+        unlink(file->older);
+    free(take(file->older));
     free(take(file->temporary));
     return 0;
 }
@@ -53,8 +82,13 @@ int output_file_commit(struct output_file *file, sk_error *error)
 void output_file_close(struct output_file *file)
 {
     release_file(&file->stream);
-    if (file->temporary)
+    if (file->older && file->temporary) {
+        rename(file->path, file->temporary);
+        rename(file->older, file->path);
+    } else if (file->temporary && !file->published) {
         unlink(file->temporary);
+    }
+    free(file->older);
     free(file->temporary);
     free(file->path);
     *file = (struct output_file){ 0 };

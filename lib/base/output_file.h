@@ -3,16 +3,23 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 
 struct output_file {
     FILE *stream;
     char *path;
+    bool published;
     char *temporary; /* NULL when writing straight to a device, a pipe or standard output */
+    char *older;     /* where the file that had the name is kept, once published */
 };
 
 /* "-" is standard output. A symbolic link is refused. The file is private, and has another name until committed. */
 int output_file_open(struct output_file *file, const char *path, sk_error *error);
+
+/* Gives the file its name while it is still being written. An older one is kept aside, and comes back if this one
+ * is never committed; then this one stays, under its first name. */
+int output_file_publish(struct output_file *file, sk_error *error);
 
 /* Checks that all was written, and gives the file its name. It stays open. */
 int output_file_commit(struct output_file *file, sk_error *error);

@@ -73,7 +73,7 @@ void check_stuck(struct examination *exam)
         report_cause(exam, "stuck", SK_WARNING,
                      say(exam, "%s may be the one that is stuck, in %s, but there are too few samples to be sure.",
                          exam->label, shard->only_task),
-                     closer_look(exam));
+                     closer_look(exam, "-d 10"));
         return;
     }
     const char *stack = asleep ? say(exam, "asleep in %s", say_block(exam, block)) : shard->only_task;

@@ -73,7 +73,7 @@ void check_pegged(struct examination *exam)
                  "; every sample is in one kind of task, and without metrics it cannot be told from a stuck one");
     struct finding *finding =
         report(exam, "pegged", harmless ? SK_NOTE : SK_WARNING, say(exam, "%s.", text_string(&message)),
-               harmless ? "nothing, unless latency suffers" : closer_look(exam));
+               harmless ? "nothing, unless latency suffers" : closer_look(exam, "-o profile.html"));
     const struct hot_function *function = hottest_function(shard);
     finding_add_number(finding, "work", shard->time[STATE_WORK]);
     finding_add_number(finding, "kernel", shard->time[STATE_KERNEL]);
@@ -104,7 +104,7 @@ void check_kernel_heavy(struct examination *exam)
                most->cause == CAUSE_FAULT ? "reuse that memory instead of mapping it afresh, or fault it in at start-up"
                : most->cause == CAUSE_LOCK ? "see which other threads make that call: they contend for one kernel lock"
                : most->cause == CAUSE_CALL ? "if that is not the work you expect, make fewer and larger calls"
-                                           : closer_look(exam));
+                                           : closer_look(exam, "-o profile.html"));
     finding_add_number(finding, "kernel", kernel);
     finding_add_number(finding, "work", shard->time[STATE_WORK]);
     finding_add_text(finding, "cause", kernel_cause_name(most->cause));

@@ -44,14 +44,15 @@ struct finding *report_cause(struct examination *exam, const char *id, sk_severi
     return finding;
 }
 
-const char *closer_look(struct examination *exam)
+const char *closer_look(struct examination *exam, const char *option)
 {
     const struct observed_thread *thread = exam->shard->thread;
-    if (!thread->pid)
-        return "read its hot functions";
+    const struct observation *observation = exam->ledger->observation;
+    if (observation->counts_only || observation->whole_tree || !thread->pid)
+        return say(exam, "look closer with %s", option);
     if (thread->shard < 0)
-        return say(exam, "shardprof -p %d -d 30", thread->pid);
-    return say(exam, "shardprof -p %d -s %d -d 30", thread->pid, thread->shard);
+        return say(exam, "shardprof -p %d %s", thread->pid, option);
+    return say(exam, "shardprof -p %d -s %d %s", thread->pid, thread->shard, option);
 }
 
 static void (*const cause_rules[])(struct examination *exam) = {
@@ -67,6 +68,9 @@ static void (*const symptom_rules[])(struct examination *exam) = {
 
 int diagnose_profile(const struct ledger *ledger, double pegged_percent, struct findings *findings, sk_error *error)
 {
+    /* Counts of some other event say nothing of time. */
+    if (ledger->observation->event)
+        return 0;
     bool any_sampled = false;
     array_each (shard, &ledger->shards)
         any_sampled |= shard->thread->sampled;

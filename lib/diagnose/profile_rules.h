@@ -26,8 +26,8 @@ struct finding *report_cause(struct examination *exam, const char *id, sk_severi
 
 #define say(exam, ...) pool_format(&(exam)->findings->strings, __VA_ARGS__)
 
-/* The command that looks closer at this shard. */
-const char *closer_look(struct examination *exam);
+/* The command that looks closer at this shard. `option` is what to add. */
+const char *closer_look(struct examination *exam, const char *option);
 
 void check_stuck(struct examination *exam);
 void check_blocked(struct examination *exam);

@@ -29,7 +29,7 @@ void check_busy_without_work(struct examination *exam)
         say(exam,
             "%s counts itself %.0f%% busy, but only %.0f%% is work: a poller keeps reporting progress and makes none.",
             exam->label, shard->counter_load, shard->sampled_load),
-        say(exam, "%s --polling shows which poller it is", closer_look(exam)));
+        closer_look(exam, "--polling"));
     finding_add_number(finding, "sampled_load", shard->sampled_load);
     finding_add_number(finding, "polling", shard->time[STATE_POLLING]);
 }

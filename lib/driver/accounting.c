@@ -9,9 +9,15 @@ int accounting_add_threads(const sk_target *target, const struct plan *plan, str
                            sk_error *error)
 {
     observation->pid = target->pid;
+    observation->unix_time = clock_read_ns(CLOCK_REALTIME) / NS_PER_SECOND;
+    observation->keeps_timeline = plan->extras.with_timeline;
+    observation->whole_tree = plan->extras.release;
+    observation->event = plan->extras.event ? pool_string(&observation->strings, plan->extras.event) : NULL;
+    observation->counts_only = observation->event;
+    observation->period = plan->event.sample_period;
     observation->ns_pid = target->ns_pid;
     observation->name = pool_string(&observation->strings, target->name);
-    if (target->rules && !target->runtime && target->rules->shard_threads.count)
+    if (target->rules && !target->runtime && !observation->whole_tree && target->rules->shard_threads.count)
         observation_remark(
             observation, "no thread is named like %s, so there are no shards; compare %s's 'thread' with 'ps -T -p %d'",
             target->rules->shard_threads.items[0], target->rules->name, target->pid);
@@ -36,15 +42,15 @@ int accounting_add_threads(const sk_target *target, const struct plan *plan, str
     return 0;
 }
 
-/* Leaves `counters` as they were when the thread is gone. */
-static void read_counters(const struct host *host, const struct observed_thread *thread,
+/* False, with `counters` left as they were, when the thread is gone. */
+static bool read_counters(const struct host *host, const struct observed_thread *thread,
                           struct thread_counters *counters)
 {
     struct task_schedstat schedstat;
     struct task_stat stat;
     if (!task_read_schedstat(host, thread->pid, thread->tid, &schedstat) ||
         !task_read_stat(host, thread->pid, thread->tid, &stat))
-        return;
+        return false;
     *counters = (struct thread_counters){ .valid = true,
                                           .stopped = stat.state == 'T' || stat.state == 't',
                                           .run_ns = schedstat.run_ns,
@@ -54,6 +60,7 @@ static void read_counters(const struct host *host, const struct observed_thread 
                                           .major_faults = stat.major_faults,
                                           .user_ticks = stat.user_ticks,
                                           .system_ticks = stat.system_ticks };
+    return true;
 }
 
 static uint64_t read_process_ticks(const sk_target *target)
@@ -94,7 +101,7 @@ static void add_new_threads(const sk_target *target, struct observation *observa
                                                                        .role = ROLE_PLAIN,
                                                                        .name = name,
                                                                        .cpus = cpus,
-                                                                       .sampled = observation->frequency_hz,
+                                                                       .sampled = observation->stack_bytes,
                                                                        .profiled = true,
                                                                        .before.valid = true });
     }
@@ -117,17 +124,74 @@ static void read_throttling(struct accounting *accounting)
                                              .throttled_ns = late->throttled_ns - early->throttled_ns };
 }
 
+/* A program that we launched names its threads some time after it starts. */
+static void look_for_shards(struct accounting *accounting)
+{
+    struct observation *observation = accounting->observation;
+    scoped(target_free_scoped) sk_target *now =
+        target_read(accounting->target->host, accounting->catalog, observation->pid, true, NULL);
+    if (!now)
+        return;
+    observation->name = pool_string(&observation->strings, now->name);
+    accounting->rules = now->rules ? now->rules : accounting->rules;
+    array_each (thread, &now->threads) {
+        struct observed_thread *known = observation_thread(observation, thread->tid);
+        if (known && thread->role != ROLE_PLAIN) {
+            known->role = thread->role;
+            known->shard = thread->shard;
+            known->name = pool_string(&observation->strings, thread->name);
+        }
+        if (known && thread->cpus)
+            hwloc_bitmap_copy(known->cpus, thread->cpus);
+    }
+}
+
+bool accounting_skip_gap(struct accounting *accounting)
+{
+    struct observation *observation = accounting->observation;
+    const uint64_t paused_ns = observation->end_ns;
+    const uint64_t throttled_ns = observation->quota.throttled_ns;
+    scoped_array ARRAY(struct thread_counters) paused = { 0 };
+    array_each (thread, &observation->threads)
+        (void)array_add(&paused, thread->after);
+    if (!accounting_extend_window(accounting))
+        return false;
+    observation->start_ns += observation->end_ns - paused_ns;
+    array_each (quota, &accounting->quotas)
+        if (observation->quota.cgroup && equal(cgroup_name(&quota->cgroup), observation->quota.cgroup))
+            quota->throttled_ns += observation->quota.throttled_ns - throttled_ns;
+    observation->quota.throttled_ns = throttled_ns;
+    for (size_t i = 0; i < observation->threads.count; i++) {
+        struct thread_counters unborn = { 0 };
+        uint64_t *before[COUNTER_TOTALS];
+        uint64_t *after[COUNTER_TOTALS];
+        uint64_t *at_pause[COUNTER_TOTALS];
+        counter_totals(&observation->threads.items[i].before, before);
+        counter_totals(&observation->threads.items[i].after, after);
+        counter_totals(i < paused.count ? &paused.items[i] : &unborn, at_pause);
+        for (size_t total = 0; total < COUNTER_TOTALS; total++)
+            *before[total] += *after[total] - *at_pause[total];
+    }
+    return true;
+}
+
 bool accounting_extend_window(struct accounting *accounting)
 {
     const sk_target *target = accounting->target;
     struct observation *observation = accounting->observation;
-    if (!target_is_running(target))
+    /* One that we launched stays readable until we reap it. */
+    if (!observation->whole_tree && !target_is_running(target))
         return false;
-    if (!target->runtime)
+    if (!target->runtime || observation->whole_tree)
         add_new_threads(target, observation);
+    if (observation->whole_tree)
+        look_for_shards(accounting);
     observation->end_ns = now_ns();
     array_each (thread, &observation->threads)
-        read_counters(target->host, thread, &thread->after);
+        /* All that is left of one that has exited is its samples. */
+        if (!read_counters(target->host, thread, &thread->after) && observation->whole_tree &&
+            thread->after.run_ns < thread->before.run_ns + thread->sampled_ns)
+            thread->after.run_ns = thread->before.run_ns + thread->sampled_ns;
     read_throttling(accounting);
     return true;
 }
@@ -160,7 +224,7 @@ void accounting_close_window(struct accounting *accounting)
 {
     const sk_target *target = accounting->target;
     struct observation *observation = accounting->observation;
-    if (!target->runtime)
+    if (!target->runtime && accounting->counts_exited)
         add_missed_threads(accounting);
     scoped_array cpu_times_array times = { 0 };
     scoped(interrupts_free) struct interrupt_table interrupts = { 0 };

@@ -9,10 +9,14 @@
 int accounting_add_threads(const sk_target *target, const struct plan *plan, struct observation *observation,
                            sk_error *error);
 
-/* Set the first two members, and zero the rest. */
+/* Set the first five members, and zero the rest. */
 struct accounting {
     const sk_target *target;
     struct observation *observation;
+    const struct catalog *catalog; /* for a target that we launched; else NULL */
+
+    bool counts_exited;          /* add a row for threads too brief to see; only for one unbroken window */
+    const struct runtime *rules; /* the target's, which a launched one shows only later */
 
     /* As they were when the window opened. */
     uint64_t host_read_ns;
@@ -27,6 +31,9 @@ void accounting_open_window(struct accounting *accounting);
 
 /* Moves the window's end to now. False, with the end left where it was, when the target is gone. */
 bool accounting_extend_window(struct accounting *accounting);
+
+/* After a pause: moves the window's start, and the readings of it, on by as much as its end moves now. */
+bool accounting_skip_gap(struct accounting *accounting);
 
 /* Adds the accounts of the whole machine, which are too long to read along the way. */
 void accounting_close_window(struct accounting *accounting);

@@ -25,7 +25,7 @@ static struct observation *survey(const sk_target *target, const struct plan *pl
     brief.options.seconds = fmin(SURVEY_SECONDS, plan->options.seconds);
     brief.options.frequency_hz = SURVEY_FREQUENCY_HZ;
     brief.rate_chosen = false;
-    return observe(target, &brief, error);
+    return observe(target, &brief, &(struct observer){ 0 }, error);
 }
 
 static int narrow_to_candidates(const struct observation *observation, const sk_target *target, struct plan *plan,
@@ -47,13 +47,17 @@ static int narrow_to_candidates(const struct observation *observation, const sk_
     return 0;
 }
 
-static void remark_on_missed_shard(sk_report *report, hwloc_const_bitmap_t considered)
+static void remark_on_missed_shard(struct observation *observation, const struct runtime *runtime,
+                                   hwloc_const_bitmap_t considered)
 {
-    const struct shard_ledger *chosen = ledger_hottest(report->ledger, true);
-    const struct shard_ledger *hottest = ledger_hottest(report->ledger, false);
+    scoped(ledger_free_scoped) struct ledger *ledger = ledger_build(observation, runtime, NULL);
+    if (!ledger)
+        return;
+    const struct shard_ledger *chosen = ledger_hottest(ledger, true);
+    const struct shard_ledger *hottest = ledger_hottest(ledger, false);
     const double noticeable_points = 5;
     if (chosen && cpus_has(considered, hottest->thread->shard) && hottest->load > chosen->load + noticeable_points)
-        observation_remark(report->observation, "shard %d became hotter after the survey; profile it with -s %d",
+        observation_remark(observation, "shard %d became hotter after the survey; profile it with -s %d",
                            hottest->thread->shard, hottest->thread->shard);
 }
 
@@ -74,29 +78,98 @@ static int explain_nothing(const struct observation *observation, sk_error *erro
                 causes.length ? text_string(&causes) : "there are neither samples nor metrics; pass --metrics URL");
 }
 
-sk_report *report_profile(const sk_target *target, const sk_profile_options *options, bool take_samples,
+static struct observation *survey_and_observe(const sk_target *target, struct plan *plan, struct observer *observer,
+                                              sk_error *error)
+{
+    const struct plan_extras *extras = &plan->extras;
+    if (!plan->take_samples || !(plan->options.flags & SK_PROFILE_HOTTEST) || !plan->profiled ||
+        hwloc_bitmap_weight(plan->profiled) <= CANDIDATES || extras->is_paused || extras->event)
+        return observe(target, plan, observer, error);
+    scoped_cpus hwloc_bitmap_t considered = hwloc_bitmap_dup(plan->profiled);
+    scoped(observation_free_scoped) struct observation *surveyed = survey(target, plan, error);
+    if (!surveyed || narrow_to_candidates(surveyed, target, plan, error) < 0)
+        return NULL;
+    /* If the run ends in the survey or just after it, the survey is what there is. */
+    struct observation *observation = surveyed->cut_short ? NULL : observe(target, plan, observer, error);
+    if (observation && considered)
+        remark_on_missed_shard(observation, target->rules, considered);
+    return observation ? observation : take(surveyed);
+}
+
+static sk_report *measure(const sk_target *target, struct plan *plan, sk_error *error)
+{
+    const struct plan_extras *extras = &plan->extras;
+    scoped(recorder_close_scoped) struct recorder *recorder = NULL;
+    if (extras->recording &&
+        !(recorder =
+              recorder_open(extras->recording, extras->made_by ? extras->made_by : "shardprof", &plan->options, error)))
+        return NULL;
+    struct observer observer = { .recorder = recorder, .rules = target->rules };
+    struct observation *observation = survey_and_observe(target, plan, &observer, error);
+    const bool sampled = observation && (observation->stack_bytes || observation->after.outcome == SCRAPE_READ);
+    /* The last part is of the observation as it was taken; a replay draws the same conclusions from it again. */
+    if (sampled && recorder && observer.recording_fault.status == SK_OK)
+        recorder_write(recorder, observation, observer.rules, true, &observer.recording_fault);
+    scoped(report_free_scoped) sk_report *report = report_build(observation, observer.rules, &plan->options, error);
+    if (!report || (!learnt_anything(report) && explain_nothing(report->observation, error) < 0))
+        return NULL;
+    report->recording_fault = observer.recording_fault;
+    return take(report);
+}
+
+sk_report *report_profile(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
                           sk_error *error)
 {
     scoped(plan_free) struct plan plan = { 0 };
-    if (plan_make(&plan, target, options, error) < 0)
+    return plan_make(&plan, target, options, extras, error) < 0 ? NULL : measure(target, &plan, error);
+}
+
+sk_report *report_load(const sk_target *target, const sk_profile_options *options, sk_error *error)
+{
+    scoped(plan_free) struct plan plan = { 0 };
+    if (plan_make(&plan, target, options, NULL, error) < 0)
         return NULL;
-    plan.take_samples = take_samples;
-    scoped_cpus hwloc_bitmap_t considered = NULL;
-    scoped(observation_free_scoped) struct observation *surveyed = NULL;
-    if (take_samples && (options->flags & SK_PROFILE_HOTTEST) && plan.profiled &&
-        hwloc_bitmap_weight(plan.profiled) > CANDIDATES) {
-        considered = hwloc_bitmap_dup(plan.profiled);
-        surveyed = survey(target, &plan, error);
-        if (!surveyed || narrow_to_candidates(surveyed, target, &plan, error) < 0)
-            return NULL;
-    }
-    /* If the run ends in the survey or just after it, the survey is what there is. */
-    struct observation *observation = surveyed && surveyed->cut_short ? NULL : observe(target, &plan, error);
+    plan.take_samples = false;
+    return measure(target, &plan, error);
+}
+
+struct repetition {
+    const sk_target *target;
+    const struct plan *plan;
+    bool (*show)(void *context, sk_report *report);
+    void *context;
+    sk_error fault;
+};
+
+static bool show_window(void *context, struct observation *observation)
+{
+    struct repetition *repetition = context;
+    scoped_array ARRAY(bool) profiled = { 0 };
+    array_each (thread, &observation->threads)
+        (void)array_add(&profiled, thread->profiled);
+    observation->borrowed = true;
     scoped(report_free_scoped) sk_report *report =
-        report_build(observation ? observation : take(surveyed), target->rules, &plan.options, error);
-    if (!report || (!learnt_anything(report) && explain_nothing(report->observation, error) < 0))
-        return NULL;
-    if (considered)
-        remark_on_missed_shard(report, considered);
-    return take(report);
+        report_build(observation, repetition->target->rules, &repetition->plan->options, &repetition->fault);
+    const bool more = report && (learnt_anything(report) || explain_nothing(observation, &repetition->fault) == 0) &&
+                      repetition->show(repetition->context, report);
+    report_free(take(report));
+    observation->borrowed = false;
+    /* The next window may have another hottest shard. */
+    for (size_t i = 0; i < profiled.count; i++)
+        observation->threads.items[i].profiled = profiled.items[i];
+    return more;
+}
+
+int report_repeatedly(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
+                      bool (*show)(void *context, sk_report *report), void *context, sk_error *error)
+{
+    scoped(plan_free) struct plan plan = { 0 };
+    if (plan_make(&plan, target, options, extras, error) < 0)
+        return -1;
+    struct repetition repetition = { .target = target, .plan = &plan, .show = show, .context = context };
+    scoped(observation_free_scoped) struct observation *observation =
+        observe(target, &plan, &(struct observer){ .on_window = show_window, .context = &repetition }, error);
+    if (repetition.fault.status != SK_OK)
+        return fail(error, repetition.fault.status, "%s", repetition.fault.message);
+    return observation ? 0 : -1;
 }

@@ -9,6 +9,7 @@
 #include "metrics/endpoint.h"
 
 #define TICK_NS (100 * NS_PER_MS)
+#define RECORD_INTERVAL_NS (800 * NS_PER_MS)
 
 /* The kernel's counters move in ticks of up to 10 ms. */
 #define LEAST_WINDOW_NS (100 * NS_PER_MS)
@@ -31,6 +32,9 @@ struct run {
     struct sampling *sampling; /* or NULL */
     uint64_t window_ns;
     hwloc_const_bitmap_t allowed_cpus; /* ours, or NULL */
+    struct observer *observer;
+    uint64_t recorded_ns;
+    bool paused;
     bool interrupted;
     bool target_gone;
 };
@@ -89,30 +93,73 @@ static int find_endpoint(struct run *run, const char *metrics, sk_error *error)
     return 0;
 }
 
-static void start_sampling(struct run *run)
+static int start_sampling(struct run *run, sk_error *error)
 {
     struct observation *observation = run->observation;
     sk_error cause;
     run->sampling = sampling_start(run->target, run->plan, observation, &cause);
     if (run->sampling)
-        return;
+        return 0;
+    /* These runs have no other witness. */
+    if (observation->event || observation->whole_tree || run->plan->extras.is_paused)
+        return fail(error, cause.status, "%s", cause.message);
     observation_remark(observation, "%s", cause.message);
     observation->frequency_hz = observation->stack_bytes = 0;
     array_each (thread, &observation->threads)
         thread->sampled = false;
+    return 0;
+}
+
+static void extend_window(struct run *run)
+{
+    run->target_gone =
+        run->target_gone || !(run->paused ? target_is_running(run->target) || run->observation->whole_tree
+                                          : accounting_extend_window(&run->accounting));
+}
+
+static int collect(struct run *run, uint64_t end_ns, sk_error *error)
+{
+    return run->sampling ? sampling_collect(run->sampling, end_ns, error) : 0;
+}
+
+static int record_part(struct run *run, sk_error *error)
+{
+    struct observer *observer = run->observer;
+    extend_window(run);
+    run->recorded_ns = now_ns();
+    if (collect(run, UINT64_MAX, error) < 0 || (run->sampling && sampling_name(run->sampling, error) < 0))
+        return -1;
+    run->interrupted |= recorder_write(observer->recorder, run->observation, run->accounting.rules, false,
+                                       &observer->recording_fault) < 0;
+    return 0;
+}
+
+/* The window is the phases laid end to end. */
+static void follow_pauses(struct run *run)
+{
+    if (!run->plan->extras.is_paused || run->plan->extras.is_paused() == run->paused)
+        return;
+    extend_window(run);
+    run->paused = !run->paused;
+    if (!run->paused)
+        run->target_gone = run->target_gone || !accounting_skip_gap(&run->accounting);
+    sampling_pause(run->sampling, run->paused);
 }
 
 static int run_until(struct run *run, uint64_t end_ns, sk_error *error)
 {
     struct observation *observation = run->observation;
-    const uint64_t refresh_ns = REFRESH_NS + observation->threads.count * REFRESH_NS_PER_THREAD;
     for (uint64_t now; !run->target_gone && (now = now_ns()) < end_ns && !should_stop(run);) {
-        if (now - observation->end_ns >= refresh_ns) {
-            run->target_gone = !accounting_extend_window(&run->accounting);
-            if (run->sampling)
+        if (collect(run, run->paused ? 0 : UINT64_MAX, error) < 0)
+            return -1;
+        follow_pauses(run);
+        if (now >= observation->end_ns + REFRESH_NS + observation->threads.count * REFRESH_NS_PER_THREAD) {
+            extend_window(run);
+            if (run->sampling && !run->paused)
                 sampling_adapt(run->sampling);
         }
-        if (run->sampling && sampling_collect(run->sampling, UINT64_MAX, error) < 0)
+        if (run->observer->recorder && observation->end_ns > run->recorded_ns &&
+            now - run->recorded_ns >= RECORD_INTERVAL_NS && record_part(run, error) < 0)
             return -1;
         sleep_until(now + TICK_NS < end_ns ? now + TICK_NS : end_ns);
     }
@@ -148,26 +195,26 @@ static int run_window(struct run *run, sk_error *error)
         observation->after.outcome = SCRAPE_HUNG;
     if (run_until(run, end_ns, error) < 0)
         return -1;
-    run->target_gone = run->target_gone || !accounting_extend_window(&run->accounting);
+    if (collect(run, run->paused ? 0 : UINT64_MAX, error) < 0)
+        return -1;
+    extend_window(run);
     if (!run->target_gone && observation->before.outcome == SCRAPE_READ && scrape(run, &observation->after))
         accounting_extend_window(&run->accounting);
     return 0;
 }
 
-static int observe_into(struct run *run, sk_error *error)
+static int close_window(struct run *run, sk_error *error)
 {
     struct observation *observation = run->observation;
     const sk_target *target = run->target;
-    if (run->plan->take_samples)
-        start_sampling(run);
-    const uint64_t own_start_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
-    accounting_open_window(&run->accounting);
-    if (run_window(run, error) < 0)
-        return -1;
     accounting_close_window(&run->accounting);
-    observation->own_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - own_start_ns;
+    if (run->plan->extras.is_paused)
+        observation_drop_ends(observation);
     observation->cut_short = run->interrupted || run->target_gone;
-    if (observation->cut_short && observation->end_ns - observation->start_ns < LEAST_WINDOW_NS)
+    if (run->plan->extras.is_paused && observation->end_ns == observation->start_ns)
+        return fail(error, SK_NOT_FOUND, "it was paused throughout; send shardprof SIGUSR1 to start sampling");
+    if (observation->cut_short && !observation->whole_tree &&
+        observation->end_ns - observation->start_ns < LEAST_WINDOW_NS)
         return run->target_gone
                    ? fail(error, SK_NOT_FOUND, "%s (pid %d) exited before anything was measured; see its log",
                           target->name, target->pid)
@@ -175,27 +222,69 @@ static int observe_into(struct run *run, sk_error *error)
     if (run->target_gone)
         observation_remark(observation, "%s (pid %d) exited after %.1f s, and the report covers that much; see its log",
                            target->name, target->pid, seconds_of(observation->end_ns - observation->start_ns));
-    return run->sampling ? sampling_finish(run->sampling, error) : 0;
+    if (run->sampling && !run->observer->on_window)
+        sampling_stop(run->sampling);
+    if (collect(run, run->paused ? 0 : observation->end_ns, error) < 0)
+        return -1;
+    return run->sampling ? sampling_name(run->sampling, error) : 0;
 }
 
-struct observation *observe(const sk_target *target, const struct plan *plan, sk_error *error)
+static int observe_into(struct run *run, sk_error *error)
+{
+    struct observation *observation = run->observation;
+    const struct plan_extras *extras = &run->plan->extras;
+    if (run->plan->take_samples && start_sampling(run, error) < 0)
+        return -1;
+    run->paused = extras->is_paused;
+    if (run->paused)
+        sampling_pause(run->sampling, true);
+    for (bool first = true;; first = false) {
+        const uint64_t own_start_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+        accounting_open_window(&run->accounting);
+        run->recorded_ns = observation->start_ns;
+        if (extras->release && !extras->release())
+            return fail(error, SK_BAD_INPUT, "%s", "");
+        if (run_window(run, error) < 0)
+            return -1;
+        observation->own_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - own_start_ns;
+        if (close_window(run, error) < 0)
+            return !first && observation->cut_short ? 0 : -1;
+        if (!run->observer->on_window || !run->observer->on_window(run->observer->context, observation) ||
+            observation->cut_short)
+            return 0;
+        observation_restart(observation);
+    }
+}
+
+struct observation *observe(const sk_target *target, const struct plan *plan, struct observer *observer,
+                            sk_error *error)
 {
     if (!target->host->live) {
         error_set(error, SK_BAD_INPUT, "a saved tree has no running process to measure; drop --sysroot");
         return NULL;
     }
+    const struct plan_extras *extras = &plan->extras;
+    /* A counter read at both ends would include the pauses, and a program that is yet to start has none. */
+    const bool unbroken = !extras->is_paused && !extras->release && !extras->event;
     scoped(observation_free_scoped) struct observation *observation = observation_new(error);
-    struct run run = {
-        .target = target, .plan = plan, .observation = observation, .window_ns = ns_of(plan->options.seconds)
-    };
+    struct run run = { .target = target,
+                       .plan = plan,
+                       .observation = observation,
+                       .observer = observer,
+                       .window_ns = ns_of(plan->options.seconds) };
     if (!observation || accounting_add_threads(target, plan, observation, error) < 0 ||
-        find_endpoint(&run, plan->options.metrics, error) < 0)
+        (unbroken && find_endpoint(&run, plan->options.metrics, error) < 0))
         return NULL;
     scoped_cpus hwloc_bitmap_t allowed = own_affinity_get();
     run.allowed_cpus = allowed;
     keep_off_shards(&run);
-    run.accounting = (struct accounting){ .target = target, .observation = observation };
+    run.accounting = (struct accounting){ .target = target,
+                                          .observation = observation,
+                                          .catalog = extras->catalog,
+                                          .counts_exited = unbroken && !observer->on_window,
+                                          .rules = target->rules };
     const int result = observe_into(&run, error);
+    observer->rules = run.accounting.rules;
     accounting_free(&run.accounting);
     sampling_free(run.sampling);
     endpoint_free(run.endpoint);

@@ -1,9 +1,9 @@
 #include "driver/plan.h"
 
 #include "diagnose/profile.h"
+#include "sample/events.h"
 
 #define LEAST_SECONDS 0.1
-#define MOST_SECONDS 86400.0
 #define MOST_FREQUENCY_HZ 20000
 #define LEAST_STACK_BYTES 512
 /* A record's size has 16 bits, and the kernel's frames and the registers need room in it too. */
@@ -11,9 +11,9 @@
 
 static int check_numbers(const sk_profile_options *options, sk_error *error)
 {
-    if (!(options->seconds >= LEAST_SECONDS && options->seconds <= MOST_SECONDS))
-        return fail(error, SK_BAD_INPUT, "the duration is out of range; give -d from %g to %g seconds", LEAST_SECONDS,
-                    MOST_SECONDS);
+    if (!(options->seconds >= LEAST_SECONDS && options->seconds <= NO_END_SECONDS))
+        return fail(error, SK_BAD_INPUT, "the duration is out of range; give -d from %g seconds to a year",
+                    LEAST_SECONDS);
     if (options->frequency_hz > MOST_FREQUENCY_HZ)
         return fail(error, SK_BAD_INPUT, "that rate would hold up the shards; give -F from 1 to %d", MOST_FREQUENCY_HZ);
     if (options->stack_bytes < LEAST_STACK_BYTES || options->stack_bytes > MOST_STACK_BYTES)
@@ -61,15 +61,31 @@ static int choose_shards(struct plan *plan, const sk_target *target, sk_error *e
     return 0;
 }
 
-int plan_make(struct plan *plan, const sk_target *target, const sk_profile_options *options, sk_error *error)
+static int choose_event(struct plan *plan, sk_error *error)
+{
+    struct plan_extras *extras = &plan->extras;
+    if (!extras->event && !extras->period)
+        return 0;
+    if (plan->rate_chosen)
+        return fail(error, SK_BAD_INPUT, "events are sampled by their count; give -c PERIOD instead of -F");
+    extras->event = extras->event ? extras->event : "cpu-clock";
+    plan->event.sample_period = extras->period ? extras->period : event_default_period(extras->event);
+    return event_by_name(extras->event, &plan->event, error);
+}
+
+int plan_make(struct plan *plan, const sk_target *target, const sk_profile_options *options,
+              const struct plan_extras *extras, sk_error *error)
 {
     *plan = (struct plan){ .options = *options, .take_samples = true, .rate_chosen = options->frequency_hz };
+    if (extras)
+        plan->extras = *extras;
     sk_profile_options *own = &plan->options;
     own->seconds = own->seconds != 0 ? own->seconds : DEFAULT_SECONDS;
     own->threshold = own->threshold != 0 ? own->threshold : DEFAULT_PEGGED_PERCENT;
     own->frequency_hz = own->frequency_hz ? own->frequency_hz : DEFAULT_FREQUENCY_HZ;
     own->stack_bytes = own->stack_bytes ? own->stack_bytes & ~UINT32_C(7) : DEFAULT_STACK_BYTES;
-    if (check_numbers(own, error) < 0 || (own->cpus && read_cpus(plan, target->host, error) < 0))
+    if (check_numbers(own, error) < 0 || choose_event(plan, error) < 0 ||
+        (own->cpus && read_cpus(plan, target->host, error) < 0))
         return -1;
     return choose_shards(plan, target, error);
 }

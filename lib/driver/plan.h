@@ -2,13 +2,34 @@
 #pragma once
 
 #include "runtime/target.h"
+#include "symbol/debug_file.h"
+
+#include <linux/perf_event.h>
 
 #define DEFAULT_SECONDS 5
 #define DEFAULT_FREQUENCY_HZ 499
 #define DEFAULT_STACK_BYTES 32768
 
+/* A window this long is ended by the user or by the target. */
+#define NO_END_SECONDS (366 * 86400.0)
+
+/* What the commands can ask for beyond the public options. A zeroed one asks for nothing. */
+struct plan_extras {
+    const char *event;
+    uint64_t period;
+    bool with_lines, with_timeline;
+    struct debug_search debug;
+    const char *recording, *made_by; /* the path to record to as it goes, and for whom */
+    bool (*is_paused)(void);
+    /* For a target that we launched and that waits: lets it run, or says why not itself. */
+    bool (*release)(void);
+    const struct catalog *catalog; /* in which to look for its runtime, once it has threads */
+};
+
 struct plan {
     sk_profile_options options;
+    struct plan_extras extras;
+    struct perf_event_attr event; /* if the extras name one */
     bool take_samples;
     bool rate_chosen;        /* by the user, so it is not ours to lower */
     hwloc_bitmap_t profiled; /* shards; NULL for a process without any */
@@ -16,5 +37,7 @@ struct plan {
     hwloc_bitmap_t cpus;     /* to watch whether or not a shard is there; may be NULL */
 };
 
-int plan_make(struct plan *plan, const sk_target *target, const sk_profile_options *options, sk_error *error);
+/* `extras` may be NULL. */
+int plan_make(struct plan *plan, const sk_target *target, const sk_profile_options *options,
+              const struct plan_extras *extras, sk_error *error);
 void plan_free(struct plan *plan);

@@ -92,7 +92,9 @@ static sk_report *measure(const sk_target *target, const sk_profile_options *opt
                           sk_error *error)
 {
     sk_profile_options own;
-    return copy_in(&own, sizeof own, options, error) < 0 ? NULL : report_profile(target, &own, take_samples, error);
+    if (copy_in(&own, sizeof own, options, error) < 0)
+        return NULL;
+    return take_samples ? report_profile(target, &own, NULL, error) : report_load(target, &own, error);
 }
 
 sk_report *sk_profile(const sk_target *target, const sk_profile_options *options, sk_error *error)
@@ -140,7 +142,7 @@ int sk_report_function(const sk_report *report, size_t ledger_index, size_t inde
     if (ledger_index >= report->ledger->shards.count)
         return -1;
     array_each (hot, &report->ledger->shards.items[ledger_index].functions)
-        if ((hot->state != STATE_POLLING || (report->options.flags & SK_PROFILE_POLLING)) && index-- == 0)
+        if ((report->shown_states >> hot->state & 1) && index-- == 0)
             return copy_out(
                 function,
                 &(sk_function){ .name = hot->function, .state = state_name(hot->state), .percent = hot->percent },
@@ -177,6 +179,5 @@ const char *sk_report_remark(const sk_report *report, size_t index)
 
 char *sk_report_json(const sk_report *report, sk_error *error)
 {
-    return json_finish(profile_json(report->ledger, &report->findings, report->options.flags & SK_PROFILE_POLLING),
-                       error);
+    return json_finish(profile_json(report->ledger, &report->findings, report->shown_states), error);
 }

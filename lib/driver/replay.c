@@ -1,7 +1,16 @@
 /* Reporting on a file. */
 #include "driver/report.h"
 
+#include "base/clock.h"
 #include "import/folded.h"
+#include "import/perf_data.h"
+#include "import/recording.h"
+#include "import/roles.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#define GZIP_FIRST_BYTE 0x1f
 
 static int choose_shards(struct observation *observation, const char *path, const char *list, sk_error *error)
 {
@@ -10,9 +19,9 @@ static int choose_shards(struct observation *observation, const char *path, cons
     if (!present)
         return -1;
     array_each (thread, &observation->threads) {
-        if (thread->role == ROLE_SHARD)
+        if (thread->role == ROLE_SHARD && (thread->sampled || thread->profiled))
             hwloc_bitmap_set(present, (unsigned)thread->shard);
-        thread->sampled = thread->profiled = thread->profiled && cpus_has(wanted, thread->shard);
+        thread->profiled = thread->role == ROLE_SHARD && cpus_has(wanted, thread->shard);
     }
     scoped_text struct text choices = { 0 };
     if (hwloc_bitmap_iszero(wanted) || !hwloc_bitmap_isincluded(wanted, present))
@@ -22,9 +31,55 @@ static int choose_shards(struct observation *observation, const char *path, cons
     return 0;
 }
 
-sk_report *report_read(const char *path, const char *runtime_choice, const sk_profile_options *options, sk_error *error)
+static bool is_perf_data(FILE *file)
 {
-    scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(runtime_choice, error);
+    char magic[8];
+    return pread(fileno(file), magic, sizeof magic, 0) == sizeof magic &&
+           (memcmp(magic, "PERF", 4) == 0 || memcmp(magic, "2ELIFREP", 8) == 0) &&
+           (memcmp(magic + 4, "ILE2", 4) == 0 || memcmp(magic + 4, "FILE", 4) == 0 || *magic == '2');
+}
+
+static int read_perf_data(FILE *file, const char *name, const struct replay_options *replay,
+                          const struct time_range *range, struct observation *observation, sk_error *error)
+{
+    struct stat status;
+    void *bytes = fstat(fileno(file), &status) < 0
+                      ? MAP_FAILED
+                      : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+    if (bytes == MAP_FAILED)
+        return fail_errno(error, "cannot read %s", name);
+    const struct perf_data_options options = {
+        .range = *range, .pid = replay->pid, .debug = replay->debug, .with_lines = replay->with_lines
+    };
+    const int result = perf_data_read(bytes, (size_t)status.st_size, name, &options, observation, error);
+    munmap(bytes, (size_t)status.st_size);
+    return result == 0 && !observation->tallies.count
+               ? fail(error, SK_NOT_FOUND, "%s has no samples of that process or time; drop -p, --from or --to", name)
+               : result;
+}
+
+/* Leaves the recorded rules NULL unless it is a recording, which it says by returning 1. */
+static int read_any(FILE *file, const char *name, const struct replay_options *replay, struct observation *observation,
+                    struct recorded *recorded, sk_error *error)
+{
+    const struct time_range range = { .from_ns = ns_of(replay->from_seconds), .to_ns = ns_of(replay->to_seconds) };
+    if (range.to_ns && range.to_ns <= range.from_ns)
+        return fail(error, SK_BAD_INPUT, "the range ends before it starts; give --to later than --from");
+    if (is_perf_data(file))
+        return read_perf_data(file, name, replay, &range, observation, error);
+    if (replay->pid)
+        return fail(error, SK_BAD_INPUT, "-p chooses a process within a perf.data, and %s is none; drop it", name);
+    if (ungetc(getc(file), file) == GZIP_FIRST_BYTE)
+        return recording_read(file, name, &range, observation, recorded, error) < 0 ? -1 : 1;
+    if (range_is_set(&range))
+        return fail(error, SK_BAD_INPUT, "folded stacks have no times; drop --from and --to");
+    return folded_read(file, name, observation, error);
+}
+
+sk_report *report_read(const char *path, const struct replay_options *replay, const sk_profile_options *options,
+                       sk_error *error)
+{
+    scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(replay->runtime, error);
     scoped(observation_free_scoped) struct observation *observation = catalog ? observation_new(error) : NULL;
     if (!observation)
         return NULL;
@@ -33,10 +88,21 @@ sk_report *report_read(const char *path, const char *runtime_choice, const sk_pr
         error_set_errno(error, errno, "cannot open %s", path);
         return NULL;
     }
-    if (folded_read(file ? file : stdin, file ? path : "standard input", observation, error) < 0)
+    struct recorded recorded = { 0 };
+    observation->keeps_timeline = replay->with_timeline;
+    const int kind =
+        read_any(file ? file : stdin, file ? path : "standard input", replay, observation, &recorded, error);
+    scoped(runtime_free_scoped) struct runtime *own_rules = recorded.runtime;
+    if (kind < 0)
         return NULL;
-    const struct runtime *runtime = folded_find_shards(observation, catalog);
+    const struct runtime *runtime = kind == 0 || (catalog->chosen && !observation_has_shards(observation))
+                                        ? roles_from_names(observation, catalog)
+                                    : catalog->chosen ? catalog->chosen
+                                                      : own_rules;
     if (options->shards && choose_shards(observation, path, options->shards, error) < 0)
         return NULL;
-    return report_build(take(observation), runtime, options, error);
+    sk_profile_options merged = *options;
+    merged.threshold = merged.threshold != 0 ? merged.threshold : recorded.threshold;
+    merged.flags |= options->shards ? recorded.flags & SK_PROFILE_POLLING : recorded.flags;
+    return report_build(take(observation), runtime, &merged, error);
 }

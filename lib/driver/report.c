@@ -1,15 +1,12 @@
 #include "driver/report.h"
 
 #include "base/number.h"
+#include "observation/pools.h"
 
 static struct runtime *copy_runtime(const struct runtime *runtime, sk_error *error)
 {
-    scoped(runtime_free_scoped) struct runtime *copy = allocated(calloc(1, sizeof *copy), error);
-    if (!copy)
-        return NULL;
-    copy->main_shard = -1;
-    copy->name = pool_string(&copy->strings, runtime->name);
-    return runtime_inherit(copy, runtime, error) < 0 ? NULL : take(copy);
+    scoped(runtime_free_scoped) struct runtime *copy = runtime_new(runtime->name, error);
+    return copy && runtime_inherit(copy, runtime, error) == 0 ? take(copy) : NULL;
 }
 
 static double busy_samples(const struct shard_ledger *shard)
@@ -64,7 +61,8 @@ static int keep_only_hottest(sk_report *report, sk_error *error)
 
 static int build(sk_report *report, const struct runtime *runtime, sk_error *error)
 {
-    if (report->observation->strings.exhausted)
+    if (report->observation->strings.exhausted ||
+        (report->observation->whole_tree && !pool_brief_threads(report->observation)))
         return fail_memory(error);
     if (!(report->options.threshold > 0 && report->options.threshold <= 100))
         return fail(error, SK_BAD_INPUT, THRESHOLD_FAULT);
@@ -88,6 +86,7 @@ sk_report *report_build(struct observation *observation, const struct runtime *r
     report->options =
         (sk_profile_options){ .flags = options->flags,
                               .threshold = options->threshold != 0 ? options->threshold : DEFAULT_PEGGED_PERCENT };
+    report->shown_states = options->flags & SK_PROFILE_POLLING ? ALL_STATES : ALL_STATES & ~(1U << STATE_POLLING);
     return build(report, runtime, error) < 0 ? NULL : take(report);
 }
 

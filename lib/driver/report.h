@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diagnose/profile.h"
+#include "driver/plan.h"
 
 struct sk_report {
     struct observation *observation;
@@ -9,6 +10,8 @@ struct sk_report {
     struct ledger *ledger;
     struct findings findings;
     sk_profile_options options; /* only its numbers and flags */
+    unsigned shown_states;      /* whose functions to list */
+    sk_error recording_fault;   /* why the recording that was asked for is not whole */
 };
 
 /* Takes over `observation`, also on failure; it may be NULL from an earlier one. With SK_PROFILE_HOTTEST, only the
@@ -18,9 +21,39 @@ sk_report *report_build(struct observation *observation, const struct runtime *r
 void report_free(sk_report *report);
 DEFINE_SCOPED(sk_report, report_free)
 
-/* Observes a live target. Fails when nothing at all could be learnt of its shards. */
-sk_report *report_profile(const sk_target *target, const sk_profile_options *options, bool take_samples,
+/* Observes a live target. Fails when nothing at all could be learnt of its shards. `extras` may be NULL. */
+sk_report *report_profile(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
                           sk_error *error);
 
-/* Reads a file of folded stacks; "-" is standard input. `runtime` is a name, a file or NULL. */
-sk_report *report_read(const char *path, const char *runtime, const sk_profile_options *options, sk_error *error);
+/* The same without samples. */
+sk_report *report_load(const sk_target *target, const sk_profile_options *options, sk_error *error);
+
+/* Window after window, with no break in the sampling, for as long as `show` returns true. */
+int report_repeatedly(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
+                      bool (*show)(void *context, sk_report *report), void *context, sk_error *error);
+
+/* A zeroed one reads the whole file as it was taken. */
+struct replay_options {
+    const char *runtime; /* a name or a file, in place of the recorded rules */
+    int32_t pid;         /* within a perf.data */
+    double from_seconds, to_seconds;
+    bool with_lines, with_timeline;
+    struct debug_search debug;
+};
+
+/* Reads a recording, a perf.data or folded stacks; "-" is standard input. */
+sk_report *report_read(const char *path, const struct replay_options *replay, const sk_profile_options *options,
+                       sk_error *error);
+
+enum output_kind {
+    OUTPUT_RECORDING,
+    OUTPUT_HTML,
+    OUTPUT_FOLDED,
+    OUTPUT_PPROF,
+    OUTPUT_JSON,
+};
+
+int output_kind_of(const char *path, enum output_kind *kind, sk_error *error);
+
+/* An export has only the samples in `states`. A recording and the heat map need the observation's timeline. */
+int report_save(sk_report *report, const char *path, unsigned states, sk_error *error);

@@ -1,12 +1,16 @@
 #include "driver/sampling.h"
 
 #include "base/clock.h"
-#include "driver/intake.h"
+#include "sample/intake.h"
+#include "sample/sampler.h"
 
 /* Unless the user chose the rate, all shards together get no more samples a second than this. */
 #define SAMPLE_BUDGET_HZ 16000
 #define LEAST_FREQUENCY_HZ 19
 #define PROBE_BUDGET_HZ 2000
+
+/* Rings for other events than time are sized for this rate. */
+#define EVENT_RING_HZ 4000
 #define LOCKED_BUDGET_BYTES ((size_t)64 << 20)
 
 /* Of a process without shards: this many threads are followed from the start, and further ones once they run. */
@@ -16,6 +20,7 @@
 struct sampling {
     const sk_target *target;
     struct observation *observation;
+    const struct plan *plan;
     struct sampler *sampler;
     struct intake intake;
     struct batch batch;
@@ -26,9 +31,10 @@ struct sampling {
 
 static struct ring_request request_for(const struct sampling *sampling, const struct observed_thread *thread)
 {
-    const uint32_t rate = sampling->observation->frequency_hz;
+    const uint32_t rate = sampling->observation->event ? EVENT_RING_HZ : sampling->observation->frequency_hz;
     return (struct ring_request){ .tid = -1,
                                   .cpu = -1,
+                                  .event = sampling->observation->event ? &sampling->plan->event : NULL,
                                   .frequency_hz = (thread && thread->profiled) || rate < SURVEY_FREQUENCY_HZ
                                                       ? rate
                                                       : SURVEY_FREQUENCY_HZ,
@@ -40,6 +46,8 @@ static struct ring_request request_for(const struct sampling *sampling, const st
 /* Without a `thread`, only to see who runs there. */
 static bool watch_cpu(struct sampling *sampling, int cpu, const struct observed_thread *thread)
 {
+    if (sampling->observation->event)
+        return false;
     if (cpus_has(thread ? sampling->stack_cpus : sampling->observation->watched_cpus, cpu))
         return true;
     struct ring_request request = request_for(sampling, thread);
@@ -55,12 +63,9 @@ static bool watch_cpu(struct sampling *sampling, int cpu, const struct observed_
     return true;
 }
 
-static int follow(struct sampling *sampling, struct observed_thread *thread, sk_error *error)
+/* In user mode alone, if that is all we may have. */
+static int add_event(struct sampling *sampling, struct ring_request request, sk_error *error)
 {
-    struct ring_request request = request_for(sampling, thread);
-    request.tid = thread->tid;
-    if (!map_put(&sampling->intake.followed, (uint64_t)thread->tid, 0))
-        return fail_memory(error);
     if (sampler_add(sampling->sampler, &request, error) == 0)
         return 0;
     if (error->status != SK_DENIED || request.user_only)
@@ -69,6 +74,33 @@ static int follow(struct sampling *sampling, struct observed_thread *thread, sk_
     if (sampler_add(sampling->sampler, &request, error) < 0)
         return -1;
     sampling->observation->kernel_hidden = true;
+    return 0;
+}
+
+static int follow(struct sampling *sampling, struct observed_thread *thread, sk_error *error)
+{
+    struct ring_request request = request_for(sampling, thread);
+    request.tid = thread->tid;
+    return map_put(&sampling->intake.followed, (uint64_t)thread->tid, 0) ? add_event(sampling, request, error)
+                                                                         : fail_memory(error);
+}
+
+/* An inherited event can have a ring only on one CPU. */
+static int follow_tree(struct sampling *sampling, sk_error *error)
+{
+    hwloc_const_bitmap_t online = sampling->target->host->online;
+    if (!online)
+        return fail(error, SK_SYSTEM, "the online CPUs are unknown; mount /sys");
+    sampling->ring_budget_bytes = LOCKED_BUDGET_BYTES / (size_t)hwloc_bitmap_weight(online);
+    sampling->intake.adopts_threads = true;
+    cpus_each (cpu, online) {
+        struct ring_request request = request_for(sampling, &sampling->observation->threads.items[0]);
+        request.tid = sampling->target->pid;
+        request.cpu = cpu;
+        request.inherit = true;
+        if (add_event(sampling, request, error) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -95,7 +127,7 @@ static void set_budget(struct sampling *sampling, const struct plan *plan)
     }
     sampling->ring_budget_bytes = LOCKED_BUDGET_BYTES / (count ? count : 1);
     observation->stack_bytes = plan->options.stack_bytes;
-    observation->frequency_hz = plan->options.frequency_hz;
+    observation->frequency_hz = observation->event ? 0 : plan->options.frequency_hz;
     if (plan->rate_chosen || profiled * observation->frequency_hz <= SAMPLE_BUDGET_HZ)
         return;
     /* Odd, to stay out of step with the target's timers. */
@@ -106,7 +138,7 @@ static void set_budget(struct sampling *sampling, const struct plan *plan)
                        profiled, observation->frequency_hz);
 }
 
-static void open_events(struct sampling *sampling, const struct plan *plan)
+static int open_events(struct sampling *sampling, const struct plan *plan, sk_error *error)
 {
     struct observation *observation = sampling->observation;
     sk_error cause = { 0 };
@@ -123,12 +155,14 @@ static void open_events(struct sampling *sampling, const struct plan *plan)
             else
                 thread->sampled = false;
         }
+    if (cause.status != SK_OK && !opened && observation->event)
+        return fail(error, cause.status, "%s", cause.message);
     if (cause.status != SK_OK && !opened) {
         observation_remark(observation, "%s", cause.message);
         observation->frequency_hz = observation->stack_bytes = 0;
         array_each (thread, &observation->threads)
             thread->sampled = false;
-        return;
+        return 0;
     }
     array_each (thread, &observation->threads) {
         if (thread->profiled && !thread->sampled)
@@ -142,6 +176,7 @@ static void open_events(struct sampling *sampling, const struct plan *plan)
             if (!watch_cpu(sampling, cpu, NULL))
                 observation_remark(observation,
                                    "cannot see what else runs on those CPUs; run as root or with CAP_PERFMON");
+    return 0;
 }
 
 static int start_probes(struct sampling *sampling, sk_error *error)
@@ -151,7 +186,7 @@ static int start_probes(struct sampling *sampling, sk_error *error)
     array_each (thread, &observation->threads)
         if (thread->sampled && thread->role == ROLE_SHARD && !array_add(&tids, thread->tid))
             return fail_memory(error);
-    if (!tids.count)
+    if (!tids.count || observation->event)
         return 0;
     const uint64_t rate_hz =
         PROBE_BUDGET_HZ / tids.count < SURVEY_FREQUENCY_HZ ? (PROBE_BUDGET_HZ / tids.count) | 1 : SURVEY_FREQUENCY_HZ;
@@ -166,17 +201,19 @@ struct sampling *sampling_start(const sk_target *target, const struct plan *plan
     if (!sampling)
         return NULL;
     sampling->target = target;
+    sampling->plan = plan;
     sampling->observation = observation;
-    intake_begin(&sampling->intake, target->host, observation);
+    intake_begin(&sampling->intake, target->host, &plan->extras.debug, observation);
+    sampling->intake.namer.with_lines = plan->extras.with_lines;
     set_budget(sampling, plan);
     sampling->stack_cpus = allocated(hwloc_bitmap_alloc(), error);
-    sampling->sampler = sampling->stack_cpus ? sampler_new(target->host, target->pid, error) : NULL;
-    if (!sampling->sampler || start_probes(sampling, error) < 0) {
-        sampling_free(sampling);
-        return NULL;
-    }
-    open_events(sampling, plan);
-    return sampling;
+    sampling->sampler =
+        sampling->stack_cpus ? sampler_new(target->host, target->pid, observation->whole_tree, error) : NULL;
+    if (sampling->sampler && start_probes(sampling, error) == 0 &&
+        (observation->whole_tree ? follow_tree(sampling, error) : open_events(sampling, plan, error)) == 0)
+        return sampling;
+    sampling_free(sampling);
+    return NULL;
 }
 
 void sampling_free(struct sampling *sampling)
@@ -206,7 +243,7 @@ static bool has_moved(struct sampling *sampling, struct observed_thread *thread)
 void sampling_adapt(struct sampling *sampling)
 {
     array_each (thread, &sampling->observation->threads) {
-        if (!thread->sampled || is_followed(sampling, thread->tid))
+        if (!thread->sampled || sampling->observation->whole_tree || is_followed(sampling, thread->tid))
             continue;
         const bool wanted = thread->role == ROLE_SHARD ? has_moved(sampling, thread)
                                                        : thread->after.run_ns > thread->before.run_ns &&
@@ -228,10 +265,18 @@ int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error
     return intake_add(&sampling->intake, &sampling->batch, end_ns) ? 0 : fail_memory(error);
 }
 
-int sampling_finish(struct sampling *sampling, sk_error *error)
+int sampling_name(struct sampling *sampling, sk_error *error)
+{
+    return namer_name_new(&sampling->intake.namer, error);
+}
+
+void sampling_pause(struct sampling *sampling, bool paused)
+{
+    sampling->intake.from_ns = now_ns();
+    sampler_pause(sampling->sampler, paused);
+}
+
+void sampling_stop(struct sampling *sampling)
 {
     sampler_stop(sampling->sampler);
-    if (sampling_collect(sampling, sampling->observation->end_ns, error) < 0)
-        return -1;
-    return namer_name_new(&sampling->intake.namer, error);
 }

@@ -24,5 +24,11 @@ void sampling_keep_to(struct sampling *sampling, hwloc_const_bitmap_t cpus);
 /* Takes in the samples so far that lie between the observation's start and `end_ns`. */
 int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error);
 
-/* Stops, collects up to the observation's end, and names every address. */
-int sampling_finish(struct sampling *sampling, sk_error *error);
+/* Names the addresses seen so far. */
+int sampling_name(struct sampling *sampling, sk_error *error);
+
+/* After a pause, nothing from before this moment counts. */
+void sampling_pause(struct sampling *sampling, bool paused);
+
+/* Closes the events. What they still held can be collected. */
+void sampling_stop(struct sampling *sampling);

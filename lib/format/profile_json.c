@@ -5,9 +5,9 @@
 
 #define TOP_LIMIT 100
 
-static json_t *time_json(const struct shard_ledger *shard)
+static json_t *time_json(const struct ledger *ledger, const struct shard_ledger *shard)
 {
-    if (!shard->thread->profiled)
+    if (!shard->thread->profiled || ledger->observation->event)
         return json_null();
     json_t *time = json_object();
     for (enum state state = 0; state < STATE_COUNT; state++)
@@ -15,12 +15,11 @@ static json_t *time_json(const struct shard_ledger *shard)
     return time;
 }
 
-static json_t *top_json(const struct shard_ledger *shard, bool with_polling)
+static json_t *top_json(const struct shard_ledger *shard, unsigned states)
 {
     json_t *top = json_array();
     array_each (function, &shard->functions)
-        if (shard->thread->profiled && json_array_size(top) < TOP_LIMIT &&
-            (with_polling || function->state != STATE_POLLING))
+        if (shard->thread->profiled && json_array_size(top) < TOP_LIMIT && (states >> function->state & 1))
             json_array_append_new(top, json_pack("{so ss so so}", "function", json_text(function->function), "class",
                                                  state_name(function->state), "percent", json_figure(function->percent),
                                                  "callers", json_text(function->callers)));
@@ -62,7 +61,7 @@ static json_t *blocks_json(const struct shard_ledger *shard)
     return blocks;
 }
 
-static json_t *shard_json(const struct shard_ledger *shard, bool with_polling)
+static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger *shard, unsigned states)
 {
     const struct observed_thread *thread = shard->thread;
     return json_pack("{so so so so so so so so so so so so so so so so}", "shard", json_from(thread->shard, 0), "name",
@@ -71,7 +70,7 @@ static json_t *shard_json(const struct shard_ledger *shard, bool with_polling)
                      json_from(thread->profiled && thread->sampled ? (int64_t)shard->samples : -1, 0), "utilization",
                      json_figure(shard->utilization), "load", json_figure(shard->load), "load_source",
                      json_text(load_source_name(shard->load_source)), "sampled_load", json_figure(shard->sampled_load),
-                     "time", time_json(shard), "top", top_json(shard, with_polling), "groups", groups_json(shard),
+                     "time", time_json(ledger, shard), "top", top_json(shard, states), "groups", groups_json(shard),
                      "steal", json_figure(shard->steal), "kernel", kernel_json(shard), "blocks", blocks_json(shard));
 }
 
@@ -85,26 +84,30 @@ static json_t *others_json(const struct ledger *ledger)
     return others;
 }
 
-json_t *profile_json(const struct ledger *ledger, const struct findings *findings, bool with_polling)
+json_t *profile_json(const struct ledger *ledger, const struct findings *findings, unsigned states)
 {
     const struct observation *observation = ledger->observation;
     const bool timed = observation_is_timed(observation);
     json_t *profiled = json_array();
     json_t *shards = json_array();
     array_each (shard, &ledger->shards) {
-        json_array_append_new(shards, shard_json(shard, with_polling));
+        json_array_append_new(shards, shard_json(ledger, shard, states));
         if (shard->thread->profiled && shard->thread->shard >= 0)
             json_array_append_new(profiled, json_integer(shard->thread->shard));
     }
-    return json_pack("{si so so so so so so so so ss ss so so so s{so so so} so}", "schema", JSON_SCHEMA, "pid",
-                     json_from(observation->pid, 1), "ns_pid", json_from(observation->ns_pid, 1), "name",
+    return json_pack("{si so so so so so so so so ss ss so so so s{so so so} so sI so so sb}", "schema", JSON_SCHEMA,
+                     "pid", json_from(observation->pid, 1), "ns_pid", json_from(observation->ns_pid, 1), "name",
                      json_text(*observation->name ? observation->name : NULL), "runtime",
                      json_text(ledger->runtime ? ledger->runtime->name : NULL), "seconds",
-                     json_figure(timed ? seconds_of(observation->end_ns - observation->start_ns) : (double)NAN),
+                     json_figure(observation->end_ns > observation->start_ns
+                                     ? seconds_of(observation->end_ns - observation->start_ns)
+                                     : (double)NAN),
                      "frequency", json_from(observation->frequency_hz, 1), "metrics", json_text(observation->endpoint),
                      "profiled", profiled, "method", method_name(ledger->method), "time_basis",
                      timed ? "wall" : "samples", "shards", shards, "others", others_json(ledger), "findings",
                      json_findings(findings), "quality", "lost", json_figure(ledger->lost), "truncated",
                      json_figure(ledger->truncated), "unnamed", json_figure(ledger->unnamed), "remarks",
-                     json_strings(&observation->remarks));
+                     json_strings(&observation->remarks), "samples", (json_int_t)ledger->samples, "event",
+                     json_text(observation->event), "period", json_from((int64_t)observation->period, 1), "incomplete",
+                     observation->incomplete);
 }

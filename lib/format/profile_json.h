@@ -4,5 +4,5 @@
 #include "format/json.h"
 #include "ledger/ledger.h"
 
-/* NULL when memory is exhausted. */
-json_t *profile_json(const struct ledger *ledger, const struct findings *findings, bool with_polling);
+/* `top` has the functions in `states`. NULL when memory is exhausted. */
+json_t *profile_json(const struct ledger *ledger, const struct findings *findings, unsigned states);

@@ -26,7 +26,9 @@ static int compare_tallies(const void *left, const void *right)
     const struct tally *b = right;
     if (a->thread != b->thread)
         return COMPARE(a->thread, b->thread);
-    return a->stack != b->stack ? COMPARE(a->stack, b->stack) : COMPARE(a->cpu, b->cpu);
+    if (a->stack != b->stack || a->cpu != b->cpu)
+        return a->stack != b->stack ? COMPARE(a->stack, b->stack) : COMPARE(a->cpu, b->cpu);
+    return strcmp(a->file ? a->file : "", b->file ? b->file : "");
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -38,14 +40,6 @@ static int compare_rows(const void *left, const void *right)
     if (or_zero(a->load) != or_zero(b->load))
         return COMPARE(or_zero(b->load), or_zero(a->load));
     return a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(a->thread->tid, b->thread->tid);
-}
-
-static bool has_shards(const struct observation *observation)
-{
-    array_each (thread, &observation->threads)
-        if (thread->role == ROLE_SHARD)
-            return true;
-    return false;
 }
 
 static const struct observed_thread *busiest_thread(const struct observation *observation)
@@ -60,7 +54,7 @@ static const struct observed_thread *busiest_thread(const struct observation *ob
 static bool add_rows(struct ledger *ledger)
 {
     const struct observation *observation = ledger->observation;
-    const bool sharded = has_shards(observation);
+    const bool sharded = observation_has_shards(observation);
     const struct observed_thread *busiest = busiest_thread(observation);
     size_t next = 0;
     for (uint32_t index = 0; index < observation->threads.count; index++) {
@@ -76,7 +70,8 @@ static bool add_rows(struct ledger *ledger)
         const bool busy = observation_is_timed(observation)
                               ? thread == busiest || thread_running(observation, thread) >= BUSY_THREAD_PERCENT
                               : row.tally_count > 0;
-        if ((sharded ? thread->role == ROLE_SHARD : busy) && !array_add(&ledger->shards, row))
+        if ((sharded ? thread->role == ROLE_SHARD : busy && thread->role == ROLE_PLAIN) &&
+            !array_add(&ledger->shards, row))
             return false;
     }
     return true;
@@ -100,7 +95,8 @@ static void account_quality(struct ledger *ledger)
         taken += (double)tally->count;
     const double lost = (double)observation->lost_samples;
     /* An input of names alone does not tell what its profiler lost or cut short. */
-    ledger->lost = observation->stack_bytes ? percent_of(lost, taken + lost) : (double)NAN;
+    ledger->samples = (uint64_t)taken;
+    ledger->lost = observation->end_ns > observation->start_ns ? percent_of(lost, taken + lost) : (double)NAN;
     ledger->truncated = observation->stack_bytes ? percent_of(truncated, samples) : (double)NAN;
     ledger->unnamed = percent_of(unnamed, samples);
 }

@@ -110,6 +110,7 @@ struct ledger {
     enum method method;
     ARRAY(struct shard_ledger) shards; /* by shard; without shards, the busy threads by load */
     ARRAY(struct other_work) others;
+    uint64_t samples;                /* of all threads */
     double lost, truncated, unnamed; /* of the samples */
 
     struct stack_class *classes; /* by stack */
@@ -135,3 +136,12 @@ const char *method_name(enum method method);
 #define shard_each_tally(tally, shard)                 \
     for (const struct tally *tally = (shard)->tallies; \
          (shard)->tally_count && tally < (shard)->tallies + (shard)->tally_count; tally++)
+
+/* Sets of the states on a CPU have a bit for each. */
+#define ALL_STATES ((1U << ON_CPU_STATES) - 1)
+
+static inline bool is_shown(const struct ledger *ledger, const struct shard_ledger *shard, const struct tally *tally,
+                            unsigned states)
+{
+    return shard->thread->profiled && (states >> ledger->classes[tally->stack].state & 1);
+}

@@ -73,7 +73,7 @@ static bool list_blocks(struct ledger *ledger, struct shard_ledger *shard, uint3
     const struct observation *observation = ledger->observation;
     scoped_ranking struct ranking ranking = { 0 };
     array_each (sleep, &observation->sleeps)
-        if (sleep->thread == thread_index && is_blocked(ledger, sleep))
+        if (sleep->thread == thread_index && sleep->probes && is_blocked(ledger, sleep))
             ranking_add(&ranking, sleep->call, 0, NULL, (double)sleep->probes);
     if (!ranking_finish(&ranking))
         return false;

@@ -60,7 +60,7 @@ bool account_others(struct ledger *ledger)
     scoped_ranking struct ranking ranking = { 0 };
     array_each (occupant, &observation->occupants) {
         const struct observed_thread *thread = observation_thread(observation, occupant->tid);
-        if (!thread || !thread->profiled)
+        if (occupant->time_ns && (!thread || !thread->profiled))
             ranking_add(&ranking, occupant->name, (uint64_t)occupant->cpu, (const void *)(intptr_t)occupant->pid,
                         percent_of((double)occupant->time_ns, observation_window_ns(observation)));
     }

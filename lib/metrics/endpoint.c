@@ -9,11 +9,13 @@ struct place_to_try {
     const char *url;
     const char *name;
     bool unfiltered; /* it answers a filter with nothing, or the user gave a query of their own */
+    bool ignores_filters;
 };
 
 struct endpoint {
     const struct runtime *runtime;
     struct http *http;
+    bool load_only;
     ARRAY(struct place_to_try) places; /* once one has answered, only that one */
     struct pool strings;
 };
@@ -126,6 +128,11 @@ void endpoint_free(struct endpoint *endpoint)
     free(endpoint);
 }
 
+void endpoint_want_load_only(struct endpoint *endpoint)
+{
+    endpoint->load_only = true;
+}
+
 const char *endpoint_name(const struct endpoint *endpoint)
 {
     return endpoint->places.items[0].name;
@@ -151,31 +158,16 @@ static int request(struct endpoint *endpoint, const char *url, const struct http
     return 0;
 }
 
-/* Whether a reply holds a series that its filter, such as "key=name*", should have kept out. */
-static bool filter_was_ignored(const struct scrape *scrape, const char *filter)
-{
-    const char *pattern = strchr(filter, '=');
-    array_each (candidate, &scrape->candidates) {
-        bool asked_for = false;
-        array_each (rule, &scrape->runtime->metrics)
-            asked_for |=
-                rule->metric == candidate->reading.metric && pattern && pattern_matches(pattern + 1, rule->name);
-        if (!asked_for)
-            return true;
-    }
-    return false;
-}
-
-static int read_filtered(struct endpoint *endpoint, const char *url, const struct http_limits *limits,
+static int read_filtered(struct endpoint *endpoint, struct place_to_try *place, const struct http_limits *limits,
                          struct scrape *scrape, struct readings *readings, sk_error *error)
 {
     const string_array *filters = &endpoint->runtime->filters;
+    const char *url = place->url;
     if (request(endpoint, pool_format(&endpoint->strings, "%s?%s", url, filters->items[0]), limits, scrape, readings,
                 error) < 0)
         return -1;
-    const size_t essential = scrape->candidates.count;
-    for (size_t i = 1; i < filters->count && essential && (i > 1 || !filter_was_ignored(scrape, filters->items[0]));
-         i++) {
+    for (size_t i = 1;
+         i < filters->count && scrape->candidates.count && !endpoint->load_only && !place->ignores_filters; i++) {
         const size_t known = scrape->candidates.count;
         const int result = request(endpoint, pool_format(&endpoint->strings, "%s?%s", url, filters->items[i]), limits,
                                    scrape, readings, NULL);
@@ -183,6 +175,7 @@ static int read_filtered(struct endpoint *endpoint, const char *url, const struc
         bool repeats = false;
         for (size_t next = known; next < scrape->candidates.count; next++)
             repeats |= scrape->candidates.items[next].reading.metric == scrape->candidates.items[0].reading.metric;
+        place->ignores_filters = repeats;
         if (result < 0 || repeats) {
             scrape->candidates.count = known;
             break;
@@ -197,7 +190,7 @@ static int read_place(struct endpoint *endpoint, struct place_to_try *place, con
     scoped(scrape_free) struct scrape scrape;
     scrape_begin(&scrape, endpoint->runtime, strings);
     if (!place->unfiltered && endpoint->runtime->filters.count) {
-        if (read_filtered(endpoint, place->url, limits, &scrape, readings, error) == 0)
+        if (read_filtered(endpoint, place, limits, &scrape, readings, error) == 0)
             return 0;
         if (error->status != SK_NOT_FOUND)
             return -1;
@@ -230,6 +223,6 @@ int endpoint_read(struct endpoint *endpoint, const struct http_limits *limits, s
     }
     readings->outcome = cause.status == SK_TIMED_OUT ? SCRAPE_HUNG : SCRAPE_FAILED;
     return fail(error, cause.status, "no metrics from %s: %s; %s", name, cause.message,
-                cause.status == SK_TIMED_OUT ? "one stuck shard does that, so see the samples"
+                cause.status == SK_TIMED_OUT ? "one stuck or blocked shard does that"
                                              : "pass the right URL with --metrics, or --metrics none");
 }

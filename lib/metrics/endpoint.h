@@ -14,6 +14,9 @@ int endpoint_find(const sk_target *target, const char *choice, struct endpoint *
 void endpoint_free(struct endpoint *endpoint);
 DEFINE_SCOPED(struct endpoint, endpoint_free)
 
+/* From now on, asks for no more than the first filter brings. */
+void endpoint_want_load_only(struct endpoint *endpoint);
+
 /* For showing: it holds no credentials. */
 const char *endpoint_name(const struct endpoint *endpoint);
 

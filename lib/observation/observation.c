@@ -14,7 +14,7 @@ struct observation *observation_new(sk_error *error)
 
 void observation_free(struct observation *observation)
 {
-    if (!observation)
+    if (!observation || observation->borrowed)
         return;
     array_each (thread, &observation->threads)
         hwloc_bitmap_free(thread->cpus);
@@ -26,6 +26,7 @@ void observation_free(struct observation *observation)
     stacks_free(&observation->stacks);
     array_free(&observation->tallies);
     array_free(&observation->sleeps);
+    array_free(&observation->timeline);
     array_free(&observation->cpu_usage);
     array_free(&observation->interrupts);
     pool_free(&observation->sleep_keys);
@@ -118,4 +119,50 @@ void observation_remark(struct observation *observation, const char *format, ...
             return;
     if (!array_add(&observation->remarks, remark))
         observation->strings.exhausted = true;
+}
+
+bool observation_add_sample(struct observation *observation, struct tally tally, uint64_t time_ns)
+{
+    const struct timed_sample sample = {
+        .time_ns = time_ns, .file = tally.file, .thread = tally.thread, .stack = tally.stack, .cpu = tally.cpu
+    };
+    return observation_count(observation, tally) &&
+           (!observation->keeps_timeline || array_add(&observation->timeline, sample));
+}
+
+void observation_drop_ends(struct observation *observation)
+{
+    observation->before.values.count = observation->after.values.count = 0;
+    observation->before.outcome = observation->after.outcome = SCRAPE_NONE;
+    observation->endpoint = NULL;
+    observation->cpu_usage.count = observation->interrupts.count = 0;
+}
+
+void observation_restart(struct observation *observation)
+{
+    observation_drop_ends(observation);
+    observation->tallies.count = observation->sleeps.count = observation->occupants.count = observation->remarks.count =
+        0;
+    observation->lost_samples = observation->quota.throttled_ns = 0;
+    pool_free(&observation->tally_keys);
+    pool_free(&observation->sleep_keys);
+    map_free(&observation->occupant_by_task);
+    array_each (thread, &observation->threads)
+        thread->probes = thread->sampled_ns = 0;
+}
+
+bool observation_has_shards(const struct observation *observation)
+{
+    array_each (thread, &observation->threads)
+        if (thread->role == ROLE_SHARD)
+            return true;
+    return false;
+}
+
+void counter_totals(struct thread_counters *counters, uint64_t *totals[COUNTER_TOTALS])
+{
+    uint64_t *const all[COUNTER_TOTALS] = { &counters->run_ns,       &counters->wait_ns,      &counters->timeslices,
+                                            &counters->minor_faults, &counters->major_faults, &counters->user_ticks,
+                                            &counters->system_ticks };
+    memcpy(totals, all, sizeof all);
 }

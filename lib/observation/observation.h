@@ -19,6 +19,11 @@ struct thread_counters {
     uint64_t user_ticks, system_ticks;
 };
 
+#define COUNTER_TOTALS 7
+
+/* Points to each of the running totals, for arithmetic on them all. */
+void counter_totals(struct thread_counters *counters, uint64_t *totals[COUNTER_TOTALS]);
+
 struct observed_thread {
     int32_t pid, tid;
     int32_t shard; /* that it runs or helps, else -1 */
@@ -28,7 +33,8 @@ struct observed_thread {
     bool sampled;        /* samples were taken, if only to learn its load */
     bool profiled;       /* the user asked for its profile */
     struct thread_counters before, after;
-    uint64_t probes; /* how often we looked whether it was asleep */
+    uint64_t probes;     /* how often we looked whether it was asleep */
+    uint64_t sampled_ns; /* the time that its samples stand for */
 };
 
 /* How often a thread was seen with one stack on one CPU. */
@@ -38,6 +44,13 @@ struct tally {
     int32_t cpu;      /* or -1 */
     const char *file; /* that the first argument would name if this is a call on a descriptor; pooled, or NULL */
     uint64_t count;
+};
+
+struct timed_sample {
+    uint64_t time_ns; /* from the window's start */
+    const char *file;
+    uint32_t thread, stack;
+    int32_t cpu;
 };
 
 /* How often a thread was found asleep in one place. Its strings are pooled. */
@@ -72,6 +85,13 @@ struct observation {
     const char *name;
     uint64_t start_ns, end_ns; /* equal when the input has no times */
     bool cut_short;            /* by the user, or by the target's exit */
+    bool incomplete;           /* it is from a recording that was cut off */
+    bool borrowed;             /* observation_free leaves it alone */
+    bool counts_only;          /* there is no measure of each thread's time, only samples */
+    bool whole_tree;           /* of processes, from the one that we launched */
+    uint64_t unix_time;        /* of the start; 0 when unknown */
+    const char *event;         /* that was sampled on, or NULL for time */
+    uint64_t period;           /* events in a sample, or 0 */
     uint32_t frequency_hz;     /* 0 when no samples were taken, or their rate is unknown */
     uint32_t stack_bytes;
     bool kernel_hidden; /* only user mode could be sampled */
@@ -86,6 +106,8 @@ struct observation {
     ARRAY(struct occupant) occupants;
     struct stacks stacks;
     ARRAY(struct tally) tallies;
+    bool keeps_timeline;
+    ARRAY(struct timed_sample) timeline;
     ARRAY(struct sleep) sleeps;
 
     struct observed_quota quota;
@@ -114,18 +136,29 @@ struct observed_thread *observation_thread(const struct observation *observation
 /* Adds the tally's count to the one with the same thread, stack, CPU and file. */
 bool observation_count(struct observation *observation, struct tally tally);
 
+/* Counts one sample, and keeps it with its time if the observation keeps a timeline. */
+bool observation_add_sample(struct observation *observation, struct tally tally, uint64_t time_ns);
+
 /* Likewise its probes; of the two lengths the greater is kept. */
 bool observation_count_sleep(struct observation *observation, struct sleep sleep);
 
 /* Finds or adds the task's entry for that CPU. A new one has a NULL name. */
 struct occupant *observation_occupant(struct observation *observation, int32_t pid, int32_t tid, int32_t cpu);
 
+/* Forgets what is measured only at the window's two ends, once those no longer bound what the rest covers. */
+void observation_drop_ends(struct observation *observation);
+
+/* Forgets what was seen in the window, and keeps the threads and stacks for the next. */
+void observation_restart(struct observation *observation);
+
+bool observation_has_shards(const struct observation *observation);
+
 /* Notes what could not be measured, with cause and remedy. The same remark is kept once. */
 PRINTF_LIKE(2) void observation_remark(struct observation *observation, const char *format, ...);
 
 static inline bool observation_is_timed(const struct observation *observation)
 {
-    return observation->end_ns > observation->start_ns;
+    return !observation->counts_only && observation->end_ns > observation->start_ns;
 }
 
 static inline double observation_window_ns(const struct observation *observation)

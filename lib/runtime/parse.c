@@ -277,10 +277,9 @@ static int parse(struct parser *parser, FILE *file, const char *file_name, sk_er
 
 struct runtime *runtime_parse(FILE *file, const char *file_name, sk_error *error)
 {
-    scoped(runtime_free_scoped) struct runtime *runtime = allocated(calloc(1, sizeof *runtime), error);
+    scoped(runtime_free_scoped) struct runtime *runtime = runtime_new(NULL, error);
     if (!runtime)
         return NULL;
-    runtime->main_shard = -1;
     struct parser parser = { .runtime = runtime };
     const int result = parse(&parser, file, file_name, error);
     array_free(&parser.lines);

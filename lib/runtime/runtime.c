@@ -26,6 +26,16 @@ static void inherit_string(struct runtime *runtime, const char **own, const char
         *own = pool_string(&runtime->strings, inherited);
 }
 
+struct runtime *runtime_new(const char *name, sk_error *error)
+{
+    struct runtime *runtime = allocated(calloc(1, sizeof *runtime), error);
+    if (runtime) {
+        runtime->main_shard = -1;
+        runtime->name = name ? pool_string(&runtime->strings, name) : NULL;
+    }
+    return runtime;
+}
+
 int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_error *error)
 {
     if (runtime->main_shard < 0)

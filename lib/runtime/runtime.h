@@ -59,6 +59,9 @@ struct runtime {
     struct pool strings;
 };
 
+/* One with nothing but its name, which may be NULL. */
+struct runtime *runtime_new(const char *name, sk_error *error);
+
 /* Reads one description, which does not yet have what it extends. An error names file, line and key. */
 struct runtime *runtime_parse(FILE *file, const char *file_name, sk_error *error);
 

@@ -14,3 +14,9 @@ int event_by_tracepoint(const char *tracepoint, struct perf_event_attr *attribut
 
 /* A descriptor, or -1 with errno set. */
 int event_open(struct perf_event_attr *attributes, int32_t tid, int32_t cpu);
+
+/* NULL for an event that has no name here. */
+const char *event_name(const struct perf_event_attr *attributes);
+
+/* How many events make a sample unless the user says: few enough to see rare ones, and never a flood. */
+uint64_t event_default_period(const char *name);

@@ -106,9 +106,13 @@ bool record_read_mapping(const struct perf_event_header *record, int32_t *pid, s
     mapping->start = take_word(&cursor);
     mapping->length = take_word(&cursor);
     mapping->file_offset = take_word(&cursor);
-    take_word(&cursor); /* device */
-    mapping->inode = take_word(&cursor);
-    take_words(&cursor, 2); /* inode generation; protection and flags */
+    mapping->inode = 0;
+    if (record->type == PERF_RECORD_MMAP2) {
+        take_word(&cursor); /* device */
+        const uint64_t inode = take_word(&cursor);
+        mapping->inode = record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID ? 0 : inode;
+        take_words(&cursor, 2); /* inode generation; protection and flags */
+    }
     mapping->path = take_string(&cursor);
     return mapping->path;
 }
@@ -119,6 +123,34 @@ bool record_read_name(const struct perf_event_header *record, int32_t *pid, int3
     take_pair(&cursor, pid, tid);
     *name = take_string(&cursor);
     return *name;
+}
+
+bool record_read_task(const struct perf_event_header *record, struct task_record *task)
+{
+    struct cursor cursor = body_of(record);
+    take_pair(&cursor, &task->pid, &task->parent_pid);
+    take_pair(&cursor, &task->tid, &task->parent_tid);
+    return !cursor.overrun;
+}
+
+size_t record_time_offset(const struct perf_event_header *record, uint64_t sample_type)
+{
+    const bool sample = record->type == PERF_RECORD_SAMPLE;
+    const uint64_t between = sample ? PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID
+                                    : PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+    const size_t distance = sizeof(uint64_t) * (1 + (size_t)__builtin_popcountll(sample_type & between));
+    if (!(sample_type & PERF_SAMPLE_TIME) || distance + sizeof(uint64_t) > record->size)
+        return 0;
+    return sample ? distance : record->size - distance;
+}
+
+uint64_t record_time(const struct perf_event_header *record, uint64_t sample_type)
+{
+    const size_t offset = record_time_offset(record, sample_type);
+    uint64_t time_ns = 0;
+    if (offset)
+        memcpy(&time_ns, (const char *)record + offset, sizeof time_ns);
+    return time_ns;
 }
 
 bool record_read_lost(const struct perf_event_header *record, uint64_t *count)
@@ -133,17 +165,26 @@ size_t record_unwind(const struct sample_record *sample, struct space *space, st
                      bool *truncated)
 {
     size_t count = 0;
+    size_t context_start = 0;
     uint64_t context = 0;
+    const bool has_copy = sample->snapshot.registers.known;
     for (size_t i = 0; i < sample->chain_length && count < limit; i++) {
-        const uint64_t address = sample->chain[i];
-        if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-            context = address;
+        const uint64_t address = sample->chain[i] - (i > context_start);
+        if (sample->chain[i] >= (uint64_t)PERF_CONTEXT_MAX) {
+            context = sample->chain[i];
+            context_start = i + 1;
         } else if (context == (uint64_t)PERF_CONTEXT_KERNEL) {
-            frames[count] = (struct code_address){ .offset = address - (count > 0) };
-            count++;
+            frames[count++] = (struct code_address){ .offset = address };
+        } else if (context == (uint64_t)PERF_CONTEXT_USER && !has_copy) {
+            /* The kernel followed frame pointers, and goes on through garbage where there are none. */
+            const struct site *site = space_site(space, address);
+            if (!site)
+                break;
+            frames[count++] = site->code;
         }
     }
     if (!count && sample->in_kernel && limit)
         frames[count++] = (struct code_address){ .offset = sample->ip };
-    return count + unwind(space, &sample->snapshot, frames + count, limit - count, truncated);
+    *truncated = false;
+    return has_copy ? count + unwind(space, &sample->snapshot, frames + count, limit - count, truncated) : count;
 }

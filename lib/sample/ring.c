@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "sample/events.h"
 
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 /* We may share a CPU with a shard that never yields, so a ring holds this much of a second. */
@@ -29,9 +30,17 @@ static struct perf_event_attr describe(const struct ring_request *request)
         .exclude_kernel = request->user_only,
         .comm = 1,
         .comm_exec = 1,
+        .inherit = request->inherit,
+        .task = request->inherit,
+        .sample_id_all = request->inherit,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
+    if (request->event) {
+        attributes.type = request->event->type;
+        attributes.config = request->event->config;
+        attributes.sample_period = request->event->sample_period;
+    }
     if (request->stack_bytes) {
         attributes.sample_type |=
             PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | (request->user_only ? 0 : PERF_SAMPLE_CALLCHAIN);
@@ -56,6 +65,10 @@ static int refused(int32_t tid, int32_t cpu, sk_error *error)
                     "sampling needs a file descriptor for each shard; raise 'ulimit -n', or choose shards with -s");
     if (cause == ESRCH || (cause == ENODEV && cpu >= 0))
         return fail(error, SK_NOT_FOUND, "%s %d is gone", cpu >= 0 ? "CPU" : "thread", cpu >= 0 ? cpu : tid);
+    if (cause == ENOENT || cause == EOPNOTSUPP)
+        return fail(
+            error, SK_BAD_INPUT,
+            "this machine has no such event; virtual ones often have only software events, such as page-faults");
     return fail_errno(error, "sampling needs a kernel with perf events, and perf_event_open says");
 }
 
@@ -107,26 +120,53 @@ void ring_close(struct ring *ring)
     ring->fd = -1;
 }
 
+static uint64_t head_of(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+/* Words are aligned, so one never wraps. */
+static const void *at(const struct ring *ring, uint64_t position)
+{
+    return (const uint8_t *)ring->control + ring->control->data_offset + (position & (ring->data_bytes - 1));
+}
+
+bool ring_next_time(const struct ring *ring, uint64_t *time_ns)
+{
+    const uint64_t tail = ring->control->data_tail;
+    if (tail >= head_of(ring))
+        return false;
+    const size_t offset = record_time_offset(at(ring, tail), ring->format.sample_type) & ~(size_t)7;
+    *time_ns = offset ? *(const uint64_t *)at(ring, tail + offset) : 0;
+    return true;
+}
+
+void ring_take_one(struct ring *ring, uint64_t *spare, record_handler *handle, void *context)
+{
+    const uint64_t head = head_of(ring);
+    const uint64_t tail = ring->control->data_tail;
+    const struct perf_event_header *record = at(ring, tail);
+    const size_t size = record->size;
+    const size_t before_end = ring->data_bytes - (tail & (ring->data_bytes - 1));
+    const bool sound =
+        size >= sizeof *record && size % sizeof(uint64_t) == 0 && size <= head - tail && size <= ring->data_bytes;
+    if (sound && size > before_end) {
+        memcpy(spare, record, before_end);
+        memcpy((uint8_t *)spare + before_end, at(ring, 0), size - before_end);
+        record = (const void *)spare;
+    }
+    if (sound)
+        handle(context, ring, record);
+    __atomic_store_n(&ring->control->data_tail, sound ? tail + size : head, __ATOMIC_RELEASE);
+}
+
 void ring_drain(struct ring *ring, uint64_t *spare, record_handler *handle, void *context)
 {
-    const uint8_t *data = (const uint8_t *)ring->control + page_bytes();
-    const uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    for (uint64_t tail = ring->control->data_tail; tail < head;) {
-        const size_t position = tail & (ring->data_bytes - 1);
-        const struct perf_event_header *record = (const void *)(data + position);
-        const size_t size = record->size;
-        if (size < sizeof *record || size % sizeof(uint64_t) || size > head - tail || size > ring->data_bytes) {
-            tail = head;
-        } else {
-            const size_t before_end = ring->data_bytes - position;
-            if (size > before_end) {
-                memcpy(spare, record, before_end);
-                memcpy((uint8_t *)spare + before_end, data, size - before_end);
-                record = (const void *)spare;
-            }
-            handle(context, ring, record);
-            tail += size;
-        }
-        __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
-    }
+    for (const uint64_t head = head_of(ring); ring->control->data_tail < head;)
+        ring_take_one(ring, spare, handle, context);
+}
+
+void ring_switch(const struct ring *ring, bool on)
+{
+    ioctl(ring->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }

@@ -7,7 +7,9 @@
 #define RECORD_LIMIT_BYTES 65536
 
 struct ring_request {
-    int32_t tid, cpu; /* one of them is -1 */
+    int32_t tid, cpu;                    /* one of them is -1, unless `inherit` is set */
+    bool inherit;                        /* by the threads and processes that it starts */
+    const struct perf_event_attr *event; /* with its period; NULL for time, at the next rate */
     uint32_t frequency_hz;
     uint32_t stack_bytes; /* 0 records only who was running */
     bool user_only;
@@ -35,3 +37,10 @@ typedef void record_handler(void *context, const struct ring *ring, const struct
 
 /* Hands on every record written so far, in place unless it wraps; `spare` has RECORD_LIMIT_BYTES for that. */
 void ring_drain(struct ring *ring, uint64_t *spare, record_handler *handle, void *context);
+
+/* The time of the next record; false when there is none. */
+bool ring_next_time(const struct ring *ring, uint64_t *time_ns);
+/* Hands on that one record. */
+void ring_take_one(struct ring *ring, uint64_t *spare, record_handler *handle, void *context);
+
+void ring_switch(const struct ring *ring, bool on);

@@ -12,7 +12,6 @@
 
 #define STOP_REQUEST UINT32_MAX
 #define PROBE_DUE (UINT32_MAX - 1)
-#define FD_LIMIT (1 << 20)
 
 struct sampler {
     int epoll_fd, stop_fd, timer_fd;
@@ -21,77 +20,55 @@ struct sampler {
 
     pthread_mutex_t lock; /* over all that follows */
     ARRAY(struct ring) rings;
-    struct module_set modules;
-    struct space space;
+    struct decoder decoder;
+    bool paused;
     struct prober prober;
     ARRAY(struct probe) probes;
-    struct batch pending;
     uint64_t spare[RECORD_LIMIT_BYTES / sizeof(uint64_t)];
 };
 
-static void on_sample(struct sampler *sampler, const struct ring *ring, const struct perf_event_header *record)
-{
-    struct batch *batch = &sampler->pending;
-    struct sample_record sample;
-    if (!record_read_sample(record, &ring->format, &sample) || !array_reserve(&batch->samples, 1) ||
-        !array_reserve(&batch->frames, STACK_DEPTH_LIMIT)) {
-        batch->lost++;
-        return;
-    }
-    const uint64_t argument = sample.snapshot.registers.values[arch.first_argument];
-    struct taken_sample taken = {
-        .time_ns = sample.time_ns,
-        .period_ns = (uint32_t)(NS_PER_SECOND / ring->request.frequency_hz),
-        .pid = sample.pid,
-        .tid = sample.tid,
-        .cpu = sample.cpu,
-        .fd = sample.in_kernel && sample.snapshot.registers.known && argument < FD_LIMIT ? (int32_t)argument : -1,
-        .per_cpu = ring->request.cpu >= 0,
-        .has_stack = ring->request.stack_bytes && sample.pid == sampler->space.pid,
-        .first_frame = (uint32_t)batch->frames.count,
-    };
-    if (taken.has_stack)
-        taken.depth = (uint32_t)record_unwind(&sample, &sampler->space, batch->frames.items + batch->frames.count,
-                                              STACK_DEPTH_LIMIT, &taken.truncated);
-    batch->frames.count += taken.depth;
-    batch->samples.items[batch->samples.count++] = taken;
-}
-
-static void on_name(struct sampler *sampler, const struct perf_event_header *record)
-{
-    int32_t pid;
-    struct renaming renaming;
-    const char *name;
-    if (!record_read_name(record, &pid, &renaming.tid, &name))
-        return;
-    if (pid == sampler->space.pid && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
-        space_clear(&sampler->space);
-    snprintf(renaming.name, sizeof renaming.name, "%s", name);
-    (void)array_add(&sampler->pending.renamings, renaming);
-}
-
 static void on_record(void *context, const struct ring *ring, const struct perf_event_header *record)
 {
-    struct sampler *sampler = context;
-    int32_t pid;
-    struct mapping_record mapping;
-    uint64_t lost;
-    if (record->type == PERF_RECORD_SAMPLE)
-        on_sample(sampler, ring, record);
-    else if (record->type == PERF_RECORD_COMM)
-        on_name(sampler, record);
-    else if (record->type == PERF_RECORD_MMAP2 && record_read_mapping(record, &pid, &mapping) &&
-             pid == sampler->space.pid)
-        space_add_mapping(&sampler->space, &mapping);
-    else if (record->type == PERF_RECORD_LOST && ring->request.stack_bytes && record_read_lost(record, &lost))
-        sampler->pending.lost += lost;
+    const struct ring_request *request = &ring->request;
+    const struct record_source source = { .format = ring->format,
+                                          .period_ns =
+                                              request->event ? 0 : (uint32_t)(NS_PER_SECOND / request->frequency_hz),
+                                          .per_cpu = request->tid < 0,
+                                          .with_stacks = request->stack_bytes };
+    decoder_add(&((struct sampler *)context)->decoder, &source, record);
+}
+
+/* In a tree of processes, a fork or a mapping on one CPU's ring comes before the samples on another's. */
+static void drain_in_order(struct sampler *sampler)
+{
+    for (const uint64_t end_ns = now_ns();;) {
+        struct ring *next = NULL;
+        uint64_t earliest_ns = UINT64_MAX;
+        uint64_t time_ns;
+        array_each (ring, &sampler->rings)
+            if (ring->request.inherit && ring_next_time(ring, &time_ns) && time_ns < earliest_ns) {
+                earliest_ns = time_ns;
+                next = ring;
+            }
+        if (!next || earliest_ns > end_ns)
+            return;
+        ring_take_one(next, sampler->spare, on_record, sampler);
+    }
+}
+
+static void drain_all(struct sampler *sampler)
+{
+    drain_in_order(sampler);
+    array_each (ring, &sampler->rings)
+        if (!ring->request.inherit)
+            ring_drain(ring, sampler->spare, on_record, sampler);
 }
 
 static void take_probes(struct sampler *sampler)
 {
-    struct batch *batch = &sampler->pending;
+    struct batch *batch = &sampler->decoder.batch;
     uint64_t expirations;
-    if (read(sampler->timer_fd, &expirations, sizeof expirations) < 0)
+    if (read(sampler->timer_fd, &expirations, sizeof expirations) < 0 || sampler->paused)
         return;
     array_each (probe, &sampler->probes) {
         if (!array_reserve(&batch->probes, 1) || !array_reserve(&batch->frames, STACK_DEPTH_LIMIT))
@@ -106,7 +83,10 @@ static void take_probes(struct sampler *sampler)
 static void empty_ring(struct sampler *sampler, const struct epoll_event *event)
 {
     struct ring *ring = &sampler->rings.items[event->data.u32];
-    ring_drain(ring, sampler->spare, on_record, sampler);
+    if (ring->request.inherit)
+        drain_in_order(sampler);
+    else
+        ring_drain(ring, sampler->spare, on_record, sampler);
     /* Its thread has exited, and it would be ready for ever. */
     if (event->events & (EPOLLHUP | EPOLLERR))
         epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, ring->fd, NULL);
@@ -142,12 +122,14 @@ static int start(struct sampler *sampler, sk_error *error)
     sampler->stop_fd = eventfd(0, EFD_CLOEXEC);
     if (sampler->epoll_fd < 0 || sampler->stop_fd < 0 || watch_fd(sampler, sampler->stop_fd, STOP_REQUEST) < 0)
         return fail_errno(error, "sampling cannot start; check 'ulimit -n'");
+    if (!sampler->prober.space)
+        return fail_memory(error);
     sk_error cause;
-    if (space_read_maps(&sampler->space, &cause) < 0)
+    if (space_read_maps(sampler->prober.space, &cause) < 0)
         return cause.status == SK_DENIED ? fail(error, SK_DENIED,
                                                 "sampling pid %d is denied; run as root or as its owner, or with "
                                                 "CAP_PERFMON and CAP_SYS_PTRACE",
-                                                sampler->space.pid)
+                                                sampler->prober.space->pid)
                                          : fail(error, cause.status, "sampling cannot start: %s", cause.message);
     /* Signals are the caller's business. */
     sigset_t all;
@@ -161,15 +143,15 @@ static int start(struct sampler *sampler, sk_error *error)
     return failure ? fail_errno(error, "sampling cannot start a thread; check 'ulimit -u'") : 0;
 }
 
-struct sampler *sampler_new(const struct host *host, int32_t pid, sk_error *error)
+struct sampler *sampler_new(const struct host *host, int32_t pid, bool whole_tree, sk_error *error)
 {
     struct sampler *sampler = allocated(calloc(1, sizeof *sampler), error);
     if (!sampler)
         return NULL;
     pthread_mutex_init(&sampler->lock, NULL);
-    sampler->space = (struct space){ .modules = &sampler->modules, .host = host, .pid = pid };
+    sampler->decoder = (struct decoder){ .host = host, .only_pid = whole_tree ? 0 : pid };
     sampler->timer_fd = -1;
-    sampler->prober = (struct prober){ .space = &sampler->space, .memory_fd = -1 };
+    sampler->prober = (struct prober){ .space = decoder_space(&sampler->decoder, pid), .memory_fd = -1 };
     if (start(sampler, error) == 0)
         return sampler;
     sampler_free(sampler);
@@ -196,7 +178,7 @@ int sampler_probe(struct sampler *sampler, const id_array *tids, uint64_t period
                   sk_error *error)
 {
     pthread_mutex_lock(&sampler->lock);
-    sampler->prober.memory_fd = host_open_file(sampler->space.host, "proc/%d/mem", sampler->space.pid);
+    sampler->prober.memory_fd = host_open_file(sampler->decoder.host, "proc/%d/mem", sampler->prober.space->pid);
     sampler->prober.stack = malloc(stack_bytes);
     sampler->prober.stack_bytes = stack_bytes;
     sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
@@ -213,13 +195,11 @@ int sampler_probe(struct sampler *sampler, const id_array *tids, uint64_t period
 
 void sampler_collect(struct sampler *sampler, struct batch *batch)
 {
-    batch->samples.count = batch->probes.count = batch->frames.count = batch->renamings.count = 0;
-    batch->lost = 0;
+    batch_clear(batch);
     pthread_mutex_lock(&sampler->lock);
-    array_each (ring, &sampler->rings)
-        ring_drain(ring, sampler->spare, on_record, sampler);
-    const struct batch full = sampler->pending;
-    sampler->pending = *batch;
+    drain_all(sampler);
+    const struct batch full = sampler->decoder.batch;
+    sampler->decoder.batch = *batch;
     pthread_mutex_unlock(&sampler->lock);
     *batch = full;
 }
@@ -231,10 +211,9 @@ void sampler_stop(struct sampler *sampler)
         pthread_join(sampler->thread, NULL);
         sampler->running = false;
     }
-    array_each (ring, &sampler->rings) {
-        ring_drain(ring, sampler->spare, on_record, sampler);
+    drain_all(sampler);
+    array_each (ring, &sampler->rings)
         ring_close(ring);
-    }
     array_free(&sampler->rings);
 }
 
@@ -254,17 +233,20 @@ void sampler_free(struct sampler *sampler)
     release_fd(&sampler->prober.memory_fd);
     free(sampler->prober.stack);
     array_free(&sampler->probes);
-    batch_free(&sampler->pending);
-    space_clear(&sampler->space);
-    module_set_free(&sampler->modules);
+    decoder_free(&sampler->decoder);
     pthread_mutex_destroy(&sampler->lock);
     free(sampler);
 }
 
-void batch_free(struct batch *batch)
+void sampler_pause(struct sampler *sampler, bool paused)
 {
-    array_free(&batch->samples);
-    array_free(&batch->probes);
-    array_free(&batch->frames);
-    array_free(&batch->renamings);
+    pthread_mutex_lock(&sampler->lock);
+    sampler->paused = paused;
+    if (!paused)
+        decoder_forget_mappings(&sampler->decoder);
+    array_each (probe, &sampler->probes)
+        probe->was_asleep = false;
+    array_each (ring, &sampler->rings)
+        ring_switch(ring, !paused);
+    pthread_mutex_unlock(&sampler->lock);
 }

@@ -11,6 +11,7 @@ struct module {
     char build_id[BUILD_ID_BYTES];
     int fd; /* -1 without a readable ELF file */
     uint64_t inode;
+    bool replaced; /* the file at its path is another build */
 
     /* These belong to whoever is unwinding: libdw's handles are not for sharing. */
     Elf *elf;

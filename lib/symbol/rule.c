@@ -157,7 +157,7 @@ struct unwind_rule rule_for(struct module *module, uint64_t offset)
         };
     /* Compiled code that has a table may use the frame pointer for anything. Following a stale one would skip the
      * task's frames and land in the poll loop, so only code made at run time, or without any table, gets this guess. */
-    if (module->eh_frame || module->debug_frame || (!module->elf && module->inode))
+    if (module->eh_frame || module->debug_frame || (!module->elf && *module->path == '/'))
         return (struct unwind_rule){ 0 };
     return (struct unwind_rule){
         .cfa = recovery_of(RECOVER_VALUE, arch.frame_pointer, 16),

@@ -23,6 +23,8 @@ static bool has_inode(int fd, uint64_t inode)
 /* The path may by now be another file, or lie in another mount namespace; the kernel's own links never mislead. */
 static int open_mapped_file(const struct space *space, const struct mapping_record *record)
 {
+    if (!space->host)
+        return open_regular(AT_FDCWD, record->path);
     char path[PATH_MAX];
     const char *root = space->host->root;
     snprintf(path, sizeof path, "%s/proc/%d/map_files/%" PRIx64 "-%" PRIx64, root, space->pid, record->start,
@@ -36,7 +38,33 @@ static int open_mapped_file(const struct space *space, const struct mapping_reco
         return fd;
     release_fd(&fd);
     scoped_fd const int root_fd = host_open_file(space->host, "proc/%d/root", space->pid);
-    return root_fd < 0 || ends_with(record->path, DELETED) ? -1 : open_regular(root_fd, record->path);
+    if (root_fd >= 0)
+        return ends_with(record->path, DELETED) ? -1 : open_regular(root_fd, record->path);
+    /* The process has already exited. */
+    fd = open_regular(AT_FDCWD, record->path);
+    if (has_inode(fd, record->inode))
+        return fd;
+    release_fd(&fd);
+    return -1;
+}
+
+void module_set_expect(struct module_set *modules, const char *path, const char *build_id)
+{
+    pool_string(&modules->expected, path);
+    pool_format(&modules->expected, "%s %s", path, build_id);
+}
+
+static bool is_other_build(const struct module_set *modules, const struct module *module)
+{
+    bool known = false;
+    array_each (entry, &modules->expected.entries) {
+        const char *rest = after_prefix(entry->bytes, module->path);
+        /* Older files pad a short ID with zeros. */
+        if (rest && *rest == ' ' && *module->build_id && after_prefix(rest + 1, module->build_id))
+            return false;
+        known |= rest && !*rest;
+    }
+    return known;
 }
 
 static struct module *module_for(struct space *space, const struct mapping_record *record)
@@ -53,12 +81,18 @@ static struct module *module_for(struct space *space, const struct mapping_recor
         return NULL;
     const int fd = equal(path, "[vdso]") ? vdso_open() : *path == '/' ? open_mapped_file(space, record) : -1;
     struct module *module = module_new(path, fd, record->inode);
+    if (module && is_other_build(space->modules, module)) {
+        module_free(module);
+        module = module_new(path, -1, record->inode);
+        if (module)
+            module->replaced = true;
+    }
     if (module)
         space->modules->modules.items[space->modules->modules.count++] = module;
     return module;
 }
 
-static void forget_sites(struct space *space)
+void space_forget_sites(struct space *space)
 {
     array_free(&space->sites);
     map_free(&space->site_by_address);
@@ -71,7 +105,7 @@ static void cut_out(struct space *space, uint64_t start, uint64_t end)
     struct mapping tail = { 0 };
     array_each (mapping, &space->mappings) {
         if (mapping->start < end && start < mapping->end) {
-            forget_sites(space);
+            space_forget_sites(space);
             if (mapping->end > end) {
                 tail = *mapping;
                 tail.start = end;
@@ -94,9 +128,10 @@ bool space_add_mapping(struct space *space, const struct mapping_record *record)
     added.module = module_for(space, record);
     if (!added.module || !array_reserve(&space->mappings, 2))
         return false;
-    uint64_t address = record->inode ? record->file_offset : record->start;
+    const bool of_file = *added.module->path == '/';
+    uint64_t address = of_file ? record->file_offset : record->start;
     if (added.module->elf)
-        elf_file_address_of(added.module->elf, record->inode ? record->file_offset : 0, record->length, &address);
+        elf_file_address_of(added.module->elf, of_file ? record->file_offset : 0, record->length, &address);
     added.bias = record->start - address;
     const struct mapping *known = array_floor(&space->mappings, added.start);
     if (known && known->end >= added.end && known->module == added.module && known->bias == added.bias)
@@ -147,7 +182,7 @@ static const struct mapping *mapping_at(const struct space *space, uint64_t addr
 const struct site *space_add_site(struct space *space, uint64_t address)
 {
     /* A library may have been loaded by a thread that we do not sample. */
-    if (!mapping_at(space, address) && space->maps_read_ns && now_ns() - space->maps_read_ns > REREAD_INTERVAL_NS)
+    if (!mapping_at(space, address) && space->host && now_ns() - space->maps_read_ns > REREAD_INTERVAL_NS)
         space_read_maps(space, NULL);
     const struct mapping *mapping = mapping_at(space, address);
     if (!mapping || !array_reserve(&space->sites, 1) || !map_put(&space->site_by_address, address, space->sites.count))
@@ -161,7 +196,15 @@ const struct site *space_add_site(struct space *space, uint64_t address)
 void space_clear(struct space *space)
 {
     array_free(&space->mappings);
-    forget_sites(space);
+    space->maps_read_ns = 0;
+    space_forget_sites(space);
+}
+
+void space_copy(struct space *space, const struct space *parent)
+{
+    space_clear(space);
+    array_each (mapping, &parent->mappings)
+        (void)array_add(&space->mappings, *mapping);
 }
 
 void module_set_free(struct module_set *modules)
@@ -169,4 +212,5 @@ void module_set_free(struct module_set *modules)
     array_each (module, &modules->modules)
         module_free(*module);
     array_free(&modules->modules);
+    pool_free(&modules->expected);
 }

@@ -1,13 +1,14 @@
 /* The code that a process has mapped, and what is known of each address at which it was seen. */
 #pragma once
 
-#include "base/map.h"
+#include "base/pool.h"
 #include "host/host.h"
 #include "symbol/rule.h"
 
 /* The modules of every process that we look at. They stay until the end, since stacks point to them. */
 struct module_set {
     ARRAY(struct module *) modules;
+    struct pool expected; /* "PATH" and "PATH BUILD_ID" of the files whose builds are known */
 };
 
 struct mapping_record {
@@ -30,7 +31,7 @@ struct site {
 /* Fill in the first three members, and zero the rest. */
 struct space {
     struct module_set *modules;
-    const struct host *host;
+    const struct host *host; /* NULL when the process is long gone, and its files are ours */
     int32_t pid;
 
     ARRAY(struct mapping) mappings; /* sorted, and none overlap */
@@ -56,4 +57,11 @@ static inline const struct site *space_site(struct space *space, uint64_t addres
 
 /* Forgets every mapping, as an exec does. The space stays usable. */
 void space_clear(struct space *space);
+void space_forget_sites(struct space *space);
+
+/* Gives a new process its parent's mappings. */
+void space_copy(struct space *space, const struct space *parent);
+
+/* A file of that path with another build ID will not be used. */
+void module_set_expect(struct module_set *modules, const char *path, const char *build_id);
 void module_set_free(struct module_set *modules);

@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "import/folded.h"
+#include "import/roles.h"
 #include "metrics/scrape.h"
 
 static struct catalog *catalog;
@@ -90,7 +91,7 @@ struct observation *scene(int32_t shards, const char *folded)
         scoped_file FILE *file = fmemopen((void *)folded, strlen(folded), "r");
         assert_int_equal(folded_read(file, "scene", scene, NULL), 0);
         runtime_named("scylla");
-        folded_find_shards(scene, catalog);
+        roles_from_names(scene, catalog);
         scene->frequency_hz = 499;
         scene->stack_bytes = 32768;
     }

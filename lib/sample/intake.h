@@ -2,7 +2,7 @@
 #pragma once
 
 #include "observation/observation.h"
-#include "sample/sampler.h"
+#include "sample/decoder.h"
 #include "symbol/namer.h"
 
 /* The sleep that a thread was last seen in. */
@@ -12,8 +12,10 @@ struct episode {
 };
 
 struct intake {
-    const struct host *host;
+    const struct host *host; /* NULL when the processes are long gone */
     struct observation *observation;
+    bool adopts_threads; /* any that has a sample is added */
+    uint64_t from_ns;    /* nothing earlier counts, even within the window */
     struct namer namer;
     struct map followed; /* the threads with an event of their own, by tid */
     uint64_t probe_period_ns;
@@ -23,7 +25,8 @@ struct intake {
     ARRAY(struct episode) episodes; /* by thread */
 };
 
-void intake_begin(struct intake *intake, const struct host *host, struct observation *observation);
+void intake_begin(struct intake *intake, const struct host *host, const struct debug_search *search,
+                  struct observation *observation);
 
 /* Takes in what lies between the observation's start and `end_ns`. False when memory is exhausted. */
 bool intake_add(struct intake *intake, const struct batch *batch, uint64_t end_ns);

@@ -1,15 +1,14 @@
-#include "driver/intake.h"
+#include "sample/intake.h"
 
 #include <limits.h>
 
-void intake_begin(struct intake *intake, const struct host *host, struct observation *observation)
+void intake_begin(struct intake *intake, const struct host *host, const struct debug_search *search,
+                  struct observation *observation)
 {
-    *intake =
-        (struct intake){ .host = host,
-                         .observation = observation,
-                         .namer = { .stacks = &observation->stacks,
-                                    .host = host,
-                                    .search.target_root_fd = host_open_file(host, "proc/%d/root", observation->pid) } };
+    *intake = (struct intake){ .host = host,
+                               .observation = observation,
+                               .namer = { .stacks = &observation->stacks, .host = host, .search = *search } };
+    intake->namer.search.target_root_fd = host ? host_open_file(host, "proc/%d/root", observation->pid) : -1;
 }
 
 void intake_free(struct intake *intake)
@@ -37,7 +36,7 @@ static const char *remember(struct intake *intake, struct map *map, uint64_t key
 /* NULL when it is not open. All sockets are one, or a server's stacks would be split by connection. */
 static const char *file_of(struct intake *intake, int32_t pid, uint64_t fd)
 {
-    if (fd > INT32_MAX)
+    if (fd > INT32_MAX || !intake->host)
         return NULL;
     const uint64_t key = key_of_pair((uint32_t)pid, (uint32_t)fd);
     const char *file = recall(intake, &intake->file_by_fd, key);
@@ -59,9 +58,10 @@ static const char *name_of_task(struct intake *intake, const struct taken_sample
     char name[TASK_NAME_BYTES];
     if (sample->pid <= 0)
         return pool_string(strings, "[outside this PID namespace]");
-    return renamed
-               ? renamed
-               : pool_string(strings, task_read_name(intake->host, sample->pid, sample->tid, name) ? name : "[exited]");
+    return renamed ? renamed
+                   : pool_string(strings, intake->host && task_read_name(intake->host, sample->pid, sample->tid, name)
+                                              ? name
+                                              : "[exited]");
 }
 
 static bool count_occupant(struct intake *intake, const struct taken_sample *sample)
@@ -78,12 +78,40 @@ static bool count_occupant(struct intake *intake, const struct taken_sample *sam
     return true;
 }
 
+static struct observed_thread *adopt(struct intake *intake, const struct taken_sample *sample)
+{
+    const struct observed_thread thread = { .pid = sample->pid,
+                                            .tid = sample->tid,
+                                            .shard = -1,
+                                            .role = ROLE_PLAIN,
+                                            .name = sample->pid ? name_of_task(intake, sample) : "[idle]",
+                                            .sampled = true,
+                                            .profiled = true,
+                                            .before.valid = intake->host,
+                                            .after.valid = intake->host };
+    return observation_add_thread(intake->observation, &thread);
+}
+
+static void rename_task(struct intake *intake, const struct renaming *renaming)
+{
+    const char *name =
+        renaming->creator_tid ? recall(intake, &intake->name_by_tid, (uint64_t)renaming->creator_tid) : renaming->name;
+    struct observed_thread *thread =
+        intake->adopts_threads ? observation_thread(intake->observation, renaming->tid) : NULL;
+    if (name)
+        name = remember(intake, &intake->name_by_tid, (uint64_t)renaming->tid, name);
+    if (name && thread && !renaming->creator_tid)
+        thread->name = name;
+}
+
 static bool add_sample(struct intake *intake, const struct batch *batch, const struct taken_sample *sample)
 {
     struct observation *observation = intake->observation;
     if (sample->per_cpu && !count_occupant(intake, sample))
         return false;
-    const struct observed_thread *thread = sample->has_stack ? observation_thread(observation, sample->tid) : NULL;
+    struct observed_thread *thread = sample->has_stack ? observation_thread(observation, sample->tid) : NULL;
+    if (!thread && sample->has_stack && intake->adopts_threads && !(thread = adopt(intake, sample)))
+        return false;
     /* A thread that is followed would count twice on a watched CPU. */
     if (!thread || !thread->sampled ||
         (sample->per_cpu && map_get(&intake->followed, (uint64_t)sample->tid) != NO_INDEX))
@@ -94,7 +122,8 @@ static bool add_sample(struct intake *intake, const struct batch *batch, const s
                                  .cpu = sample->cpu,
                                  .file = file_of(intake, sample->pid, (uint64_t)sample->fd),
                                  .count = 1 };
-    return observation_count(observation, tally);
+    thread->sampled_ns += sample->period_ns;
+    return observation_add_sample(observation, tally, sample->time_ns - observation->start_ns);
 }
 
 static bool add_probe(struct intake *intake, const struct batch *batch, const struct probe_result *probe,
@@ -137,13 +166,14 @@ bool intake_add(struct intake *intake, const struct batch *batch, uint64_t end_n
     observation->lost_samples += batch->lost;
     map_free(&intake->file_by_fd);
     array_each (renaming, &batch->renamings)
-        remember(intake, &intake->name_by_tid, (uint64_t)renaming->tid, renaming->name);
+        rename_task(intake, renaming);
+    const uint64_t from_ns = intake->from_ns > observation->start_ns ? intake->from_ns : observation->start_ns;
     array_each (sample, &batch->samples)
-        if (sample->time_ns >= observation->start_ns && sample->time_ns <= end_ns && !add_sample(intake, batch, sample))
+        if (sample->time_ns >= from_ns && sample->time_ns <= end_ns && !add_sample(intake, batch, sample))
             return false;
     /* One from before the window may hold the stack of a sleep that goes on into it. */
     array_each (probe, &batch->probes)
-        if (!add_probe(intake, batch, probe, probe->time_ns >= observation->start_ns && probe->time_ns <= end_ns))
+        if (!add_probe(intake, batch, probe, probe->time_ns >= from_ns && probe->time_ns <= end_ns))
             return false;
     return true;
 }

@@ -1,0 +1,142 @@
+/* shardprof diff: two profiles, or two sets of shards in one. */
+#include "shardprof/request.h"
+
+#include "base/name.h"
+#include "common/table.h"
+#include "ledger/comparison.h"
+
+#define FUNCTIONS_SHOWN 20
+#define FUNCTIONS_IN_JSON 100
+#define NOTABLE_POINTS 0.5
+
+static int print_comparison_json(const struct comparison *comparison, const char *const labels[SIDES])
+{
+    json_t *sides[SIDES];
+    for (size_t side = 0; side < SIDES; side++) {
+        json_t *time = json_object();
+        for (enum state state = 0; state < STATE_COUNT; state++)
+            json_object_set_new(time, state_name(state), json_figure(comparison->time[side][state]));
+        sides[side] =
+            json_pack("{so si so so}", "label", json_text(labels[side]), "shards", (int)comparison->shard_count[side],
+                      "load", json_figure(comparison->load[side]), "time", time);
+    }
+    json_t *functions = json_array();
+    array_each (row, &comparison->functions)
+        if (json_array_size(functions) < FUNCTIONS_IN_JSON)
+            json_array_append_new(functions, json_pack("{so ss so so so so}", "function", json_text(row->function),
+                                                       "class", state_name(row->state), "a",
+                                                       json_figure(row->percent[0]), "b", json_figure(row->percent[1]),
+                                                       "difference", json_figure(row->percent[0] - row->percent[1]),
+                                                       "callers", json_text(row->callers)));
+    return print_json(
+        json_pack("{si so so so}", "schema", JSON_SCHEMA, "a", sides[0], "b", sides[1], "functions", functions));
+}
+
+static void add_row(struct table *table, double a, double b, const char *class, const char *what)
+{
+    table_figure(table, a, 1);
+    table_figure(table, b, 1);
+    table_cell(table, isnan(a - b) ? "n/a" : "%+.1f", a - b);
+    table_cell(table, "%s", class);
+    table_cell(table, "%s", what);
+}
+
+static void print_comparison(const struct comparison *comparison, const char *const labels[SIDES], bool timed)
+{
+    static const char *const headings[] = { "A", "B", "A-B", "CLASS", "FUNCTION" };
+    struct table table = { 0 };
+    for (size_t side = 0; side < SIDES; side++)
+        print_line("%s: %s%s", headings[side], labels[side],
+                   comparison->shard_count[side] > 1 ? ", the mean of its shards" : "");
+    printf("Figures are shares of a shard's %s.\n\n", timed ? "time" : "samples");
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
+        table_column(&table, headings[i], i < 3 ? ALIGN_RIGHT : ALIGN_LEFT);
+    if (timed)
+        add_row(&table, comparison->load[0], comparison->load[1], "load", "");
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        if (fmax(comparison->time[0][state], comparison->time[1][state]) >= NOTABLE_POINTS)
+            add_row(&table, comparison->time[0][state], comparison->time[1][state], state_name(state), "(all)");
+    size_t shown = 0;
+    array_each (row, &comparison->functions) {
+        if (shown == FUNCTIONS_SHOWN || fabs(row->percent[0] - row->percent[1]) < NOTABLE_POINTS)
+            break;
+        scoped_text struct text name = { 0 };
+        name_add_short(&name, row->function);
+        text_add(&name, "%s%s", *row->callers ? " <- " : "", row->callers);
+        add_row(&table, row->percent[0], row->percent[1], state_name(row->state), text_string(&name));
+        shown++;
+    }
+    table_print(&table);
+    if (!shown)
+        printf("No function differs by %.1f points or more.\n", NOTABLE_POINTS);
+}
+
+/* Without -s, the hottest shard is the first side; without --against, all the others are the second. */
+static int split_shards(const struct request *request, const struct ledger *ledger, hwloc_bitmap_t sets[SIDES],
+                        sk_error *error)
+{
+    const bool others = !request->against || equal(request->against, "others");
+    const struct shard_ledger *hottest = ledger_hottest(ledger, true);
+    sets[0] = allocated(hwloc_bitmap_alloc(), error);
+    sets[1] = cpus_parse_list(others ? "" : request->against, error);
+    if (!sets[0] || !sets[1])
+        return -1;
+    if (!observation_has_shards(ledger->observation) || (!request->profile.shards && !hottest))
+        return fail(error, SK_BAD_INPUT, "there is no hottest shard to go by; choose one with -s, or give two files");
+    array_each (shard, &ledger->shards) {
+        const bool first = request->profile.shards ? shard->thread->profiled : shard == hottest;
+        if (first || (others && shard->thread->sampled))
+            hwloc_bitmap_set(sets[!first], (unsigned)shard->thread->shard);
+    }
+    return 0;
+}
+
+static int compare_reports(const struct request *request, sk_report *const reports[SIDES], hwloc_bitmap_t sets[SIDES])
+{
+    sk_error error;
+    scoped(pool_free) struct pool strings = { 0 };
+    scoped(comparison_free) struct comparison comparison = { 0 };
+    if (!reports[1] && split_shards(request, reports[0]->ledger, sets, &error) < 0)
+        return trouble("%s", error.message);
+    const struct side sides[SIDES] = { { reports[0]->ledger, sets[0] },
+                                       { reports[reports[1] != NULL]->ledger, sets[1] } };
+    const char *labels[SIDES];
+    for (size_t side = 0; side < SIDES; side++) {
+        scoped_text struct text list = { 0 };
+        labels[side] = reports[1]
+                           ? request->operands[side]
+                           : pool_format(&strings, "shard%s %s", plural((uint64_t)hwloc_bitmap_weight(sets[side])),
+                                         cpus_format(&list, sets[side], CPUS_KERNEL));
+    }
+    if (compare_sides(sides, request->states ? request->states : reports[0]->shown_states, &comparison, &error) < 0)
+        return trouble("%s", error.message);
+    if (request->selection.json)
+        return command_finish(print_comparison_json(&comparison, labels));
+    print_comparison(&comparison, labels, observation_is_timed(reports[0]->observation));
+    return command_finish(EXIT_DONE);
+}
+
+int run_diff(struct request *request)
+{
+    if (request->operand_count < 1 || request->operand_count > SIDES ||
+        (request->operand_count == SIDES && request->against))
+        return trouble("diff takes two files, or one with -s SHARD --against others; see 'shardprof --help'");
+    sk_report *reports[SIDES] = { NULL };
+    hwloc_bitmap_t sets[SIDES] = { NULL };
+    int status = EXIT_DONE;
+    for (int i = 0; i < request->operand_count && status == EXIT_DONE; i++) {
+        sk_error error;
+        reports[i] = report_read(request->operands[i], &request->replay, &request->profile, &error);
+        if (!reports[i])
+            status = trouble("%s", error.message);
+        else if (reports[i]->observation->incomplete)
+            remark("%s is incomplete", request->operands[i]);
+    }
+    if (status == EXIT_DONE && reports[0])
+        status = compare_reports(request, reports, sets);
+    for (size_t side = 0; side < SIDES; side++) {
+        report_free(reports[side]);
+        hwloc_bitmap_free(sets[side]);
+    }
+    return status;
+}

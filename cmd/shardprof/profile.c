@@ -1,0 +1,138 @@
+/* Profiling now, and reporting on a file. */
+#include "shardprof/request.h"
+
+#include "base/output_file.h"
+#include "common/findings.h"
+#include "common/launch.h"
+#include "format/profile_json.h"
+
+#include <signal.h>
+
+static volatile sig_atomic_t paused;
+
+int show_progress(void *context, double elapsed_seconds, double total_seconds)
+{
+    const bool *shown = context;
+    if (*shown && paused)
+        fprintf(stderr, "\r\033[Kpaused: kill -USR1 %d samples, -USR2 pauses, and Ctrl-C reports", getpid());
+    else if (*shown && total_seconds >= NO_END_SECONDS)
+        fprintf(stderr, "\r\033[Ksampling: %.1f s (Ctrl-C reports)", elapsed_seconds);
+    else if (*shown)
+        fprintf(stderr, "\r\033[Ksampling: %.1f of %.1f s (Ctrl-C reports what there is)", elapsed_seconds,
+                total_seconds);
+    return interrupted() || launch_ended();
+}
+
+int present(const struct request *request, sk_report *report, const char *source)
+{
+    struct print_options options = request->print;
+    options.source = source;
+    options.chosen = request->profile.shards || request->profile.cpus;
+    options.others = request->profile.cpus;
+    report->shown_states = request->states ? request->states : report->shown_states;
+    array_each (line, &report->observation->remarks)
+        remark("%s", *line);
+    if (!request->selection.json)
+        print_report(report, &options);
+    else if (print_json(profile_json(report->ledger, &report->findings, report->shown_states)) != EXIT_DONE)
+        return EXIT_TROUBLE;
+    if (report->recording_fault.status != SK_OK)
+        return trouble("%s", report->recording_fault.message);
+    return command_finish(findings_status(&report->findings, request->fail_level));
+}
+
+static int present_and_save(const struct request *request, sk_report *report, const char *source)
+{
+    sk_error error;
+    const int status = present(request, report, source);
+    if (request->output && !request->extras.recording &&
+        report_save(report, request->output, request->states ? request->states : ALL_STATES, &error) < 0)
+        return trouble("%s", error.message);
+    return status;
+}
+
+/* A bad name or place should not cost the whole run. */
+static int prepare_output(struct request *request, bool live)
+{
+    enum output_kind kind = OUTPUT_JSON;
+    scoped(output_file_close) struct output_file trial = { 0 };
+    sk_error error;
+    if (request->output &&
+        (output_kind_of(request->output, &kind, &error) < 0 || output_file_open(&trial, request->output, &error) < 0))
+        return trouble("%s", error.message);
+    request->extras.recording = live && kind == OUTPUT_RECORDING ? request->output : NULL;
+    request->extras.with_lines = request->replay.with_lines =
+        request->print.lines || kind == OUTPUT_RECORDING || kind == OUTPUT_PPROF;
+    request->extras.with_timeline = request->replay.with_timeline = kind == OUTPUT_RECORDING || kind == OUTPUT_HTML;
+    return EXIT_DONE;
+}
+
+static void on_switch(int number)
+{
+    paused = number == SIGUSR2;
+}
+
+static bool is_paused(void)
+{
+    return paused;
+}
+
+static int profile_target(struct request *request)
+{
+    if (request->paused) {
+        paused = true;
+        request->extras.is_paused = is_paused;
+        signal(SIGUSR1, on_switch);
+        signal(SIGUSR2, on_switch);
+    }
+    scoped(targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
+    if (!targets)
+        return EXIT_TROUBLE;
+    /* A command has the terminal for its own output. */
+    bool shown = isatty(STDERR_FILENO) && !request->command;
+    sk_profile_options options = request->profile;
+    options.progress = show_progress;
+    options.context = &shown;
+    if (options.seconds == 0 && (request->paused || request->command))
+        options.seconds = NO_END_SECONDS;
+    struct plan_extras extras = request->extras;
+    extras.catalog = targets->catalog;
+    raise_file_limit();
+    catch_interrupts();
+    sk_error error;
+    scoped(report_free_scoped) sk_report *report = report_profile(targets->found.items[0], &options, &extras, &error);
+    if (shown)
+        fputs("\r\033[K", stderr);
+    if (report)
+        return present_and_save(request, report, NULL);
+    return *error.message ? trouble("%s", error.message) : EXIT_TROUBLE;
+}
+
+int run_profile(struct request *request)
+{
+    if (prepare_output(request, true) != EXIT_DONE)
+        return EXIT_TROUBLE;
+    if (!request->command)
+        return profile_target(request);
+    const int32_t pid = launch_prepare(request->command);
+    if (pid < 0)
+        return EXIT_TROUBLE;
+    request->selection.pid = (uint32_t)pid;
+    request->extras.release = launch_release;
+    const int own_status = profile_target(request);
+    const int command_status = launch_finish();
+    return own_status == EXIT_DONE ? command_status : own_status;
+}
+
+int run_report(struct request *request)
+{
+    if (request->operand_count != 1)
+        return trouble("report takes one file; see 'shardprof --help'");
+    if (prepare_output(request, false) != EXIT_DONE)
+        return EXIT_TROUBLE;
+    sk_error error;
+    raise_file_limit();
+    scoped(report_free_scoped) sk_report *report =
+        report_read(request->operands[0], &request->replay, &request->profile, &error);
+    return report ? present_and_save(request, report, request->operands[0]) : trouble("%s", error.message);
+}

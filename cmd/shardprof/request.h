@@ -1,0 +1,33 @@
+/* What the user asked of shardprof, and the subcommands that act on it. Each returns an exit status. */
+#pragma once
+
+#include "common/command.h"
+#include "shardprof/print.h"
+
+struct request {
+    struct selection selection;
+    sk_profile_options profile;
+    struct plan_extras extras;
+    struct replay_options replay;
+    struct print_options print;
+    const char *output, *classes, *against, *directory, *max_size;
+    bool pegged, polling, paused;
+    uint32_t period, count;
+    double for_seconds, cooldown_seconds;
+    int fail_level;
+    unsigned states; /* from `classes`, or 0 */
+    char **operands, **command;
+    int operand_count;
+};
+
+int run_profile(struct request *request);
+int run_report(struct request *request);
+int run_top(struct request *request);
+int run_watch(struct request *request);
+int run_diff(struct request *request);
+
+/* Prints the remarks, then the report as text or JSON. `source` is its file, or NULL. */
+int present(const struct request *request, sk_report *report, const char *source);
+
+/* A progress callback that ends the window on Ctrl-C. Its context points to whether to show a line. */
+int show_progress(void *context, double elapsed_seconds, double total_seconds);

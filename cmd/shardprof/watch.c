@@ -1,0 +1,140 @@
+/* shardprof watch: waits for trouble, records it, and goes on waiting. */
+#include "shardprof/request.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "driver/watch.h"
+
+#define DEFAULT_FOR_SECONDS 5
+#define DEFAULT_COOLDOWN_SECONDS 300
+#define DEFAULT_MAX_SIZE "100M"
+#define SEARCH_INTERVAL_NS (2 * NS_PER_SECOND)
+
+static struct pool remarks;
+
+static void remark_on_watch(const char *line)
+{
+    remark_once(&remarks, line);
+}
+
+static bool parse_size(const char *text, uint64_t *bytes)
+{
+    static const char units[] = "KMG";
+    if (!scan_decimal(&text, bytes) || *bytes >> 32)
+        return false;
+    const char *unit = *text ? strchr(units, *text & ~0x20) : NULL;
+    if (unit && *unit) {
+        *bytes <<= 10 * (unit - units + 1);
+        text++;
+    }
+    return *bytes && (!*text || equal(text, "B") || equal(text, "iB"));
+}
+
+static void rest_until(uint64_t deadline_ns)
+{
+    while (now_ns() < deadline_ns && !interrupted())
+        sleep_until(deadline_ns);
+}
+
+/* A failure here is told, and the watch goes on: the disk may have room again next time. */
+static void record(const struct request *request, const sk_target *target, const char *reason, uint64_t limit_bytes)
+{
+    scoped_text struct text path = { 0 };
+    sk_error error;
+    bool progress_shown = false;
+    sk_profile_options options = request->profile;
+    options.progress = show_progress;
+    options.context = &progress_shown;
+    struct plan_extras extras = request->extras;
+    scoped(report_free_scoped) sk_report *report = NULL;
+    if (watch_name_file(request->directory, target->pid, &path, &error) == 0) {
+        remark("%s; recording to %s", reason, path.data);
+        extras.recording = path.data;
+        extras.made_by = WATCH_MAKER;
+        extras.with_lines = extras.with_timeline = true;
+        report = report_profile(target, &options, &extras, &error);
+    }
+    if (watch_trim_directory(request->directory, limit_bytes) > limit_bytes)
+        remark_on_watch("one recording is larger than --max-size, and is kept all the same; raise that, or lower -d");
+    if (report)
+        present(request, report, NULL);
+    else
+        remark("%s", error.message);
+}
+
+/* A restarted target has a new PID, so from then on it is looked for by name. NULL when interrupted. */
+static sk_targets *wait_for_target(const sk_find_options *options, sk_error *error)
+{
+    for (; !interrupted(); rest_until(now_ns() + SEARCH_INTERVAL_NS)) {
+        scoped(targets_free_scoped) sk_targets *targets = targets_find(options, NULL, error);
+        if (targets && (options->pid || (targets->found.count == 1 && targets->found.items[0]->runtime)))
+            return take(targets);
+        if (!targets && (error->status != SK_NOT_FOUND || options->pid))
+            return NULL;
+        remark_on_watch(targets && targets->found.count > 1
+                            ? "several processes match; waiting until there is one, or give -p PID"
+                            : "waiting for the reactor to start");
+    }
+    error->status = SK_OK;
+    return NULL;
+}
+
+static int keep_watch(const struct request *request, uint64_t limit_bytes)
+{
+    const struct watch_options options = {
+        .shards = request->profile.shards,
+        .metrics = request->profile.metrics,
+        .threshold = request->profile.threshold > 0 ? request->profile.threshold : DEFAULT_PEGGED_PERCENT,
+        .for_seconds = request->for_seconds > 0 ? request->for_seconds : DEFAULT_FOR_SECONDS,
+        .should_stop = interrupted,
+        .remark = remark_on_watch
+    };
+    sk_find_options find = { .name = request->selection.name,
+                             .pid = request->selection.pid,
+                             .runtime = request->selection.runtime };
+    sk_error error;
+    int32_t announced = 0;
+    for (uint32_t caught = 0; !interrupted();) {
+        scoped(targets_free_scoped) sk_targets *targets = wait_for_target(&find, &error);
+        if (!targets)
+            return error.status == SK_OK ? EXIT_DONE : trouble("%s", error.message);
+        const sk_target *target = targets->found.items[0];
+        if (announced != target->pid && target->runtime)
+            remark("watching %s (pid %d), %zu shard%s", target->name, target->pid, target->row_count,
+                   plural(target->row_count));
+        announced = target->pid;
+        scoped_text struct text reason = { 0 };
+        const int outcome = watch_until_trouble(target, &options, &reason, &error);
+        if (outcome < 0)
+            return trouble("%s", error.message);
+        if (outcome == WATCH_TRIGGERED) {
+            record(request, target, text_string(&reason), limit_bytes);
+            if (++caught == request->count)
+                break;
+            rest_until(now_ns() + ns_of(request->cooldown_seconds));
+        }
+        if (find.pid && !target_is_running(target))
+            find = (sk_find_options){ .name = pool_string(&remarks, target->name), .runtime = find.runtime };
+    }
+    return EXIT_DONE;
+}
+
+int run_watch(struct request *request)
+{
+    uint64_t limit_bytes;
+    scoped_text struct text path = { 0 };
+    sk_error error;
+    request->directory = request->directory ? request->directory : request->output ? request->output : ".";
+    request->cooldown_seconds = request->cooldown_seconds >= 0 ? request->cooldown_seconds : DEFAULT_COOLDOWN_SECONDS;
+    if (!parse_size(request->max_size ? request->max_size : DEFAULT_MAX_SIZE, &limit_bytes))
+        return trouble("--max-size takes a size such as 500K, 100M or 2G, not '%s'", request->max_size);
+    /* A wrong description is not worth waiting for. */
+    scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(request->selection.runtime, &error);
+    if (!catalog || watch_name_file(request->directory, 0, &path, &error) < 0)
+        return trouble("%s", error.message);
+    raise_file_limit();
+    catch_interrupts();
+    const int status = keep_watch(request, limit_bytes);
+    pool_free(&remarks);
+    return status;
+}

@@ -1,0 +1,144 @@
+/* One page that holds its own data, style and script. page.js says what the data means. */
+#include "format/exports.h"
+
+#include "base/name.h"
+#include "format/profile_json.h"
+
+#define TIME_SLOTS 100
+
+/* With fewer samples than this in a cell, the heat map shows chance. */
+#define LEAST_SAMPLES_IN_SLOT 10
+
+static const char page_start[] =
+#include "page.html.inc"
+    ;
+static const char page_script[] =
+#include "page.js.inc"
+    ;
+
+struct page_data {
+    const struct ledger *ledger;
+    unsigned states;
+    struct pool names, stacks, cells;
+    ARRAY(uint64_t) counts;
+    json_t *name_list, *stack_list;
+    uint32_t *page_stack; /* by the observation's stack, plus one */
+};
+
+static uint32_t name_index(struct page_data *data, const char *function)
+{
+    const size_t known = data->names.entries.count;
+    const uint32_t index = pool_add(&data->names, &function, sizeof function);
+    if (index == known) {
+        scoped_text struct text brief = { 0 };
+        name_add_short(&brief, function);
+        json_array_append_new(data->name_list, json_pack("[o o]", json_text(text_string(&brief)), json_text(function)));
+    }
+    return index;
+}
+
+/* Stacks that differ only in their addresses are one on the page: a state, then names from the leaf to the root. */
+static uint32_t stack_index(struct page_data *data, uint32_t stack)
+{
+    if (data->page_stack[stack])
+        return data->page_stack[stack] - 1;
+    scoped_array ARRAY(uint32_t) words = { 0 };
+    data->stacks.exhausted |= !array_add(&words, data->ledger->classes[stack].state);
+    for (struct walk walk = walk_begin(&data->ledger->observation->stacks, stack); walk_next(&walk);)
+        if (!frame_is_plumbing(&walk))
+            data->stacks.exhausted |= !array_add(&words, name_index(data, walk.frame->function));
+    const size_t known = data->stacks.entries.count;
+    const uint32_t index =
+        words.count ? pool_add(&data->stacks, words.items, words.count * sizeof *words.items) : NO_INDEX;
+    if (index == known) {
+        json_t *list = json_array();
+        array_each (word, &words)
+            json_array_append_new(list, json_integer(*word));
+        json_array_append_new(data->stack_list, list);
+    }
+    data->page_stack[stack] = index + 1;
+    return index;
+}
+
+static void count_cell(struct page_data *data, uint32_t row, uint32_t slot, uint32_t stack, uint64_t count)
+{
+    if (!(data->states >> data->ledger->classes[stack].state & 1))
+        return;
+    const uint32_t key[] = { row, slot, stack_index(data, stack) };
+    const uint32_t index = pool_add(&data->cells, key, sizeof key);
+    if (index < data->counts.count)
+        data->counts.items[index] += count;
+    else
+        data->cells.exhausted |= !array_add(&data->counts, count);
+}
+
+static uint32_t count_cells(struct page_data *data)
+{
+    const struct ledger *ledger = data->ledger;
+    const struct observation *observation = ledger->observation;
+    scoped(map_free) struct map row_by_thread = { 0 };
+    const double fitting = observation_window_ns(observation) / 1e9 *
+                           (observation->frequency_hz ? observation->frequency_hz : 1000) / LEAST_SAMPLES_IN_SLOT;
+    const uint32_t slots = observation->timeline.count ? (uint32_t)fmax(1, fmin(TIME_SLOTS, fitting)) : 0;
+    array_each (shard, &ledger->shards) {
+        const uint32_t row = (uint32_t)(shard - ledger->shards.items);
+        if (!shard->thread->profiled)
+            continue;
+        map_put(&row_by_thread, (uint64_t)(shard->thread - observation->threads.items), row);
+        shard_each_tally (tally, shard)
+            if (!slots)
+                count_cell(data, row, 0, tally->stack, tally->count);
+    }
+    array_each (sample, &observation->timeline) {
+        const uint32_t row = map_get(&row_by_thread, sample->thread);
+        if (row != NO_INDEX)
+            count_cell(
+                data, row,
+                (uint32_t)fmin(slots - 1, (double)sample->time_ns / (observation_window_ns(observation) + 1) * slots),
+                sample->stack, 1);
+    }
+    return slots;
+}
+
+static json_t *build_data(struct page_data *data, const struct findings *findings)
+{
+    const uint32_t slots = count_cells(data);
+    json_t *cells = json_array();
+    for (size_t i = 0; i < data->counts.count && !data->cells.exhausted; i++) {
+        const uint32_t *key = (const void *)data->cells.entries.items[i].bytes;
+        json_array_append_new(
+            cells, json_pack("[i i i I]", (int)key[0], (int)key[1], (int)key[2], (json_int_t)data->counts.items[i]));
+    }
+    return json_pack("{so sI si so so so}", "report", profile_json(data->ledger, findings, 0), "unix_time",
+                     (json_int_t)data->ledger->observation->unix_time, "slots", (int)slots, "names", data->name_list,
+                     "stacks", data->stack_list, "cells", cells);
+}
+
+bool export_html(FILE *stream, const struct ledger *ledger, const struct findings *findings, unsigned states)
+{
+    scoped_free uint32_t *page_stack = calloc(stacks_count(&ledger->observation->stacks) + 1, sizeof *page_stack);
+    if (!page_stack)
+        return false;
+    struct page_data data = { .ledger = ledger,
+                              .states = states,
+                              .name_list = json_array(),
+                              .stack_list = json_array(),
+                              .page_stack = page_stack };
+    scoped_free char *json = json_finish(build_data(&data, findings), NULL);
+    const bool whole = json && !data.names.exhausted && !data.stacks.exhausted && !data.cells.exhausted;
+    pool_free(&data.names);
+    pool_free(&data.stacks);
+    pool_free(&data.cells);
+    array_free(&data.counts);
+    if (!whole)
+        return false;
+    fprintf(stream, "%s<script id=\"data\" type=\"application/json\">", page_start);
+    /* With no "<" in it, no name can end the element. */
+    for (const char *next = json; *next; next++)
+        if (*next == '<')
+            fputs("\\u003c", stream);
+        else
+            putc(*next, stream);
+    fprintf(stream, "</script>\n<script>\n%s</script>\n", page_script);
+    return true;
+}

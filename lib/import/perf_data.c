@@ -1,0 +1,283 @@
+#include "import/perf_data.h"
+
+#include "base/clock.h"
+#include "sample/events.h"
+#include "sample/intake.h"
+
+#include <sys/utsname.h>
+
+#define BATCH_SAMPLES 4096
+
+/* Records of perf's own, after the kernel's. */
+#define RECORD_FIRST_OF_PERF 64
+#define RECORD_AUXTRACE 71
+#define RECORD_COMPRESSED 81
+#define RECORD_COMPRESSED2 83
+
+enum feature {
+    FEATURE_BUILD_ID = 2,
+    FEATURE_OS_RELEASE = 4,
+    FEATURE_ARCH = 6,
+    FEATURE_DIRECTORY = 24,
+    FEATURE_COMPRESSED = 27,
+};
+
+struct section {
+    uint64_t offset, size;
+};
+
+struct header {
+    char magic[8];
+    uint64_t size, attribute_size;
+    struct section attributes, data, event_types;
+    uint64_t features[4];
+};
+
+struct indexed_record {
+    uint64_t time_ns, offset;
+};
+
+struct importer {
+    const uint8_t *bytes;
+    size_t size;
+    struct header header;
+    struct perf_event_attr event;
+    struct record_source source;
+    ARRAY(struct indexed_record) records;
+    uint64_t first_sample_ns, last_sample_ns;
+    uint64_t kernel_text; /* where the recorded kernel was loaded */
+};
+
+static bool within(const struct importer *importer, struct section section)
+{
+    return section.offset <= importer->size && section.size <= importer->size - section.offset;
+}
+
+/* Empty when the file lacks it. */
+static struct section feature_section(const struct importer *importer, enum feature feature)
+{
+    const uint64_t features = importer->header.features[0];
+    const uint64_t earlier = (uint64_t)__builtin_popcountll(features & ((UINT64_C(1) << feature) - 1));
+    const struct section entry = { importer->header.data.offset + importer->header.data.size + earlier * sizeof entry,
+                                   sizeof entry };
+    struct section section = { 0 };
+    if ((features >> feature & 1) && within(importer, entry))
+        memcpy(&section, importer->bytes + entry.offset, sizeof section);
+    return within(importer, section) ? section : (struct section){ 0 };
+}
+
+static void feature_string(const struct importer *importer, enum feature feature, char *string, size_t size)
+{
+    const struct section section = feature_section(importer, feature);
+    const int length =
+        section.size > sizeof(uint32_t) && section.size < INT32_MAX ? (int)(section.size - sizeof(uint32_t)) : 0;
+    snprintf(string, size, "%.*s", length,
+             length ? (const char *)importer->bytes + section.offset + sizeof(uint32_t) : "");
+}
+
+static const char *read_events(struct importer *importer)
+{
+    const struct header *header = &importer->header;
+    size_t sampling_events = 0;
+    if (header->attribute_size <= sizeof(struct section) || !within(importer, header->attributes))
+        return "is damaged; copy it again";
+    for (uint64_t done = 0; header->attribute_size <= header->attributes.size - done; done += header->attribute_size) {
+        struct perf_event_attr event = { 0 };
+        const size_t size = header->attribute_size - sizeof(struct section);
+        memcpy(&event, importer->bytes + header->attributes.offset + done, size < sizeof event ? size : sizeof event);
+        if (event.type == PERF_TYPE_SOFTWARE && event.config == PERF_COUNT_SW_DUMMY)
+            continue;
+        /* A hybrid CPU has one event for each kind of core, which differ only in their upper bits. */
+        if (sampling_events++ &&
+            (event.type != importer->event.type || (uint32_t)event.config != (uint32_t)importer->event.config ||
+             event.sample_type != importer->event.sample_type))
+            return "has several events; record one at a time";
+        importer->event = event;
+    }
+    const uint64_t type = importer->event.sample_type;
+    if (!sampling_events || !(type & PERF_SAMPLE_TID) || !(type & PERF_SAMPLE_TIME))
+        return "has no samples with threads and times; record with 'perf record --call-graph=dwarf'";
+    if (type & PERF_SAMPLE_BRANCH_STACK)
+        return "has branch stacks (LBR); record with --call-graph=dwarf or -g instead";
+    if (type & PERF_SAMPLE_READ)
+        return "has group samples (:S); record without them";
+    return type & PERF_SAMPLE_CALLCHAIN
+               ? NULL
+               : "has no call stacks, and a leaf cannot tell polling from work; record with --call-graph=dwarf or -g";
+}
+
+/* Returns why the file cannot be read, or NULL. */
+static const char *read_header(struct importer *importer)
+{
+    struct header *header = &importer->header;
+    memcpy(header, importer->bytes, importer->size < sizeof *header ? importer->size : sizeof *header);
+    if (memcmp(header->magic, PERF_DATA_MAGIC, sizeof header->magic) != 0)
+        return "is a big-endian or version 1 perf.data; convert it to folded stacks where it was recorded";
+    if (header->size == 2 * sizeof(uint64_t))
+        return "was written in pipe mode; record with -o FILE instead of -o -";
+    if (header->features[0] >> FEATURE_COMPRESSED & 1)
+        return "is compressed (-z); record without that, or unpack it with 'perf inject'";
+    if (header->features[0] >> FEATURE_DIRECTORY & 1)
+        return "is part of a directory (--threads); record without that";
+    if (importer->size < sizeof *header || !header->data.size || !within(importer, header->data) ||
+        header->data.offset % sizeof(uint64_t))
+        return "is cut short, as when perf is killed; record or copy it again";
+    char recorded[64];
+    struct utsname own;
+    feature_string(importer, FEATURE_ARCH, recorded, sizeof recorded);
+    if (*recorded && uname(&own) == 0 && !equal(recorded, own.machine))
+        return "is from another architecture; read it on one like its own";
+    return read_events(importer);
+}
+
+static uint64_t time_of(const struct importer *importer, const struct perf_event_header *record)
+{
+    return importer->event.sample_id_all || record->type == PERF_RECORD_SAMPLE
+               ? record_time(record, importer->event.sample_type)
+               : 0;
+}
+
+static int compare_records(const void *left, const void *right)
+{
+    const struct indexed_record *a = left;
+    const struct indexed_record *b = right;
+    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->offset, b->offset);
+}
+
+/* perf writes one CPU's ring after another's, and a mapping must be known before the samples in it. */
+static const char *index_records(struct importer *importer)
+{
+    const uint64_t end = importer->header.data.offset + importer->header.data.size;
+    importer->first_sample_ns = UINT64_MAX;
+    for (uint64_t offset = importer->header.data.offset; end - offset >= sizeof(struct perf_event_header);) {
+        const struct perf_event_header *record = (const void *)(importer->bytes + offset);
+        if (record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2 || record->type == RECORD_AUXTRACE)
+            return "has compressed records or a processor trace; record without -z or one";
+        if (record->size < sizeof *record || record->size > end - offset || record->size % sizeof(uint64_t))
+            return "is damaged; copy it again";
+        const struct indexed_record entry = { .time_ns =
+                                                  record->type < RECORD_FIRST_OF_PERF ? time_of(importer, record) : 0,
+                                              .offset = offset };
+        if (record->type < RECORD_FIRST_OF_PERF && !array_add(&importer->records, entry))
+            return "does not fit in memory";
+        if (record->type == PERF_RECORD_SAMPLE) {
+            importer->first_sample_ns =
+                entry.time_ns < importer->first_sample_ns ? entry.time_ns : importer->first_sample_ns;
+            importer->last_sample_ns =
+                entry.time_ns > importer->last_sample_ns ? entry.time_ns : importer->last_sample_ns;
+        }
+        int32_t pid;
+        struct mapping_record mapping;
+        if ((record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) &&
+            record_read_mapping(record, &pid, &mapping) && equal(mapping.path, "[kernel.kallsyms]_text"))
+            importer->kernel_text = mapping.file_offset;
+        offset += record->size;
+    }
+    array_sort(&importer->records, compare_records);
+    return importer->last_sample_ns ? NULL : "has no samples; record for longer";
+}
+
+/* Each entry is a record's header, a pid, 20 bytes of ID with their count and padding, and a path. */
+static void expect_build_ids(const struct importer *importer, struct module_set *modules)
+{
+    const size_t id_offset = sizeof(struct perf_event_header) + sizeof(int32_t);
+    const size_t path_offset = id_offset + 24;
+    const struct section section = feature_section(importer, FEATURE_BUILD_ID);
+    struct perf_event_header entry;
+    for (uint64_t done = 0; section.size - done > path_offset; done += entry.size) {
+        const uint8_t *bytes = importer->bytes + section.offset + done;
+        memcpy(&entry, bytes, sizeof entry);
+        if (entry.size <= path_offset || entry.size > section.size - done ||
+            !memchr(bytes + path_offset, 0, entry.size - path_offset))
+            return;
+        const size_t length = entry.misc >> 15 && bytes[id_offset + 20] <= 20 ? bytes[id_offset + 20] : 20;
+        scoped_text struct text id = { 0 };
+        for (size_t i = 0; i < length; i++)
+            text_add(&id, "%02x", bytes[id_offset + i]);
+        module_set_expect(modules, (const char *)bytes + path_offset, text_string(&id));
+    }
+}
+
+/* Kernel addresses mean something only in the boot that they are from. */
+static bool is_this_kernel(const struct importer *importer, const struct host *host)
+{
+    char release[128];
+    struct utsname own;
+    feature_string(importer, FEATURE_OS_RELEASE, release, sizeof release);
+    char start[4096];
+    char wanted[64];
+    snprintf(wanted, sizeof wanted, "%016llx T _text\n", (unsigned long long)importer->kernel_text);
+    if (!host || uname(&own) < 0 || !equal(release, own.release))
+        return false;
+    if (host_read_into(host, start, sizeof start, "proc/kallsyms") > 0 && strstr(start, wanted))
+        return true;
+    /* Per-CPU symbols may come first. */
+    scoped_free char *symbols = host_read(host, NULL, "proc/kallsyms");
+    return symbols && strstr(symbols, wanted);
+}
+
+static void describe(const struct importer *importer, struct observation *observation)
+{
+    const struct perf_event_attr *event = &importer->event;
+    const char *name = event_name(event);
+    const bool is_time = name && (ends_with(name, "-clock") || equal(name, "cycles"));
+    observation->counts_only = true;
+    observation->start_ns = importer->first_sample_ns;
+    observation->end_ns = importer->last_sample_ns + 1;
+    observation->event = is_time ? NULL : name ? name : "an unknown event";
+    observation->frequency_hz = event->freq && event->sample_freq <= INT32_MAX ? (uint32_t)event->sample_freq : 0;
+    observation->period = event->freq ? 0 : event->sample_period;
+    observation->stack_bytes = event->sample_stack_user <= UINT16_MAX ? event->sample_stack_user : 0;
+}
+
+static int decode_all(struct importer *importer, struct decoder *decoder, struct intake *intake,
+                      const struct perf_data_options *options, sk_error *error)
+{
+    struct observation *observation = intake->observation;
+    if (range_is_set(&options->range) &&
+        range_apply(&(struct range_totals){ 0 }, &options->range, observation, error) < 0)
+        return -1;
+    array_each (entry, &importer->records) {
+        decoder_add(decoder, &importer->source, (const void *)(importer->bytes + entry->offset));
+        if (decoder->batch.samples.count < BATCH_SAMPLES && entry != array_last(&importer->records))
+            continue;
+        if (!intake_add(intake, &decoder->batch, observation->end_ns - 1))
+            return fail_memory(error);
+        batch_clear(&decoder->batch);
+    }
+    array_each (module, &decoder->modules.modules)
+        if ((*module)->replaced)
+            observation_remark(observation,
+                               "%s is not the build that was recorded, so its frames are missing; put that build back",
+                               (*module)->path);
+    return namer_name_new(&intake->namer, error);
+}
+
+int perf_data_read(const uint8_t *bytes, size_t size, const char *file_name, const struct perf_data_options *options,
+                   struct observation *observation, sk_error *error)
+{
+    struct importer importer = { .bytes = bytes, .size = size };
+    const char *fault = read_header(&importer);
+    fault = fault ? fault : index_records(&importer);
+    if (fault) {
+        array_free(&importer.records);
+        return fail(error, SK_BAD_INPUT, "%s %s", file_name, fault);
+    }
+    importer.source = (struct record_source){ .format = { importer.event.sample_type, importer.event.sample_regs_user },
+                                              .with_stacks = true };
+    describe(&importer, observation);
+    scoped(host_close_scoped) struct host *host = host_open(NULL, NULL, NULL);
+    scoped(decoder_free) struct decoder decoder = { .only_pid = options->pid };
+    scoped(intake_free) struct intake intake;
+    expect_build_ids(&importer, &decoder.modules);
+    intake_begin(&intake, NULL, &options->debug, observation);
+    intake.adopts_threads = true;
+    intake.namer.with_lines = options->with_lines;
+    intake.namer.host = is_this_kernel(&importer, host) ? host : NULL;
+    if (!intake.namer.host && !importer.event.exclude_kernel)
+        observation_remark(observation,
+                           "the kernel's frames have no names: that takes root, in the boot that recorded them");
+    const int result = decode_all(&importer, &decoder, &intake, options, error);
+    array_free(&importer.records);
+    return result;
+}

@@ -1,0 +1,335 @@
+#include "import/recording.h"
+
+#include "base/lines.h"
+#include "base/number.h"
+#include "import/fields.h"
+
+#include <inttypes.h>
+#include <zlib.h>
+
+/* A second of 256 shards with no two stacks alike is a few megabytes. */
+#define LINE_LIMIT_BYTES ((size_t)64 << 20)
+#define INLINED_LIMIT 128
+
+struct reader {
+    const struct time_range *range;
+    struct observation *observation;
+    struct recorded *recorded;
+    struct range_totals totals;
+    string_array strings;
+    size_t parts;
+    bool has_header, ended;
+};
+
+static bool index_below(const json_t *value, size_t count, uint32_t *index)
+{
+    *index = (uint32_t)json_integer_value(value);
+    return json_is_integer(value) && json_integer_value(value) >= 0 && (uint64_t)json_integer_value(value) < count;
+}
+
+static bool read_strings(const json_t *list, struct pool *pool, string_array *strings)
+{
+    size_t i;
+    const json_t *item;
+    json_array_foreach (list, i, item)
+        if (!json_is_string(item) || !array_add(strings, pool_string(pool, json_string_value(item))))
+            return false;
+    return true;
+}
+
+static bool string_at(const struct reader *reader, const json_t *value, const char **string)
+{
+    uint32_t index;
+    if (!index_below(value, reader->strings.count, &index))
+        return false;
+    *string = reader->strings.items[index];
+    return true;
+}
+
+/* [module, "offset", unnamed, function, file, line, function, file, line, ...] */
+static bool read_location(struct reader *reader, const json_t *item)
+{
+    struct stacks *stacks = &reader->observation->stacks;
+    struct source_frame frames[INLINED_LIMIT];
+    const size_t count = json_array_size(item) / 3 - 1;
+    const char *digits = json_string_value(json_array_get(item, 1));
+    uint32_t module;
+    uint64_t offset;
+    if (count < 1 || count > INLINED_LIMIT || !index_below(json_array_get(item, 0), stacks->modules.count, &module) ||
+        !digits || !scan_hex(&digits, &offset))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!string_at(reader, json_array_get(item, 3 * i + 3), &frames[i].function) ||
+            !string_at(reader, json_array_get(item, 3 * i + 4), &frames[i].file) ||
+            !index_below(json_array_get(item, 3 * i + 5), UINT32_MAX, &frames[i].line))
+            return false;
+    const size_t expected = stacks->locations.count;
+    return stacks_add_location(stacks, module, offset) == expected &&
+           stacks_name(stacks, (uint32_t)expected, frames, count, json_integer_value(json_array_get(item, 2)));
+}
+
+/* [truncated, location, location, ...] */
+static bool read_stack(struct reader *reader, const json_t *item)
+{
+    struct stacks *stacks = &reader->observation->stacks;
+    union stack_buffer buffer;
+    if (json_array_size(item) - 1 > STACK_DEPTH_LIMIT ||
+        !index_below(json_array_get(item, 0), 2, &buffer.stack.truncated))
+        return false;
+    buffer.stack.depth = (uint32_t)json_array_size(item) - 1;
+    for (uint32_t i = 0; i < buffer.stack.depth; i++)
+        if (!index_below(json_array_get(item, i + 1), stacks->locations.count, &buffer.stack.locations[i]))
+            return false;
+    const size_t expected = stacks_count(stacks);
+    return stacks_add(stacks, &buffer.stack) == expected;
+}
+
+static bool read_module(struct reader *reader, const json_t *item)
+{
+    struct stacks *stacks = &reader->observation->stacks;
+    struct module_info module = { .path = "", .build_id = "" };
+    return fields_read(module_fields, item, &module, &stacks->strings) && array_add(&stacks->modules, module);
+}
+
+/* An entry with the next index is new; one with an earlier index replaces that. */
+#define READ_ENTRY(reader, item, list, fields, ...)                                             \
+    ({                                                                                          \
+        uint32_t index_;                                                                        \
+        index_below(json_object_get(item, "index"), (list)->count + 1, &index_) &&              \
+            (index_ < (list)->count || array_add(list, __VA_ARGS__)) &&                         \
+            fields_read(fields, item, &(list)->items[index_], &(reader)->observation->strings); \
+    })
+
+static bool read_thread(struct reader *reader, const json_t *item)
+{
+    struct observation *observation = reader->observation;
+    const int32_t tid = (int32_t)json_integer_value(json_object_get(item, "tid"));
+    uint32_t index;
+    if (!index_below(json_object_get(item, "index"), observation->threads.count + 1, &index) ||
+        (index == observation->threads.count &&
+         (observation_thread(observation, tid) ||
+          !observation_add_thread(observation, &(struct observed_thread){ .tid = tid, .name = "" }))))
+        return false;
+    struct observed_thread *thread = &observation->threads.items[index];
+    return thread->tid == tid && fields_read(thread_fields, item, thread, &observation->strings) &&
+           thread->shard < CPUS_MAX && (thread->role != ROLE_SHARD || thread->shard >= 0);
+}
+
+static bool read_sleep(struct reader *reader, const json_t *item)
+{
+    struct observation *observation = reader->observation;
+    if (!READ_ENTRY(reader, item, &observation->sleeps, sleep_fields, (struct sleep){ .call = "" }))
+        return false;
+    const struct sleep *sleep = &observation->sleeps.items[json_integer_value(json_object_get(item, "index"))];
+    return sleep->thread < observation->threads.count && sleep->stack < stacks_count(&observation->stacks);
+}
+
+static bool read_occupant(struct reader *reader, const json_t *item)
+{
+    return READ_ENTRY(reader, item, &reader->observation->occupants, occupant_fields, (struct occupant){ .name = "" });
+}
+
+static bool read_cpu(struct reader *reader, const json_t *item)
+{
+    return READ_ENTRY(reader, item, &reader->observation->cpu_usage, cpu_usage_fields, (struct cpu_usage){ 0 });
+}
+
+static bool read_interrupt(struct reader *reader, const json_t *item)
+{
+    return READ_ENTRY(reader, item, &reader->observation->interrupts, interrupt_fields, (struct interrupt_rate){ 0 });
+}
+
+static bool read_first_reading(struct reader *reader, const json_t *item)
+{
+    return READ_ENTRY(reader, item, &reader->observation->before.values, reading_fields,
+                      (struct reading){ .group = "" });
+}
+
+static bool read_last_reading(struct reader *reader, const json_t *item)
+{
+    return READ_ENTRY(reader, item, &reader->observation->after.values, reading_fields,
+                      (struct reading){ .group = "" });
+}
+
+/* Columns of equal length; each time is in microseconds after the one before it. */
+static bool read_samples(struct reader *reader, const json_t *columns)
+{
+    struct observation *observation = reader->observation;
+    const json_t *stacks = json_object_get(columns, "stack");
+    const json_t *threads = json_object_get(columns, "thread");
+    const json_t *cpus = json_object_get(columns, "cpu");
+    const json_t *files = json_object_get(columns, "file");
+    const json_t *times = json_object_get(columns, "step_us");
+    uint64_t time_ns = 0;
+    for (size_t i = 0; i < json_array_size(stacks); i++) {
+        struct tally tally = { .cpu = (int32_t)json_integer_value(json_array_get(cpus, i)), .count = 1 };
+        const char *file = "";
+        time_ns += (uint64_t)json_integer_value(json_array_get(times, i)) * 1000;
+        if (!index_below(json_array_get(stacks, i), stacks_count(&observation->stacks), &tally.stack) ||
+            !index_below(json_array_get(threads, i), observation->threads.count, &tally.thread) ||
+            !string_at(reader, json_array_get(files, i), &file) || tally.cpu >= CPUS_MAX)
+            return false;
+        tally.file = *file ? file : NULL;
+        if (range_holds(reader->range, time_ns) && !observation_add_sample(observation, tally, time_ns))
+            return false;
+    }
+    return true;
+}
+
+static bool read_runtime(struct recorded *recorded, const json_t *object)
+{
+    runtime_free(recorded->runtime);
+    struct runtime *runtime = recorded->runtime = runtime_new(json_string_value(json_object_get(object, "name")), NULL);
+    if (!runtime || !runtime->name)
+        return false;
+    size_t i;
+    const json_t *item;
+    json_array_foreach (json_object_get(object, "frames"), i, item)
+        if (!array_add(&runtime->frames, (struct frame_rule){ .pattern = "" }) ||
+            !fields_read(frame_rule_fields, item, array_last(&runtime->frames), &runtime->strings))
+            return false;
+    return read_strings(json_object_get(object, "background"), &runtime->strings, &runtime->background_groups) &&
+           read_strings(json_object_get(object, "wait_calls"), &runtime->strings, &runtime->wait_calls);
+}
+
+static bool read_part(struct reader *reader, const json_t *part)
+{
+    /* Each list may refer to those before it. */
+    static const struct {
+        const char *key;
+        bool (*read)(struct reader *reader, const json_t *item);
+    } lists[] = {
+        { "modules", read_module },
+        { "locations", read_location },
+        { "stacks", read_stack },
+        { "threads", read_thread },
+        { "sleeps", read_sleep },
+        { "occupants", read_occupant },
+        { "cpus", read_cpu },
+        { "interrupts", read_interrupt },
+        { "first_readings", read_first_reading },
+        { "last_readings", read_last_reading },
+    };
+    struct observation *observation = reader->observation;
+    if (reader->ended || !read_strings(json_object_get(part, "strings"), &observation->strings, &reader->strings) ||
+        !read_strings(json_object_get(part, "remarks"), &observation->strings, &observation->remarks) ||
+        !fields_read(window_fields, json_object_get(part, "window"), observation, &observation->strings) ||
+        observation->end_ns < observation->start_ns ||
+        (json_object_get(part, "runtime") && !read_runtime(reader->recorded, json_object_get(part, "runtime"))))
+        return false;
+    for (size_t list = 0; list < COUNT_OF(lists); list++) {
+        size_t i;
+        const json_t *item;
+        json_array_foreach (json_object_get(part, lists[list].key), i, item)
+            if (!lists[list].read(reader, item))
+                return false;
+    }
+    reader->parts++;
+    reader->ended = json_is_true(json_object_get(part, "last"));
+    return read_samples(reader, json_object_get(part, "samples")) &&
+           (!range_is_set(reader->range) || range_note(&reader->totals, reader->range, observation));
+}
+
+static int read_header(struct reader *reader, const json_t *header, sk_error *error)
+{
+    const char *format = json_string_value(json_object_get(header, "format"));
+    const json_int_t version = json_integer_value(json_object_get(header, "version"));
+    if (!format || !equal(format, RECORDING_FORMAT) || version < 1)
+        return fail(error, SK_BAD_INPUT,
+                    "is compressed, but is not a recording; unpack it first if it holds folded stacks");
+    if (version > RECORDING_VERSION)
+        return fail(error, SK_BAD_INPUT,
+                    "is a recording of version %lld, and this shardprof reads up to %d; use a newer one", version,
+                    RECORDING_VERSION);
+    reader->recorded->threshold = json_number_value(json_object_get(header, "threshold"));
+    reader->recorded->flags = (json_is_true(json_object_get(header, "polling")) ? SK_PROFILE_POLLING : 0U) |
+                              (json_is_true(json_object_get(header, "pegged")) ? SK_PROFILE_HOTTEST : 0U);
+    reader->has_header = true;
+    return 0;
+}
+
+static int on_line(void *context, char *line, size_t length, sk_error *error)
+{
+    struct reader *reader = context;
+    json_t *object = json_loadb(line, length, 0, NULL);
+    const int result = !reader->has_header ? read_header(reader, object, error)
+                       : read_part(reader, object)
+                           ? 0
+                           : fail(error, SK_BAD_INPUT, "is damaged in line %zu; copy it again", reader->parts + 2);
+    json_decref(object);
+    return result;
+}
+
+/* Sets `whole` if the stream came to its end, with the right checksum. */
+static int unpack(FILE *file, struct lines *lines, bool *whole, sk_error *error)
+{
+    unsigned char packed[16384];
+    unsigned char plain[65536];
+    z_stream stream = { 0 };
+    if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK)
+        return fail_memory(error);
+    int state = Z_OK;
+    int result = 0;
+    while (result == 0 && state != Z_STREAM_END) {
+        if (!stream.avail_in) {
+            stream.next_in = packed;
+            stream.avail_in = (uInt)fread(packed, 1, sizeof packed, file);
+        }
+        stream.next_out = plain;
+        stream.avail_out = sizeof plain;
+        state = inflate(&stream, Z_NO_FLUSH);
+        if (state == Z_BUF_ERROR)
+            break;
+        result = state == Z_OK || state == Z_STREAM_END
+                     ? lines_feed(lines, (const char *)plain, sizeof plain - stream.avail_out, error)
+                     : fail(error, SK_BAD_INPUT, "is damaged (%s); copy it again", stream.msg ? stream.msg : "zlib");
+    }
+    *whole = state == Z_STREAM_END;
+    inflateEnd(&stream);
+    return result;
+}
+
+static int read_all(struct reader *reader, FILE *file, sk_error *error)
+{
+    struct observation *observation = reader->observation;
+    scoped(lines_free) struct lines lines = { .limit_bytes = LINE_LIMIT_BYTES, .handle = on_line, .context = reader };
+    bool whole;
+    if (unpack(file, &lines, &whole, error) < 0)
+        return -1;
+    if (!reader->parts)
+        return fail(error, SK_BAD_INPUT, "ends before its first second of samples; record again, or copy it again");
+    array_sort(&observation->before.values, compare_readings);
+    array_sort(&observation->after.values, compare_readings);
+    observation->incomplete = !whole || !reader->ended;
+    if (observation->incomplete)
+        observation_remark(observation, "the recording is incomplete: it was cut off after %.1f s",
+                           observation_window_ns(observation) / 1e9);
+    return 0;
+}
+
+int recording_read(FILE *file, const char *file_name, const struct time_range *range, struct observation *observation,
+                   struct recorded *recorded, sk_error *error)
+{
+    struct reader reader = { .range = range, .observation = observation, .recorded = recorded };
+    sk_error cause;
+    int result = read_all(&reader, file, &cause);
+    if (result < 0)
+        error_set(error, cause.status, "%s %s", file_name, cause.message);
+    else if (range_is_set(range))
+        result = range_apply(&reader.totals, range, observation, error);
+    range_totals_free(&reader.totals);
+    array_free(&reader.strings);
+    return result;
+}
+
+bool recording_made_by(int fd, const char *maker)
+{
+    char line[1024];
+    gzFile file = gzdopen(dup(fd), "r");
+    json_t *header = file && gzgets(file, line, sizeof line) ? json_loads(line, 0, NULL) : NULL;
+    const char *own = json_string_value(json_object_get(header, "made_by"));
+    const bool same = own && equal(own, maker);
+    json_decref(header);
+    gzclose(file);
+    return same;
+}

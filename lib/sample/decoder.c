@@ -1,0 +1,152 @@
+#include "sample/decoder.h"
+
+#include "observation/stacks.h"
+
+#define FD_LIMIT (1 << 20)
+
+struct space *decoder_space(struct decoder *decoder, int32_t pid)
+{
+    const uint32_t index = map_get(&decoder->space_by_pid, (uint64_t)pid);
+    if (index != NO_INDEX)
+        return decoder->spaces.items[index];
+    scoped_free struct space *space = malloc(sizeof *space);
+    if (!space || !array_reserve(&decoder->spaces, 1) ||
+        !map_put(&decoder->space_by_pid, (uint64_t)pid, decoder->spaces.count))
+        return NULL;
+    *space = (struct space){ .modules = &decoder->modules, .host = decoder->host, .pid = pid };
+    return decoder->spaces.items[decoder->spaces.count++] = take(space);
+}
+
+/* NULL for a process that is not ours to unwind. */
+static struct space *space_of(struct decoder *decoder, int32_t pid)
+{
+    return !decoder->only_pid || pid == decoder->only_pid ? decoder_space(decoder, pid) : NULL;
+}
+
+static void on_sample(struct decoder *decoder, const struct record_source *source,
+                      const struct perf_event_header *record)
+{
+    struct batch *batch = &decoder->batch;
+    struct sample_record sample;
+    if (!record_read_sample(record, &source->format, &sample) || !array_reserve(&batch->samples, 1) ||
+        !array_reserve(&batch->frames, STACK_DEPTH_LIMIT)) {
+        batch->lost++;
+        return;
+    }
+    struct space *space = source->with_stacks ? space_of(decoder, sample.pid) : NULL;
+    const uint64_t argument = sample.snapshot.registers.values[arch.first_argument];
+    struct taken_sample taken = {
+        .time_ns = sample.time_ns,
+        .period_ns = source->period_ns,
+        .pid = sample.pid,
+        .tid = sample.tid,
+        .cpu = sample.cpu,
+        .fd = sample.in_kernel && sample.snapshot.registers.known && argument < FD_LIMIT ? (int32_t)argument : -1,
+        .per_cpu = source->per_cpu,
+        .has_stack = space,
+        .first_frame = (uint32_t)batch->frames.count,
+    };
+    if (space)
+        taken.depth = (uint32_t)record_unwind(&sample, space, batch->frames.items + batch->frames.count,
+                                              STACK_DEPTH_LIMIT, &taken.truncated);
+    batch->frames.count += taken.depth;
+    batch->samples.items[batch->samples.count++] = taken;
+}
+
+static void on_name(struct decoder *decoder, const struct perf_event_header *record)
+{
+    int32_t pid;
+    struct renaming renaming = { 0 };
+    const char *name;
+    if (!record_read_name(record, &pid, &renaming.tid, &name))
+        return;
+    struct space *space = record->misc & PERF_RECORD_MISC_COMM_EXEC ? space_of(decoder, pid) : NULL;
+    if (space)
+        space_clear(space);
+    snprintf(renaming.name, sizeof renaming.name, "%s", name);
+    (void)array_add(&decoder->batch.renamings, renaming);
+}
+
+static void on_birth_or_death(struct decoder *decoder, const struct perf_event_header *record)
+{
+    struct task_record task;
+    if (decoder->only_pid || !record_read_task(record, &task))
+        return;
+    if (record->type == PERF_RECORD_FORK)
+        (void)array_add(&decoder->batch.renamings,
+                        (struct renaming){ .tid = task.tid, .creator_tid = task.parent_tid });
+    struct space *space = task.pid == task.tid ? space_of(decoder, task.pid) : NULL;
+    /* perf makes up a birth for each process that was already running, with this flag, and lists its mappings itself.
+     */
+    const struct space *parent = record->type == PERF_RECORD_FORK && !(record->misc & PERF_RECORD_MISC_FORK_EXEC)
+                                     ? space_of(decoder, task.parent_pid)
+                                     : NULL;
+    if (space && parent && parent != space)
+        space_copy(space, parent);
+    else if (space && record->type == PERF_RECORD_EXIT)
+        space_forget_sites(space);
+}
+
+void decoder_add(struct decoder *decoder, const struct record_source *source, const struct perf_event_header *record)
+{
+    int32_t pid;
+    struct mapping_record mapping;
+    struct space *space;
+    uint64_t lost;
+    switch (record->type) {
+    case PERF_RECORD_SAMPLE:
+        on_sample(decoder, source, record);
+        break;
+    case PERF_RECORD_COMM:
+        on_name(decoder, record);
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        on_birth_or_death(decoder, record);
+        break;
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        if (record_read_mapping(record, &pid, &mapping) && pid > 0 && !(record->misc & PERF_RECORD_MISC_MMAP_DATA) &&
+            (space = space_of(decoder, pid)))
+            space_add_mapping(space, &mapping);
+        break;
+    case PERF_RECORD_LOST:
+        if (source->with_stacks && record_read_lost(record, &lost))
+            decoder->batch.lost += lost;
+        break;
+    default:
+        break;
+    }
+}
+
+void decoder_forget_mappings(struct decoder *decoder)
+{
+    array_each (space, &decoder->spaces)
+        space_clear(*space);
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    array_each (space, &decoder->spaces) {
+        space_clear(*space);
+        free(*space);
+    }
+    array_free(&decoder->spaces);
+    map_free(&decoder->space_by_pid);
+    module_set_free(&decoder->modules);
+    batch_free(&decoder->batch);
+}
+
+void batch_clear(struct batch *batch)
+{
+    batch->samples.count = batch->probes.count = batch->frames.count = batch->renamings.count = 0;
+    batch->lost = 0;
+}
+
+void batch_free(struct batch *batch)
+{
+    array_free(&batch->samples);
+    array_free(&batch->probes);
+    array_free(&batch->frames);
+    array_free(&batch->renamings);
+}
