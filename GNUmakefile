@@ -46,7 +46,7 @@ packages:
 
 $(BUILD)/obj/%.o: %.c GNUmakefile | packages $(GENERATED)
 	@mkdir -p $(@D)
-	$(CC) $(COMPILE) $(WARNINGS) $(WERROR) -fPIC -fvisibility=hidden -fstack-protector-strong $(CFLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
+	$(CC) $(COMPILE) $(WARNINGS) $(WERROR) -ffile-prefix-map=$(CURDIR)=. -fPIC -fvisibility=hidden -fstack-protector-strong $(CFLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
 
 AS_C_STRING = sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/'
 

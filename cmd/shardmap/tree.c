@@ -86,7 +86,7 @@ int print_tree(const struct view *views, size_t count)
                                               .cpu = (int32_t)unit->os_index }))
             return trouble("out of memory");
     array_sort(&slots, compare_slots);
-    if (activity_measure(views->target->host, WINDOW_SECONDS, false, &drawing.activity, &error) < 0)
+    if (activity_measure(views->target->host, WINDOW_SECONDS, NULL, &drawing.activity, &error) < 0)
         remark("%s", error.message);
     print_slots(&drawing, slots.items, slots.count);
     activity_free(&drawing.activity);

@@ -8,7 +8,13 @@ shardprof - say which shard is in trouble, and where its time goes
 
 *shardprof* [*-n* _NAME_ | *-p* _PID_] [*--pegged* | *-s* _LIST_ | *-C* _LIST_] [_OPTION_]...
 
+*shardprof* [_OPTION_]... -- _COMMAND_...
+
 *shardprof report* [_OPTION_]... _FILE_
+
+*shardprof diff* [_OPTION_]... _FILE_ [_FILE_]
+
+*shardprof top* | *watch* [_OPTION_]...
 
 # DESCRIPTION
 
@@ -49,12 +55,31 @@ the application's own gauge, which lags. What was not measured is n/a.
 A process that matches no runtime description gets a row for each busy thread.
 All its user time counts as work.
 
+With a _COMMAND_, shardprof runs it, follows its threads and children until it
+ends, and exits with its status. Threads under 5% of the run are pooled by name.
+Such a run reads no metrics and does not tell blocked time from sleep.
+
 # SUBCOMMANDS
 
 *report* _FILE_
-	Classify folded stacks whose first frame is the thread's name; - is standard
-	input. They have no times, so the ledger is in shares of each thread's
-	samples, and there is no load.
+	Report on a recording, with no privileges and no binaries; on a perf.data
+	made with --call-graph=dwarf or -g, whose binaries must still be in place; or
+	on folded stacks whose first frame is the thread's name. - is standard input.
+	The last two have no measure of time, so their ledger is in shares of each
+	thread's samples, and there is no load.
+
+*diff* _FILE_ [_FILE_]
+	Show what runs in the first profile that does not in the second. With one
+	file, compare the shards of *-s*, or else the hottest, with their peers.
+
+*top*
+	Report every second: redrawn on a terminal, and appended in a pipe.
+
+*watch*
+	Read only counters until a shard stays pegged, blocked or stuck. Then record
+	for *-d* seconds, print the verdict, rest, and go on. It waits for a target
+	that is not running, and finds a restarted one by name. A program that polls
+	can be watched only through its metrics. shardprof-watch.service runs it.
 
 # OPTIONS
 
@@ -81,6 +106,24 @@ All its user time counts as work.
 	Samples a second on each shard. The default is 499, lowered when that would
 	make over 16,000 a second in all.
 
+*-e*, *--event* _EVENT_
+	Sample on an event other than time, such as page-faults or cache-misses;
+	*shardstat*(1) lists them. This gives hot functions and no ledger.
+
+*-c*, *--period* _COUNT_
+	Take a sample every _COUNT_ events.
+
+*--paused*
+	Start idle. SIGUSR1 to shardprof starts sampling and SIGUSR2 stops it, any
+	number of times. The window is those phases laid end to end, and lasts until
+	Ctrl-C, *-d* or the target's exit. It reads no metrics.
+
+*-o*, *--output* _FILE_
+	Also save the profile. The name's ending chooses the format: .shardprof for
+	a recording, .html for a page with flame graph and heat map, .folded, .pprof
+	or .pb.gz, or .json. Exports include polling unless *--class* says otherwise.
+	The file is private, and a symbolic link is not followed.
+
 *--stack-size* _BYTES_
 	How much stack is copied with each sample: 32768 by default, at most 65528.
 
@@ -89,6 +132,45 @@ All its user time counts as work.
 
 *--polling*
 	Keep polling among the hot functions.
+
+*--class* _LIST_
+	Show and export only these classes: work, kernel, polling, unknown.
+
+*--callers*[=_FUNCTION_]
+	Add a tree from the hot functions, or from those that match, up to their
+	callers. \* in _FUNCTION_ matches anything.
+
+*--callees*[=_FUNCTION_]
+	Add a tree from the root, or from the functions that match, down.
+
+*--lines*
+	Add the hottest source lines.
+
+*--from* _SECONDS_
+	For *report* and *diff*: only from this far into the file. The application's
+	counters cover the whole window, so load then comes from the samples.
+
+*--to* _SECONDS_
+	And only up to this far.
+
+*--against* _LIST_|others
+	For *diff*: the shards to compare with; by default all the others.
+
+*--for* _SECONDS_
+	For *watch*: how long trouble must last; 5 by default.
+
+*--dir* _DIR_
+	For *watch*: where to record; by default the current directory.
+
+*--cooldown* _SECONDS_
+	For *watch*: the rest after each recording; five minutes by default.
+
+*--max-size* _SIZE_
+	For *watch*: past this, such as the default 100M, it deletes its oldest
+	recordings. It keeps the newest, and never touches a file that it did not make.
+
+*--count* _N_
+	For *watch* and *top*: exit after this many reports.
 
 *--fail-on* note|warning|critical|never
 	Exit with 1 when there is a finding at or above this level.
@@ -123,14 +205,16 @@ mode: its system time then counts as unknown, and rivals are not named.
 # EXIT STATUS
 
 0 when done, even if a witness was missing; 1 as *--fail-on* says; 2 when
-nothing could be measured.
+nothing could be measured or the file could not be written.
 
 # EXAMPLES
 
 ```
 shardprof --pegged
 shardprof -n scylla -s 3 -d 30 --json
-shardprof report --runtime scylla stacks.folded
+shardprof -d 30 -o node1.shardprof
+shardprof report node1.shardprof --from 10 --to 12 -o spike.html
+shardprof diff node1.shardprof -s 3 --against others
 ```
 
 # SEE ALSO

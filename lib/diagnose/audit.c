@@ -45,6 +45,42 @@ int take_free_cpu(struct inspection *inspection, hwloc_const_bitmap_t cpus)
     return -1;
 }
 
+static int take_from(struct inspection *inspection, hwloc_const_bitmap_t cpus, hwloc_const_bitmap_t usable,
+                     hwloc_const_bitmap_t wanted)
+{
+    scoped_cpus hwloc_bitmap_t choices = cpus ? hwloc_bitmap_dup(cpus) : NULL;
+    if (choices && usable && !hwloc_bitmap_iszero(usable))
+        hwloc_bitmap_and(choices, choices, usable);
+    if (choices && wanted)
+        hwloc_bitmap_and(choices, choices, wanted);
+    return take_free_cpu(inspection, choices);
+}
+
+int choose_home(struct inspection *inspection, const struct placed_process *process, const struct target_thread *thread)
+{
+    const struct shard_cpu *expected =
+        process->audited ? array_find_id(&inspection->expectation->map, thread->shard) : NULL;
+    int cpu = (int)map_get(&inspection->home_by_tid, (uint64_t)thread->tid);
+    if (expected || cpu >= 0)
+        return expected ? expected->cpu : cpu;
+    scoped_cpus hwloc_bitmap_t usable = usable_cpus(inspection, process);
+    hwloc_const_bitmap_t expected_cpus = process->audited ? inspection->expectation->cpus : NULL;
+    hwloc_const_bitmap_t wanted = expected_cpus         ? expected_cpus
+                                  : process->flags.cpus ? process->flags.cpus
+                                                        : process->file.cpus;
+    /* Where its helper still is: the shard was there, and its memory is near. */
+    array_each (helper, &process->target->threads)
+        if (cpu < 0 && helper->role == ROLE_HELPER && helper->shard == thread->shard && helper->cpus &&
+            cpus_only(helper->cpus) >= 0)
+            cpu = take_from(inspection, helper->cpus, usable, wanted);
+    hwloc_const_bitmap_t choices[] = { wanted, expected_cpus ? NULL : thread->cpus, expected_cpus ? NULL : usable };
+    for (size_t i = 0; cpu < 0 && i < COUNT_OF(choices); i++)
+        cpu = take_from(inspection, choices[i], usable, NULL);
+    if (cpu >= 0)
+        map_put(&inspection->home_by_tid, (uint64_t)thread->tid, (size_t)cpu);
+    return cpu;
+}
+
 void add_move(struct text *commands, const struct placed_process *process, const struct target_thread *thread, int cpu)
 {
     text_join(commands, "; ", "taskset -cp %d %d", cpu, thread->tid);
@@ -63,16 +99,17 @@ static const struct {
     const char *id;
     process_rule *check;
     bool any_process;
+    bool needs_pins;
 } rules[] = {
-    { "unexpected-affinity", check_expectation, false },
-    { "unpinned", check_unpinned, false },
-    { "shared-cpu", check_sharing, true },
-    { "cpuset-mismatch", check_configuration, false },
-    { "quota", check_quota, false },
-    { "intruder", check_intruders, false },
-    { "smt-sibling", check_smt_siblings, false },
-    { "irq-on-shard", check_shard_interrupts, false },
-    { "remote-memory", check_remote_memory, false },
+    { "unexpected-affinity", check_expectation, false, false },
+    { "unpinned", check_unpinned, false, false },
+    { "shared-cpu", check_sharing, true, true },
+    { "cpuset-mismatch", check_configuration, false, false },
+    { "quota", check_quota, false, false },
+    { "intruder", check_intruders, false, true },
+    { "smt-sibling", check_smt_siblings, false, true },
+    { "irq-on-shard", check_shard_interrupts, false, true },
+    { "remote-memory", check_remote_memory, false, false },
 };
 
 static int compare_pins(const void *left, const void *right)
@@ -102,6 +139,14 @@ static bool find_pins(struct inspection *inspection)
     return true;
 }
 
+static bool has_pins(const struct inspection *inspection, const struct placed_process *process)
+{
+    array_each (pin, &inspection->pins)
+        if (pin->process == process)
+            return true;
+    return false;
+}
+
 static bool record_outcome(struct audit *audit, const char *id, size_t findings_before, const char *reason)
 {
     if (reason)
@@ -111,17 +156,18 @@ static bool record_outcome(struct audit *audit, const char *id, size_t findings_
 
 static bool run_rules(struct inspection *inspection, struct audit *audit)
 {
+    hwloc_bitmap_copy(inspection->taken, inspection->occupied);
     const bool expects = inspection->expectation->cpus || inspection->expectation->map.count;
     for (size_t i = !expects; i < COUNT_OF(rules); i++) {
         const size_t before = audit->findings.list.count;
         const char *reason = NULL;
         bool applied = false;
         inspection->id = rules[i].id;
-        hwloc_bitmap_copy(inspection->taken, inspection->occupied);
         array_each (process, &inspection->placement->processes) {
             if (!process->audited || !(process->target->runtime || rules[i].any_process))
                 continue;
-            const char *own_reason = rules[i].check(inspection, process);
+            const bool blind = rules[i].needs_pins && process->target->runtime && !has_pins(inspection, process);
+            const char *own_reason = blind ? "no shard is pinned" : rules[i].check(inspection, process);
             reason = own_reason ? own_reason : reason;
             applied = true;
         }
@@ -146,6 +192,7 @@ int audit_placement(const struct placement *placement, const struct expectation 
                                      .taken = taken };
     const bool whole = occupied && taken && find_pins(&inspection) && run_rules(&inspection, audit);
     array_free(&inspection.pins);
+    map_free(&inspection.home_by_tid);
     return whole ? findings_finish(&audit->findings, error) : fail_memory(error);
 }
 

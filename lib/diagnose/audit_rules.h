@@ -18,7 +18,8 @@ struct inspection {
     const char *id;          /* of the rule that is running */
     ARRAY(struct pin) pins;  /* by CPU */
     hwloc_bitmap_t occupied; /* the pins' CPUs */
-    hwloc_bitmap_t taken;    /* those, and any that this rule's advice has handed out */
+    hwloc_bitmap_t taken;    /* those, and any that advice has handed out */
+    struct map home_by_tid;
 };
 
 typedef const char *process_rule(struct inspection *inspection, const struct placed_process *process);
@@ -39,6 +40,10 @@ hwloc_bitmap_t usable_cpus(const struct inspection *inspection, const struct pla
 
 /* Hands out the first of `cpus` that has no shard, or returns -1. */
 int take_free_cpu(struct inspection *inspection, hwloc_const_bitmap_t cpus);
+
+/* Where to move a shard, the same for every rule: as expected, else as configured, else anywhere free. Or -1. */
+int choose_home(struct inspection *inspection, const struct placed_process *process,
+                const struct target_thread *thread);
 
 /* Adds the commands that move a shard, with its pinned helpers. */
 void add_move(struct text *commands, const struct placed_process *process, const struct target_thread *thread, int cpu);

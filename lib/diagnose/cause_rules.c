@@ -59,7 +59,7 @@ void check_stuck(struct examination *exam)
     const struct shard_ledger *shard = exam->shard;
     const double seconds = observation_seconds(exam->ledger->observation);
     const struct block *block = longest_block(shard);
-    if (shard->thread->before.stopped && shard->thread->after.stopped) {
+    if (shard->thread->after.stopped) {
         report_cause(exam, "stuck", SK_CRITICAL,
                      say(exam, "%s is stopped, by a signal or a debugger, and serves nothing.", exam->label),
                      say(exam, "see who stopped it; kill -CONT %d lets it go on", shard->thread->pid));

@@ -35,8 +35,8 @@ static void check_source(struct inspection *inspection, const struct placed_proc
     bool room = !from_file && !outside_cgroup;
     row_each (thread, process->target)
         if (room && !hwloc_bitmap_isincluded(thread->cpus, configured->cpus)) {
-            const int cpu = take_free_cpu(inspection, configured->cpus);
-            room = cpu >= 0;
+            const int cpu = choose_home(inspection, process, thread);
+            room = cpus_has(configured->cpus, cpu);
             add_move(&commands, process, thread, cpu);
         }
     const char *wanted = list_of(inspection, configured->cpus);
@@ -62,6 +62,9 @@ static void check_reserved(struct inspection *inspection, const struct placed_pr
 {
     /* CPUs that are reserved and have other shards, or none of ours, may be meant for something else. */
     const bool partly = hwloc_bitmap_intersects(actual, reserved);
+    /* The kernel keeps at least one CPU for itself, so shards on all of them cannot all be quiet. */
+    if (hwloc_bitmap_isequal(actual, inspection->placement->online))
+        return;
     if (hwloc_bitmap_isincluded(actual, reserved) ||
         (!partly && hwloc_bitmap_isincluded(reserved, inspection->occupied)))
         return;
@@ -77,6 +80,16 @@ static void check_reserved(struct inspection *inspection, const struct placed_pr
     finding_add_text(finding, "cpus", list_of(inspection, actual));
 }
 
+/* Of two instances on a host, only one is the service's. */
+static bool file_is_anothers(const struct placement *placement, const struct placed_process *process)
+{
+    array_each (other, &placement->processes)
+        if (other != process && other->flags.cpus && process->file.cpus &&
+            hwloc_bitmap_isequal(other->flags.cpus, process->file.cpus))
+            return true;
+    return false;
+}
+
 const char *check_configuration(struct inspection *inspection, const struct placed_process *process)
 {
     const struct placement *placement = inspection->placement;
@@ -88,8 +101,9 @@ const char *check_configuration(struct inspection *inspection, const struct plac
     const size_t before = inspection->findings->list.count;
     check_source(inspection, process, &process->flags, actual);
     /* When the service passed the file's flags on, one finding says it all. */
-    if (before == inspection->findings->list.count || !process->file.cpus || !process->flags.cpus ||
-        !hwloc_bitmap_isequal(process->file.cpus, process->flags.cpus))
+    const bool told = before != inspection->findings->list.count && process->file.cpus && process->flags.cpus &&
+                      hwloc_bitmap_isequal(process->file.cpus, process->flags.cpus);
+    if (!told && !file_is_anothers(placement, process))
         check_source(inspection, process, &process->file, actual);
     if (process->cgroup_cpus && before == inspection->findings->list.count &&
         (size_t)hwloc_bitmap_weight(process->cgroup_cpus) < process->target->row_count &&

@@ -5,6 +5,9 @@
 #define BUSY_PERCENT 50.0
 #define IDLE_PERCENT 50.0
 
+/* Short windows count waiting in steps, and our own reading of /proc is in it too. */
+#define WAITING_PERCENT 20.0
+
 /* On a host this small, the tuners mean every CPU to take interrupts. */
 #define SMALL_HOST_CPUS 4
 
@@ -100,14 +103,60 @@ static const char *spare_list(struct inspection *inspection)
     return hwloc_bitmap_iszero(spare) ? NULL : list_of(inspection, spare);
 }
 
+/* Many tasks that take turns each get little, so those that were always runnable count together. */
+static double share_with_peers(const struct activity *activity, const struct active_task *task)
+{
+    double percent = task->percent;
+    array_each (other, &activity->tasks)
+        if (task->runnable && other != task && other->runnable && other->cpu == task->cpu &&
+            other->percent < INTRUDER_PERCENT)
+            percent += other->percent;
+    return percent;
+}
+
+static bool is_explained(const struct inspection *inspection, const struct placed_process *process,
+                         const struct target_thread *thread)
+{
+    size_t shards_there = 0;
+    array_each (pin, &inspection->pins)
+        shards_there += pin->cpu == cpus_only(thread->cpus);
+    array_each (finding, &inspection->findings->list)
+        if (finding->pid == process->target->pid &&
+            (equal(finding->id, "quota") || (equal(finding->id, inspection->id) && finding->tid == thread->tid)))
+            return true;
+    return shards_there > 1;
+}
+
+/* Tasks too brief to be seen, or outside our PID namespace, still keep the shard waiting. */
+static void check_waiting(struct inspection *inspection, const struct placed_process *process)
+{
+    row_each (thread, process->target) {
+        const struct active_task *task = array_find_id(&inspection->placement->activity.tasks, thread->tid);
+        const int cpu = cpus_only(thread->cpus);
+        if (!task || !(task->waiting >= WAITING_PERCENT) || cpu < 0 || !is_chosen(inspection, thread) ||
+            is_explained(inspection, process, thread))
+            continue;
+        struct finding *finding =
+            flag(inspection, process, thread, SK_WARNING,
+                 tell(inspection,
+                      "shard %d of %s waited %.0f%% of the time for CPU %d, behind tasks that were too brief to name "
+                      "or are not visible from here.",
+                      thread->shard, name_of(inspection, process), task->waiting, cpu),
+                 tell(inspection, "shardprof -p %d -C %d  # names them", process->target->pid, cpu));
+        finding_add_number(finding, "cpu", cpu);
+        finding_add_number(finding, "waiting", task->waiting);
+    }
+}
+
 const char *check_intruders(struct inspection *inspection, const struct placed_process *process)
 {
     const struct activity *activity = &inspection->placement->activity;
     const char *spare = spare_list(inspection);
     array_each (task, &activity->tasks) {
         const struct target_thread *thread = shard_on(inspection, process, task->cpu);
-        /* Many tasks that take turns each get little, and are all the while waiting for more. */
-        if (!thread || !(task->percent >= INTRUDER_PERCENT || (task->runnable && task->percent > 0)) ||
+        /* One that moved counts if it only went from one shard's CPU to another's. */
+        if (!thread || !cpus_has(inspection->occupied, task->first_cpu) ||
+            !(task->percent > 0 && share_with_peers(activity, task) >= INTRUDER_PERCENT) ||
             (task->kernel_thread && after_prefix(task->name, "ksoftirqd")) ||
             is_accounted_for(inspection, process, task))
             continue;
@@ -125,6 +174,7 @@ const char *check_intruders(struct inspection *inspection, const struct placed_p
         finding_add_number(finding, "intruder_pid", task->pid);
         finding_add_number(finding, "intruder_share", task->percent);
     }
+    check_waiting(inspection, process);
     return activity->seconds > 0 ? NULL : one_moment;
 }
 
@@ -142,8 +192,10 @@ const char *check_shard_interrupts(struct inspection *inspection, const struct p
         double total = 0;
         scoped_text struct text commands = { 0 };
         array_each (rate, &placement->activity.interrupts) {
-            /* An NVMe drive has a queue for each CPU, whose interrupt is that shard's own I/O and cannot be moved. */
-            if (rate->cpu != cpus_only(thread->cpus) || after_prefix(rate->name, "nvme"))
+            /* An NVMe or virtio disk has a queue for each CPU, whose interrupt is that shard's own I/O and cannot be
+             * moved. */
+            if (rate->cpu != cpus_only(thread->cpus) || after_prefix(rate->name, "nvme") ||
+                pattern_matches("virtio*-req*", rate->name))
                 continue;
             most = most ? most : rate;
             total += rate->per_second;

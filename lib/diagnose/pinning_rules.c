@@ -5,22 +5,6 @@
 
 static const char no_spare_cpu[] = "restart it with fewer shards, or with more CPUs: there is none to spare";
 
-/* Where its helper still is, if that is free: the shard was there, and its memory is near. */
-static int home_for(struct inspection *inspection, const struct placed_process *process,
-                    const struct target_thread *thread)
-{
-    int cpu = -1;
-    array_each (helper, &process->target->threads)
-        if (cpu < 0 && helper->role == ROLE_HELPER && helper->shard == thread->shard && helper->cpus &&
-            cpus_only(helper->cpus) >= 0)
-            cpu = take_free_cpu(inspection, helper->cpus);
-    scoped_cpus hwloc_bitmap_t usable = usable_cpus(inspection, process);
-    hwloc_const_bitmap_t choices[] = { inspection->expectation->cpus, process->flags.cpus, thread->cpus, usable };
-    for (size_t i = 0; cpu < 0 && i < COUNT_OF(choices); i++)
-        cpu = take_free_cpu(inspection, choices[i]);
-    return cpu;
-}
-
 const char *check_unpinned(struct inspection *inspection, const struct placed_process *process)
 {
     const sk_target *target = process->target;
@@ -42,7 +26,7 @@ const char *check_unpinned(struct inspection *inspection, const struct placed_pr
     row_each (thread, target) {
         if (cpus_only(thread->cpus) >= 0 || !is_chosen(inspection, thread))
             continue;
-        const int cpu = home_for(inspection, process, thread);
+        const int cpu = choose_home(inspection, process, thread);
         room = cpu >= 0 && (room || !all);
         text_cut(&commands, all ? commands.length : 0);
         add_move(&commands, process, thread, cpu);
@@ -83,8 +67,7 @@ static void check_pair(struct inspection *inspection, const struct placed_proces
         if (!shared || pin == first || !reports_pair(inspection, process, first, pin) ||
             (pin->process == process ? first : pin)->process != other)
             continue;
-        scoped_cpus hwloc_bitmap_t usable = usable_cpus(inspection, pin->process);
-        const int cpu = take_free_cpu(inspection, usable);
+        const int cpu = choose_home(inspection, pin->process, pin->thread);
         room = room && cpu >= 0;
         own = pin->process == process ? pin : first;
         count++;
@@ -171,7 +154,7 @@ const char *check_expectation(struct inspection *inspection, const struct placed
         else if (is_chosen(inspection, thread))
             flag_unexpected(inspection, process, thread,
                             tell(inspection, "on one of its own within %s", list_of(inspection, expected)),
-                            take_free_cpu(inspection, expected));
+                            choose_home(inspection, process, thread));
     }
     return NULL;
 }
@@ -218,7 +201,8 @@ static void flag_siblings(struct inspection *inspection, const struct placed_pro
                       own->thread->shard, name_of(inspection, process), own->cpu, other->thread->shard,
                       other->process == process ? "" : tell(inspection, " of %s", name_of(inspection, other->process)),
                       other->cpu),
-                 tell(inspection, "%s", text_string(&commands)));
+                 tell(inspection, "%s%s", text_string(&commands),
+                      process->flags.cpus ? "  # and change its configured CPUs to match" : ""));
         finding_add_number(finding, "cpu", own->cpu);
         finding_add_number(finding, "sibling_cpu", other->cpu);
     }

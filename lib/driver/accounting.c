@@ -78,6 +78,7 @@ void accounting_open_window(struct accounting *accounting)
     accounting->host_read_ns = now_ns();
     accounting->process_ticks = read_process_ticks(target);
     observation->quota.known = cgroup_read_quotas(target->host, target->pid, &accounting->quotas);
+    accounting->others_wait_ns = accounting->quotas.count ? cgroup_others_wait_ns(target->host, target->pid) : 0;
     observation->start_ns = observation->end_ns = now_ns();
     array_each (thread, &observation->threads) {
         read_counters(target->host, thread, &thread->before);
@@ -226,6 +227,9 @@ void accounting_close_window(struct accounting *accounting)
     struct observation *observation = accounting->observation;
     if (!target->runtime && accounting->counts_exited)
         add_missed_threads(accounting);
+    if (observation->quota.throttled_ns)
+        observation->quota.others_wait_ns =
+            (uint64_t)or_zero(rise(accounting->others_wait_ns, cgroup_others_wait_ns(target->host, target->pid)));
     scoped_array cpu_times_array times = { 0 };
     scoped(interrupts_free) struct interrupt_table interrupts = { 0 };
     const double seconds = seconds_of(now_ns() - accounting->host_read_ns);

@@ -24,6 +24,7 @@ struct accounting {
     cpu_times_array cpu_times;
     struct interrupt_table interrupts;
     quota_array quotas;
+    uint64_t others_wait_ns;
 };
 
 /* Starts the window, or starts it again. */

@@ -162,7 +162,13 @@ int placement_read(sk_targets *targets, size_t audited, const struct placement_o
     array_each (process, &placement->processes)
         read_process(placement, process);
     read_settings(host, placement);
-    if (activity_measure(host, options->seconds, true, &placement->activity, error) < 0)
+    scoped_array id_array shard_tids = { 0 };
+    array_each (target, &targets->found)
+        row_each (thread, *target)
+            if (thread->role == ROLE_SHARD && !array_add(&shard_tids, thread->tid))
+                return fail_memory(error);
+    array_sort(&shard_tids, compare_ids);
+    if (activity_measure(host, options->seconds, &shard_tids, &placement->activity, error) < 0)
         return -1;
     keep_routed_interrupts(host, &placement->activity.interrupts);
     return 0;

@@ -41,12 +41,15 @@ static int choose_threads(struct statistics *statistics, sk_error *error)
 
 static void scrape(struct statistics *statistics)
 {
-    const struct readings oldest = statistics->before;
-    statistics->before = statistics->after;
-    statistics->after = oldest;
+    /* After a scrape that failed, the load is reckoned from the last one that did not. */
+    if (statistics->after.outcome == SCRAPE_READ) {
+        const struct readings oldest = statistics->before;
+        statistics->before = statistics->after;
+        statistics->after = oldest;
+    }
     /* It must end within the interval. */
-    const uint64_t patience_ns = ns_of(fmin(statistics->options.seconds / 2, 1.5));
-    const struct http_limits limits = { .silence_ns = patience_ns, .deadline_ns = now_ns() + patience_ns * 3 / 2 };
+    const uint64_t patience_ns = ns_of(fmin(statistics->options.seconds * 0.8, 1.5));
+    const struct http_limits limits = { .silence_ns = patience_ns, .deadline_ns = now_ns() + patience_ns + NS_PER_MS };
     if (statistics->endpoint)
         endpoint_read(statistics->endpoint, &limits, &statistics->group_names, &statistics->after,
                       &statistics->metrics_trouble);

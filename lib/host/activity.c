@@ -9,6 +9,7 @@
 struct task_moment {
     int32_t tid, pid;
     struct task_stat stat;
+    struct task_schedstat schedstat;
 };
 
 struct moment {
@@ -24,19 +25,21 @@ static void moment_free(struct moment *moment)
     interrupts_free(&moment->interrupts);
 }
 
-static bool read_moment(const struct host *host, bool with_tasks, struct moment *moment)
+static bool read_moment(const struct host *host, const id_array *timed_tids, struct moment *moment)
 {
     scoped_array id_array pids = { 0 };
     scoped_array id_array tids = { 0 };
     cpu_times_read(host, &moment->cpus);
     interrupts_read(host, &moment->interrupts);
-    if (with_tasks)
+    if (timed_tids)
         host_list(host, &pids, "proc");
     array_each (pid, &pids) {
-        if ((host->live && *pid == getpid()) || host_list(host, &tids, "proc/%d/task", *pid) < 0)
+        if (!timed_tids || (host->live && *pid == getpid()) || host_list(host, &tids, "proc/%d/task", *pid) < 0)
             continue;
         array_each (tid, &tids) {
             struct task_moment task = { .tid = *tid, .pid = *pid };
+            if (array_find_id(timed_tids, *tid))
+                task_read_schedstat(host, *pid, *tid, &task.schedstat);
             if (task_read_stat(host, *pid, *tid, &task.stat) && !array_add(&moment->tasks, task))
                 return false;
         }
@@ -56,13 +59,18 @@ static bool compare_tasks(const struct moment *before, const struct moment *afte
         struct active_task task = {
             .tid = late->tid,
             .pid = late->pid,
-            .cpu = !early || early->stat.cpu == late->stat.cpu ? late->stat.cpu : -1,
+            .first_cpu = early ? early->stat.cpu : late->stat.cpu,
+            .cpu = late->stat.cpu,
+            .waiting =
+                early && early->schedstat.timeslices
+                    ? percent_of(rise(early->schedstat.wait_ns, late->schedstat.wait_ns), activity->seconds * 1e9)
+                    : (double)NAN,
             .kernel_thread = late->stat.kernel_thread,
             .runnable = early && early->stat.state == 'R' && late->stat.state == 'R',
             .percent = clamp(or_zero(percent_of(ticks * seconds_of(NS_PER_TICK), activity->seconds)), 0, 100)
         };
         memcpy(task.name, late->stat.name, sizeof task.name);
-        if ((task.percent > 0 || task.runnable) && !array_add(&activity->tasks, task))
+        if ((task.percent > 0 || task.runnable || task.waiting > 0) && !array_add(&activity->tasks, task))
             return false;
     }
     return true;
@@ -78,7 +86,7 @@ static void rates_since_boot(const struct host *host, const struct interrupt_tab
         activity->has_interrupts = interrupts_between(&boot, now, (double)seconds, &activity->interrupts);
 }
 
-int activity_measure(const struct host *host, double seconds, bool with_tasks, struct activity *activity,
+int activity_measure(const struct host *host, double seconds, const id_array *timed_tids, struct activity *activity,
                      sk_error *error)
 {
     scoped(moment_free) struct moment before = { 0 };
@@ -87,7 +95,7 @@ int activity_measure(const struct host *host, double seconds, bool with_tasks, s
     earlier.prefix = EARLIER;
     uint64_t window_ns = 0;
     const uint64_t start_ns = now_ns();
-    if (!read_moment(&earlier, with_tasks, &before))
+    if (!read_moment(&earlier, timed_tids, &before))
         return fail_memory(error);
     if (host->live) {
         sleep_until(start_ns + ns_of(seconds));
@@ -97,7 +105,7 @@ int activity_measure(const struct host *host, double seconds, bool with_tasks, s
         host_read_number(host, &window_ns, WINDOW_FILE);
     }
     activity->seconds = seconds_of(window_ns);
-    if (!read_moment(host, with_tasks && window_ns, &after) || !compare_tasks(&before, &after, activity))
+    if (!read_moment(host, window_ns ? timed_tids : NULL, &after) || !compare_tasks(&before, &after, activity))
         return fail_memory(error);
     if (!window_ns) {
         rates_since_boot(host, &after.interrupts, activity);

@@ -7,11 +7,12 @@
 
 struct active_task {
     int32_t tid, pid;
-    int32_t cpu; /* where it was at both ends of the window, or -1 */
+    int32_t first_cpu, cpu; /* where it was at the window's start and end */
     char name[TASK_NAME_BYTES];
     bool kernel_thread;
     bool runnable; /* at both ends */
     double percent;
+    double waiting; /* NaN unless it was asked for */
 };
 
 /* A zeroed one is empty. */
@@ -23,7 +24,8 @@ struct activity {
     interrupt_rate_array interrupts; /* with one moment only: the means since boot */
 };
 
-/* On a live host this takes `seconds`. A saved tree has the window's start under "earlier/". */
-int activity_measure(const struct host *host, double seconds, bool with_tasks, struct activity *activity,
+/* On a live host this takes `seconds`. A saved tree has the window's start under "earlier/".
+ * Tasks are left out without `timed_tids`, the sorted threads whose waiting is wanted too. */
+int activity_measure(const struct host *host, double seconds, const id_array *timed_tids, struct activity *activity,
                      sk_error *error);
 void activity_free(struct activity *activity);

@@ -1,6 +1,7 @@
 #include "host/cgroup.h"
 
 #include "base/number.h"
+#include "host/task.h"
 
 static bool lists(const char *controllers, const char *controller)
 {
@@ -92,4 +93,24 @@ bool cgroup_read_quotas(const struct host *host, int32_t pid, quota_array *quota
             return false;
     } while (cgroup_ascend(&quota.cgroup));
     return true;
+}
+
+uint64_t cgroup_others_wait_ns(const struct host *host, int32_t pid)
+{
+    struct cgroup cgroup;
+    scoped_array id_array own = { 0 };
+    scoped_free char *list =
+        cgroup_find(host, pid, "cpu", &cgroup)
+            ? host_read(host, NULL, "%s/%s", cgroup.directory, cgroup.unified ? "cgroup.threads" : "tasks")
+            : NULL;
+    uint64_t sum = 0;
+    host_list(host, &own, "proc/%d/task", pid);
+    for (char *rest = list; rest;) {
+        int32_t tid;
+        struct task_schedstat schedstat;
+        if (parse_id(strsep(&rest, "\n"), &tid) && !array_find_id(&own, tid) &&
+            task_read_schedstat(host, tid, tid, &schedstat))
+            sum += schedstat.wait_ns;
+    }
+    return sum;
 }

@@ -30,3 +30,6 @@ const char *cgroup_name(const struct cgroup *cgroup);
 
 /* Replaces `quotas` with those on the process's cgroup and on its ancestors. False when we cannot tell. */
 bool cgroup_read_quotas(const struct host *host, int32_t pid, quota_array *quotas);
+
+/* The time that the other processes' threads in the same cgroup have waited for a CPU, summed. */
+uint64_t cgroup_others_wait_ns(const struct host *host, int32_t pid);

@@ -20,6 +20,7 @@ static const struct field quota_fields[] = {
     FIELD(observed_quota, cgroup, FIELD_STRING),
     FIELD(observed_quota, cpus, FIELD_DOUBLE),
     FIELD(observed_quota, throttled_ns, FIELD_UINT64),
+    FIELD(observed_quota, others_wait_ns, FIELD_UINT64),
     { 0 },
 };
 

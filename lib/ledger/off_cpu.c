@@ -26,7 +26,7 @@ static double throttled(const struct observation *observation, const struct obse
 {
     if (!observation->quota.known)
         return NAN;
-    double all_waiting = 0;
+    double all_waiting = percent_of((double)observation->quota.others_wait_ns, observation_window_ns(observation));
     array_each (other, &observation->threads)
         all_waiting += other->role != ROLE_HELPER ? or_zero(waiting(observation, other)) : 0;
     const double own = or_zero(waiting(observation, thread));

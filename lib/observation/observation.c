@@ -135,6 +135,7 @@ void observation_drop_ends(struct observation *observation)
     observation->before.values.count = observation->after.values.count = 0;
     observation->before.outcome = observation->after.outcome = SCRAPE_NONE;
     observation->endpoint = NULL;
+    observation->quota.others_wait_ns = 0;
     observation->cpu_usage.count = observation->interrupts.count = 0;
 }
 

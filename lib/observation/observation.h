@@ -68,7 +68,8 @@ struct observed_quota {
     bool known;         /* also when there is none */
     const char *cgroup; /* NULL when there is none */
     double cpus;
-    uint64_t throttled_ns; /* within the window, summed over CPUs */
+    uint64_t throttled_ns;   /* within the window, summed over CPUs */
+    uint64_t others_wait_ns; /* how long the threads of other processes in its cgroup waited */
 };
 
 /* A task that ran on a watched CPU. */

@@ -43,7 +43,9 @@ static void interpret(const struct runtime *runtime, const struct text *argument
     const char *cpus = find_flag(arguments, &runtime->cpu_flags, kept, separator);
     const char *count = find_flag(arguments, &runtime->count_flags, kept, separator);
     configured->unpinned_by = find_unpinned(arguments, &runtime->unpinned_flags, kept, separator);
-    if (cpus && *cpus)
+    if (cpus && !*cpus)
+        error_set(&configured->fault, SK_BAD_INPUT, "its list of CPUs is empty");
+    else if (cpus)
         configured->cpus = cpus_parse_list(cpus, &configured->fault);
     if (count && !parse_id(count, &configured->count))
         error_set(&configured->fault, SK_BAD_INPUT, "'%.40s' is not a number of shards", count);
@@ -64,14 +66,19 @@ void configured_read_flags(const sk_target *target, struct configured *configure
 void shell_variable_words(char *text, const char *variable, struct text *words)
 {
     text += after_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+    for (char *joint = text; (joint = strchr(joint, '\\')); joint++)
+        if (joint[1] == '\n' || joint[1] == '\r')
+            memset(joint, ' ', 1 + strspn(joint + 1, "\r\n"));
     for (char *rest = text; rest;) {
         const char *line = trim(strsep(&rest, "\r\n"));
         line += after_prefix(line, "export") && strchr(" \t", line[6]) ? 6 + strspn(line + 6, " \t") : 0;
         const char *value = after_prefix(line, variable);
         if (!value || *(value += strspn(value, " \t")) != '=')
             continue;
-        /* A first, empty word stands for the program. */
-        text_cut(words, 0);
+        /* A first, empty word stands for the program. A value that refers to the variable adds to it. */
+        const char *reference = strchr(value, '$');
+        if (!reference || !after_prefix(reference + 1 + (reference[1] == '{'), variable))
+            text_cut(words, 0);
         text_add_bytes(words, "", 1);
         for (value++; *value && *value != '#'; value++) {
             const bool ends_word = strchr(" \t\"'", *value);
@@ -107,9 +114,21 @@ void configured_read_file(const sk_target *target, struct configured *configured
     scoped_text struct text kept = { 0 };
     shell_variable_words(text, runtime->settings_variable, &words);
     interpret(runtime, &words, configured, &kept, ' ');
+    bool has_words = false;
+    bool foreign = false;
+    for (size_t i = 0; i < words.length; i++) {
+        has_words |= words.data[i] != '\0';
+        foreign |= (unsigned char)words.data[i] > '~';
+    }
+    if (foreign || (has_words && !kept.length))
+        error_set(&configured->fault, SK_BAD_INPUT,
+                  foreign ? "%s has a character outside ASCII, such as a curly quote"
+                          : "%s has no flag that places shards",
+                  runtime->settings_variable);
     char path[512];
     snprintf(path, sizeof path, "proc/%d/root%s", target->pid, runtime->settings_file);
-    host_keep(target->host, path, "%s=\"%s\"\n", runtime->settings_variable, text_string(&kept));
+    host_keep(target->host, path, "%s=\"%s\"\n", runtime->settings_variable,
+              configured->fault.status != SK_OK && !kept.length ? "unreadable" : text_string(&kept));
 }
 
 void configured_free(struct configured *configured)

@@ -6,6 +6,9 @@
 /* Run time is booked a tick late, and we read threads one after another. */
 #define SLACK_SECONDS 0.05
 
+/* A thread that runs more than this gets a CPU often enough for its waiting to be booked in time. */
+#define STARVED_PERCENT 25.0
+
 /* Lines of the "sched" file are a name, blanks, a colon and a number. */
 static double sched_field(const char *text, const char *key)
 {
@@ -76,9 +79,10 @@ void microstates_between(const struct thread_reading *before, const struct threa
     columns[COLUMN_SYSTEM] = running * clamp(system, 0, 100) / 100;
     columns[COLUMN_USER] = running - columns[COLUMN_SYSTEM];
     /* A thread that is runnable at both ends and never slept has waited, even if that is not booked yet. */
-    const bool never_slept = before->stat.state == 'R' && after->stat.state == 'R' &&
-                             before->schedstat.timeslices == after->schedstat.timeslices && ran == 0;
-    columns[COLUMN_WAITING] = never_slept ? 100 : clamp(percent_of(waited, seconds), 0, 100 - running);
+    const bool never_slept =
+        before->stat.state == 'R' && after->stat.state == 'R' && before->voluntary == after->voluntary;
+    columns[COLUMN_WAITING] =
+        never_slept && running < STARVED_PERCENT ? 100 - running : clamp(percent_of(waited, seconds), 0, 100 - running);
     columns[COLUMN_SLEEPING] = 100 - running - columns[COLUMN_WAITING];
     if (delays_counted)
         columns[COLUMN_IO] = clamp(

@@ -32,7 +32,8 @@ struct monitor {
     uint64_t start_ns;
     id_array pids;
     process_total_array totals;
-    ARRAY(struct tracked) threads; /* sorted by tid */
+    ARRAY(struct tracked) threads;       /* sorted by tid */
+    double exited_counts[COUNTER_LIMIT]; /* of the threads that ended in this interval, or NaN */
     size_t next_look;
     bool threads_changed;
     sk_error trouble; /* the first with counters or tracing in this interval */
@@ -181,10 +182,16 @@ static bool read_rows(struct monitor *monitor, struct interval *interval)
 {
     if (!array_reserve(&interval->rows, monitor->threads.count + 1))
         return false;
+    for (size_t i = 0; i < COUNTER_LIMIT; i++)
+        monitor->exited_counts[i] = NAN;
     size_t kept = 0;
     array_each (thread, &monitor->threads) {
         struct thread_row *row = &interval->rows.items[interval->rows.count];
         if (!array_find_id(&monitor->pids, thread->pid) || !read_row(monitor, thread, interval, row)) {
+            counters_read(&monitor->counters, thread->counters, row->counters);
+            for (size_t i = 0; i < monitor->counters.count; i++)
+                if (!isnan(row->counters[i]))
+                    monitor->exited_counts[i] = or_zero(monitor->exited_counts[i]) + row->counters[i];
             untrack(monitor, thread);
             continue;
         }
@@ -217,20 +224,23 @@ static bool read_totals(const struct monitor *monitor, process_total_array *tota
 }
 
 /* Whatever the totals have beyond the rows was used by threads and processes that are no longer there. */
-static void add_exited(struct interval *interval, const double rises[TOTAL_COUNT])
+static void add_exited(const struct monitor *monitor, struct interval *interval, const double rises[TOTAL_COUNT])
 {
     const double per_tick = percent_of(seconds_of(NS_PER_TICK), interval->seconds);
     const double user = fmax(0, rises[TOTAL_USER_TICKS] * per_tick - interval->user);
     const double system = fmax(0, rises[TOTAL_SYSTEM_TICKS] * per_tick - interval->system);
     const double both =
         (rises[TOTAL_USER_TICKS] + rises[TOTAL_SYSTEM_TICKS]) * per_tick - interval->user - interval->system;
-    if (!(both >= LEAST_EXITED_TICKS * per_tick))
+    if (!(both >= (monitor->options.launched && interval->processes == 1 ? 0.5 : LEAST_EXITED_TICKS) * per_tick))
         return;
     struct thread_row row = { .shard = -1, .utilization = NAN, .load = NAN, .name = "[exited]" };
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         row.columns[i] = NAN;
-    for (size_t i = 0; i < COUNTER_LIMIT; i++)
-        row.counters[i] = NAN;
+    memcpy(row.counters, monitor->exited_counts, sizeof row.counters);
+    if (monitor->tracer || monitor->counters.count)
+        (void)array_add(
+            &interval->remarks,
+            "calls and events are counted from up to 50 ms after a thread starts, so those of brief ones are missed");
     interval->user += row.columns[COLUMN_USER] = both * user / (user + system);
     interval->system += row.columns[COLUMN_SYSTEM] = both * system / (user + system);
     for (size_t i = 0; i < 2; i++) {
@@ -270,7 +280,7 @@ int monitor_next(struct monitor *monitor, struct interval *interval, sk_error *e
     double rises[TOTAL_COUNT];
     totals_between(&monitor->totals, &totals, rises);
     if (!monitor->options.tids)
-        add_exited(interval, rises);
+        add_exited(monitor, interval, rises);
     const process_total_array old = monitor->totals;
     monitor->totals = totals;
     totals = old;

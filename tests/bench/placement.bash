@@ -16,8 +16,7 @@ measure shardcheck --sysroot "$ROOT"
 grep -q "384 shards" out
 note "shardcheck on 384 CPUs and shards: CPU seconds" "under 0.3" "$CPU"
 
-# shellcheck disable=SC2046 # a name each
-start named_threads syscall-0 $(printf 'reactor-%d syscall-%d ' $(seq 255 | sed p))
+start named_threads syscall-0 reactor-{1..255} syscall-{1..255}
 measure bash -c "for task in /proc/$PID/task/*; do taskset -cp \${task##*/}; done"
 peer=$WALL
 measure shardmap -p "$PID"

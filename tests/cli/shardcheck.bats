@@ -62,6 +62,16 @@ online() {
     audit 1
 }
 
+@test "all advice for one shard agrees, and stays within its configured CPUs" {
+    add_seastar 100 scylla "4 4" --cpuset 4-5
+    online 0-7
+    audit 1
+    holds '.findings[0].advice | startswith("taskset -cp 5 102")'
+    add_seastar 100 scylla "4 0-7" --cpuset 4-6
+    audit 1 --expect 0=4,1=6
+    holds '(.findings | length) == 3 and all(.findings[]; .advice == "taskset -cp 6 102")'
+}
+
 @test "--expect takes taskset's lists and masks, and exact maps" {
     add_seastar 100 scylla "16 80 4094"
     for good in 0-4095:2 "16, 80,4094" 0=16,1=80,2=4094 "0x4$(printf '0%.0s' {1..1002})100000000000000010000"; do
@@ -132,6 +142,10 @@ online() {
 0|CPUSET="--cpuset 0-1"\nCPUSET="--cpuset '2-3'"\nOTHER_CPUSET="--cpuset 9"
 1|\xef\xbb\xbfCPUSET='--cpuset 4-5 '\r\n
 1|\tCPUSET="  --cpuset   2-7"
+1|CPUSET="--smp 2 \\\n  --cpuset 4-5"
+1|CPUSET="--cpuset 4-5"\nCPUSET="$CPUSET --smp 2"
+1|CPUSET="--cpuset\xc2\xa04-5"
+1|CPUSET="4-5"
 1|CPUSET=--smp 4
 1|CPUSET="--cpuset 2-"
 END

@@ -69,9 +69,9 @@ all_lines() {
 }
 
 @test "a command's short-lived descendants count, and its status is passed on" {
-    exits 7 shardstat --json 0.4 -- bash -c 'for i in {1..60}; do head -c 4000000 /dev/zero | sha1sum >/dev/null; done; times >times; exit 7'
+    exits 7 shardstat --json 0.4 -- bash -c 'for i in {1..60}; do head -c 4000000 /dev/zero | sha1sum >/dev/null; done; times >used; exit 7'
     all_lines
-    used=$(tr 'ms\n' '   ' <times | awk '{ print ($1 + $3 + $5 + $7) * 60 + $2 + $4 + $6 + $8 }')
+    used=$(tr 'ms\n' '   ' <used | awk '{ print ($1 + $3 + $5 + $7) * 60 + $2 + $4 + $6 + $8 }')
     holds "map(([.threads[] | .user + .system] | add) * .seconds / 100) | add | near($used; 0.1 + $used / 10)"
     exits 143 shardstat -- sh -c 'kill $$'
     refuses "cannot run no-such-program" shardstat -- no-such-program

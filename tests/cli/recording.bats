@@ -1,0 +1,69 @@
+#!/usr/bin/env bats
+# On a stored recording of version 1: three seconds of the demo, with shard 0 at work=60 and shard 1 at kernel=30.
+
+load ../common
+
+setup() {
+    RECORDING=$TOP/tests/data/version-1.shardprof
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+@test "version 1 opens whole, with all that its live run reported" {
+    exits 0 shardprof report "$RECORDING" --json
+    holds "$(<"$TOP/tests/data/version-1.json")"' as $live | . as $now | all($live | paths(scalars); . as $path | ($now | getpath($path)) == ($live | getpath($path)) or $path[-1] == "message" or $path[-1] == "advice")'
+}
+
+@test "a report can be narrowed by shard, class and time, and reclassified" {
+    exits 0 shardprof report "$RECORDING" --json -s 1 --class kernel
+    holds '.profiled == [1] and (.shards[1].top | length > 0 and all(.class == "kernel"))'
+    exits 0 shardprof report "$RECORDING" --json --from 0.5 --to 2
+    holds '.seconds == 1.5 and (.shards[0] | .load_source == "samples" and (.load | near(60; 6)) and (.samples | near(748; 40)) and ([.time[]] | add | near(100; 0.1)))'
+    printf '[runtime]\nformat = 1\nname = mine\nextends = demo\n[polling]\nframe = hash_rows\n' >mine.ini
+    exits 0 shardprof report "$RECORDING" --json --runtime mine.ini
+    holds '.shards[0].time.work < 2 and finding("busy-without-work").shard == 0'
+    refuses "give --from less than that" shardprof report "$RECORDING" --from 9
+    refuses "--frequency does not apply to report" shardprof report "$RECORDING" -F 99
+}
+
+@test "trees go up and down from a function, and lines name the source" {
+    exits 0 shardprof report "$RECORDING" -s 0 --callers=hash_rows --callees=run_task --lines
+    [[ $output =~ "callers of hash_rows:"[^%]*"%  hash_rows"[^%]*"%   serve_query"[^%]*"%    run_task" ]]
+    [[ $output =~ "callees of run_task:"[^%]*"%  run_task"[^%]*"%   serve_query" && $output =~ "hash_rows  "[^\ ]*loads.c:[0-9]+ ]]
+}
+
+@test "diff shows what runs in one shard and not in its peers, or in one file and not in another" {
+    exits 0 shardprof diff "$RECORDING" -s 0 --against others --json
+    holds '.functions[0] | .function == "hash_rows" and (.a | near(58; 4)) and .b == 0'
+    holds 'any(.functions[]; .class == "kernel" and .difference < -5) and all(.functions[]; .class != "polling")'
+    exits 0 shardprof diff "$RECORDING" "$RECORDING"
+    [[ $output == *"No function differs"* ]]
+}
+
+@test "folded stacks read back the same, and a recording converts to itself" {
+    exits 0 shardprof report "$RECORDING" -o out.folded --json
+    counts=$(jq -c '[.shards[] | [.samples, .top[0].function]]' <<<"$output")
+    exits 0 shardprof report out.folded --runtime demo --json
+    holds "[.shards[] | [.samples, .top[0].function]] == $counts"
+    shardprof report "$RECORDING" -o again.shardprof --json >first
+    shardprof report again.shardprof --json | cmp - first
+}
+
+@test "pprof opens the export with the same totals, by shard and class" {
+    exits 0 shardprof report "$RECORDING" -o out.pprof --json
+    pprof() { HOME=$PWD go tool pprof -sample_index=samples "$@" out.pprof 2>&1; }
+    [[ $(pprof -top) == *"of $(jq '[.shards[].samples] | add' <<<"$output") total"* ]]
+    [[ $(pprof -top -nodefraction=0 -tagfocus shard=1) == *"accounting for $(jq '.shards[1].samples' <<<"$output"),"* ]]
+    [[ $(pprof -top -tagfocus class=work -nodecount=1) == *hash_rows* && $(pprof -tags) == *"cpu: Total"* ]]
+}
+
+@test "a damaged or newer file is refused" {
+    zcat "$RECORDING" | sed '1s/"version":1/"version":2/' | gzip >newer.shardprof
+    refuses "version 2" shardprof report newer.shardprof
+    zcat "$RECORDING" | sed '2s/"stack":\[[0-9]*/"stack":[99999/' | gzip >wrong.shardprof
+    refuses "damaged in line 2" shardprof report wrong.shardprof
+    cp "$RECORDING" flipped.shardprof
+    printf 'xxxx' | dd of=flipped.shardprof bs=1 seek=3000 conv=notrunc status=none
+    refuses "damaged" shardprof report flipped.shardprof
+    echo 'a;b 1' | gzip >other.gz
+    refuses "not a recording" shardprof report other.gz
+}
