@@ -27,6 +27,10 @@ enum {
 };
 
 enum {
+    LABEL_NUMBER = 3,
+    LABEL_UNIT
+};
+enum {
     MAPPING_ID = 1,
     MAPPING_LIMIT = 3,
     MAPPING_FILE = 5,
@@ -96,13 +100,16 @@ static void put_pair(struct encoder *encoder, struct text *message, uint64_t fie
     put_message(message, field, &pair);
 }
 
-/* As text, because pprof drops a numeric label that is 0. */
+/* With a unit, because pprof drops a label that is 0 and has none. */
 static void put_numbered_label(struct encoder *encoder, struct text *sample, const char *key, int32_t number)
 {
-    char digits[16];
-    snprintf(digits, sizeof digits, "%d", number);
-    if (number >= 0)
-        put_pair(encoder, sample, SAMPLE_LABEL, key, digits);
+    struct text label = { 0 };
+    if (number < 0)
+        return;
+    put_string(encoder, &label, PAIR_FIRST, key);
+    put_number(&label, LABEL_NUMBER, (uint64_t)number);
+    put_string(encoder, &label, LABEL_UNIT, "count");
+    put_message(sample, SAMPLE_LABEL, &label);
 }
 
 static void put_sample(struct encoder *encoder, const struct ledger *ledger, const struct shard_ledger *shard,

@@ -17,7 +17,7 @@ struct reader {
     struct recorded *recorded;
     struct range_totals totals;
     string_array strings;
-    size_t parts;
+    size_t line_count;
     bool has_header, ended;
 };
 
@@ -224,7 +224,6 @@ static bool read_part(struct reader *reader, const json_t *part)
             if (!lists[list].read(reader, item))
                 return false;
     }
-    reader->parts++;
     reader->ended = json_is_true(json_object_get(part, "last"));
     return read_samples(reader, json_object_get(part, "samples")) &&
            (!range_is_set(reader->range) || range_note(&reader->totals, reader->range, observation));
@@ -255,7 +254,8 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
     const int result = !reader->has_header ? read_header(reader, object, error)
                        : read_part(reader, object)
                            ? 0
-                           : fail(error, SK_BAD_INPUT, "is damaged in line %zu; copy it again", reader->parts + 2);
+                           : fail(error, SK_BAD_INPUT, "is damaged in line %zu; copy it again", reader->line_count + 1);
+    reader->line_count++;
     json_decref(object);
     return result;
 }
@@ -296,7 +296,7 @@ static int read_all(struct reader *reader, FILE *file, sk_error *error)
     bool whole;
     if (unpack(file, &lines, &whole, error) < 0)
         return -1;
-    if (!reader->parts)
+    if (reader->line_count < 2)
         return fail(error, SK_BAD_INPUT, "ends before its first second of samples; record again, or copy it again");
     array_sort(&observation->before.values, compare_readings);
     array_sort(&observation->after.values, compare_readings);

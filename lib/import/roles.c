@@ -92,6 +92,8 @@ const struct runtime *roles_from_names(struct observation *observation, const st
         observation->name = main_thread->name;
         observation->pid = observation->ns_pid = main_thread->pid;
     }
+    if (observation->pid && observation_thread(observation, observation->pid))
+        observation->name = observation_thread(observation, observation->pid)->name;
     remark_on_other_threads(observation);
     return runtime;
 }

@@ -92,6 +92,17 @@ static struct observed_thread *adopt(struct intake *intake, const struct taken_s
     return observation_add_thread(intake->observation, &thread);
 }
 
+bool intake_add_main_threads(struct intake *intake)
+{
+    struct observation *observation = intake->observation;
+    for (size_t i = 0, count = observation->threads.count; i < count; i++) {
+        const int32_t pid = observation->threads.items[i].pid;
+        if (!observation_thread(observation, pid) && !adopt(intake, &(struct taken_sample){ .pid = pid, .tid = pid }))
+            return false;
+    }
+    return true;
+}
+
 static void rename_task(struct intake *intake, const struct renaming *renaming)
 {
     const char *name =

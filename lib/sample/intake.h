@@ -31,4 +31,7 @@ void intake_begin(struct intake *intake, const struct host *host, const struct d
 /* Takes in what lies between the observation's start and `end_ns`. False when memory is exhausted. */
 bool intake_add(struct intake *intake, const struct batch *batch, uint64_t end_ns);
 
+/* Adds the main thread of each process that has only other threads so far, for the sake of its name. */
+bool intake_add_main_threads(struct intake *intake);
+
 void intake_free(struct intake *intake);
