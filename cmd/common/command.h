@@ -55,6 +55,10 @@ struct selection {
 #define METRICS_OPTION(selection) { 0, "metrics", "URL|none", OPTION_TEXT, &(selection)->metrics, "where the application's metrics are, instead of looking" }
 #define SYSROOT_OPTION(selection) { 0, "sysroot", "DIR", OPTION_TEXT, &(selection)->sysroot, "read proc/ and sys/ from a saved tree" }
 #define TOPOLOGY_OPTION(path) { 0, "topology", "FILE.xml", OPTION_TEXT, path, "use this hwloc topology instead of the machine's" }
+#define DEBUG_OPTIONS(search) \
+    { 0, "debug-file", "FILE", OPTION_TEXT, &(search)->file, "the debug file of a stripped program" }, \
+    { 0, "debug-dir", "DIR", OPTION_TEXT, &(search)->directory, "look for debug files here too" }, \
+    { 0, "debuginfod", NULL, OPTION_FLAG, &(search)->use_debuginfod, "ask the servers in DEBUGINFOD_URLS for debug files" }
 #define JSON_OPTION(selection) { 0, "json", NULL, OPTION_FLAG, &(selection)->json, "write JSON" }
 // clang-format on
 

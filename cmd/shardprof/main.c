@@ -9,6 +9,7 @@
 #define SAMPLING " frequency stack-size duration "
 #define ATTACHING " name pid metrics "
 #define EVENTS " event period "
+#define NAMING " debug-file debug-dir debuginfod "
 
 static const struct subcommand {
     const char *name;
@@ -57,7 +58,7 @@ static int dispatch(struct request *request, const struct command *command, uint
     for (size_t i = 0; command->options[i].name; i++) {
         char word[32];
         snprintf(word, sizeof word, " %s ", command->options[i].name);
-        if ((given >> i & 1) && !strstr(subcommand->options, word))
+        if ((given >> i & 1) && !strstr(subcommand->options, word) && !strstr(NAMING, word))
             return trouble("--%s does not apply to %s; drop it", command->options[i].name, subcommand->name);
     }
     if (request->selection.json && (request->print.callers || request->print.callees || request->print.lines))
@@ -109,6 +110,7 @@ int main(int argc, char **argv)
         { 0, "count", "N", OPTION_COUNT, &request.count, "watch, top: exit after this many reports" },
         { 0, "fail-on", "LEVEL", OPTION_LEVEL, &request.fail_level,
           "exit with 1 on a note, warning or critical finding" },
+        DEBUG_OPTIONS(&request.extras.debug),
         JSON_OPTION(&request.selection),
         RUNTIME_OPTION(&request.selection),
         METRICS_OPTION(&request.selection),
@@ -136,6 +138,7 @@ int main(int argc, char **argv)
     request.profile.metrics = request.selection.metrics;
     request.profile.flags = (request.pegged ? SK_PROFILE_HOTTEST : 0U) | (request.polling ? SK_PROFILE_POLLING : 0U);
     request.extras.period = request.period;
+    request.replay.debug = request.extras.debug;
     request.replay.runtime = request.selection.runtime;
     request.replay.pid = (int32_t)request.selection.pid;
     return dispatch(&request, &command, given);

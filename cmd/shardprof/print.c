@@ -243,6 +243,16 @@ static void print_caveats(const struct ledger *ledger)
     if (ledger->method == METHOD_NONE && observation->tallies.count)
         print_line(
             "No polling rules apply: all user time counts as work and all kernel time as kernel. See --runtime.");
+    if (ledger->method == METHOD_LEARNED)
+        print_line("No rule matches these functions, so polling was learned from an idle shard, and agrees with the "
+                   "busy counter.");
+    if (ledger->method == METHOD_COUNTERS)
+        print_line("No rule matches these functions, so the busy counter splits work from polling, and the hot "
+                   "functions include both.");
+    array_each (share, &ledger->unnamed_modules)
+        if (share->percent >= 5 * NOTABLE_PERCENT && *share->module->build_id && *share->module->path == '/')
+            print_line("%.0f%% of samples are in %s, build ID %s, which has no names; see --debug-file.",
+                       share->percent, share->module->path, share->module->build_id);
     if (observation->kernel_hidden) {
         double most = 0;
         array_each (shard, &ledger->shards)

@@ -175,6 +175,16 @@ Such a run reads no metrics and does not tell blocked time from sleep.
 *--fail-on* note|warning|critical|never
 	Exit with 1 when there is a finding at or above this level.
 
+*--debug-file* _FILE_
+	The debug file of a stripped program or library. One of another build is
+	refused. With *report*, it names a recording after the fact.
+
+*--debug-dir* _DIR_
+	Look for debug files here too, by build ID and by name.
+
+*--debuginfod*
+	Ask the servers in DEBUGINFOD_URLS for debug files. Nothing else does.
+
 *--json*
 	Write JSON.
 

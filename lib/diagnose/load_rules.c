@@ -91,7 +91,9 @@ void check_kernel_heavy(struct examination *exam)
     if (!(kernel >= KERNEL_HEAVY_PERCENT && kernel > shard->time[STATE_WORK]) ||
         (!timed && shard->samples < UNTIMED_LEAST_SAMPLES))
         return;
-    const struct kernel_share *most = &shard->kernel.items[0];
+    const struct kernel_share unsorted = { .cause = CAUSE_OTHER, .percent = kernel };
+    const struct kernel_share *most =
+        shard->method == METHOD_COUNTERS || !shard->kernel.count ? &unsorted : &shard->kernel.items[0];
     const double faults = shard->minor_faults_per_second + shard->major_faults_per_second;
     scoped_text struct text where = { 0 };
     describe_kernel_share(&where, most);

@@ -56,7 +56,8 @@ void check_confidence(struct examination *exam)
         text_join(&doubts, "; ", "%.0f%% of samples were lost", exam->ledger->lost);
         advice = "repeat the run with a lower -F";
     }
-    if (shard->unknown_samples > DOUBTFUL_SAMPLES_PERCENT && unknown - shard->hidden_system >= NEGLIGIBLE_PERCENT) {
+    if (shard->unknown_samples > DOUBTFUL_SAMPLES_PERCENT &&
+        shard->unknown_samples / 100 * (shard->running - shard->hidden_system) >= NEGLIGIBLE_PERCENT) {
         text_join(&doubts, "; ", "%.0f%% of its samples match no rule", shard->unknown_samples);
         advice = exam->ledger->truncated > DOUBTFUL_SAMPLES_PERCENT
                      ? "repeat the run with a larger --stack-size"

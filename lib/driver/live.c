@@ -42,6 +42,9 @@ static int narrow_to_candidates(const struct observation *observation, const sk_
     /* Without counters, only samples can tell the others' load. */
     if (observation->after.outcome != SCRAPE_READ)
         plan->surveyed = take(plan->profiled);
+    /* Without names, the idlest shard shows what polling looks like. */
+    else if (ledger->method > METHOD_RULES && (plan->surveyed = hwloc_bitmap_alloc()))
+        hwloc_bitmap_set(plan->surveyed, (unsigned)array_last(&ledger->shards)->thread->shard);
     hwloc_bitmap_free(plan->profiled);
     plan->profiled = take(candidates);
     return 0;

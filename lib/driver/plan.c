@@ -2,6 +2,8 @@
 
 #include "diagnose/profile.h"
 #include "sample/events.h"
+#include "symbol/rename.h"
+#include "symbol/space.h"
 
 #define LEAST_SECONDS 0.1
 #define MOST_FREQUENCY_HZ 20000
@@ -73,6 +75,21 @@ static int choose_event(struct plan *plan, sk_error *error)
     return event_by_name(extras->event, &plan->event, error);
 }
 
+static int check_debug_file(const struct plan *plan, const sk_target *target, sk_error *error)
+{
+    /* A program that we launch has not been loaded yet. */
+    if (!plan->extras.debug.file || plan->extras.release)
+        return 0;
+    scoped(module_set_free) struct module_set modules = { 0 };
+    scoped(space_clear) struct space space = { .modules = &modules, .host = target->host, .pid = target->pid };
+    scoped(stacks_free) struct stacks stacks = { 0 };
+    if (space_read_maps(&space, error) < 0)
+        return -1;
+    array_each (module, &modules.modules)
+        stacks_add_module(&stacks, (*module)->path, (*module)->build_id, false);
+    return debug_file_check(&plan->extras.debug, &stacks, error);
+}
+
 int plan_make(struct plan *plan, const sk_target *target, const sk_profile_options *options,
               const struct plan_extras *extras, sk_error *error)
 {
@@ -84,7 +101,7 @@ int plan_make(struct plan *plan, const sk_target *target, const sk_profile_optio
     own->threshold = own->threshold != 0 ? own->threshold : DEFAULT_PEGGED_PERCENT;
     own->frequency_hz = own->frequency_hz ? own->frequency_hz : DEFAULT_FREQUENCY_HZ;
     own->stack_bytes = own->stack_bytes ? own->stack_bytes & ~UINT32_C(7) : DEFAULT_STACK_BYTES;
-    if (check_numbers(own, error) < 0 || choose_event(plan, error) < 0 ||
+    if (check_numbers(own, error) < 0 || choose_event(plan, error) < 0 || check_debug_file(plan, target, error) < 0 ||
         (own->cpus && read_cpus(plan, target->host, error) < 0))
         return -1;
     return choose_shards(plan, target, error);

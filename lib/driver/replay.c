@@ -2,15 +2,15 @@
 #include "driver/report.h"
 
 #include "base/clock.h"
+#include "base/gunzip.h"
 #include "import/folded.h"
 #include "import/perf_data.h"
 #include "import/recording.h"
 #include "import/roles.h"
+#include "symbol/rename.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
-
-#define GZIP_FIRST_BYTE 0x1f
 
 static int choose_shards(struct observation *observation, const char *path, const char *list, sk_error *error)
 {
@@ -93,7 +93,11 @@ sk_report *report_read(const char *path, const struct replay_options *replay, co
     const int kind =
         read_any(file ? file : stdin, file ? path : "standard input", replay, observation, &recorded, error);
     scoped(runtime_free_scoped) struct runtime *own_rules = recorded.runtime;
-    if (kind < 0)
+    struct debug_search search = replay->debug;
+    search.target_root_fd = -1;
+    const bool renames = kind == 1 && (search.file || search.directory || search.use_debuginfod);
+    if (kind < 0 || (renames ? stacks_rename(&observation->stacks, &search, error)
+                             : debug_file_check(&search, &observation->stacks, error)) < 0)
         return NULL;
     const struct runtime *runtime = kind == 0 || (catalog->chosen && !observation_has_shards(observation))
                                         ? roles_from_names(observation, catalog)

@@ -34,7 +34,7 @@ bool export_folded(FILE *stream, const struct ledger *ledger, unsigned states)
     scoped_text struct text line = { 0 };
     array_each (shard, &ledger->shards)
         shard_each_tally (tally, shard) {
-            if (!is_shown(ledger, shard, tally, states))
+            if (!is_shown(shard, tally, states))
                 continue;
             text_cut(&line, 0);
             /* A line that starts with # is a comment. */

@@ -22,7 +22,7 @@ struct page_data {
     struct pool names, stacks, cells;
     ARRAY(uint64_t) counts;
     json_t *name_list, *stack_list;
-    uint32_t *page_stack; /* by the observation's stack, plus one */
+    uint32_t *page_stack; /* by the observation's stack and its state, plus one */
 };
 
 static uint32_t name_index(struct page_data *data, const char *function)
@@ -38,12 +38,13 @@ static uint32_t name_index(struct page_data *data, const char *function)
 }
 
 /* Stacks that differ only in their addresses are one on the page: a state, then names from the leaf to the root. */
-static uint32_t stack_index(struct page_data *data, uint32_t stack)
+static uint32_t stack_index(struct page_data *data, uint32_t stack, enum state state)
 {
-    if (data->page_stack[stack])
-        return data->page_stack[stack] - 1;
+    uint32_t *known_index = &data->page_stack[(size_t)stack * ON_CPU_STATES + state];
+    if (*known_index)
+        return *known_index - 1;
     scoped_array ARRAY(uint32_t) words = { 0 };
-    data->stacks.exhausted |= !array_add(&words, data->ledger->classes[stack].state);
+    data->stacks.exhausted |= !array_add(&words, state);
     for (struct walk walk = walk_begin(&data->ledger->observation->stacks, stack); walk_next(&walk);)
         if (!frame_is_plumbing(&walk))
             data->stacks.exhausted |= !array_add(&words, name_index(data, walk.frame->function));
@@ -56,15 +57,16 @@ static uint32_t stack_index(struct page_data *data, uint32_t stack)
             json_array_append_new(list, json_integer(*word));
         json_array_append_new(data->stack_list, list);
     }
-    data->page_stack[stack] = index + 1;
+    *known_index = index + 1;
     return index;
 }
 
 static void count_cell(struct page_data *data, uint32_t row, uint32_t slot, uint32_t stack, uint64_t count)
 {
-    if (!(data->states >> data->ledger->classes[stack].state & 1))
+    const enum state state = data->ledger->shards.items[row].classes[stack].state;
+    if (!(data->states >> state & 1))
         return;
-    const uint32_t key[] = { row, slot, stack_index(data, stack) };
+    const uint32_t key[] = { row, slot, stack_index(data, stack, state) };
     const uint32_t index = pool_add(&data->cells, key, sizeof key);
     if (index < data->counts.count)
         data->counts.items[index] += count;
@@ -116,7 +118,8 @@ static json_t *build_data(struct page_data *data, const struct findings *finding
 
 bool export_html(FILE *stream, const struct ledger *ledger, const struct findings *findings, unsigned states)
 {
-    scoped_free uint32_t *page_stack = calloc(stacks_count(&ledger->observation->stacks) + 1, sizeof *page_stack);
+    scoped_free uint32_t *page_stack =
+        calloc(stacks_count(&ledger->observation->stacks) + 1, ON_CPU_STATES * sizeof *page_stack);
     if (!page_stack)
         return false;
     struct page_data data = { .ledger = ledger,

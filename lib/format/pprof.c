@@ -129,7 +129,7 @@ static void put_sample(struct encoder *encoder, const struct ledger *ledger, con
     put_message(&sample, SAMPLE_VALUES, &packed);
     put_numbered_label(encoder, &sample, "shard", shard->thread->shard);
     put_numbered_label(encoder, &sample, "cpu", tally->cpu);
-    put_pair(encoder, &sample, SAMPLE_LABEL, "class", state_name(ledger->classes[tally->stack].state));
+    put_pair(encoder, &sample, SAMPLE_LABEL, "class", state_name(shard->classes[tally->stack].state));
     put_pair(encoder, &sample, SAMPLE_LABEL, "thread", shard->thread->name);
     put_message(&encoder->profile, PROFILE_SAMPLE, &sample);
 }
@@ -196,7 +196,7 @@ static void encode(struct encoder *encoder, const struct ledger *ledger, unsigne
     put_number(&encoder->profile, PROFILE_DURATION, observation->end_ns - observation->start_ns);
     array_each (shard, &ledger->shards)
         shard_each_tally (tally, shard)
-            if (is_shown(ledger, shard, tally, states))
+            if (is_shown(shard, tally, states))
                 put_sample(encoder, ledger, shard, tally);
     put_code(encoder, &observation->stacks);
     array_each (entry, &encoder->strings.entries) {

@@ -64,14 +64,15 @@ static json_t *blocks_json(const struct shard_ledger *shard)
 static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger *shard, unsigned states)
 {
     const struct observed_thread *thread = shard->thread;
-    return json_pack("{so so so so so so so so so so so so so so so so}", "shard", json_from(thread->shard, 0), "name",
-                     json_text(thread->name), "pid", json_from(thread->pid, 1), "tid", json_from(thread->tid, 1),
-                     "cpus", json_cpus(thread->cpus), "samples",
+    return json_pack("{so so so so so so so so so so so so so so so so ss}", "shard", json_from(thread->shard, 0),
+                     "name", json_text(thread->name), "pid", json_from(thread->pid, 1), "tid",
+                     json_from(thread->tid, 1), "cpus", json_cpus(thread->cpus), "samples",
                      json_from(thread->profiled && thread->sampled ? (int64_t)shard->samples : -1, 0), "utilization",
                      json_figure(shard->utilization), "load", json_figure(shard->load), "load_source",
                      json_text(load_source_name(shard->load_source)), "sampled_load", json_figure(shard->sampled_load),
                      "time", time_json(ledger, shard), "top", top_json(shard, states), "groups", groups_json(shard),
-                     "steal", json_figure(shard->steal), "kernel", kernel_json(shard), "blocks", blocks_json(shard));
+                     "steal", json_figure(shard->steal), "kernel", kernel_json(shard), "blocks", blocks_json(shard),
+                     "method", method_name(shard->method));
 }
 
 static json_t *others_json(const struct ledger *ledger)
@@ -82,6 +83,16 @@ static json_t *others_json(const struct ledger *ledger)
                               json_pack("{si so so so}", "cpu", other->cpu, "name", json_text(other->tasks.name), "pid",
                                         json_from(other->tasks.pid, 1), "percent", json_figure(other->tasks.percent)));
     return others;
+}
+
+static json_t *unnamed_json(const struct ledger *ledger)
+{
+    json_t *modules = json_array();
+    array_each (share, &ledger->unnamed_modules)
+        json_array_append_new(modules, json_pack("{so so so}", "path", json_text(share->module->path), "build_id",
+                                                 json_text(*share->module->build_id ? share->module->build_id : NULL),
+                                                 "percent", json_figure(share->percent)));
+    return modules;
 }
 
 json_t *profile_json(const struct ledger *ledger, const struct findings *findings, unsigned states)
@@ -95,7 +106,7 @@ json_t *profile_json(const struct ledger *ledger, const struct findings *finding
         if (shard->thread->profiled && shard->thread->shard >= 0)
             json_array_append_new(profiled, json_integer(shard->thread->shard));
     }
-    return json_pack("{si so so so so so so so so ss ss so so so s{so so so} so sI so so sb}", "schema", JSON_SCHEMA,
+    return json_pack("{si so so so so so so so so ss ss so so so s{so so so} so sI so so sb so}", "schema", JSON_SCHEMA,
                      "pid", json_from(observation->pid, 1), "ns_pid", json_from(observation->ns_pid, 1), "name",
                      json_text(*observation->name ? observation->name : NULL), "runtime",
                      json_text(ledger->runtime ? ledger->runtime->name : NULL), "seconds",
@@ -109,5 +120,5 @@ json_t *profile_json(const struct ledger *ledger, const struct findings *finding
                      json_figure(ledger->truncated), "unnamed", json_figure(ledger->unnamed), "remarks",
                      json_strings(&observation->remarks), "samples", (json_int_t)ledger->samples, "event",
                      json_text(observation->event), "period", json_from((int64_t)observation->period, 1), "incomplete",
-                     observation->incomplete);
+                     observation->incomplete, "unnamed_modules", unnamed_json(ledger));
 }

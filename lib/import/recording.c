@@ -1,11 +1,9 @@
 #include "import/recording.h"
 
+#include "base/gunzip.h"
 #include "base/lines.h"
 #include "base/number.h"
 #include "import/fields.h"
-
-#include <inttypes.h>
-#include <zlib.h>
 
 /* A second of 256 shards with no two stacks alike is a few megabytes. */
 #define LINE_LIMIT_BYTES ((size_t)64 << 20)
@@ -260,47 +258,25 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
     return result;
 }
 
-/* Sets `whole` if the stream came to its end, with the right checksum. */
-static int unpack(FILE *file, struct lines *lines, bool *whole, sk_error *error)
+static int feed(void *lines, const char *bytes, size_t length, sk_error *error)
 {
-    unsigned char packed[16384];
-    unsigned char plain[65536];
-    z_stream stream = { 0 };
-    if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK)
-        return fail_memory(error);
-    int state = Z_OK;
-    int result = 0;
-    while (result == 0 && state != Z_STREAM_END) {
-        if (!stream.avail_in) {
-            stream.next_in = packed;
-            stream.avail_in = (uInt)fread(packed, 1, sizeof packed, file);
-        }
-        stream.next_out = plain;
-        stream.avail_out = sizeof plain;
-        state = inflate(&stream, Z_NO_FLUSH);
-        if (state == Z_BUF_ERROR)
-            break;
-        result = state == Z_OK || state == Z_STREAM_END
-                     ? lines_feed(lines, (const char *)plain, sizeof plain - stream.avail_out, error)
-                     : fail(error, SK_BAD_INPUT, "is damaged (%s); copy it again", stream.msg ? stream.msg : "zlib");
-    }
-    *whole = state == Z_STREAM_END;
-    inflateEnd(&stream);
-    return result;
+    return lines_feed(lines, bytes, length, error);
 }
 
 static int read_all(struct reader *reader, FILE *file, sk_error *error)
 {
     struct observation *observation = reader->observation;
     scoped(lines_free) struct lines lines = { .limit_bytes = LINE_LIMIT_BYTES, .handle = on_line, .context = reader };
-    bool whole;
-    if (unpack(file, &lines, &whole, error) < 0)
-        return -1;
+    scoped(gunzip_free) struct gunzip gunzip = { 0 };
+    char block[16384];
+    for (size_t length; (length = fread(block, 1, sizeof block, file)) > 0;)
+        if (gunzip_feed(&gunzip, block, length, feed, &lines, error) < 0)
+            return -1;
     if (reader->line_count < 2)
         return fail(error, SK_BAD_INPUT, "ends before its first second of samples; record again, or copy it again");
     array_sort(&observation->before.values, compare_readings);
     array_sort(&observation->after.values, compare_readings);
-    observation->incomplete = !whole || !reader->ended;
+    observation->incomplete = !gunzip.whole || !reader->ended;
     if (observation->incomplete)
         observation_remark(observation, "the recording is incomplete: it was cut off after %.1f s",
                            observation_window_ns(observation) / 1e9);

@@ -77,7 +77,7 @@ bool call_tree(const struct ledger *ledger, const struct shard_ledger *shard, en
     bool whole = true;
     shard_each_tally (tally, shard) {
         frames.count = 0;
-        if (!is_shown(ledger, shard, tally, states))
+        if (!is_shown(shard, tally, states))
             continue;
         for (struct walk walk = walk_begin(&ledger->observation->stacks, tally->stack); walk_next(&walk);)
             if (!frame_is_plumbing(&walk))

@@ -81,14 +81,13 @@ static enum kernel_cause cause_of(enum kernel_frame kind)
                                            : CAUSE_NONE;
 }
 
-static enum state state_of(const struct classifier *classifier, const struct stack_class *class, bool empty)
+enum state state_for(enum purpose purpose, enum kernel_cause cause)
 {
-    if (class->cause >= CAUSE_FAULT)
+    if (cause >= CAUSE_FAULT)
         return STATE_KERNEL;
-    const enum purpose fallback = classifier->knows_polling || empty ? PURPOSE_UNKNOWN : PURPOSE_WORK;
-    switch (class->rule ? class->rule->purpose : fallback) {
+    switch (purpose) {
     case PURPOSE_WORK:
-        return class->cause == CAUSE_NONE ? STATE_WORK : STATE_KERNEL;
+        return cause == CAUSE_NONE ? STATE_WORK : STATE_KERNEL;
     case PURPOSE_POLLING:
         return STATE_POLLING;
     default:
@@ -108,6 +107,7 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
         if (!class.function && meaning.kind != KERNEL_UNLOCK && !frame_is_plumbing(&walk)) {
             class.function = walk.frame->function;
             class.unnamed = walk.location->unnamed;
+            class.module = &classifier->stacks->modules.items[walk.location->module];
         }
         if (!class.rule && meaning.rule) {
             class.rule = meaning.rule;
@@ -131,7 +131,9 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
         class.function = "[unknown]";
         class.unnamed = true;
     }
-    class.state = state_of(classifier, &class, !depth && classifier->runtime);
+    const enum purpose fallback =
+        classifier->knows_polling || (!depth && classifier->runtime) ? PURPOSE_UNKNOWN : PURPOSE_WORK;
+    class.state = state_for(class.rule ? class.rule->purpose : fallback, class.cause);
     return class;
 }
 

@@ -35,13 +35,16 @@ struct stack_class {
     const struct frame_rule *rule; /* of the deepest frame that matches one, or NULL */
     uint32_t rule_depth;           /* how many frames lie below that one */
     enum kernel_cause cause;
-    const char *call;     /* the system call in progress, or NULL */
-    const char *caller;   /* the deepest user function outside the C library, or NULL */
-    const char *function; /* the leaf, or the one to blame for it */
-    bool unnamed;         /* the leaf has no name */
+    const char *call;                 /* the system call in progress, or NULL */
+    const char *caller;               /* the deepest user function outside the C library, or NULL */
+    const char *function;             /* the leaf, or the one to blame for it */
+    bool unnamed;                     /* the leaf has no name */
+    const struct module_info *module; /* the leaf's, or NULL */
     bool truncated;
     bool softirq;
 };
+
+enum state state_for(enum purpose purpose, enum kernel_cause cause);
 
 /* Returns a class for each of the stacks, to be freed, or NULL. `runtime` may be NULL. */
 struct stack_class *classify_stacks(const struct stacks *stacks, const struct runtime *runtime);

@@ -39,7 +39,7 @@ static const char *find_only_task(struct ledger *ledger, const struct shard_ledg
     const struct stacks *stacks = &ledger->observation->stacks;
     const struct tally *commonest = NULL;
     shard_each_tally (tally, shard)
-        if (ledger->classes[tally->stack].rule && (!commonest || tally->count > commonest->count))
+        if (shard->classes[tally->stack].rule && (!commonest || tally->count > commonest->count))
             commonest = tally;
     const struct stack_class *class = commonest ? &ledger->classes[commonest->stack] : NULL;
     if (!class || class->rule->purpose != PURPOSE_WORK)
@@ -47,7 +47,7 @@ static const char *find_only_task(struct ledger *ledger, const struct shard_ledg
     const uint32_t task_length = frame_count(stacks, commonest->stack) - class->rule_depth;
     uint64_t within = 0;
     shard_each_tally (tally, shard) {
-        const struct stack_class *other = &ledger->classes[tally->stack];
+        const struct stack_class *other = &shard->classes[tally->stack];
         if (share_root(stacks, commonest->stack, tally->stack, task_length))
             within += tally->count;
         else if (!other->truncated || (other->rule && other->rule->purpose != PURPOSE_WORK))
@@ -62,7 +62,7 @@ bool account_functions(struct ledger *ledger, struct shard_ledger *shard)
 {
     scoped_ranking struct ranking ranking = { 0 };
     shard_each_tally (tally, shard) {
-        const struct stack_class *class = &ledger->classes[tally->stack];
+        const struct stack_class *class = &shard->classes[tally->stack];
         ranking_add(&ranking, class->function, class->state,
                     describe_callers(ledger, tally->stack, false, CALLERS_SHOWN), (double)tally->count);
     }

@@ -18,7 +18,7 @@ static void account_interrupts(const struct ledger *ledger, struct shard_ledger 
 {
     double own = 0;
     shard_each_tally (tally, shard) {
-        const struct stack_class *class = &ledger->classes[tally->stack];
+        const struct stack_class *class = &shard->classes[tally->stack];
         if (class->softirq)
             *(class->cause == CAUSE_INTERRUPT ? &shard->sampled_interrupts : &own) +=
                 (double)tally->count * shard->per_sample;
@@ -38,7 +38,7 @@ bool account_kernel(struct ledger *ledger, struct shard_ledger *shard)
     scoped_ranking struct ranking callers = { 0 };
     scoped_ranking struct ranking files = { 0 };
     shard_each_tally (tally, shard) {
-        const struct stack_class *class = &ledger->classes[tally->stack];
+        const struct stack_class *class = &shard->classes[tally->stack];
         if (class->state != STATE_KERNEL)
             continue;
         const bool of_call = class->call && (class->cause == CAUSE_CALL || class->cause == CAUSE_LOCK);

@@ -1,10 +1,17 @@
 #include "ledger/ledger.h"
 
 #include "base/number.h"
+#include "ledger/learn.h"
 #include "ledger/parts.h"
+#include "ledger/ranking.h"
 
 /* Of a process without shards, a thread gets a row from this much CPU time. */
 #define BUSY_THREAD_PERCENT 1.0
+
+/* With this much of a shard's samples matching no rule, the rules cannot see its functions. */
+#define BLIND_PERCENT 50.0
+
+#define AGREEMENT_POINTS 5.0
 
 const char *load_source_name(enum load_source source)
 {
@@ -16,7 +23,9 @@ const char *load_source_name(enum load_source source)
 
 const char *method_name(enum method method)
 {
-    static const char *const names[] = { [METHOD_NONE] = "none", [METHOD_RULES] = "rules" };
+    static const char *const names[] = {
+        [METHOD_NONE] = "none", [METHOD_RULES] = "rules", [METHOD_COUNTERS] = "counters", [METHOD_LEARNED] = "learned"
+    };
     return names[method];
 }
 
@@ -59,9 +68,7 @@ static bool add_rows(struct ledger *ledger)
     size_t next = 0;
     for (uint32_t index = 0; index < observation->threads.count; index++) {
         const struct observed_thread *thread = &observation->threads.items[index];
-        struct shard_ledger row = { .thread = thread };
-        for (size_t state = 0; state < STATE_COUNT; state++)
-            row.time[state] = NAN;
+        struct shard_ledger row = { .thread = thread, .classes = ledger->classes, .method = ledger->method };
         for (; next < ledger->tallies.count && ledger->tallies.items[next].thread == index; next++) {
             if (!row.tally_count++)
                 row.tallies = &ledger->tallies.items[next];
@@ -82,12 +89,16 @@ static void account_quality(struct ledger *ledger)
     double samples = 0;
     double truncated = 0;
     double unnamed = 0;
+    scoped_ranking struct ranking modules = { 0 };
     array_each (shard, &ledger->shards)
         shard_each_tally (tally, shard) {
             const double count = shard->thread->profiled ? (double)tally->count : 0;
             samples += count;
-            truncated += ledger->classes[tally->stack].truncated ? count : 0;
-            unnamed += ledger->classes[tally->stack].unnamed ? count : 0;
+            truncated += shard->classes[tally->stack].truncated ? count : 0;
+            unnamed += shard->classes[tally->stack].unnamed ? count : 0;
+            const struct module_info *module = shard->classes[tally->stack].module;
+            if (shard->classes[tally->stack].unnamed && count > 0 && module && *module->path)
+                ranking_add(&modules, module->path, 0, module, count);
         }
     const struct observation *observation = ledger->observation;
     double taken = 0;
@@ -99,6 +110,56 @@ static void account_quality(struct ledger *ledger)
     ledger->lost = observation->end_ns > observation->start_ns ? percent_of(lost, taken + lost) : (double)NAN;
     ledger->truncated = observation->stack_bytes ? percent_of(truncated, samples) : (double)NAN;
     ledger->unnamed = percent_of(unnamed, samples);
+    ranking_finish(&modules);
+    array_each (entry, &modules.entries)
+        ledger->strings.exhausted |= !array_add(
+            &ledger->unnamed_modules,
+            (struct unnamed_share){ .module = entry->detail, .percent = percent_of(entry->weight, samples) });
+}
+
+static bool account_time(struct ledger *ledger, struct shard_ledger *shard)
+{
+    shard->blocks.count = shard->groups.count = 0;
+    shard->background = 0;
+    for (size_t state = 0; state < STATE_COUNT; state++)
+        shard->time[state] = NAN;
+    if (!account_off_cpu(ledger, shard))
+        return false;
+    account_on_cpu(ledger, shard);
+    return account_load(ledger, shard);
+}
+
+/* A stack that was cut short is unknown for another reason than a lack of names, and has another remedy. */
+static bool is_blind(const struct shard_ledger *shard)
+{
+    double unmatched = 0;
+    shard_each_tally (tally, shard)
+        unmatched += shard->classes[tally->stack].state == STATE_UNKNOWN && !shard->classes[tally->stack].truncated
+                         ? (double)tally->count
+                         : 0;
+    return percent_of(unmatched, (double)shard->samples) >= BLIND_PERCENT && !isnan(shard->counter_load) &&
+           !isnan(shard->time[STATE_SLEEPING]);
+}
+
+/* Where the rules see nothing: what an idle shard teaches, if the counter bears it out, and else the counter alone. */
+static bool account_without_names(struct ledger *ledger, struct shard_ledger *shard)
+{
+    if (!ledger->learned_classes)
+        ledger->learned_classes = learn_classes(ledger);
+    if (ledger->learned_classes) {
+        shard->classes = ledger->learned_classes;
+        shard->method = METHOD_LEARNED;
+        if (!account_time(ledger, shard))
+            return false;
+        if (fabs(shard->sampled_load - shard->counter_load) <= AGREEMENT_POINTS)
+            return true;
+        shard->classes = ledger->classes;
+    }
+    shard->method = METHOD_COUNTERS;
+    if (!account_time(ledger, shard))
+        return false;
+    split_by_counter(shard);
+    return true;
 }
 
 static bool build(struct ledger *ledger)
@@ -111,14 +172,18 @@ static bool build(struct ledger *ledger)
     array_sort(&ledger->tallies, compare_tallies);
     if (!ledger->classes || !add_rows(ledger))
         return false;
-    array_each (shard, &ledger->shards) {
-        if (!account_presence(shard) || !account_off_cpu(ledger, shard))
+    array_each (shard, &ledger->shards)
+        if (!account_presence(shard) || !account_time(ledger, shard))
             return false;
-        account_on_cpu(ledger, shard);
-        if (!account_kernel(ledger, shard) || !account_load(ledger, shard) || !account_functions(ledger, shard) ||
-            !account_rivals(ledger, shard))
+    array_each (shard, &ledger->shards) {
+        if ((is_blind(shard) && !account_without_names(ledger, shard)) || !account_kernel(ledger, shard) ||
+            !account_functions(ledger, shard) || !account_rivals(ledger, shard))
             return false;
     }
+    /* The report's method is the weakest that a profiled shard needed. */
+    array_each (shard, &ledger->shards)
+        if (shard->thread->profiled && shard->method != METHOD_RULES && ledger->method != METHOD_COUNTERS)
+            ledger->method = shard->method;
     array_sort(&ledger->shards, compare_rows);
     account_quality(ledger);
     return account_others(ledger) && !ledger->strings.exhausted;
@@ -149,8 +214,10 @@ void ledger_free(struct ledger *ledger)
     }
     array_free(&ledger->shards);
     array_free(&ledger->others);
+    array_free(&ledger->unnamed_modules);
     array_free(&ledger->tallies);
     free(ledger->classes);
+    free(ledger->learned_classes);
     pool_free(&ledger->strings);
     free(ledger);
 }

@@ -16,6 +16,8 @@ enum load_source {
 enum method {
     METHOD_NONE,
     METHOD_RULES,
+    METHOD_COUNTERS, /* the split is the application's, and no stack is known to be either */
+    METHOD_LEARNED,  /* from an idle shard */
 };
 
 struct hot_function {
@@ -65,11 +67,19 @@ struct other_work {
     struct rival tasks;
 };
 
+/* How much of the samples ended in code of one module that has no name. */
+struct unnamed_share {
+    const struct module_info *module;
+    double percent;
+};
+
 /* Lists are in order of size, largest first. */
 struct shard_ledger {
     const struct observed_thread *thread;
     const struct tally *tallies; /* this thread's */
     size_t tally_count;
+    const struct stack_class *classes; /* by stack, as its method has them */
+    enum method method;
     uint64_t samples;
 
     double utilization, counter_load, sampled_load, load;
@@ -110,11 +120,12 @@ struct ledger {
     enum method method;
     ARRAY(struct shard_ledger) shards; /* by shard; without shards, the busy threads by load */
     ARRAY(struct other_work) others;
+    ARRAY(struct unnamed_share) unnamed_modules;
     uint64_t samples;                /* of all threads */
     double lost, truncated, unnamed; /* of the samples */
 
-    struct stack_class *classes; /* by stack */
-    ARRAY(struct tally) tallies; /* by thread */
+    struct stack_class *classes, *learned_classes; /* by stack; the second may be NULL */
+    ARRAY(struct tally) tallies;                   /* by thread */
     struct pool strings;
 };
 
@@ -140,8 +151,7 @@ const char *method_name(enum method method);
 /* Sets of the states on a CPU have a bit for each. */
 #define ALL_STATES ((1U << ON_CPU_STATES) - 1)
 
-static inline bool is_shown(const struct ledger *ledger, const struct shard_ledger *shard, const struct tally *tally,
-                            unsigned states)
+static inline bool is_shown(const struct shard_ledger *shard, const struct tally *tally, unsigned states)
 {
-    return shard->thread->profiled && (states >> ledger->classes[tally->stack].state & 1);
+    return shard->thread->profiled && (states >> shard->classes[tally->stack].state & 1);
 }

@@ -90,7 +90,7 @@ static bool list_blocks(struct ledger *ledger, struct shard_ledger *shard, uint3
         uint32_t stack = shown->stack;
         /* A thread that sleeps that briefly is often sampled on its way in or out. */
         shard_each_tally (tally, shard) {
-            const struct stack_class *class = &ledger->classes[tally->stack];
+            const struct stack_class *class = &shard->classes[tally->stack];
             if (!ledger->classes[stack].caller && class->call && class->state == STATE_KERNEL &&
                 equal(class->call, entry->name))
                 stack = tally->stack;

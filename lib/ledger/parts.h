@@ -11,6 +11,9 @@ bool account_load(const struct ledger *ledger, struct shard_ledger *shard);
 bool account_functions(struct ledger *ledger, struct shard_ledger *shard);
 bool account_rivals(struct ledger *ledger, struct shard_ledger *shard);
 
+/* Moves the unknown time of its samples to work, kernel and polling, so that its load is the counter's. */
+void split_by_counter(struct shard_ledger *shard);
+
 /* Once, after the shards. */
 bool account_others(struct ledger *ledger);
 

@@ -29,3 +29,8 @@ void arch_read_perf_registers(uint64_t mask, const uint64_t *values, struct regi
 
 /* A saved return address, without whatever the processor keeps in its spare bits. */
 uint64_t arch_code_address(uint64_t saved);
+
+#define CALL_BYTES 8
+
+/* Whether the last of these bytes could be the last of a call instruction. */
+bool arch_ends_in_call(const uint8_t bytes[CALL_BYTES]);

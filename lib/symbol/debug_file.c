@@ -1,14 +1,25 @@
 #include "symbol/debug_file.h"
 
+#include "base/array.h"
 #include "base/scoped.h"
 #include "base/text.h"
 #include "host/regular_file.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
+
+static void read_build_id(int fd, char build_id[BUILD_ID_BYTES])
+{
+    Elf *elf = elf_file_begin(fd);
+    build_id[0] = '\0';
+    if (elf)
+        elf_file_build_id(elf, build_id);
+    elf_end(elf);
+}
 
 PRINTF_LIKE(3) static int open_matching(int root_fd, const char *build_id, const char *format, ...)
 {
@@ -18,11 +29,8 @@ PRINTF_LIKE(3) static int open_matching(int root_fd, const char *build_id, const
     vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
     const int fd = open_regular(root_fd, path);
-    Elf *elf = elf_file_begin(fd);
-    char found[BUILD_ID_BYTES] = "";
-    if (elf)
-        elf_file_build_id(elf, found);
-    elf_end(elf);
+    char found[BUILD_ID_BYTES];
+    read_build_id(fd, found);
     if (equal(found, build_id))
         return fd;
     release_fd(&fd);
@@ -33,6 +41,8 @@ static int search_root(int root_fd, const char *module_path, const char *build_i
 {
     const int folder = (int)(base_name(module_path) - module_path);
     int fd = open_matching(root_fd, build_id, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+    if (fd < 0 && link_name && *link_name == '/')
+        return open_matching(root_fd, build_id, "%s", link_name);
     if (fd < 0 && link_name && !equal(link_name, base_name(module_path)))
         fd = open_matching(root_fd, build_id, "%.*s%s", folder, module_path, link_name);
     if (fd < 0 && link_name)
@@ -42,12 +52,60 @@ static int search_root(int root_fd, const char *module_path, const char *build_i
     return fd;
 }
 
+static int search_given(const struct debug_search *search, const char *module_path, const char *build_id,
+                        const char *link_name)
+{
+    int fd = search->file ? open_matching(AT_FDCWD, build_id, "%s", search->file) : -1;
+    if (!search->directory)
+        return fd;
+    if (fd < 0)
+        fd = open_matching(AT_FDCWD, build_id, "%s/.build-id/%.2s/%s.debug", search->directory, build_id, build_id + 2);
+    const char *const names[] = { link_name ? base_name(link_name) : base_name(module_path), base_name(module_path),
+                                  module_path };
+    for (size_t i = 0; fd < 0 && i < 2 * COUNT_OF(names); i++)
+        fd = open_matching(AT_FDCWD, build_id, "%s/%s%s", search->directory, names[i / 2], i % 2 ? "" : ".debug");
+    return fd;
+}
+
+/* Loaded only when asked for, as libdw does: most who run us have no use for it. */
+static int download(const char *build_id)
+{
+    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
+    if (!library)
+        return -1;
+    void *(*begin)(void) = (void *(*)(void))dlsym(library, "debuginfod_begin");
+    int (*find)(void *, const char *, int, char **) =
+        (int (*)(void *, const char *, int, char **))dlsym(library, "debuginfod_find_debuginfo");
+    void (*end)(void *) = (void (*)(void *))dlsym(library, "debuginfod_end");
+    void *client = begin && find && end ? begin() : NULL;
+    scoped_fd const int fd = client ? find(client, build_id, 0, NULL) : -1;
+    if (client)
+        end(client);
+    dlclose(library);
+    return fd < 0 ? -1 : open_matching(AT_FDCWD, build_id, "/proc/self/fd/%d", fd);
+}
+
 int debug_file_open(const struct debug_search *search, const char *module_path, const char *build_id,
                     const char *link_name)
 {
-    if (strlen(build_id) < 4)
+    if (strlen(build_id) < 4 || build_id[strspn(build_id, "0123456789abcdef")])
         return -1;
-    const int fd =
-        search->target_root_fd < 0 ? -1 : search_root(search->target_root_fd, module_path, build_id, link_name);
-    return fd >= 0 ? fd : search_root(AT_FDCWD, module_path, build_id, link_name);
+    int fd = search_given(search, module_path, build_id, link_name);
+    if (fd < 0 && search->target_root_fd >= 0)
+        fd = search_root(search->target_root_fd, module_path, build_id, link_name);
+    if (fd < 0)
+        fd = search_root(AT_FDCWD, module_path, build_id, link_name);
+    return fd < 0 && search->use_debuginfod ? download(build_id) : fd;
+}
+
+int debug_file_build_id(const char *path, char build_id[BUILD_ID_BYTES], sk_error *error)
+{
+    scoped_fd const int fd = open_regular(AT_FDCWD, path);
+    if (fd < 0)
+        return fail_errno(error, "cannot read the debug file %s", path);
+    read_build_id(fd, build_id);
+    return *build_id
+               ? 0
+               : fail(error, SK_BAD_INPUT,
+                      "%s is not an ELF file with a build ID; give the one that the debug package installs", path);
 }

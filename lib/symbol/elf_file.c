@@ -70,6 +70,23 @@ bool elf_file_address_of(Elf *elf, uint64_t file_offset, uint64_t length, uint64
     return false;
 }
 
+bool elf_file_code_ending_at(Elf *elf, uint64_t address, size_t length, const uint8_t **bytes)
+{
+    GElf_Phdr segment;
+    size_t file_size;
+    const uint8_t *file = (const uint8_t *)elf_rawfile(elf, &file_size);
+    for (int index = 0; next_segment(elf, &index, PT_LOAD, &segment);) {
+        const uint64_t within = address - segment.p_vaddr;
+        if (!(segment.p_flags & PF_X) || within >= segment.p_memsz)
+            continue;
+        const bool present = file && within < segment.p_filesz && within + 1 >= length &&
+                             segment.p_offset < file_size && within < file_size - segment.p_offset;
+        *bytes = present ? file + segment.p_offset + within + 1 - length : NULL;
+        return true;
+    }
+    return false;
+}
+
 bool elf_file_function_start(Elf *elf, uint64_t address, uint64_t *start)
 {
     /* The one layout that linkers write: these encodings, a pointer, a count, and pairs of offsets. */

@@ -22,5 +22,8 @@ bool elf_file_in_plt(Elf *elf, uint64_t address);
 /* The address that the file gives to a file offset in a mapping of `length` bytes of its code. */
 bool elf_file_address_of(Elf *elf, uint64_t file_offset, uint64_t length, uint64_t *address);
 
+/* False unless the address is in code. `bytes` gets the `length` that end with it, or NULL if the file lacks them. */
+bool elf_file_code_ending_at(Elf *elf, uint64_t address, size_t length, const uint8_t **bytes);
+
 /* The last function start at or below `address` in the unwind table's index, which stripping leaves. */
 bool elf_file_function_start(Elf *elf, uint64_t address, uint64_t *start);

@@ -1,8 +1,10 @@
 #include "symbol/symbols.h"
 
+#include "base/scoped.h"
 #include "symbol/demangle.h"
 #include "symbol/symbol_index.h"
 
+#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 
@@ -15,6 +17,7 @@ struct symbols {
     struct symbol_index index;
     struct inlines *inlines; /* NULL without DWARF */
     uint64_t dwarf_bias;
+    Dwarf *shared_dwarf; /* the part that dwz moved to another file, or NULL */
     struct pool demangled;
     struct map demangled_by_start;
     struct text placeholder;
@@ -32,6 +35,21 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
     if (dwarf_bias != (Dwarf_Addr)-1)
         return -1;
     return debug_file_open(symbols->search, symbols->path, symbols->build_id, link_name);
+}
+
+static void load_shared_dwarf(struct symbols *symbols, Dwarf *dwarf)
+{
+    const char *name;
+    const void *id;
+    const ssize_t length = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id);
+    scoped_text struct text build_id = { 0 };
+    for (ssize_t i = 0; i < length; i++)
+        text_add(&build_id, "%02x", ((const uint8_t *)id)[i]);
+    scoped_fd const int fd =
+        length > 0 ? debug_file_open(symbols->search, symbols->path, text_string(&build_id), name) : -1;
+    symbols->shared_dwarf = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
+    if (symbols->shared_dwarf)
+        dwarf_setalt(dwarf, symbols->shared_dwarf);
 }
 
 static bool load(struct symbols *symbols, int fd)
@@ -58,6 +76,8 @@ static bool load(struct symbols *symbols, int fd)
     if (!symbol_index_read_module(&symbols->index, module))
         return false;
     Dwarf *dwarf = dwfl_module_getdwarf(module, &symbols->dwarf_bias);
+    if (dwarf)
+        load_shared_dwarf(symbols, dwarf);
     symbols->inlines = dwarf ? inlines_new(dwarf) : NULL;
     return !dwarf || symbols->inlines;
 }
@@ -82,6 +102,7 @@ void symbols_close(struct symbols *symbols)
     inlines_free(symbols->inlines);
     symbol_index_free(&symbols->index);
     dwfl_end(symbols->session);
+    dwarf_end(symbols->shared_dwarf);
     pool_free(&symbols->demangled);
     map_free(&symbols->demangled_by_start);
     text_free(&symbols->placeholder);

@@ -50,4 +50,24 @@ uint64_t arch_code_address(uint64_t saved)
     return saved;
 }
 
+/* The length of "ff /2", by its ModRM byte and the one after it. */
+static unsigned indirect_call_length(uint8_t modrm, uint8_t sib)
+{
+    const unsigned mode = modrm >> 6;
+    const bool has_sib = mode != 3 && (modrm & 7) == 4;
+    const bool absolute = mode == 0 && ((has_sib ? sib : modrm) & 7) == 5;
+    return 2U + has_sib + (mode == 1 ? 1 : mode == 2 || absolute ? 4 : 0);
+}
+
+bool arch_ends_in_call(const uint8_t bytes[CALL_BYTES])
+{
+    for (unsigned length = 2; length < CALL_BYTES; length++) {
+        const uint8_t *start = bytes + CALL_BYTES - length;
+        if ((length == 5 && *start == 0xe8) || (*start == 0xff && (start[1] >> 3 & 7) == 2 &&
+                                                indirect_call_length(start[1], length > 2 ? start[2] : 0) == length))
+            return true;
+    }
+    return false;
+}
+
 #endif

@@ -1,0 +1,97 @@
+#include "driver/stalls.h"
+
+#include "base/gunzip.h"
+#include "driver/report.h"
+
+#include <poll.h>
+
+/* Small enough to stay in the cache through one search for each needle. */
+#define BLOCK_BYTES ((size_t)128 << 10)
+#define SETTLE_INTERVAL_MS 250
+
+static int feed(void *log, const char *bytes, size_t length, sk_error *error)
+{
+    return stall_log_feed(log, bytes, length, error);
+}
+
+static const char *other_format(const char *start, size_t length)
+{
+    if (length >= 4 && (memcmp(start, "\x28\xb5\x2f\xfd", 4) == 0 || memcmp(start, "\xfd\x37zX", 4) == 0))
+        return "is packed with zstd or xz; pipe it in through zstdcat or xzcat";
+    if (length >= 8 && memcmp(start, "LPKSHHRH", 8) == 0)
+        return "is a binary journal; pipe it in through 'journalctl --file'";
+    if (length >= 4 && memcmp(start, ELFMAG, 4) == 0)
+        return "is a program, not a log; put -e before it";
+    return length >= 2 && (memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0)
+               ? "is UTF-16; pipe it in through 'iconv -f utf-16'"
+               : NULL;
+}
+
+int stalls_read(struct stall_log *log, int fd, const char *name, bool (*should_stop)(void), sk_error *error)
+{
+    scoped_free char *block = allocated(malloc(BLOCK_BYTES), error);
+    scoped(gunzip_free) struct gunzip gunzip = { 0 };
+    sk_error cause;
+    if (!block)
+        return -1;
+    for (bool first = true; !should_stop();) {
+        if (log->on_stall)
+            stall_log_settle(log);
+        if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, SETTLE_INTERVAL_MS) <= 0)
+            continue;
+        const ssize_t length = read(fd, block, BLOCK_BYTES);
+        if (length == 0)
+            break;
+        if (length < 0)
+            return fail_errno(error, "cannot read %s", name);
+        if (first && other_format(block, (size_t)length))
+            return fail(error, SK_BAD_INPUT, "%s %s", name, other_format(block, (size_t)length));
+        const bool packed = gunzip.started || (first && *block == GZIP_FIRST_BYTE);
+        if ((packed ? gunzip_feed(&gunzip, block, (size_t)length, feed, log, &cause)
+                    : feed(log, block, (size_t)length, &cause)) < 0)
+            return fail(error, cause.status, "%s %s", name, cause.message);
+        first = false;
+    }
+    return stall_log_end_file(log, error);
+}
+
+static bool add_stalls(struct observation *observation, struct stall_log *log, struct trace_decoder *decoder)
+{
+    array_each (set, &log->sets) {
+        const struct observed_thread added = {
+            .tid = -2 - set->shard,
+            .shard = -1,
+            .role = ROLE_PLAIN,
+            .sampled = true,
+            .profiled = true,
+            .name = set->shard < 0 ? "no shard" : pool_format(&observation->strings, "shard %d", set->shard)
+        };
+        const struct observed_thread *thread = observation_thread(observation, added.tid);
+        if (!thread && !(thread = observation_add_thread(observation, &added)))
+            return false;
+        const struct tally tally = { .thread = (uint32_t)(thread - observation->threads.items),
+                                     .stack = stall_shown_stack(log, decoder, set),
+                                     .cpu = -1,
+                                     .count = set->total_ms };
+        if (!observation_count(observation, tally))
+            return false;
+    }
+    return true;
+}
+
+int stalls_save(struct stall_log *log, struct trace_decoder *decoder, const char *path, sk_error *error)
+{
+    scoped(observation_free_scoped) struct observation *observation = observation_new(error);
+    if (!observation || !add_stalls(observation, log, decoder))
+        return fail_memory(error);
+    observation->name = "reactor stalls";
+    observation->event = "stalled time, one for each millisecond";
+    observation->counts_only = true;
+    observation_remark(observation, "%llu stalls took at least %llu ms.", (unsigned long long)log->stalls,
+                       (unsigned long long)log->total_ms);
+    observation->stacks = log->stacks;
+    log->stacks = (struct stacks){ 0 };
+    scoped(report_free_scoped) sk_report *report =
+        report_build(take(observation), NULL, &(sk_profile_options){ 0 }, error);
+    return report ? report_save(report, path, ALL_STATES, error) : -1;
+}

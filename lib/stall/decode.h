@@ -1,0 +1,30 @@
+/* Names the addresses of logged traces, with a binary if there is one. */
+#pragma once
+
+#include "symbol/symbol_index.h"
+#include "symbol/symbols.h"
+
+struct trace_decoder {
+    struct debug_search search;
+    const char *path; /* of the binary, or NULL */
+    char build_id[BUILD_ID_BYTES];
+    int fd;
+    Elf *elf;
+    struct symbols *symbols;
+    struct symbol_index kernel;
+};
+
+/* `binary` is opened and `shown_path` is its name; both it and `kallsyms` may be NULL. */
+int trace_decoder_open(struct trace_decoder *decoder, const char *binary, const char *shown_path, const char *kallsyms,
+                       const struct debug_search *search, sk_error *error);
+void trace_decoder_close(struct trace_decoder *decoder);
+
+/* Names one location of a log's. `returns_here` says that it is a caller's, and so must end a call instruction:
+ * some releases print a library's offsets without its path, and such a one is marked, not given a wrong name. */
+bool trace_decoder_name(struct trace_decoder *decoder, struct stacks *stacks, uint32_t location, bool returns_here);
+
+/* Names a whole trace, and returns how many frames at its start are the stall detector's own; or -1 without memory. */
+int64_t trace_decoder_name_trace(struct trace_decoder *decoder, struct stacks *stacks, uint32_t stack);
+
+/* The mark in place of a name for an address that is not the binary's. */
+#define LIBRARY_MARK "[library]"
