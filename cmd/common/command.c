@@ -87,6 +87,10 @@ void catch_interrupts(void)
     const struct sigaction action = { .sa_sigaction = on_interrupt, .sa_flags = (int)(SA_RESETHAND | SA_SIGINFO) };
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    /* Under nohup it stays ignored. */
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
 }
 
 bool interrupted(void)

@@ -44,11 +44,13 @@ int present(const struct request *request, sk_report *report, const char *source
 static int present_and_save(const struct request *request, sk_report *report, const char *source)
 {
     sk_error error;
+    report->shown_states = request->states ? request->states : report->shown_states;
+    /* First, because whoever reads the report may be gone. */
+    const bool saved =
+        !request->output || request->extras.recording ||
+        report_save(report, request->output, request->states ? request->states : ALL_STATES, &error) == 0;
     const int status = present(request, report, source);
-    if (request->output && !request->extras.recording &&
-        report_save(report, request->output, request->states ? request->states : ALL_STATES, &error) < 0)
-        return trouble("%s", error.message);
-    return status;
+    return saved ? status : trouble("%s", error.message);
 }
 
 /* A bad name or place should not cost the whole run. */

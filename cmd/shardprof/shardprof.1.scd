@@ -116,7 +116,8 @@ Such a run reads no metrics and does not tell blocked time from sleep.
 *--paused*
 	Start idle. SIGUSR1 to shardprof starts sampling and SIGUSR2 stops it, any
 	number of times. The window is those phases laid end to end, and lasts until
-	Ctrl-C, *-d* or the target's exit. It reads no metrics.
+	Ctrl-C or the target's exit; *-d* limits the whole run, pauses included. A
+	switch takes some milliseconds, so keep phases above 0.1 s. It reads no metrics.
 
 *-o*, *--output* _FILE_
 	Also save the profile. The name's ending chooses the format: .shardprof for

@@ -7,6 +7,7 @@
 
 #define DEFAULT_FOR_SECONDS 5
 #define DEFAULT_COOLDOWN_SECONDS 300
+#define RETRY_SECONDS 30
 #define DEFAULT_MAX_SIZE "100M"
 #define SEARCH_INTERVAL_NS (2 * NS_PER_SECOND)
 
@@ -36,8 +37,8 @@ static void rest_until(uint64_t deadline_ns)
         sleep_until(deadline_ns);
 }
 
-/* A failure here is told, and the watch goes on: the disk may have room again next time. */
-static void record(const struct request *request, const sk_target *target, const char *reason, uint64_t limit_bytes)
+/* Gives an exit status. A failure is told, and the watch goes on: the disk may have room again next time. */
+static int record(const struct request *request, const sk_target *target, const char *reason, uint64_t limit_bytes)
 {
     scoped_text struct text path = { 0 };
     sk_error error;
@@ -56,10 +57,7 @@ static void record(const struct request *request, const sk_target *target, const
     }
     if (watch_trim_directory(request->directory, limit_bytes) > limit_bytes)
         remark_on_watch("one recording is larger than --max-size, and is kept all the same; raise that, or lower -d");
-    if (report)
-        present(request, report, NULL);
-    else
-        remark("%s", error.message);
+    return report ? present(request, report, NULL) : trouble("%s", error.message);
 }
 
 /* A restarted target has a new PID, so from then on it is looked for by name. NULL when interrupted. */
@@ -94,29 +92,44 @@ static int keep_watch(const struct request *request, uint64_t limit_bytes)
                              .runtime = request->selection.runtime };
     sk_error error;
     int32_t announced = 0;
+    bool attached = false;
+    int status = EXIT_DONE;
     for (uint32_t caught = 0; !interrupted();) {
         scoped(targets_free_scoped) sk_targets *targets = wait_for_target(&find, &error);
         if (!targets)
-            return error.status == SK_OK ? EXIT_DONE : trouble("%s", error.message);
+            return error.status == SK_OK ? status : trouble("%s", error.message);
         const sk_target *target = targets->found.items[0];
         if (announced != target->pid && target->runtime)
             remark("watching %s (pid %d), %zu shard%s", target->name, target->pid, target->row_count,
                    plural(target->row_count));
         announced = target->pid;
         scoped_text struct text reason = { 0 };
-        const int outcome = watch_until_trouble(target, &options, &reason, &error);
-        if (outcome < 0)
+        /* Bad options must not wait for the incident to show. */
+        scoped(plan_free) struct plan trial = { 0 };
+        const int outcome =
+            target->runtime && plan_make(&trial, target, &request->profile, &request->extras, &error) < 0
+                ? -1
+                : watch_until_trouble(target, &options, &reason, &error);
+        if (outcome < 0 && !attached)
             return trouble("%s", error.message);
+        attached = true;
+        /* A reactor that is starting again may not have all its shards yet. */
+        if (outcome < 0) {
+            remark_on_watch(error.message);
+            rest_until(now_ns() + SEARCH_INTERVAL_NS);
+        }
         if (outcome == WATCH_TRIGGERED) {
-            record(request, target, text_string(&reason), limit_bytes);
+            const int recorded = record(request, target, text_string(&reason), limit_bytes);
+            status = recorded > status ? recorded : status;
             if (++caught == request->count)
                 break;
-            rest_until(now_ns() + ns_of(request->cooldown_seconds));
+            rest_until(now_ns() + ns_of(recorded == EXIT_TROUBLE ? fmin(RETRY_SECONDS, request->cooldown_seconds)
+                                                                 : request->cooldown_seconds));
         }
         if (find.pid && !target_is_running(target))
             find = (sk_find_options){ .name = pool_string(&remarks, target->name), .runtime = find.runtime };
     }
-    return EXIT_DONE;
+    return status;
 }
 
 int run_watch(struct request *request)

@@ -125,15 +125,16 @@ static void read_throttling(struct accounting *accounting)
                                              .throttled_ns = late->throttled_ns - early->throttled_ns };
 }
 
-/* A program that we launched names its threads some time after it starts. */
-static void look_for_shards(struct accounting *accounting)
+/* Whether the process is a reactor. */
+static bool adopt_roles(struct accounting *accounting, int32_t pid)
 {
     struct observation *observation = accounting->observation;
     scoped(target_free_scoped) sk_target *now =
-        target_read(accounting->target->host, accounting->catalog, observation->pid, true, NULL);
+        target_read(accounting->target->host, accounting->catalog, pid, true, NULL);
     if (!now)
-        return;
-    observation->name = pool_string(&observation->strings, now->name);
+        return false;
+    if (pid == observation->pid)
+        observation->name = pool_string(&observation->strings, now->name);
     accounting->rules = now->rules ? now->rules : accounting->rules;
     array_each (thread, &now->threads) {
         struct observed_thread *known = observation_thread(observation, thread->tid);
@@ -145,6 +146,24 @@ static void look_for_shards(struct accounting *accounting)
         if (known && thread->cpus)
             hwloc_bitmap_copy(known->cpus, thread->cpus);
     }
+    return now->runtime;
+}
+
+/* A program that we launched names its threads some time after it starts, and may be a script's child. */
+static void look_for_shards(struct accounting *accounting)
+{
+    struct observation *observation = accounting->observation;
+    char name[TASK_NAME_BYTES];
+    /* All that is left of one that has already exited. */
+    if (task_read_name(accounting->target->host, observation->pid, observation->pid, name))
+        observation->name = pool_string(&observation->strings, name);
+    if (accounting->reactor_pid) {
+        adopt_roles(accounting, accounting->reactor_pid);
+        return;
+    }
+    array_each (thread, &observation->threads)
+        if (!accounting->reactor_pid && thread->tid == thread->pid && adopt_roles(accounting, thread->pid))
+            accounting->reactor_pid = thread->pid;
 }
 
 bool accounting_skip_gap(struct accounting *accounting)

@@ -1,6 +1,7 @@
 /* Profiling a live target: survey, choose, observe. */
 #include "driver/report.h"
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "driver/observe.h"
 #include "driver/sampling.h"
@@ -9,6 +10,9 @@
  * alone would miss a shard that stalls once in a while, and with no more shards than this it is not needed. */
 #define CANDIDATES 4
 #define SURVEY_SECONDS 1.0
+
+/* A command that ends sooner with no sample has hardly run. */
+#define SHORTEST_RECORDING_SECONDS 0.5
 
 static int hottest_first(const void *left, const void *right)
 {
@@ -99,6 +103,15 @@ static struct observation *survey_and_observe(const sk_target *target, struct pl
     return observation ? observation : take(surveyed);
 }
 
+static bool ended_unseen(const struct observation *observation)
+{
+    array_each (thread, &observation->threads)
+        if (thread->sampled_ns)
+            return false;
+    return observation->whole_tree && !observation->counts_only &&
+           observation->end_ns - observation->start_ns < ns_of(SHORTEST_RECORDING_SECONDS);
+}
+
 static sk_report *measure(const sk_target *target, struct plan *plan, sk_error *error)
 {
     const struct plan_extras *extras = &plan->extras;
@@ -109,7 +122,11 @@ static sk_report *measure(const sk_target *target, struct plan *plan, sk_error *
         return NULL;
     struct observer observer = { .recorder = recorder, .rules = target->rules };
     struct observation *observation = survey_and_observe(target, plan, &observer, error);
-    const bool sampled = observation && (observation->stack_bytes || observation->after.outcome == SCRAPE_READ);
+    bool sampled = observation && (observation->stack_bytes || observation->after.outcome == SCRAPE_READ);
+    if (sampled && recorder && ended_unseen(observation)) {
+        observation_remark(observation, "the command ended before its first sample, so nothing is recorded");
+        sampled = false;
+    }
     /* The last part is of the observation as it was taken; a replay draws the same conclusions from it again. */
     if (sampled && recorder && observer.recording_fault.status == SK_OK)
         recorder_write(recorder, observation, observer.rules, true, &observer.recording_fault);

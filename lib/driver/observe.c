@@ -9,6 +9,7 @@
 #include "metrics/endpoint.h"
 
 #define TICK_NS (100 * NS_PER_MS)
+#define SWITCH_TICK_NS (10 * NS_PER_MS) /* when the user switches sampling on and off */
 #define RECORD_INTERVAL_NS (800 * NS_PER_MS)
 
 /* The kernel's counters move in ticks of up to 10 ms. */
@@ -161,7 +162,8 @@ static int run_until(struct run *run, uint64_t end_ns, sk_error *error)
         if (run->observer->recorder && observation->end_ns > run->recorded_ns &&
             now - run->recorded_ns >= RECORD_INTERVAL_NS && record_part(run, error) < 0)
             return -1;
-        sleep_until(now + TICK_NS < end_ns ? now + TICK_NS : end_ns);
+        const uint64_t tick_ns = run->plan->extras.is_paused ? SWITCH_TICK_NS : TICK_NS;
+        sleep_until(now + tick_ns < end_ns ? now + tick_ns : end_ns);
     }
     return 0;
 }
@@ -216,8 +218,8 @@ static int close_window(struct run *run, sk_error *error)
     if (observation->cut_short && !observation->whole_tree &&
         observation->end_ns - observation->start_ns < LEAST_WINDOW_NS)
         return run->target_gone
-                   ? fail(error, SK_NOT_FOUND, "%s (pid %d) exited before anything was measured; see its log",
-                          target->name, target->pid)
+                   ? fail(error, SK_NOT_FOUND, "%s (pid %d) exited%s; see its log", target->name, target->pid,
+                          run->observer->on_window ? "" : " before anything was measured")
                    : fail(error, SK_TIMED_OUT, "interrupted before anything was measured; let it run for a moment");
     if (run->target_gone)
         observation_remark(observation, "%s (pid %d) exited after %.1f s, and the report covers that much; see its log",
@@ -248,7 +250,7 @@ static int observe_into(struct run *run, sk_error *error)
             return -1;
         observation->own_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - own_start_ns;
         if (close_window(run, error) < 0)
-            return !first && observation->cut_short ? 0 : -1;
+            return !first && observation->cut_short && !run->target_gone ? 0 : -1;
         if (!run->observer->on_window || !run->observer->on_window(run->observer->context, observation) ||
             observation->cut_short)
             return 0;

@@ -40,6 +40,7 @@ const struct field window_fields[] = {
     FIELD(observation, unix_time, FIELD_UINT64),
     FIELD(observation, counts_only, FIELD_BOOL),
     FIELD(observation, whole_tree, FIELD_BOOL),
+    FIELD(observation, incomplete, FIELD_BOOL),
     FIELD(observation, event, FIELD_STRING),
     FIELD(observation, period, FIELD_UINT64),
     FIELD(observation, frequency_hz, FIELD_UINT32),

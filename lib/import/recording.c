@@ -276,8 +276,9 @@ static int read_all(struct reader *reader, FILE *file, sk_error *error)
         return fail(error, SK_BAD_INPUT, "ends before its first second of samples; record again, or copy it again");
     array_sort(&observation->before.values, compare_readings);
     array_sort(&observation->after.values, compare_readings);
-    observation->incomplete = !gunzip.whole || !reader->ended;
-    if (observation->incomplete)
+    const bool cut = !gunzip.whole || !reader->ended;
+    observation->incomplete = observation->incomplete || cut;
+    if (cut)
         observation_remark(observation, "the recording is incomplete: it was cut off after %.1f s",
                            observation_window_ns(observation) / 1e9);
     return 0;

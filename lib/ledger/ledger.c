@@ -66,7 +66,7 @@ static bool add_rows(struct ledger *ledger)
     const bool sharded = observation_has_shards(observation);
     const struct observed_thread *busiest = busiest_thread(observation);
     size_t next = 0;
-    for (uint32_t index = 0; index < observation->threads.count; index++) {
+    for (uint32_t index = 0; busiest && index < observation->threads.count; index++) {
         const struct observed_thread *thread = &observation->threads.items[index];
         struct shard_ledger row = { .thread = thread, .classes = ledger->classes, .method = ledger->method };
         for (; next < ledger->tallies.count && ledger->tallies.items[next].thread == index; next++) {

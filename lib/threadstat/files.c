@@ -150,7 +150,7 @@ static struct entry *open_entry(const struct traced_thread *thread, int64_t argu
     const struct entry fresh = { .usage = { .pid = thread->pid, .tid = thread->tid, .fd = (int32_t)argument } };
     const uint64_t key = key_of_pair((uint32_t)thread->tid, (uint32_t)argument);
     const uint32_t index = map_get(&tracer->entry_by_descriptor, key);
-    if (index != NO_INDEX && !tracer->entries.items[index].closed)
+    if (tracer->entries.items && index != NO_INDEX && !tracer->entries.items[index].closed)
         return &tracer->entries.items[index];
     if (!create || fresh.usage.fd < 0 || !array_add(&tracer->entries, fresh) ||
         !map_put(&tracer->entry_by_descriptor, key, tracer->entries.count - 1))

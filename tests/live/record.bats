@@ -83,6 +83,44 @@ load live
     refuses "cannot run no-such-program" shardprof -- no-such-program
 }
 
+@test "a reactor that a script starts keeps its rules" {
+    exits 0 shardprof -o demo.json -- sh -c 'sharddemo --load 1:work=100 --seconds 2; true'
+    output=$(<demo.json)
+    holds '.name == "sh" and .runtime == "demo" and .shards[0].load < 10 and .shards[1].load > 90'
+}
+
+@test "a command that fails at once leaves the older recording alone" {
+    echo older >run.shardprof
+    exits 1 shardprof -F 11 -o run.shardprof --json -- false
+    holds '.name == "false"'
+    [[ $(<run.shardprof) == older ]]
+}
+
+@test "an export outlives a closed pipe and a hang-up" {
+    start_demo --shards 1 --load 0:work=50
+    shardprof -d 0.5 -o piped.folded | true
+    grep -q hash_rows piped.folded
+    exits 0 timeout --preserve-status -s HUP 1.5 shardprof -d 60 -o hung-up.folded
+    grep -q hash_rows hung-up.folded
+}
+
+@test "watch refuses bad options at once, and top says when its target exits" {
+    start_demo --shards 1 --seconds 2
+    exits 2 timeout 5 shardprof watch -F 999999
+    [[ $stderr == *"-F from 1 to"* ]]
+    run --separate-stderr shardprof top --json
+    [[ $stderr == *exited* ]]
+}
+
+@test "a cut recording stays incomplete when it is saved again" {
+    start_demo --shards 1 --load 0:work=50
+    exits 0 shardprof -d 3 -o whole.shardprof
+    head -c -30 whole.shardprof >cut.shardprof
+    exits 0 shardprof report cut.shardprof -o again.shardprof
+    exits 0 shardprof report again.shardprof --json
+    holds .incomplete
+}
+
 @test "sampling on page faults gives hot functions and no ledger" {
     start_demo --shards 1 --load 0:fault=20
     exits 0 shardprof -e page-faults -c 100 -d 1 --json
