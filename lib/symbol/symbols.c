@@ -119,7 +119,9 @@ static uint64_t function_start(const struct symbols *symbols, uint64_t offset)
 static const char *symbol_name(struct symbols *symbols, uint64_t offset)
 {
     const struct symbol *symbol = symbol_index_find(&symbols->index, offset);
-    if (symbol && !symbol->size && function_start(symbols, offset) > symbol->start)
+    /* On aarch64 the PLT follows _init, which has no size, and no unwind entry marks where the PLT starts. */
+    if (symbol && !symbol->size &&
+        (function_start(symbols, offset) > symbol->start || (symbols->elf && elf_file_in_plt(symbols->elf, offset))))
         symbol = NULL;
     if (!symbol)
         return symbols->elf && elf_file_in_plt(symbols->elf, offset) ? "[plt]" : NULL;
