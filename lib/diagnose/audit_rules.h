@@ -31,7 +31,7 @@ struct finding *flag(struct inspection *inspection, const struct placed_process 
                      const struct target_thread *thread, sk_severity severity, const char *message, const char *advice);
 
 const char *list_of(struct inspection *inspection, hwloc_const_bitmap_t cpus);
-/* "scylla (pid 4121)". */
+/* "NAME (pid 4121)". */
 const char *name_of(struct inspection *inspection, const struct placed_process *process);
 bool is_chosen(const struct inspection *inspection, const struct target_thread *thread);
 

@@ -157,13 +157,13 @@ static void look_for_shards(struct accounting *accounting)
     /* All that is left of one that has already exited. */
     if (task_read_name(accounting->target->host, observation->pid, observation->pid, name))
         observation->name = pool_string(&observation->strings, name);
-    if (accounting->reactor_pid) {
-        adopt_roles(accounting, accounting->reactor_pid);
+    if (accounting->sharded_pid) {
+        adopt_roles(accounting, accounting->sharded_pid);
         return;
     }
     array_each (thread, &observation->threads)
-        if (!accounting->reactor_pid && thread->tid == thread->pid && adopt_roles(accounting, thread->pid))
-            accounting->reactor_pid = thread->pid;
+        if (!accounting->sharded_pid && thread->tid == thread->pid && adopt_roles(accounting, thread->pid))
+            accounting->sharded_pid = thread->pid;
 }
 
 bool accounting_skip_gap(struct accounting *accounting)

@@ -17,7 +17,7 @@ struct accounting {
 
     bool counts_exited;          /* add a row for threads too brief to see; only for one unbroken window */
     const struct runtime *rules; /* the target's, which a launched one shows only later */
-    int32_t reactor_pid;         /* the launched process that has the shards, once one has */
+    int32_t sharded_pid;         /* the launched process that has the shards, once one has */
 
     /* As they were when the window opened. */
     uint64_t host_read_ns;

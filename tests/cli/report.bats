@@ -11,7 +11,7 @@ setup() {
     folded=$DATA/sleep-idle-and-work60/stacks.folded
     exits 0 shardprof report --runtime scylla --json "$folded"
     holds ".shards[1].samples == $(awk '/^reactor-1;/ { sum += $NF } END { print sum }' "$folded")"
-    holds '.time_basis == "samples" and .method == "rules" and .profiled == [0, 1] and .findings == [] and .seconds == null'
+    holds '.time_basis == "samples" and .method == "rules" and .profiled == [0, 1] and warnings == [] and .seconds == null'
     holds '.shards[1] | (.time.work | near(98; 2)) and .time.sleeping == null and .load == null and .top[0].function == "store::hash_rows"'
 }
 
