@@ -25,9 +25,10 @@ struct follower {
 static void on_stall(void *context, const struct stall_set *stall)
 {
     const struct follower *follower = context;
-    const uint32_t stack = stall_check_build(follower->log, follower->decoder, NULL) < 0
-                               ? NO_INDEX
-                               : stall_shown_stack(follower->log, follower->decoder, stall);
+    /* A followed log may never end, so the refusal of another build cannot wait for that. */
+    follower->log->abandoned = stall_check_build(follower->log, follower->decoder, NULL) < 0;
+    const uint32_t stack =
+        follower->log->abandoned ? NO_INDEX : stall_shown_stack(follower->log, follower->decoder, stall);
     if (stack != NO_INDEX)
         print_stall(&follower->log->stacks, stall, stack);
 }

@@ -20,23 +20,23 @@ void show_location(const struct style *style, const struct stacks *stacks, uint3
                                                                           : style->program;
         scoped_text struct text name = { 0 };
         if (frames) {
-            json_array_append_new(frames,
-                                  json_pack("{ss so so so so sb}", "address", address, "module", json_text(owner),
-                                            "function", json_text(location->unnamed ? NULL : frame->function), "file",
-                                            json_text(*frame->file ? frame->file : NULL), "line",
-                                            json_from(frame->line, 1), "inlined", inlined));
+            json_array_append_new(frames, json_pack("{ss so so so so sb}", "address", address, "module",
+                                                    json_text(owner), "function",
+                                                    json_text(location->unnamed && !inlined ? NULL : frame->function),
+                                                    "file", json_text(*frame->file ? frame->file : NULL), "line",
+                                                    json_from(frame->line, 1), "inlined", inlined));
             continue;
         }
-        if (style->full_names)
-            text_add(&name, "%s", frame->function);
-        else
+        if (!style->full_names)
             name_add_short(&name, frame->function);
+        const char *function = style->full_names ? frame->function : text_string(&name);
+        const char *mark = inlined ? " (inlined)" : "";
         if (frame->line)
-            text_add(&name, " at %s:%u", frame->file, frame->line);
-        if (location->unnamed)
+            print_line("    %-11s %s at %s:%u%s", i ? "" : address, function, frame->file, frame->line, mark);
+        else if (location->unnamed && !inlined)
             print_line("    %s", frame->function);
         else
-            print_line("    %-11s %s%s", i ? "" : address, text_string(&name), inlined ? " (inlined)" : "");
+            print_line("    %-11s %s%s", i ? "" : address, function, mark);
     }
 }
 
@@ -80,8 +80,8 @@ void print_groups(const struct style *style, const struct stall_log *log, const 
 {
     if (log->reports)
         printf("%s%" PRIu64 " stall%s, at least %" PRIu64 " ms in all, from %" PRIu64 " report%s.\n",
-               log->suppressed || log->journal_gaps ? "At least " : "", log->stalls, plural(log->stalls), log->total_ms,
-               log->reports, plural(log->reports));
+               log->suppressed || log->journal_gaps || log->cut_files ? "At least " : "", log->stalls,
+               plural(log->stalls), log->total_ms, log->reports, plural(log->reports));
     else
         puts("No stalls are reported.");
     if (log->suppressed)
@@ -90,6 +90,9 @@ void print_groups(const struct style *style, const struct stall_log *log, const 
     if (log->journal_gaps)
         printf("journald dropped %" PRIu64 " line%s, which may have held more.\n", log->journal_gaps,
                plural(log->journal_gaps));
+    if (log->cut_files)
+        printf("%" PRIu64 " gzip file%s ended early, and may have held more.\n", log->cut_files,
+               plural(log->cut_files));
     for (size_t i = 0; i < groups->count && i < most; i++)
         print_group(style, log, &groups->items[i]);
     if (groups->count > most)
@@ -114,7 +117,8 @@ json_t *groups_json(const struct style *style, const struct stall_log *log, cons
                                               "shards", shards, "scheduling_groups",
                                               json_strings(&group->scheduling_groups), "frames", frames));
     }
-    return json_pack("{si sI sI sI sI sI so}", "schema", JSON_SCHEMA, "reports", (json_int_t)log->reports, "stalls",
+    return json_pack("{si sI sI sI sI sI sI so}", "schema", JSON_SCHEMA, "reports", (json_int_t)log->reports, "stalls",
                      (json_int_t)log->stalls, "total_ms", (json_int_t)log->total_ms, "suppressed",
-                     (json_int_t)log->suppressed, "journal_dropped", (json_int_t)log->journal_gaps, "groups", list);
+                     (json_int_t)log->suppressed, "journal_dropped", (json_int_t)log->journal_gaps, "cut_files",
+                     (json_int_t)log->cut_files, "groups", list);
 }

@@ -18,8 +18,10 @@ prefix. It groups the stalls by stack and ranks the groups by total time.
 
 The detector reports a stall again each time it has doubled. Reports on one
 shard that grow by 1.4 to 2.6 times, in time and under the same callers, count as
-one stall of the last length, which is a lower bound. The count is "at least"
-when the log was rate-limited. The detector's own frames are hidden.
+one stall of the last length, which is a lower bound. Traces that both stop
+inside one library are taken to have the same callers. The count is "at least"
+when the log was rate-limited or a gzip file ends early. The detector's own
+frames are hidden.
 
 With the program, frames get functions, lines and inlined calls, and stalls are
 grouped by function. A log that names another build ID is refused. Some releases

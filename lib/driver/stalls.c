@@ -34,7 +34,7 @@ int stalls_read(struct stall_log *log, int fd, const char *name, bool (*should_s
     sk_error cause;
     if (!block)
         return -1;
-    for (bool first = true; !should_stop();) {
+    for (bool first = true; !should_stop() && !log->abandoned;) {
         if (log->on_stall)
             stall_log_settle(log);
         if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, SETTLE_INTERVAL_MS) <= 0)
@@ -52,6 +52,7 @@ int stalls_read(struct stall_log *log, int fd, const char *name, bool (*should_s
             return fail(error, cause.status, "%s %s", name, cause.message);
         first = false;
     }
+    log->cut_files += gunzip.started && !gunzip.whole;
     return stall_log_end_file(log, error);
 }
 

@@ -82,15 +82,18 @@ bool trace_decoder_name(struct trace_decoder *decoder, struct stacks *stacks, ui
     const bool in_binary = in_program && is_the_binarys(decoder, location->offset, returns_here);
     const struct symbol *symbol = module->kernel ? symbol_index_find(&decoder->kernel, location->offset) : NULL;
     struct named_address named;
+    named.count = 1;
+    named.frames[0] = (struct source_frame){ 0 };
     if (in_binary)
         symbols_find(decoder->symbols, location->offset, true, &named);
     if (in_binary && !named.unnamed)
         return stacks_name(stacks, index, named.frames, named.count, false);
     const char *owner = in_program && !in_binary ? LIBRARY_MARK : module->kernel ? "" : base_name(module->path);
-    const char *name =
+    /* The line table may cover code that has no name. */
+    named.frames[named.count - 1].function =
         symbol ? symbol->name
                : pool_format(&stacks->strings, "%s%s0x%" PRIx64, owner, *owner ? "+" : "", location->offset);
-    return stacks_name(stacks, index, &(struct source_frame){ .function = name }, 1, !symbol);
+    return stacks_name(stacks, index, named.frames, named.count, !symbol);
 }
 
 /* The C library's return from a signal is aligned, so less one its address ends in f; and it lies far from the

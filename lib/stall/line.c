@@ -108,6 +108,9 @@ static void read_report(char *text, char *report, struct stall_line *line)
     if (!group)
         return;
     group = trim(group + strlen("scheduling group "));
+    char *stop = strstr(group, ". ");
+    if (stop)
+        *stop = '\0';
     if (ends_with(group, "."))
         group[strlen(group) - 1] = '\0';
     line->group = group;

@@ -41,28 +41,42 @@ static void settle(struct stall_log *log, struct open_stall *open)
     open->stall.count = 0;
 }
 
+/* A trace stops short of the callers in a library that has no unwind table, wherever the task is in it. */
+static bool given_up_in_one_library(const struct stacks *stacks, const struct stack *a, const struct stack *b)
+{
+    const uint32_t module = stacks->locations.items[a->locations[a->depth - 1]].module;
+    return module == stacks->locations.items[b->locations[b->depth - 1]].module && *stacks->modules.items[module].path;
+}
+
 /* The task moves on between two reports, but stays under the same callers. */
 static bool could_be_one_task(const struct stall_log *log, uint32_t first, uint32_t second)
 {
     const struct stack *a = stacks_get(&log->stacks, first);
     const struct stack *b = stacks_get(&log->stacks, second);
     const uint32_t shorter = a->depth < b->depth ? a->depth : b->depth;
+    /* The log may end within a trace. */
+    if (memcmp(a->locations, b->locations, shorter * sizeof *a->locations) == 0)
+        return true;
     uint32_t shared = 0;
     while (shared < shorter && a->locations[a->depth - 1 - shared] == b->locations[b->depth - 1 - shared])
         shared++;
     /* Deep traces are cut at the root, and then share nothing there. */
     const uint32_t cut_depth = 64;
-    return shared * 3 >= shorter || shared >= 5 || a->depth >= cut_depth || b->depth >= cut_depth || log->cut;
+    return shared * 3 >= shorter || shared >= 5 || a->depth >= cut_depth || b->depth >= cut_depth || log->cut ||
+           (!shared && given_up_in_one_library(&log->stacks, a, b));
 }
 
 static bool continues(const struct stall_log *log, const struct open_stall *earlier, const struct open_stall *later)
 {
+    if (earlier->stall.count != 1 || later->stall.count != 1)
+        return false;
     const double growth = (double)later->stall.max_ms / (double)earlier->stall.max_ms;
     const int64_t apart = (later->second_of_day - earlier->second_of_day + SECONDS_PER_DAY) % SECONDS_PER_DAY;
     const bool in_time =
         earlier->second_of_day < 0 || later->second_of_day < 0 || apart <= (int64_t)(later->stall.max_ms / 1000) + 2;
-    return earlier->stall.count == 1 && later->stall.count == 1 && later->stall.shard >= 0 && growth >= LEAST_GROWTH &&
-           growth <= MOST_GROWTH && in_time && (earlier->stall.group == later->stall.group || !*later->stall.group) &&
+    const bool same_group = earlier->stall.group == later->stall.group || !*later->stall.group ||
+                            (log->cut && after_prefix(earlier->stall.group, later->stall.group));
+    return later->stall.shard >= 0 && growth >= LEAST_GROWTH && growth <= MOST_GROWTH && in_time && same_group &&
            could_be_one_task(log, earlier->stall.stack, later->stall.stack);
 }
 
@@ -79,6 +93,18 @@ static uint32_t complete_trace(struct stall_log *log, const struct stack *start)
     return stacks_add(&log->stacks, start);
 }
 
+/* A last line that was cut before its shard must not count a stall twice, so it is the shard's that it would continue.
+ */
+static int32_t guess_shard(const struct stall_log *log, struct open_stall report)
+{
+    array_each (open, &log->open) {
+        report.stall.shard = open->stall.shard;
+        if (continues(log, open, &report))
+            return report.stall.shard;
+    }
+    return -1;
+}
+
 static void end_report(struct stall_log *log)
 {
     if (!log->reading)
@@ -87,6 +113,8 @@ static void end_report(struct stall_log *log)
     struct open_stall *report = &log->report;
     report->stall.stack =
         log->cut ? complete_trace(log, &log->trace.stack) : stacks_add(&log->stacks, &log->trace.stack);
+    if (log->cut && report->stall.shard < 0 && report->stall.stack != NO_INDEX)
+        report->stall.shard = guess_shard(log, *report);
     const uint64_t key = key_of_pair((uint32_t)log->report_pid, (uint32_t)report->stall.shard);
     if (map_get(&log->open_by_shard, key) == NO_INDEX && array_add(&log->open, (struct open_stall){ 0 }))
         map_put(&log->open_by_shard, key, log->open.count - 1);

@@ -21,13 +21,15 @@ struct open_stall {
     uint64_t seen_ns;
 };
 
-/* A zeroed one is empty; the first three members may be set. */
+/* A zeroed one is empty; the first four members may be set. */
 struct stall_log {
     hwloc_const_bitmap_t shards;                                    /* the only ones that count */
     void (*on_stall)(void *context, const struct stall_set *stall); /* hears of each as it is settled */
     void *context;
+    bool abandoned; /* tells the reader that the rest is not wanted */
 
     uint64_t reports, stalls, total_ms, suppressed, journal_gaps;
+    uint64_t cut_files; /* gzip files that end early; the reader counts them */
     string_array build_ids;
     struct stacks stacks; /* not named, and with the detector's own frames */
     ARRAY(struct stall_set) sets;
