@@ -10,7 +10,7 @@ struct style {
 };
 
 /* A line for each function at the location, or an object for each added to `frames` if that is not NULL. */
-void show_location(const struct style *style, const struct stacks *stacks, uint32_t location, json_t *frames);
+void show_location(const struct style *style, const struct stacks *stacks, uint32_t index, json_t *frames);
 
 /* One stall, as it comes. */
 void print_stall(const struct stacks *stacks, const struct stall_set *stall, uint32_t stack);

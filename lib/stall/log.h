@@ -45,9 +45,9 @@ struct stall_log {
     struct open_stall report;
     int32_t report_pid;
     unsigned strangers;
-    union stack_buffer trace;
     uint32_t latest_open; /* plus one */
     bool exhausted;
+    union stack_buffer trace; /* last, since it holds a flexible array */
 };
 
 /* Takes any piece of a log. */
