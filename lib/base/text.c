@@ -101,7 +101,10 @@ void text_add_escaped(struct text *text, const char *string, enum escape escape)
 {
     for (const unsigned char *next = (const unsigned char *)string; *next;) {
         uint32_t code;
-        const size_t length = decode_utf8(next, &code);
+        size_t length = decode_utf8(next, &code);
+        /* Plain ASCII goes a run at a time. */
+        while (length && code >= ' ' && code < 0x7f && next[length] >= ' ' && next[length] < 0x7f)
+            length++;
         if (!length || (escape == ESCAPE_CONTROL && is_control(code))) {
             text_add(text, "\\x%02x", *next++);
         } else {

@@ -161,9 +161,12 @@ static void look_for_shards(struct accounting *accounting)
         adopt_roles(accounting, accounting->sharded_pid);
         return;
     }
-    array_each (thread, &observation->threads)
-        if (!accounting->sharded_pid && thread->tid == thread->pid && adopt_roles(accounting, thread->pid))
+    int32_t tried = 0;
+    array_each (thread, &observation->threads) {
+        if (!accounting->sharded_pid && thread->pid != tried && adopt_roles(accounting, thread->pid))
             accounting->sharded_pid = thread->pid;
+        tried = thread->pid;
+    }
 }
 
 bool accounting_skip_gap(struct accounting *accounting)

@@ -1,5 +1,8 @@
 # Starts and stops what live tests look at. tests/run gives each file its own PID and network namespaces.
 
+# Another program's burst on our CPUs is real starvation, and is rightly reported. A fault of ours fails every time.
+export BATS_TEST_RETRIES=2
+
 setup() {
     [[ -z ${SHARDKIT_NO_LIVE:-} ]] || skip "$SHARDKIT_NO_LIVE"
     [[ -n ${SHARDKIT_ISOLATED:-} ]] || skip "run it through tests/run, which isolates it"

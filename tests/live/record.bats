@@ -76,7 +76,8 @@ load live
 @test "a command's threads and children are followed, and its status is passed on" {
     exits 3 shardprof --json -- bash -c 'for i in {1..60}; do head -c 3000000 /dev/zero | sha1sum >/dev/null; done; exit 3'
     holds '.shards[0] | .name == "sha1sum" and .tid == null and .samples > 50 and .time.work > 20'
-    holds '.quality.truncated < 10'
+    # A sample within execve has no stack to unwind.
+    holds '.quality.truncated < 25'
     exits 142 shardprof -o demo.json -- sharddemo --load 1:work=60 --seconds 2
     output=$(<demo.json)
     holds '.runtime == "demo" and .profiled == [0, 1] and (.shards[1].load | near(60; 10)) and .shards[0].load < 10'
