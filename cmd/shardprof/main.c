@@ -52,7 +52,7 @@ static int dispatch(struct request *request, const struct command *command, uint
             request->operand_count--;
             break;
         }
-    if (request->operand_count && !subcommand->takes_files)
+    if (request->operands && request->operand_count && !subcommand->takes_files)
         return trouble("'%s' is not a subcommand or an option; name a process with -n NAME, read a file with 'report', "
                        "or put a command after '--'",
                        request->operands[0]);

@@ -78,7 +78,7 @@ static int choose_event(struct plan *plan, sk_error *error)
 static int check_debug_file(const struct plan *plan, const sk_target *target, sk_error *error)
 {
     /* A program that we launch has not been loaded yet. */
-    if (!plan->extras.debug.file || plan->extras.release)
+    if ((!plan->extras.debug.file && !plan->extras.debug.directory) || plan->extras.release)
         return 0;
     scoped(module_set_free) struct module_set modules = { 0 };
     scoped(space_clear) struct space space = { .modules = &modules, .host = target->host, .pid = target->pid };

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "host/regular_file.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -21,6 +22,19 @@ static void read_build_id(int fd, char build_id[BUILD_ID_BYTES])
     elf_end(elf);
 }
 
+/* A stripped copy has the right build ID too. */
+static bool has_names(int fd)
+{
+    static const char *const sections[] = { ".symtab", ".debug_info", ".debug_str", ".gnu_debugdata" };
+    Elf *elf = elf_file_begin(fd);
+    GElf_Shdr header;
+    bool found = false;
+    for (size_t i = 0; elf && i < COUNT_OF(sections); i++)
+        found = found || elf_file_section(elf, sections[i], &header);
+    elf_end(elf);
+    return found;
+}
+
 PRINTF_LIKE(3) static int open_matching(int root_fd, const char *build_id, const char *format, ...)
 {
     char path[PATH_MAX];
@@ -31,7 +45,7 @@ PRINTF_LIKE(3) static int open_matching(int root_fd, const char *build_id, const
     const int fd = open_regular(root_fd, path);
     char found[BUILD_ID_BYTES];
     read_build_id(fd, found);
-    if (equal(found, build_id))
+    if (equal(found, build_id) && has_names(fd))
         return fd;
     release_fd(&fd);
     return -1;
@@ -64,6 +78,11 @@ static int search_given(const struct debug_search *search, const char *module_pa
                                   module_path };
     for (size_t i = 0; fd < 0 && i < 2 * COUNT_OF(names); i++)
         fd = open_matching(AT_FDCWD, build_id, "%s/%s%s", search->directory, names[i / 2], i % 2 ? "" : ".debug");
+    DIR *directory = fd < 0 ? opendir(search->directory) : NULL;
+    for (const struct dirent *entry; directory && fd < 0 && (entry = readdir(directory));)
+        fd = open_matching(AT_FDCWD, build_id, "%s/%s", search->directory, entry->d_name);
+    if (directory)
+        closedir(directory);
     return fd;
 }
 
@@ -104,6 +123,9 @@ int debug_file_build_id(const char *path, char build_id[BUILD_ID_BYTES], sk_erro
     if (fd < 0)
         return fail_errno(error, "cannot read the debug file %s", path);
     read_build_id(fd, build_id);
+    if (*build_id && !has_names(fd))
+        return fail(error, SK_BAD_INPUT,
+                    "%s is stripped, and has no names to give; use the file from the debug package", path);
     return *build_id
                ? 0
                : fail(error, SK_BAD_INPUT,

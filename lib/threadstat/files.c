@@ -152,9 +152,10 @@ static struct entry *open_entry(const struct traced_thread *thread, int64_t argu
     const uint32_t index = map_get(&tracer->entry_by_descriptor, key);
     if (tracer->entries.items && index != NO_INDEX && !tracer->entries.items[index].closed)
         return &tracer->entries.items[index];
-    if (!create || fresh.usage.fd < 0 || !array_add(&tracer->entries, fresh) ||
-        !map_put(&tracer->entry_by_descriptor, key, tracer->entries.count - 1))
+    if (!create || fresh.usage.fd < 0 || !array_reserve(&tracer->entries, 1) || !tracer->entries.items ||
+        !map_put(&tracer->entry_by_descriptor, key, tracer->entries.count))
         return NULL;
+    tracer->entries.items[tracer->entries.count++] = fresh;
     return array_last(&tracer->entries);
 }
 

@@ -98,6 +98,9 @@ split_debug_file() {
     rm program
     exits 0 shardprof report run.shardprof --debug-file program.dbg --json
     holds '.shards[0].top[0] | .function == "inlined_step" and (.callers | startswith("inner <- outer"))'
+    exits 0 shardprof report run.shardprof --debug-dir . --json
+    holds '.shards[0].top[0].function == "inlined_step"'
+    refuses "debug folder" shardprof report run.shardprof --debug-dir absent
 }
 
 @test "debug files are found by option, build ID, debuglink and, only when asked, debuginfod" {
@@ -111,6 +114,8 @@ split_debug_file() {
     hot_in "inlined_step <- inner" --debug-file program.dbg
     hot_in "inlined_step <- inner" --debug-dir tree
     hot_in "inlined_step <- inner" --debuginfod
+    refuses "is stripped" shardprof -p "$PID" --debug-file program
+    refuses "debug folder" shardprof -p "$PID" --debug-dir absent
     build other gcc -O1
     refuses "$(readelf -n other | awk '/Build ID/ { print $3 }')" shardprof -p "$PID" --debug-file other
     stop_all
