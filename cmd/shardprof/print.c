@@ -200,7 +200,8 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
         return;
     putchar('\n');
     print_line("%c%s, %" PRIu64 " sample%s%s:", toupper(*label), label + 1, shard->samples, plural(shard->samples),
-               with_polling || report->ledger->method == METHOD_NONE ? "" : ", polling left out");
+               with_polling || shard->method == METHOD_NONE || shard->method == METHOD_COUNTERS ? ""
+                                                                                                : ", polling left out");
     size_t shown = 0;
     array_each (function, &shard->functions) {
         if (!(report->shown_states >> function->state & 1) || shown == FUNCTIONS_SHOWN ||

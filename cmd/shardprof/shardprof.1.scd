@@ -216,7 +216,9 @@ mode: its system time then counts as unknown, and rivals are not named.
 # EXIT STATUS
 
 0 when done, even if a witness was missing; 1 as *--fail-on* says; 2 when
-nothing could be measured or the file could not be written.
+nothing could be measured or the file could not be written. *watch* exits with
+the highest status of its recordings. SIGTERM and SIGHUP end a run as Ctrl-C
+does.
 
 # EXAMPLES
 

@@ -150,4 +150,6 @@ split_debug_file() {
     holds ".shards[1] | .top[0].function == \"sharddemo+0x$hot\" and ([.top[].percent] | add) < .load + 5"
     exits 0 shardprof -d 1 -s 1 --json
     holds '.shards[1] | .method == "counters" and (.load | near(60; 10))'
+    exits 0 shardprof -d 1 -s 1
+    [[ $output == *"hot functions include both"* && $output != *"polling left out"* ]]
 }
