@@ -8,6 +8,7 @@ BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
+SYSCONFDIR ?= /etc
 BUILD ?= build
 
 CFLAGS ?= -O2 -g
@@ -17,8 +18,8 @@ PKG_CONFIG ?= pkg-config
 REQUIRES := hwloc numa libdw libelf libcurl jansson inih zlib
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wno-unknown-warning-option -Wno-format-truncation
-COMPILE = -std=gnu11 -D_GNU_SOURCE -DSHARDKIT_VERSION='"$(VERSION)"' -Ilib -Ilib/include -Icmd -I$(BUILD)/generated \
-	$(PACKAGE_CFLAGS) $(CPPFLAGS)
+COMPILE = -std=gnu11 -D_GNU_SOURCE -DSHARDKIT_VERSION='"$(VERSION)"' -DSHARDKIT_SYSCONFDIR='"$(SYSCONFDIR)"' \
+	-Ilib -Ilib/include -Icmd -I$(BUILD)/generated $(PACKAGE_CFLAGS) $(CPPFLAGS)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(REQUIRES) 2>/dev/null))
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--as-needed -Wl,-z,relro,-z,now
 LIBS := $(shell $(PKG_CONFIG) --libs $(REQUIRES) 2>/dev/null) -liberty -lm -pthread
@@ -28,6 +29,7 @@ COMMANDS := $(notdir $(wildcard cmd/shard*))
 LIBRARY_OBJECTS := $(call objects,lib/*/*.c lib/*/*/*.c)
 GENERATED := $(BUILD)/generated/runtimes.inc $(BUILD)/generated/syscalls.inc \
 	$(BUILD)/generated/page.html.inc $(BUILD)/generated/page.js.inc
+DESCRIPTIONS := $(sort $(wildcard integrations/runtimes/*.ini)) integrations/demo/demo.ini
 INTERNAL := $(BUILD)/obj/libinternal.a
 SHARED := libshardkit.so.$(VERSION)
 PROGRAMS := $(COMMANDS:%=$(BUILD)/bin/%) $(BUILD)/bin/sharddemo
@@ -55,7 +57,7 @@ $(BUILD)/generated/page.%.inc: lib/format/page.%
 	$(AS_C_STRING) $< > $@
 
 # The descriptions become C strings. The folder is a prerequisite so that removing one counts too.
-$(BUILD)/generated/runtimes.inc: $(sort $(wildcard integrations/runtimes/*.ini)) integrations/demo/demo.ini integrations/runtimes
+$(BUILD)/generated/runtimes.inc: $(DESCRIPTIONS) integrations/runtimes
 	@mkdir -p $(@D)
 	for file in $(filter %.ini,$^); do \
 		echo "{ \"$${file##*/}\","; $(AS_C_STRING) "$$file"; echo '},'; \
@@ -101,6 +103,7 @@ install: all
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" lib/include/shardkit.h
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(MANUALS)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/systemd/system" integrations/systemd/shardprof-watch.service
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/shardkit" integrations/prometheus/shardkit.rules.yml $(DESCRIPTIONS)
 	sed 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|; s|@REQUIRES@|$(REQUIRES)|' \
 		lib/include/shardkit.pc.in > $(BUILD)/shardkit.pc
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)/pkgconfig" $(BUILD)/shardkit.pc
@@ -109,6 +112,7 @@ uninstall:
 	rm -f $(COMMANDS:%="$(DESTDIR)$(BINDIR)/%") $(COMMANDS:%="$(DESTDIR)$(MANDIR)/man1/%.1") "$(DESTDIR)$(LIBDIR)"/libshardkit.* \
 		"$(DESTDIR)$(INCLUDEDIR)/shardkit.h" "$(DESTDIR)$(LIBDIR)/pkgconfig/shardkit.pc" \
 		"$(DESTDIR)$(PREFIX)/lib/systemd/system/shardprof-watch.service"
+	rm -rf "$(DESTDIR)$(PREFIX)/share/shardkit"
 
 # A second make, because this one asked pkg-config before the packages were there.
 demo:

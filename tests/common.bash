@@ -18,6 +18,8 @@ refuses() {
 
 # The last command's JSON must make the jq filter true.
 holds() {
+    # jq 1.6 succeeds on empty input.
+    [[ -n $output ]] || return
     jq -e "def near(\$to; \$by): . != null and (. - \$to | fabs) <= \$by;
            def finding(\$id): first(.findings[] | select(.id == \$id)) // null;
            def warnings: [.findings[] | select(.severity != \"note\") | .id] | unique;

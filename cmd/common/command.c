@@ -1,5 +1,7 @@
 #include "common/command.h"
 
+#include "metrics/places.h"
+
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/resource.h>
@@ -64,9 +66,29 @@ sk_targets *find_targets(const struct selection *selection)
     return targets;
 }
 
+static void keep_server(sk_targets *targets, const char *choice)
+{
+    sk_target **server = NULL;
+    array_each (target, &targets->found)
+        if (places_include(*target, choice)) {
+            if (server)
+                return;
+            server = target;
+        }
+    if (!server)
+        return;
+    sk_target *kept = take(*server);
+    array_each (target, &targets->found)
+        target_free(*target);
+    targets->found.items[0] = kept;
+    targets->found.count = 1;
+}
+
 sk_targets *find_one_target(const struct selection *selection)
 {
     scoped(targets_free_scoped) sk_targets *targets = find_targets(selection);
+    if (targets && targets->found.count > 1 && selection->access.choice)
+        keep_server(targets, selection->access.choice);
     if (!targets || targets->found.count == 1)
         return take(targets);
     scoped_text struct text list = { 0 };

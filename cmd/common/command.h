@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/json.h"
+#include "metrics/access.h"
 #include "runtime/find.h"
 
 enum exit_status {
@@ -40,7 +41,8 @@ struct command {
 
 /* The options that say which process is meant. */
 struct selection {
-    const char *name, *runtime, *sysroot, *shards, *metrics;
+    const char *name, *runtime, *sysroot, *shards;
+    struct access access;
     uint32_t pid;
     bool json;
     struct transcript *transcript; /* or NULL */
@@ -52,7 +54,12 @@ struct selection {
     { 'p', "pid", "PID", OPTION_COUNT, &(selection)->pid, "the process, by its id" }
 #define SHARDS_OPTION(selection) { 's', "shard", "LIST", OPTION_TEXT, &(selection)->shards, "only these shards, such as 0 or 2,4-7" }
 #define RUNTIME_OPTION(selection) { 0, "runtime", "NAME|FILE", OPTION_TEXT, &(selection)->runtime, "use this runtime description instead of detecting one" }
-#define METRICS_OPTION(selection) { 0, "metrics", "URL|none", OPTION_TEXT, &(selection)->metrics, "where the application's metrics are, instead of looking" }
+#define METRICS_OPTIONS(selection) \
+    { 0, "metrics", "URL|none", OPTION_TEXT, &(selection)->access.choice, "the application's metrics or their socket, instead of looking" }, \
+    { 0, "cacert", "FILE", OPTION_TEXT, &(selection)->access.ca_file, "use HTTPS, and trust this authority" }, \
+    { 0, "cert", "FILE", OPTION_TEXT, &(selection)->access.certificate_file, "use HTTPS, with this client certificate" }, \
+    { 0, "key", "FILE", OPTION_TEXT, &(selection)->access.key_file, "that certificate's key, if it is not in the same file" }, \
+    { 0, "credentials", "FILE", OPTION_TEXT, &(selection)->access.credentials_file, "log in with this file's USER:PASSWORD or bearer token" }
 #define SYSROOT_OPTION(selection) { 0, "sysroot", "DIR", OPTION_TEXT, &(selection)->sysroot, "read proc/ and sys/ from a saved tree" }
 #define TOPOLOGY_OPTION(path) { 0, "topology", "FILE.xml", OPTION_TEXT, path, "use this hwloc topology instead of the machine's" }
 #define DEBUG_OPTIONS(search) \
@@ -84,7 +91,8 @@ PRINTF_LIKE(1) void print_line(const char *format, ...);
 /* Prints the document and releases it. Returns an exit status. */
 int print_json(json_t *document);
 
-/* These remark on a failure and return NULL. The second also fails when several processes match. */
+/* These remark on a failure and return NULL. The second also fails when several processes match,
+ * unless just one of them serves the metrics that the user named. */
 sk_targets *find_targets(const struct selection *selection);
 sk_targets *find_one_target(const struct selection *selection);
 

@@ -9,7 +9,7 @@ struct listing {
 
 static void add_thread(struct listing *listing, const sk_target *target, const struct target_thread *thread)
 {
-    scoped_cpus hwloc_bitmap_t cpus = task_read_affinity(target->host, target->pid, thread->tid);
+    scoped_cpus hwloc_bitmap_t cpus = task_read_affinity(target->host, thread->pid, thread->tid);
     scoped_text struct text list = { 0 };
     scoped_text struct text mask = { 0 };
     const int32_t shard = thread->role == ROLE_SHARD ? thread->shard : -1;
@@ -17,12 +17,12 @@ static void add_thread(struct listing *listing, const sk_target *target, const s
         return;
     if (listing->threads) {
         json_array_append_new(listing->threads,
-                              json_pack("{si si so so so so}", "pid", target->pid, "tid", thread->tid, "name",
+                              json_pack("{si si so so so so}", "pid", thread->pid, "tid", thread->tid, "name",
                                         json_text(thread->name), "shard", json_from(shard, 0), "cpus", json_cpus(cpus),
                                         "mask", json_text(cpus_format_mask(&mask, cpus))));
         return;
     }
-    table_id(&listing->table, target->pid);
+    table_id(&listing->table, thread->pid);
     table_id(&listing->table, thread->tid);
     table_cell(&listing->table, "%s", thread->name);
     table_cell(&listing->table, shard < 0 ? "-" : "%d", shard);

@@ -18,10 +18,10 @@ static void print_lines(const struct view *view)
         printf("shard: %d, cpu: %s\n", thread->shard, cpus_format(&list, thread->cpus, CPUS_TASKSET));
 }
 
-static int print_table(const struct view *view, const char *metrics)
+static int print_table(const struct view *view, const struct access *access)
 {
     sk_error error;
-    scoped(observation_free_scoped) struct observation *observation = observe_gauges(view->target, metrics, &error);
+    scoped(observation_free_scoped) struct observation *observation = observe_gauges(view->target, access, &error);
     if (!observation)
         return trouble("%s", error.message);
     struct table table = { 0 };
@@ -55,7 +55,7 @@ static json_t *view_json(const struct view *view)
     view_each (thread, view) {
         const struct place place = topology_place(view->topology, thread->cpus);
         json_array_append_new(shards, json_pack("{si si si so so sb so so so so}", "shard", thread->shard, "pid",
-                                                target->pid, "tid", thread->tid, "name", json_text(thread->name),
+                                                thread->pid, "tid", thread->tid, "name", json_text(thread->name),
                                                 "cpus", json_cpus(thread->cpus), "pinned", cpus_only(thread->cpus) >= 0,
                                                 "core", json_from(place.core, 0), "siblings",
                                                 place.siblings ? json_cpus(place.siblings) : json_null(), "package",
@@ -91,7 +91,7 @@ static int print_views(const struct request *request, const struct view *views, 
             print_line("process: %s, pid: %d", views[i].target->name, views[i].target->pid);
         if (!request->long_form)
             print_lines(&views[i]);
-        else if (print_table(&views[i], request->selection.metrics) != EXIT_DONE)
+        else if (print_table(&views[i], &request->selection.access) != EXIT_DONE)
             return EXIT_TROUBLE;
     }
     return EXIT_DONE;
@@ -137,7 +137,7 @@ int main(int argc, char **argv)
           "draw packages, nodes and cores with their shards and busy IRQs" },
         JSON_OPTION(&request.selection),
         RUNTIME_OPTION(&request.selection),
-        METRICS_OPTION(&request.selection),
+        METRICS_OPTIONS(&request.selection),
         SYSROOT_OPTION(&request.selection),
         TOPOLOGY_OPTION(&request.topology),
         { 0 },

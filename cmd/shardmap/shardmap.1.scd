@@ -53,6 +53,20 @@ several, the newest is mapped and the rest are named on standard error.
 *--metrics* _URL_|none
 	Where the application's metrics are, for *--long*.
 
+*--cacert* _FILE_
+	Use HTTPS, and trust only this authority. The name in the address must be one
+	that the server's certificate has.
+
+*--cert* _FILE_
+	Use HTTPS, with this client certificate in PEM form.
+
+*--key* _FILE_
+	That certificate's key, unencrypted, if it is not in the same file.
+
+*--credentials* _FILE_
+	Log in with this file's one line: USER:PASSWORD, or a bearer token. Put
+	"Bearer " before a token that has a colon.
+
 *--sysroot* _DIR_
 	Read proc/ and sys/ from a saved tree. Its topology is topology.xml there.
 

@@ -5,9 +5,9 @@
 
 /* Which options each form takes, between blanks. */
 #define VIEWING " shard pegged threshold polling class json runtime fail-on "
-#define TREES " callers callees lines output "
+#define TREES " callers callees lines explain output "
 #define SAMPLING " frequency stack-size duration "
-#define ATTACHING " name pid metrics "
+#define ATTACHING " name pid metrics cacert cert key credentials "
 #define EVENTS " event period "
 #define NAMING " debug-file debug-dir debuginfod "
 
@@ -23,7 +23,7 @@ static const struct subcommand {
     { "report", run_report, VIEWING TREES " pid from to ", true },
     { "diff", run_diff, " shard polling class json runtime pid from to against ", true },
     { "top", run_top, VIEWING SAMPLING ATTACHING EVENTS " cpu count ", false },
-    { "watch", run_watch, VIEWING SAMPLING ATTACHING " for dir output cooldown max-size count ", false },
+    { "watch", run_watch, VIEWING SAMPLING ATTACHING " for dir output cooldown max-size count textfile ", false },
 };
 
 static int read_classes(struct request *request)
@@ -98,6 +98,8 @@ int main(int argc, char **argv)
         { 0, "callees", "[=FUNCTION]", OPTION_TEXT, &request.print.callees,
           "a tree from the root, or that function, down" },
         { 0, "lines", NULL, OPTION_FLAG, &request.print.lines, "the hottest source lines" },
+        { 0, "explain", NULL, OPTION_FLAG, &request.explain,
+          "which rule classified the top stacks, and which matched none" },
         { 0, "from", "SECONDS", OPTION_MOMENT, &request.replay.from_seconds,
           "report, diff: only from this far into the file" },
         { 0, "to", "SECONDS", OPTION_SECONDS, &request.replay.to_seconds, "report, diff: only up to this far" },
@@ -108,13 +110,15 @@ int main(int argc, char **argv)
           "watch: the rest after each recording (default 5m)" },
         { 0, "max-size", "SIZE", OPTION_TEXT, &request.max_size,
           "watch: how much its recordings may take (default 100M)" },
+        { 0, "textfile", "FILE", OPTION_TEXT, &request.textfile,
+          "watch: keep this .prom file current, for node_exporter" },
         { 0, "count", "N", OPTION_COUNT, &request.count, "watch, top: exit after this many reports" },
         { 0, "fail-on", "LEVEL", OPTION_LEVEL, &request.fail_level,
           "exit with 1 on a note, warning or critical finding" },
         DEBUG_OPTIONS(&request.extras.debug),
         JSON_OPTION(&request.selection),
         RUNTIME_OPTION(&request.selection),
-        METRICS_OPTION(&request.selection),
+        METRICS_OPTIONS(&request.selection),
         { 0 },
     };
     uint64_t given = 0;
@@ -136,7 +140,11 @@ int main(int argc, char **argv)
     request.operands = argv + operand;
     request.operand_count = own_words - operand;
     request.profile.shards = request.selection.shards;
-    request.profile.metrics = request.selection.metrics;
+    request.profile.metrics = request.selection.access.choice;
+    request.profile.ca_file = request.selection.access.ca_file;
+    request.profile.certificate_file = request.selection.access.certificate_file;
+    request.profile.key_file = request.selection.access.key_file;
+    request.profile.credentials_file = request.selection.access.credentials_file;
     request.profile.flags = (request.pegged ? SK_PROFILE_HOTTEST : 0U) | (request.polling ? SK_PROFILE_POLLING : 0U);
     request.extras.period = request.period;
     request.replay.debug = request.extras.debug;

@@ -28,6 +28,14 @@ static bool has_shards(const struct ledger *ledger)
     return ledger->shards.count && ledger->shards.items[0].thread->shard >= 0;
 }
 
+static bool has_pools(const struct ledger *ledger)
+{
+    array_each (shard, &ledger->shards)
+        if (shard->thread->members)
+            return true;
+    return false;
+}
+
 static void print_heading(const struct ledger *ledger, const char *source)
 {
     const struct observation *observation = ledger->observation;
@@ -38,7 +46,10 @@ static void print_heading(const struct ledger *ledger, const char *source)
     if (observation->ns_pid != observation->pid)
         text_add(&line, ", %d in its container", observation->ns_pid);
     text_add(&line, "%s, %zu %s%s", observation->pid ? ")" : "", ledger->shards.count,
-             has_shards(ledger) ? "shard" : "busy thread", plural(ledger->shards.count));
+             has_shards(ledger)  ? "shard"
+             : has_pools(ledger) ? "row"
+                                 : "busy thread",
+             plural(ledger->shards.count));
     if (observation_is_timed(observation))
         text_add(&line, ", %.1f s", seconds_of(observation->end_ns - observation->start_ns));
     else if (observation->event)
@@ -98,7 +109,10 @@ static void print_ledger(const struct ledger *ledger, size_t most_rows)
         const struct observed_thread *thread = shard->thread;
         if (most_rows && !is_among_hottest(ledger, shard, most_rows))
             continue;
-        table_id(&table, sharded ? thread->shard : thread->tid);
+        if (thread->members)
+            table_cell(&table, "pool of %u", thread->members);
+        else
+            table_id(&table, sharded ? thread->shard : thread->tid);
         if (!sharded || !timed)
             table_cell(&table, "%s", thread->name);
         if (timed)
@@ -200,8 +214,9 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
         return;
     putchar('\n');
     print_line("%c%s, %" PRIu64 " sample%s%s:", toupper(*label), label + 1, shard->samples, plural(shard->samples),
-               with_polling || shard->method == METHOD_NONE || shard->method == METHOD_COUNTERS ? ""
-                                                                                                : ", polling left out");
+               with_polling || shard->never_spins || shard->method == METHOD_COUNTERS || shard->method == METHOD_BLIND
+                   ? ""
+                   : ", polling left out");
     size_t shown = 0;
     array_each (function, &shard->functions) {
         if (!(report->shown_states >> function->state & 1) || shown == FUNCTIONS_SHOWN ||
@@ -248,8 +263,11 @@ static void print_caveats(const struct ledger *ledger)
         print_line("No rule matches these functions, so polling was learned from an idle shard, and agrees with the "
                    "busy counter.");
     if (ledger->method == METHOD_COUNTERS)
-        print_line("No rule matches these functions, so the busy counter splits work from polling, and the hot "
-                   "functions include both.");
+        print_line("%s, so the busy counter splits work from polling, and the hot functions include both.",
+                   runtime_polls(ledger->runtime, POLLING_COUNTERS) ? "Empty and full polls run the same functions"
+                                                                    : "No rule matches these functions");
+    if (has_pools(ledger))
+        print_line("A pool's figures are the mean of its threads. One far above that mean has a row of its own.");
     array_each (share, &ledger->unnamed_modules)
         if (share->percent >= 5 * NOTABLE_PERCENT && *share->module->build_id && *share->module->path == '/')
             print_line("%.0f%% of samples are in %s, build ID %s, which has no names; see --debug-file.",

@@ -1,4 +1,5 @@
 /* Profiling now, and reporting on a file. */
+#include "shardprof/explain.h"
 #include "shardprof/request.h"
 
 #include "base/output_file.h"
@@ -23,19 +24,36 @@ int show_progress(void *context, double elapsed_seconds, double total_seconds)
     return interrupted() || launch_ended();
 }
 
-int present(const struct request *request, sk_report *report, const char *source)
+struct print_options apply_view(const struct request *request, sk_report *report)
 {
     struct print_options options = request->print;
-    options.source = source;
     options.chosen = request->profile.shards || request->profile.cpus;
     options.others = request->profile.cpus;
     report->shown_states = request->states ? request->states : report->shown_states;
+    return options;
+}
+
+static json_t *document_for(const struct request *request, const sk_report *report)
+{
+    json_t *document = profile_json(report->ledger, &report->findings, report->shown_states);
+    if (request->explain)
+        json_object_set_new(document, "explain", explanation_json(report->ledger));
+    return document;
+}
+
+int present(const struct request *request, sk_report *report, const char *source)
+{
+    struct print_options options = apply_view(request, report);
+    options.source = source;
+    options.brief = request->explain;
     array_each (line, &report->observation->remarks)
         remark("%s", *line);
     if (!request->selection.json)
         print_report(report, &options);
-    else if (print_json(profile_json(report->ledger, &report->findings, report->shown_states)) != EXIT_DONE)
+    else if (print_json(document_for(request, report)) != EXIT_DONE)
         return EXIT_TROUBLE;
+    if (request->explain && !request->selection.json)
+        print_explanation(report->ledger);
     if (report->recording_fault.status != SK_OK)
         return trouble("%s", report->recording_fault.message);
     return command_finish(findings_status(&report->findings, request->fail_level));
@@ -44,7 +62,7 @@ int present(const struct request *request, sk_report *report, const char *source
 static int present_and_save(const struct request *request, sk_report *report, const char *source)
 {
     sk_error error;
-    report->shown_states = request->states ? request->states : report->shown_states;
+    apply_view(request, report);
     /* First, because whoever reads the report may be gone. */
     const bool saved =
         !request->output || request->extras.recording ||

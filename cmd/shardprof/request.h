@@ -10,8 +10,8 @@ struct request {
     struct plan_extras extras;
     struct replay_options replay;
     struct print_options print;
-    const char *output, *classes, *against, *directory, *max_size;
-    bool pegged, polling, paused;
+    const char *output, *classes, *against, *directory, *max_size, *textfile;
+    bool pegged, polling, paused, explain;
     uint32_t period, count;
     double for_seconds, cooldown_seconds;
     int fail_level;
@@ -25,6 +25,9 @@ int run_report(struct request *request);
 int run_top(struct request *request);
 int run_watch(struct request *request);
 int run_diff(struct request *request);
+
+/* Makes the report list the functions that the request asks for, and gives the options for printing it. */
+struct print_options apply_view(const struct request *request, sk_report *report);
 
 /* Prints the remarks, then the report as text or JSON. `source` is its file, or NULL. */
 int present(const struct request *request, sk_report *report, const char *source);

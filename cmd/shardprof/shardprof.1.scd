@@ -147,6 +147,10 @@ Such a run reads no metrics and does not tell blocked time from sleep.
 *--lines*
 	Add the hottest source lines.
 
+*--explain*
+	Add which rule, by file and line, classified each profiled shard's top
+	stacks, the stacks that matched none, and the rules that matched nothing.
+
 *--from* _SECONDS_
 	For *report* and *diff*: only from this far into the file. The application's
 	counters cover the whole window, so load then comes from the samples.
@@ -169,6 +173,10 @@ Such a run reads no metrics and does not tell blocked time from sleep.
 *--max-size* _SIZE_
 	For *watch*: past this, such as the default 100M, it deletes its oldest
 	recordings. It keeps the newest, and never touches a file that it did not make.
+
+*--textfile* _FILE_
+	For *watch*: keep each shard's load, ledger and findings in this .prom file,
+	for node_exporter's textfile collector.
 
 *--count* _N_
 	For *watch* and *top*: exit after this many reports.
@@ -195,7 +203,23 @@ Such a run reads no metrics and does not tell blocked time from sleep.
 *--metrics* _URL_|none
 	Where the application's metrics are. By default shardprof tries the sockets
 	that the target itself listens on, at the ports that its flags or its
-	description name, and uses no proxy.
+	description name, and uses no proxy. HOST:PORT will do, and so will a socket's
+	path for a runtime that has one. Of several processes that match, the one that
+	listens there is taken.
+
+*--cacert* _FILE_
+	Use HTTPS, and trust only this authority. The name in the address must be one
+	that the server's certificate has.
+
+*--cert* _FILE_
+	Use HTTPS, with this client certificate in PEM form.
+
+*--key* _FILE_
+	That certificate's key, unencrypted, if it is not in the same file.
+
+*--credentials* _FILE_
+	Log in with this file's one line: USER:PASSWORD, or a bearer token. Put
+	"Bearer " before a token that has a colon.
 
 *-h*, *--help*
 	Show a summary of the options.

@@ -40,12 +40,10 @@ static bool show(void *context, sk_report *report)
 {
     struct screen *screen = context;
     const struct request *request = screen->request;
-    struct print_options options = request->print;
-    options.chosen = request->profile.shards || request->profile.cpus;
-    options.others = request->profile.cpus;
+    struct print_options options = apply_view(request, report);
     options.brief = true;
     options.most_rows = screen->on_terminal && !options.chosen ? 8 : 0;
-    report->shown_states = request->states ? request->states : report->shown_states;
+
     if (request->selection.json)
         print_json(profile_json(report->ledger, &report->findings, report->shown_states));
     else if (screen->on_terminal)

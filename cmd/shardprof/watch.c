@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "driver/watch.h"
+#include "format/textfile.h"
 
 #define DEFAULT_FOR_SECONDS 5
 #define DEFAULT_COOLDOWN_SECONDS 300
@@ -57,6 +58,8 @@ static int record(const struct request *request, const sk_target *target, const 
     }
     if (watch_trim_directory(request->directory, limit_bytes) > limit_bytes)
         remark_on_watch("one recording is larger than --max-size, and is kept all the same; raise that, or lower -d");
+    if (report && request->textfile && textfile_write(request->textfile, report->ledger, &report->findings, &error) < 0)
+        remark_on_watch(error.message);
     return report ? present(request, report, NULL) : trouble("%s", error.message);
 }
 
@@ -79,9 +82,10 @@ static sk_targets *wait_for_target(const sk_find_options *options, sk_error *err
 
 static int keep_watch(const struct request *request, uint64_t limit_bytes)
 {
-    const struct watch_options options = {
+    struct watch_options options = {
         .shards = request->profile.shards,
-        .metrics = request->profile.metrics,
+        .textfile = request->textfile,
+        .access = request->selection.access,
         .threshold = request->profile.threshold > 0 ? request->profile.threshold : DEFAULT_PEGGED_PERCENT,
         .for_seconds = request->for_seconds > 0 ? request->for_seconds : DEFAULT_FOR_SECONDS,
         .should_stop = interrupted,
@@ -107,9 +111,9 @@ static int keep_watch(const struct request *request, uint64_t limit_bytes)
         /* Bad options must not wait for the incident to show. */
         scoped(plan_free) struct plan trial = { 0 };
         const int outcome =
-            target->runtime && plan_make(&trial, target, &request->profile, &request->extras, &error) < 0
+            !attached && target->runtime && plan_make(&trial, target, &request->profile, &request->extras, &error) < 0
                 ? -1
-                : watch_until_trouble(target, &options, &reason, &error);
+                : watch_until_trouble(targets, &options, &reason, &error);
         if (outcome < 0 && !attached)
             return trouble("%s", error.message);
         attached = true;
@@ -123,8 +127,9 @@ static int keep_watch(const struct request *request, uint64_t limit_bytes)
             status = recorded > status ? recorded : status;
             if (++caught == request->count)
                 break;
-            rest_until(now_ns() + ns_of(recorded == EXIT_TROUBLE ? fmin(RETRY_SECONDS, request->cooldown_seconds)
-                                                                 : request->cooldown_seconds));
+            options.quiet_until_ns =
+                now_ns() + ns_of(recorded == EXIT_TROUBLE ? fmin(RETRY_SECONDS, request->cooldown_seconds)
+                                                          : request->cooldown_seconds);
         }
         if (find.pid && !target_is_running(target))
             find = (sk_find_options){ .name = pool_string(&remarks, target->name), .runtime = find.runtime };
@@ -143,7 +148,8 @@ int run_watch(struct request *request)
         return trouble("--max-size takes a size such as 500K, 100M or 2G, not '%s'", request->max_size);
     /* A wrong description is not worth waiting for. */
     scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(request->selection.runtime, &error);
-    if (!catalog || watch_name_file(request->directory, 0, &path, &error) < 0)
+    if (!catalog || (request->textfile && textfile_check(request->textfile, &error) < 0) ||
+        watch_name_file(request->directory, 0, &path, &error) < 0)
         return trouble("%s", error.message);
     raise_file_limit();
     catch_interrupts();

@@ -3,13 +3,17 @@
 #include "common/command.h"
 #include "common/launch.h"
 #include "driver/statistics.h"
+#include "shardstat/fleet.h"
 #include "shardstat/output.h"
 
 #define LEAST_INTERVAL_SECONDS 0.05
+#define DEFAULT_WINDOW_SECONDS 60
+#define DEFAULT_TOP 20
 
 struct request {
     struct selection selection;
     struct statistics_options statistics;
+    struct fleet_request fleet;
     uint32_t tid;
     bool machine;
     int32_t count; /* 0 for no end */
@@ -99,6 +103,19 @@ static int launch(struct request *request)
     return own_status == EXIT_DONE ? command_status : own_status;
 }
 
+static int rank_fleet(struct request *request)
+{
+    const struct statistics_options *local = &request->statistics;
+    if (request->command || request->selection.name || request->selection.pid || request->tid || request->machine ||
+        request->selection.access.choice || local->textfile || local->all_threads || local->monitor.children ||
+        local->monitor.files || local->monitor.counters)
+        return trouble("--prometheus reads no process here; drop the options that are about one, or drop it");
+    request->fleet.window_seconds =
+        request->fleet.window_seconds > 0 ? request->fleet.window_seconds : DEFAULT_WINDOW_SECONDS;
+    request->fleet.top = request->fleet.top ? request->fleet.top : DEFAULT_TOP;
+    return show_fleet(&request->fleet, &request->selection, local->seconds, request->count);
+}
+
 static int read_operands(struct request *request, int count, char **operands)
 {
     request->statistics.seconds = 1;
@@ -130,14 +147,22 @@ int main(int argc, char **argv)
           "time and bytes in read and write calls, by descriptor; slows the calls" },
         { 0, "counters", "[=LIST]", OPTION_TEXT, &monitor->counters, "count events (default " DEFAULT_COUNTERS ")" },
         { 0, "machine", NULL, OPTION_FLAG, &request.machine, "100% is all CPUs, not one" },
+        { 0, "textfile", "FILE", OPTION_TEXT, &request.statistics.textfile,
+          "also keep this .prom file current, for node_exporter" },
+        { 0, "prometheus", "URL", OPTION_TEXT, &request.fleet.url,
+          "rank the shards of all nodes that this server scrapes" },
+        { 0, "window", "SECONDS", OPTION_SECONDS, &request.fleet.window_seconds,
+          "--prometheus: the load over this long (default 1m)" },
+        { 0, "top", "N", OPTION_COUNT, &request.fleet.top, "--prometheus: how many shards to print (default 20)" },
         JSON_OPTION(&request.selection),
         RUNTIME_OPTION(&request.selection),
-        METRICS_OPTION(&request.selection),
+        METRICS_OPTIONS(&request.selection),
         { 0 },
     };
     const struct command command = {
         .usage = "shardstat [-n NAME | -p PID | -t TID] [OPTION]... [INTERVAL [COUNT]]\n"
-                 "       shardstat [OPTION]... [INTERVAL [COUNT]] -- COMMAND...",
+                 "       shardstat [OPTION]... [INTERVAL [COUNT]] -- COMMAND...\n"
+                 "       shardstat --prometheus URL [OPTION]... [INTERVAL [COUNT]]",
         .summary = "Show each shard's or thread's time as user, system, waiting and sleeping, interval after interval.",
         .options = options
     };
@@ -150,8 +175,12 @@ int main(int argc, char **argv)
     if (monitor->counters && !*monitor->counters)
         monitor->counters = DEFAULT_COUNTERS;
     request.statistics.shards = request.selection.shards;
-    request.statistics.metrics = request.selection.metrics;
+    request.statistics.access = request.selection.access;
     request.statistics.tid = (int32_t)request.tid;
+    if (request.fleet.url)
+        return rank_fleet(&request);
+    if (request.fleet.top || request.fleet.window_seconds > 0)
+        return trouble("--top and --window go with --prometheus URL; add it, or drop them");
     if (request.command)
         return launch(&request);
     if (!request.selection.name && !request.selection.pid)

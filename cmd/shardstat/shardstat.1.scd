@@ -10,6 +10,8 @@ shardstat - show each shard's or thread's time by state, interval after interval
 
 *shardstat* [_OPTION_]... [_INTERVAL_ [_COUNT_]] -- _COMMAND_...
 
+*shardstat* *--prometheus* _URL_ [_OPTION_]... [_INTERVAL_ [_COUNT_]]
+
 # DESCRIPTION
 
 Prints a row for each shard, or for each thread of any other process, every
@@ -21,7 +23,8 @@ With a _COMMAND_, it runs it, follows all its descendants until it ends, and
 exits with its status.
 
 *UTIL*, *LOAD*
-	The application's own gauge, and the rise of its busy counter.
+	The application's own gauge, and the rise of its busy counter. For a
+	program that never spins, LOAD is all but SLEEP.
 
 *USR*, *SYS*, *WAIT*, *SLEEP*
 	In user mode, in the kernel, waiting for a CPU, and the rest. They sum to
@@ -84,6 +87,22 @@ the interval. It misses children whose parent ignores SIGCHLD.
 *--machine*
 	100% is all the machine's CPUs.
 
+*--textfile* _FILE_
+	After each interval, also replace this .prom file with each shard's load,
+	ledger and findings, for node_exporter's textfile collector.
+
+*--prometheus* _URL_
+	Read no process here, and rank the shards of all the nodes that this server
+	scrapes. OTHERS is the median load of the same process's other shards. The
+	last line is the command to run on the worst node. The four options for a
+	secured endpoint apply to this server.
+
+*--window* _SECONDS_
+	With *--prometheus*: the load over this long; by default a minute.
+
+*--top* _N_
+	With *--prometheus*: how many shards to print; by default 20. JSON has all.
+
 *--json*
 	Write a line of JSON for each interval, and no summary.
 
@@ -91,7 +110,21 @@ the interval. It misses children whose parent ignores SIGCHLD.
 	Use this runtime description instead of detecting one.
 
 *--metrics* _URL_|none
-	Where the application's metrics are.
+	Where the application's metrics are: a URL, HOST:PORT or a socket's path.
+
+*--cacert* _FILE_
+	Use HTTPS, and trust only this authority. The name in the address must be one
+	that the server's certificate has.
+
+*--cert* _FILE_
+	Use HTTPS, with this client certificate in PEM form.
+
+*--key* _FILE_
+	That certificate's key, unencrypted, if it is not in the same file.
+
+*--credentials* _FILE_
+	Log in with this file's one line: USER:PASSWORD, or a bearer token. Put
+	"Bearer " before a token that has a colon.
 
 *-h*, *--help*
 	Show a summary of the options.
@@ -109,6 +142,7 @@ the interval. It misses children whose parent ignores SIGCHLD.
 shardstat 1
 shardstat -n nginx --children --files 5 1
 shardstat -- make -j8
+shardstat --prometheus http://localhost:9090
 ```
 
 # SEE ALSO

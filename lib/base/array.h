@@ -19,6 +19,7 @@
     }
 
 typedef ARRAY(int32_t) id_array;
+typedef ARRAY(uint32_t) index_array;
 typedef ARRAY(const char *) string_array;
 
 bool array_grow(void *items_variable, size_t *capacity, size_t needed, size_t item_size);

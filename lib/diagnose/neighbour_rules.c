@@ -74,11 +74,12 @@ const char *check_crowding(struct inspection *inspection, const struct placed_pr
 static bool is_accounted_for(const struct inspection *inspection, const struct placed_process *process,
                              const struct active_task *task)
 {
+    if (task->pid != process->target->pid && array_find_id(&process->family, task->pid))
+        return true;
     array_each (other, &inspection->placement->processes)
-        if (other->target->pid == task->pid)
-            array_each (thread, &other->target->threads)
-                if (thread->tid == task->tid && thread->role != ROLE_PLAIN)
-                    return other == process || (thread->cpus && cpus_only(thread->cpus) >= 0);
+        array_each (thread, &other->target->threads)
+            if (thread->tid == task->tid && thread->role != ROLE_PLAIN)
+                return other == process || (thread->cpus && cpus_only(thread->cpus) >= 0);
     return false;
 }
 
@@ -124,7 +125,7 @@ static bool is_explained(const struct inspection *inspection, const struct place
         if (finding->pid == process->target->pid &&
             (equal(finding->id, "quota") || (equal(finding->id, inspection->id) && finding->tid == thread->tid)))
             return true;
-    return shards_there > 1;
+    return shards_there > 1 || process->family.count > 1;
 }
 
 /* Tasks too brief to be seen, or outside our PID namespace, still keep the shard waiting. */

@@ -11,12 +11,14 @@ const char *check_unpinned(struct inspection *inspection, const struct placed_pr
     size_t count = 0;
     row_each (thread, target)
         count += cpus_only(thread->cpus) < 0 && is_chosen(inspection, thread);
-    if (count && process->flags.unpinned_by) {
+    const char *option = process->flags.unpinned_by;
+    if (count && (option || (target->runtime->pinning_optional && count == target->row_count))) {
         struct finding *finding =
             flag(inspection, process, NULL, SK_NOTE,
-                 tell(inspection, "the shards of %s are not pinned, as its %s asks.", name_of(inspection, process),
-                      process->flags.unpinned_by),
-                 tell(inspection, "on a machine of its own, restart it without %s", process->flags.unpinned_by));
+                 tell(inspection, "the shards of %s are not pinned, as %s.", name_of(inspection, process),
+                      option ? tell(inspection, "its %s asks", option) : "is usual for it"),
+                 option ? tell(inspection, "on a machine of its own, restart it without %s", option)
+                        : "on a machine of its own, give each shard a CPU in its settings");
         finding_add_number(finding, "shards", (double)count);
         return NULL;
     }

@@ -5,6 +5,8 @@ const char *shard_label(const struct shard_ledger *shard, struct pool *strings)
     const struct observed_thread *thread = shard->thread;
     if (thread->shard >= 0)
         return pool_format(strings, "shard %d", thread->shard);
+    if (thread->members)
+        return pool_format(strings, "pool %s (%u thread%s)", thread->name, thread->members, plural(thread->members));
     return thread->tid > 0 ? pool_format(strings, "thread %s (tid %d)", thread->name, thread->tid)
                            : pool_format(strings, "thread %s", thread->name);
 }
@@ -51,8 +53,8 @@ const char *closer_look(struct examination *exam, const char *option)
     if (observation->counts_only || observation->whole_tree || !thread->pid)
         return say(exam, "look closer with %s", option);
     if (thread->shard < 0)
-        return say(exam, "shardprof -p %d %s", thread->pid, option);
-    return say(exam, "shardprof -p %d -s %d %s", thread->pid, thread->shard, option);
+        return say(exam, "shardprof -p %d %s", observation->pid, option);
+    return say(exam, "shardprof -p %d -s %d %s", observation->pid, thread->shard, option);
 }
 
 static void (*const cause_rules[])(struct examination *exam) = {

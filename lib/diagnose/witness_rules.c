@@ -56,12 +56,18 @@ void check_confidence(struct examination *exam)
         text_join(&doubts, "; ", "%.0f%% of samples were lost", exam->ledger->lost);
         advice = "repeat the run with a lower -F";
     }
-    if (shard->unknown_samples > DOUBTFUL_SAMPLES_PERCENT &&
-        shard->unknown_samples / 100 * (shard->running - shard->hidden_system) >= NEGLIGIBLE_PERCENT) {
+    if (shard->method == METHOD_BLIND && unknown >= NEGLIGIBLE_PERCENT) {
+        text_join(&doubts, "; ",
+                  "its load cannot be told, because its empty and full polls run the same functions and there is no "
+                  "busy counter");
+        advice = "have the application count its busy time, or name its functions in a description for --runtime";
+    } else if (!runtime_polls(exam->ledger->runtime, POLLING_COUNTERS) &&
+               shard->unknown_samples > DOUBTFUL_SAMPLES_PERCENT &&
+               shard->unknown_samples / 100 * (shard->running - shard->hidden_system) >= NEGLIGIBLE_PERCENT) {
         text_join(&doubts, "; ", "%.0f%% of its samples match no rule", shard->unknown_samples);
         advice = exam->ledger->truncated > DOUBTFUL_SAMPLES_PERCENT
                      ? "repeat the run with a larger --stack-size"
-                     : "install the program's debug symbols, or add rules with --runtime FILE";
+                     : "install the program's debug symbols, or add rules: --explain shows the stacks that need one";
     }
     if (shard->hidden_system >= NEGLIGIBLE_PERCENT &&
         percent_of(shard->hidden_system, shard->running) > DOUBTFUL_SAMPLES_PERCENT) {

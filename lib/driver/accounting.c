@@ -4,6 +4,7 @@
 #include "base/number.h"
 
 #define MISSED_PERCENT 5.0
+#define OTHER_THREADS_PERCENT 50.0
 
 int accounting_add_threads(const sk_target *target, const struct plan *plan, struct observation *observation,
                            sk_error *error)
@@ -28,7 +29,7 @@ int accounting_add_threads(const sk_target *target, const struct plan *plan, str
         const bool profiled = target->runtime ? shard && cpus_has(plan->profiled, thread->shard)
                                               : !plan->cpus || hwloc_bitmap_intersects(plan->cpus, thread->cpus);
         const bool surveyed = shard && plan->surveyed && cpus_has(plan->surveyed, thread->shard);
-        const struct observed_thread added = { .pid = target->pid,
+        const struct observed_thread added = { .pid = thread->pid,
                                                .tid = thread->tid,
                                                .shard = thread->shard,
                                                .role = thread->role,
@@ -59,7 +60,9 @@ static bool read_counters(const struct host *host, const struct observed_thread 
                                           .minor_faults = stat.minor_faults,
                                           .major_faults = stat.major_faults,
                                           .user_ticks = stat.user_ticks,
-                                          .system_ticks = stat.system_ticks };
+                                          .system_ticks = stat.system_ticks,
+                                          .children_ns = counters->children_ns,
+                                          .children_wait_ns = counters->children_wait_ns };
     return true;
 }
 
@@ -69,20 +72,27 @@ static uint64_t read_process_ticks(const sk_target *target)
     return process_read_stat(target->host, target->pid, &stat) ? stat.user_ticks + stat.system_ticks : 0;
 }
 
+static void read_start(struct accounting *accounting)
+{
+    const sk_target *target = accounting->target;
+    if (!accounting->without_interrupts)
+        interrupts_read(target->host, &accounting->interrupts);
+    cpu_times_read(target->host, &accounting->cpu_times);
+    accounting->host_read_ns = now_ns();
+    accounting->process_ticks = read_process_ticks(target);
+    accounting->observation->quota.known = cgroup_read_quotas(target->host, target->pid, &accounting->quotas);
+    accounting->others_wait_ns = accounting->quotas.count ? cgroup_others_wait_ns(target->host, target->pid) : 0;
+}
+
 void accounting_open_window(struct accounting *accounting)
 {
     const sk_target *target = accounting->target;
     struct observation *observation = accounting->observation;
-    interrupts_read(target->host, &accounting->interrupts);
-    cpu_times_read(target->host, &accounting->cpu_times);
-    accounting->host_read_ns = now_ns();
-    accounting->process_ticks = read_process_ticks(target);
-    observation->quota.known = cgroup_read_quotas(target->host, target->pid, &accounting->quotas);
-    accounting->others_wait_ns = accounting->quotas.count ? cgroup_others_wait_ns(target->host, target->pid) : 0;
+    read_start(accounting);
     observation->start_ns = observation->end_ns = now_ns();
     array_each (thread, &observation->threads) {
-        read_counters(target->host, thread, &thread->before);
-        thread->after = thread->before;
+        read_counters(target->host, thread, &thread->after);
+        thread->before = thread->after;
     }
 }
 
@@ -219,15 +229,32 @@ bool accounting_extend_window(struct accounting *accounting)
     return true;
 }
 
+/* What the process's total has beyond the threads that we know. */
+static double missed_time_ns(const struct accounting *accounting)
+{
+    double missed_ns = rise(accounting->process_ticks, read_process_ticks(accounting->target)) * (double)NS_PER_TICK;
+    array_each (thread, &accounting->observation->threads)
+        if (thread->pid == accounting->target->pid)
+            missed_ns -= or_zero(rise(thread->before.run_ns, thread->after.run_ns));
+    return missed_ns > 4.0 * (double)NS_PER_TICK ? missed_ns : 0;
+}
+
+static void remark_on_other_threads(struct accounting *accounting)
+{
+    const double percent = percent_of(missed_time_ns(accounting), observation_window_ns(accounting->observation));
+    if (percent >= OTHER_THREADS_PERCENT)
+        observation_remark(accounting->observation,
+                           "threads that are not shards used %.0f%% of a CPU; 'shardstat -p %d --threads' shows them",
+                           percent, accounting->target->pid);
+}
+
 /* Threads that lived too briefly for us still count in their process's total. */
 static void add_missed_threads(struct accounting *accounting)
 {
     struct observation *observation = accounting->observation;
-    double missed_ns = rise(accounting->process_ticks, read_process_ticks(accounting->target)) * (double)NS_PER_TICK;
-    array_each (thread, &observation->threads)
-        missed_ns -= or_zero(rise(thread->before.run_ns, thread->after.run_ns));
+    const double missed_ns = missed_time_ns(accounting);
     const double percent = percent_of(missed_ns, observation_window_ns(observation));
-    if (!(percent >= MISSED_PERCENT && missed_ns > 4.0 * (double)NS_PER_TICK))
+    if (!(percent >= MISSED_PERCENT))
         return;
     observation_remark(
         observation, "threads that came and went too quickly to be sampled used %.0f%% of a CPU; shardstat counts them",
@@ -247,8 +274,8 @@ void accounting_close_window(struct accounting *accounting)
 {
     const sk_target *target = accounting->target;
     struct observation *observation = accounting->observation;
-    if (!target->runtime && accounting->counts_exited)
-        add_missed_threads(accounting);
+    if (accounting->counts_exited)
+        (target->runtime ? remark_on_other_threads : add_missed_threads)(accounting);
     if (observation->quota.throttled_ns)
         observation->quota.others_wait_ns =
             (uint64_t)or_zero(rise(accounting->others_wait_ns, cgroup_others_wait_ns(target->host, target->pid)));
@@ -256,12 +283,27 @@ void accounting_close_window(struct accounting *accounting)
     scoped(interrupts_free) struct interrupt_table interrupts = { 0 };
     const double seconds = seconds_of(now_ns() - accounting->host_read_ns);
     cpu_times_read(target->host, &times);
-    interrupts_read(target->host, &interrupts);
+    if (!accounting->without_interrupts)
+        interrupts_read(target->host, &interrupts);
     cpu_usage_between(&accounting->cpu_times, &times, seconds, &observation->cpu_usage);
     interrupts_between(&accounting->interrupts, &interrupts, seconds, &observation->interrupts);
     scoped_free char *status = host_read(target->host, NULL, "proc/%d/status", target->pid);
     if (status && field_number(status, "VmSwap:", &observation->swapped_bytes))
         observation->swapped_bytes *= 1024;
+}
+
+bool accounting_roll_window(struct accounting *accounting)
+{
+    struct observation *observation = accounting->observation;
+    observation->start_ns = observation->end_ns;
+    observation->quota.throttled_ns = 0;
+    array_each (thread, &observation->threads)
+        thread->before = thread->after;
+    if (!accounting_extend_window(accounting))
+        return false;
+    accounting_close_window(accounting);
+    read_start(accounting);
+    return true;
 }
 
 void accounting_free(struct accounting *accounting)

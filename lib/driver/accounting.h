@@ -9,13 +9,14 @@
 int accounting_add_threads(const sk_target *target, const struct plan *plan, struct observation *observation,
                            sk_error *error);
 
-/* Set the first five members, and zero the rest. */
+/* Set the first six members, and zero the rest. */
 struct accounting {
     const sk_target *target;
     struct observation *observation;
     const struct catalog *catalog; /* for a target that we launched; else NULL */
 
     bool counts_exited;          /* add a row for threads too brief to see; only for one unbroken window */
+    bool without_interrupts;     /* which take long to read on a large machine */
     const struct runtime *rules; /* the target's, which a launched one shows only later */
     int32_t sharded_pid;         /* the launched process that has the shards, once one has */
 
@@ -39,5 +40,8 @@ bool accounting_skip_gap(struct accounting *accounting);
 
 /* Adds the accounts of the whole machine, which are too long to read along the way. */
 void accounting_close_window(struct accounting *accounting);
+
+/* Makes the window run from its last end to now, with the machine's accounts. False when the target is gone. */
+bool accounting_roll_window(struct accounting *accounting);
 
 void accounting_free(struct accounting *accounting);

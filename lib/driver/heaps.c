@@ -4,11 +4,11 @@
 
 #define SAVED_PAGES "shardkit/pages/%d"
 
-static int sample(struct placed_process *process, const range_list *ranges, int32_t shard, uint64_t start, uint64_t end,
-                  sk_error *error)
+static int sample(struct placed_process *process, const range_list *ranges, int32_t pid, int32_t shard, uint64_t start,
+                  uint64_t end, sk_error *error)
 {
     scoped_array node_pages_array counts = { 0 };
-    if (pages_sample(process->target->pid, ranges, start, end, &counts, error) < 0)
+    if (pages_sample(pid, ranges, start, end, &counts, error) < 0)
         return -1;
     array_each (count, &counts)
         if (!array_add(&process->heaps, (struct heap){ .shard = shard, .where = *count }))
@@ -38,15 +38,22 @@ static int read_live(struct placed_process *process, sk_error *error)
 {
     const sk_target *target = process->target;
     scoped_array range_list ranges = { 0 };
+    if (target->runtime->worker_titles.count) {
+        row_each (thread, target)
+            if (pages_read_ranges(target->host, thread->pid, &ranges, error) < 0 ||
+                sample(process, &ranges, thread->pid, thread->shard, 0, UINT64_MAX, error) < 0)
+                return -1;
+        return 0;
+    }
     if (pages_read_ranges(target->host, target->pid, &ranges, error) < 0)
         return -1;
     const uint64_t base = find_heap_base(target, &ranges);
     if (!base)
-        return sample(process, &ranges, -1, 0, UINT64_MAX, error);
+        return sample(process, &ranges, target->pid, -1, 0, UINT64_MAX, error);
     const uint64_t spacing = UINT64_C(1) << target->runtime->heap_shard_bits;
     row_each (thread, target) {
         const uint64_t start = base + (uint64_t)thread->shard * spacing;
-        if (sample(process, &ranges, thread->shard, start, start + spacing, error) < 0)
+        if (sample(process, &ranges, target->pid, thread->shard, start, start + spacing, error) < 0)
             return -1;
     }
     return 0;

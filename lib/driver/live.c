@@ -47,7 +47,8 @@ static int narrow_to_candidates(const struct observation *observation, const sk_
     if (observation->after.outcome != SCRAPE_READ)
         plan->surveyed = take(plan->profiled);
     /* Without names, the idlest shard shows what polling looks like. */
-    else if (ledger->method > METHOD_RULES && (plan->surveyed = hwloc_bitmap_alloc()))
+    else if (ledger->method > METHOD_RULES && !runtime_polls(target->runtime, POLLING_COUNTERS) &&
+             (plan->surveyed = hwloc_bitmap_alloc()))
         hwloc_bitmap_set(plan->surveyed, (unsigned)array_last(&ledger->shards)->thread->shard);
     hwloc_bitmap_free(plan->profiled);
     plan->profiled = take(candidates);
@@ -164,9 +165,10 @@ struct repetition {
 static bool show_window(void *context, struct observation *observation)
 {
     struct repetition *repetition = context;
-    scoped_array ARRAY(bool) profiled = { 0 };
+    scoped_array ARRAY(struct observed_thread) threads = { 0 };
     array_each (thread, &observation->threads)
-        (void)array_add(&profiled, thread->profiled);
+        if (!array_add(&threads, *thread))
+            return fail_memory(&repetition->fault) == 0;
     observation->borrowed = true;
     scoped(report_free_scoped) sk_report *report =
         report_build(observation, repetition->target->rules, &repetition->plan->options, &repetition->fault);
@@ -174,9 +176,10 @@ static bool show_window(void *context, struct observation *observation)
                       repetition->show(repetition->context, report);
     report_free(take(report));
     observation->borrowed = false;
-    /* The next window may have another hottest shard. */
-    for (size_t i = 0; i < profiled.count; i++)
-        observation->threads.items[i].profiled = profiled.items[i];
+    /* The next window may have another hottest shard, and other pools. */
+    observation_keep_threads(observation, threads.count);
+    for (size_t i = 0; i < threads.count; i++)
+        observation->threads.items[i] = threads.items[i];
     return more;
 }
 

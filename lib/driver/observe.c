@@ -59,22 +59,22 @@ static bool is_slow(const struct run *run, const struct readings *readings)
 static bool scrape(struct run *run, struct readings *readings)
 {
     struct observation *observation = run->observation;
-    const struct http_limits limits = { .silence_ns = SCRAPE_SILENCE_NS,
-                                        .deadline_ns =
-                                            now_ns() + (run->interrupted ? INTERRUPTED_SCRAPE_NS : SCRAPE_LIMIT_NS),
-                                        .cancelled = run->interrupted || !run->plan ? NULL : should_stop,
-                                        .context = run };
+    const struct patience patience = { .silence_ns = SCRAPE_SILENCE_NS,
+                                       .deadline_ns =
+                                           now_ns() + (run->interrupted ? INTERRUPTED_SCRAPE_NS : SCRAPE_LIMIT_NS),
+                                       .cancelled = run->interrupted || !run->plan ? NULL : should_stop,
+                                       .context = run };
     sk_error error;
     if (!run->endpoint)
         return false;
-    if (endpoint_read(run->endpoint, &limits, &observation->strings, readings, &error) < 0) {
+    if (endpoint_read(run->endpoint, &patience, &observation->strings, readings, &error) < 0) {
         if (!run->interrupted && target_is_running(run->target))
             observation_remark(observation, "%s", error.message);
         return false;
     }
     observation->endpoint = pool_string(&observation->strings, endpoint_name(run->endpoint));
     struct readings again = { 0 };
-    if (is_slow(run, readings) && endpoint_read(run->endpoint, &limits, &observation->strings, &again, NULL) == 0) {
+    if (is_slow(run, readings) && endpoint_read(run->endpoint, &patience, &observation->strings, &again, NULL) == 0) {
         array_free(&readings->values);
         *readings = again;
     } else {
@@ -83,10 +83,10 @@ static bool scrape(struct run *run, struct readings *readings)
     return true;
 }
 
-static int find_endpoint(struct run *run, const char *metrics, sk_error *error)
+static int find_endpoint(struct run *run, struct access access, sk_error *error)
 {
     sk_error cause;
-    if (endpoint_find(run->target, metrics, &run->endpoint, &cause) == 0)
+    if (endpoint_find(run->target, &access, &run->endpoint, &cause) == 0)
         return 0;
     if (cause.status == SK_BAD_INPUT)
         return fail(error, cause.status, "%s", cause.message);
@@ -275,7 +275,7 @@ struct observation *observe(const sk_target *target, const struct plan *plan, st
                        .observer = observer,
                        .window_ns = ns_of(plan->options.seconds) };
     if (!observation || accounting_add_threads(target, plan, observation, error) < 0 ||
-        (unbroken && find_endpoint(&run, plan->options.metrics, error) < 0))
+        (unbroken && find_endpoint(&run, access_of(&plan->options), error) < 0))
         return NULL;
     scoped_cpus hwloc_bitmap_t allowed = own_affinity_get();
     run.allowed_cpus = allowed;
@@ -295,11 +295,11 @@ struct observation *observe(const sk_target *target, const struct plan *plan, st
     return result < 0 ? NULL : take(observation);
 }
 
-struct observation *observe_gauges(const sk_target *target, const char *metrics, sk_error *error)
+struct observation *observe_gauges(const sk_target *target, const struct access *access, sk_error *error)
 {
     scoped(observation_free_scoped) struct observation *observation = observation_new(error);
     struct run run = { .target = target, .observation = observation };
-    if (!observation || find_endpoint(&run, metrics, error) < 0)
+    if (!observation || find_endpoint(&run, *access, error) < 0)
         return NULL;
     scrape(&run, &observation->after);
     endpoint_free(run.endpoint);

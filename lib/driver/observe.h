@@ -3,6 +3,7 @@
 
 #include "driver/plan.h"
 #include "format/recorder.h"
+#include "metrics/access.h"
 #include "observation/observation.h"
 
 /* Set the first three members, which may all be NULL. */
@@ -21,4 +22,4 @@ struct observation *observe(const sk_target *target, const struct plan *plan, st
                             sk_error *error);
 
 /* One scrape, into the `after` readings of an observation that has nothing else. */
-struct observation *observe_gauges(const sk_target *target, const char *metrics, sk_error *error);
+struct observation *observe_gauges(const sk_target *target, const struct access *access, sk_error *error);

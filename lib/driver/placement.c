@@ -19,7 +19,7 @@ int placement_add_children(sk_targets *targets, sk_error *error)
             return fail_memory(error);
     if (!process_add_descendants(targets->host, &pids))
         return fail_errno(error, "cannot list the processes");
-    return targets_add(targets, &pids, true, error);
+    return targets_add(targets, &pids, WANT_ANY, error);
 }
 
 static void read_word(const struct host *host, char *word, size_t size, const char *path)
@@ -102,6 +102,8 @@ static void read_process(struct placement *placement, struct placed_process *pro
     if (!process->audited)
         return;
     configured_read_file(target, &process->file);
+    if (target->runtime->children_work && array_add(&process->family, target->pid))
+        process_add_descendants(target->host, &process->family);
     process->quotas_known = cgroup_read_quotas(target->host, target->pid, &process->quotas);
     scoped_free char *status = host_read(target->host, NULL, "proc/%d/status", target->pid);
     uint64_t locked_kib;
@@ -153,7 +155,7 @@ int placement_read(sk_targets *targets, size_t audited, const struct placement_o
     const struct host *host = targets->host;
     scoped_array id_array pids = { 0 };
     host_list(host, &pids, "proc");
-    if (read_machine(host, options, placement, error) < 0 || targets_add(targets, &pids, false, error) < 0)
+    if (read_machine(host, options, placement, error) < 0 || targets_add(targets, &pids, WANT_REACTORS, error) < 0)
         return -1;
     for (size_t i = 0; i < targets->found.count; i++)
         if (!array_add(&placement->processes,

@@ -80,7 +80,7 @@ int sk_target_shard(const sk_target *target, size_t index, sk_shard *shard)
         return -1;
     const struct target_thread *thread = &target->threads.items[index];
     const sk_shard own = { .shard = thread->shard,
-                           .pid = target->pid,
+                           .pid = thread->pid,
                            .tid = thread->tid,
                            .pinned = cpus_only(thread->cpus) >= 0,
                            .name = thread->name,

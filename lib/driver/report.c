@@ -62,6 +62,7 @@ static int keep_only_hottest(sk_report *report, sk_error *error)
 static int build(sk_report *report, const struct runtime *runtime, sk_error *error)
 {
     if (report->observation->strings.exhausted ||
+        (runtime && !pool_named_threads(report->observation, &runtime->pool_threads)) ||
         (report->observation->whole_tree && !pool_brief_threads(report->observation)))
         return fail_memory(error);
     if (!(report->options.threshold > 0 && report->options.threshold <= 100))

@@ -40,6 +40,7 @@ static struct ring_request request_for(const struct sampling *sampling, const st
                                                       : SURVEY_FREQUENCY_HZ,
                                   .stack_bytes = thread ? sampling->observation->stack_bytes : 0,
                                   .user_only = sampling->observation->kernel_hidden,
+                                  .with_births = thread && sampling->intake.lends_to_children,
                                   .budget_bytes = sampling->ring_budget_bytes };
 }
 
@@ -167,6 +168,10 @@ static int open_events(struct sampling *sampling, const struct plan *plan, sk_er
     array_each (thread, &observation->threads) {
         if (thread->profiled && !thread->sampled)
             give_up_on(sampling, thread, &cause);
+        if (thread->profiled && sampling->intake.lends_to_children && is_followed(sampling, thread->tid))
+            observation_remark(
+                observation,
+                "the work of its child processes is left out of the load; that takes pinned shards, and root");
         cpus_each (cpu, thread->cpus)
             if (thread->profiled)
                 watch_cpu(sampling, cpu, NULL);
@@ -182,16 +187,23 @@ static int open_events(struct sampling *sampling, const struct plan *plan, sk_er
 static int start_probes(struct sampling *sampling, sk_error *error)
 {
     const struct observation *observation = sampling->observation;
-    scoped_array id_array tids = { 0 };
-    array_each (thread, &observation->threads)
-        if (thread->sampled && thread->role == ROLE_SHARD && !array_add(&tids, thread->tid))
-            return fail_memory(error);
-    if (!tids.count || observation->event)
+    uint64_t count = 0;
+    array_each (thread, &observation->threads) {
+        sk_error cause;
+        if (!thread->sampled || thread->role != ROLE_SHARD)
+            continue;
+        if (sampler_add_process(sampling->sampler, thread->pid, &cause) < 0 && cause.status != SK_NOT_FOUND)
+            return fail(error, cause.status, "%s", cause.message);
+        if (sampler_add_probe(sampling->sampler, thread->pid, thread->tid, error) < 0)
+            return -1;
+        count++;
+    }
+    if (!count || observation->event)
         return 0;
     const uint64_t rate_hz =
-        PROBE_BUDGET_HZ / tids.count < SURVEY_FREQUENCY_HZ ? (PROBE_BUDGET_HZ / tids.count) | 1 : SURVEY_FREQUENCY_HZ;
+        PROBE_BUDGET_HZ / count < SURVEY_FREQUENCY_HZ ? (PROBE_BUDGET_HZ / count) | 1 : SURVEY_FREQUENCY_HZ;
     sampling->intake.probe_period_ns = NS_PER_SECOND / rate_hz;
-    return sampler_probe(sampling->sampler, &tids, sampling->intake.probe_period_ns, observation->stack_bytes, error);
+    return sampler_probe(sampling->sampler, sampling->intake.probe_period_ns, observation->stack_bytes, error);
 }
 
 struct sampling *sampling_start(const sk_target *target, const struct plan *plan, struct observation *observation,
@@ -205,10 +217,13 @@ struct sampling *sampling_start(const sk_target *target, const struct plan *plan
     sampling->observation = observation;
     intake_begin(&sampling->intake, target->host, &plan->extras.debug, observation);
     sampling->intake.namer.with_lines = plan->extras.with_lines;
+    sampling->intake.lends_to_children = target->runtime && target->runtime->children_work;
+    const enum reach reach = observation->whole_tree              ? REACH_ALL
+                             : sampling->intake.lends_to_children ? REACH_DESCENDANTS
+                                                                  : REACH_KNOWN;
     set_budget(sampling, plan);
     sampling->stack_cpus = allocated(hwloc_bitmap_alloc(), error);
-    sampling->sampler =
-        sampling->stack_cpus ? sampler_new(target->host, target->pid, observation->whole_tree, error) : NULL;
+    sampling->sampler = sampling->stack_cpus ? sampler_new(target->host, target->pid, reach, error) : NULL;
     if (sampling->sampler && start_probes(sampling, error) == 0 &&
         (observation->whole_tree ? follow_tree(sampling, error) : open_events(sampling, plan, error)) == 0)
         return sampling;

@@ -2,20 +2,17 @@
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "metrics/endpoint.h"
+#include "driver/vigil.h"
 
 struct statistics {
     const sk_targets *targets;
     struct statistics_options options;
     sk_target *target; /* read again when its threads change, since a program names them some time after it starts */
-    id_array tids;
+    id_array tids, workers;
     struct monitor *monitor;
-    struct endpoint *endpoint;
-    struct readings before, after;
-    struct pool group_names;
+    struct vigil vigil;
     uint64_t due_ns;
     struct interval interval;
-    sk_error metrics_trouble;
 };
 
 static int choose_threads(struct statistics *statistics, sk_error *error)
@@ -25,8 +22,10 @@ static int choose_threads(struct statistics *statistics, sk_error *error)
     scoped_cpus hwloc_bitmap_t shards = NULL;
     if (options->shards && !(shards = target_parse_shards(target, options->shards, error)))
         return -1;
-    statistics->tids.count = 0;
+    statistics->tids.count = statistics->workers.count = 0;
     array_each (thread, &target->threads) {
+        if (thread->pid != target->pid && !array_add(&statistics->workers, thread->pid))
+            return fail_memory(error);
         const bool of_shard =
             (thread->role == ROLE_SHARD || options->all_threads) && (!shards || cpus_has(shards, thread->shard));
         if ((options->tid ? thread->tid == options->tid : of_shard) && !array_add(&statistics->tids, thread->tid))
@@ -39,20 +38,26 @@ static int choose_threads(struct statistics *statistics, sk_error *error)
     return 0;
 }
 
-static void scrape(struct statistics *statistics)
+/* A scrape must end within the interval. */
+static struct patience patience_from_now(const struct statistics *statistics)
 {
-    /* After a scrape that failed, the load is reckoned from the last one that did not. */
-    if (statistics->after.outcome == SCRAPE_READ) {
-        const struct readings oldest = statistics->before;
-        statistics->before = statistics->after;
-        statistics->after = oldest;
-    }
-    /* It must end within the interval. */
     const uint64_t patience_ns = ns_of(fmin(statistics->options.seconds * 0.8, 1.5));
-    const struct http_limits limits = { .silence_ns = patience_ns, .deadline_ns = now_ns() + patience_ns + NS_PER_MS };
-    if (statistics->endpoint)
-        endpoint_read(statistics->endpoint, &limits, &statistics->group_names, &statistics->after,
-                      &statistics->metrics_trouble);
+    return (struct patience){ .silence_ns = patience_ns, .deadline_ns = now_ns() + patience_ns + NS_PER_MS };
+}
+
+static int start_vigil(struct statistics *statistics, sk_error *error)
+{
+    const struct statistics_options *options = &statistics->options;
+    const struct patience patience = patience_from_now(statistics);
+    struct vigil *vigil = &statistics->vigil;
+    /* What we launch is no reactor yet. */
+    const bool early = options->monitor.launched && !statistics->target->runtime;
+    vigil->target = statistics->target;
+    vigil->access = early ? (struct access){ 0 } : options->access;
+    vigil->shards = options->shards;
+    vigil->textfile = early ? NULL : options->textfile;
+    vigil->load_only = true;
+    return vigil_start(vigil, &patience, error);
 }
 
 static int start(struct statistics *statistics, sk_error *error)
@@ -63,17 +68,13 @@ static int start(struct statistics *statistics, sk_error *error)
         return fail(error, SK_BAD_INPUT, "a saved tree has no running process to measure; drop --sysroot");
     const sk_target *target = statistics->target =
         target_read(targets->host, targets->catalog, targets->found.items[0]->pid, true, error);
-    if (!target || choose_threads(statistics, error) < 0)
+    if (!target || choose_threads(statistics, error) < 0 || start_vigil(statistics, error) < 0)
         return -1;
-    if (!options->monitor.launched &&
-        endpoint_find(target, options->metrics, &statistics->endpoint, &statistics->metrics_trouble) < 0 &&
-        statistics->metrics_trouble.status == SK_BAD_INPUT)
-        return fail(error, SK_BAD_INPUT, "%s", statistics->metrics_trouble.message);
     struct monitor_options monitor = options->monitor;
     monitor.pid = target->pid;
+    monitor.workers = &statistics->workers;
     if (options->tid || options->shards || (target->runtime && !options->all_threads && !monitor.children))
         monitor.tids = &statistics->tids;
-    scrape(statistics);
     statistics->monitor = monitor_new(targets->host, &monitor, error);
     statistics->due_ns = now_ns();
     return statistics->monitor ? 0 : -1;
@@ -96,12 +97,10 @@ void statistics_free(struct statistics *statistics)
         return;
     interval_free(&statistics->interval);
     monitor_free(statistics->monitor);
-    endpoint_free(statistics->endpoint);
+    vigil_free(&statistics->vigil);
     target_free(statistics->target);
     array_free(&statistics->tids);
-    array_free(&statistics->before.values);
-    array_free(&statistics->after.values);
-    pool_free(&statistics->group_names);
+    array_free(&statistics->workers);
     free(statistics);
 }
 
@@ -110,19 +109,18 @@ const struct counter_list *statistics_counters(const struct statistics *statisti
     return monitor_counters(statistics->monitor);
 }
 
-static void read_target_again(struct statistics *statistics)
+static int read_target_again(struct statistics *statistics, sk_error *error)
 {
     const sk_targets *targets = statistics->targets;
-    sk_target *target = target_read(targets->host, targets->catalog, statistics->target->pid, true, NULL);
-    if (!target || target->start_ticks != statistics->target->start_ticks) {
-        target_free(target);
-        return;
-    }
+    scoped(target_free_scoped) sk_target *target =
+        target_read(targets->host, targets->catalog, statistics->target->pid, true, NULL);
+    if (!target || target->start_ticks != statistics->target->start_ticks ||
+        target_has_same_rows(target, statistics->target) || (statistics->target->runtime && !target->runtime))
+        return 0;
     target_free(statistics->target);
-    statistics->target = target;
+    statistics->target = take(target);
     choose_threads(statistics, NULL);
-    if (!statistics->endpoint && target->runtime)
-        endpoint_find(target, statistics->options.metrics, &statistics->endpoint, &statistics->metrics_trouble);
+    return start_vigil(statistics, error);
 }
 
 static int shards_first(const void *left, const void *right)
@@ -137,14 +135,17 @@ static int shards_first(const void *left, const void *right)
 
 static void add_loads(struct statistics *statistics)
 {
+    const struct observation *observation = statistics->vigil.observation;
     scoped(map_free) struct map shard_by_tid = { 0 };
     array_each (thread, &statistics->target->threads)
         if (thread->role == ROLE_SHARD)
             map_put(&shard_by_tid, (uint64_t)thread->tid, (size_t)thread->shard);
     array_each (row, &statistics->interval.rows) {
         row->shard = (int32_t)map_get(&shard_by_tid, (uint64_t)row->tid);
-        row->utilization = clamp(readings_get(&statistics->after, row->shard, METRIC_UTILIZATION, ""), 0, 100);
-        row->load = readings_share(&statistics->before, &statistics->after, row->shard, METRIC_BUSY, "");
+        row->utilization = clamp(readings_get(&observation->after, row->shard, METRIC_UTILIZATION, ""), 0, 100);
+        row->load = readings_load(&observation->before, &observation->after, row->shard);
+        if (isnan(row->load) && row->shard >= 0 && runtime_polls(statistics->target->runtime, POLLING_NEVER))
+            row->load = 100 - row->columns[COLUMN_SLEEPING];
     }
     array_sort(&statistics->interval.rows, shards_first);
 }
@@ -160,12 +161,14 @@ const struct interval *statistics_next(struct statistics *statistics, sk_error *
         monitor_wait(statistics->monitor, statistics->due_ns);
     if (monitor_next(statistics->monitor, interval, error) < 0)
         return NULL;
-    if (interval->threads_changed)
-        read_target_again(statistics);
-    scrape(statistics);
+    struct vigil *vigil = &statistics->vigil;
+    const struct patience patience = patience_from_now(statistics);
+    const bool running = vigil_advance(vigil, &patience, NULL) == 0;
+    if (running && vigil->metrics_trouble.status != SK_OK)
+        (void)array_add(&interval->remarks, pool_string(&interval->strings, vigil->metrics_trouble.message));
+    if ((running && vigil_export(vigil, error) < 0) ||
+        (interval->threads_changed && read_target_again(statistics, error) < 0))
+        return NULL;
     add_loads(statistics);
-    if (statistics->metrics_trouble.status != SK_OK && target_is_running(statistics->target))
-        (void)array_add(&interval->remarks, pool_string(&interval->strings, statistics->metrics_trouble.message));
-    statistics->metrics_trouble.status = SK_OK;
     return interval;
 }

@@ -1,15 +1,17 @@
 /* Interval after interval of a live target's threads, with the application's own load beside the kernel's figures. */
 #pragma once
 
+#include "metrics/access.h"
 #include "runtime/find.h"
 #include "threadstat/monitor.h"
 
 struct statistics_options {
-    const char *shards, *metrics;   /* as in sk_profile_options */
+    const char *shards, *textfile; /* or NULL */
+    struct access access;
     int32_t tid;                    /* only this thread, or 0 */
     bool all_threads;               /* of a reactor too */
     double seconds;                 /* between readings */
-    struct monitor_options monitor; /* all but its pid and tids */
+    struct monitor_options monitor; /* all but its pid, workers and tids */
     /* Polled while waiting; true ends the interval early. */
     bool (*should_stop)(void);
 };

@@ -2,13 +2,14 @@
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "driver/accounting.h"
+#include "driver/vigil.h"
 #include "ledger/ledger.h"
-#include "metrics/endpoint.h"
 
 #define LONGEST_INTERVAL_SECONDS 2.0
 #define SILENCE_NS (1500 * NS_PER_MS)
 #define BLOCKED_PERCENT 10.0
+/* Workers are replaced, and a reactor that is starting may not have had all its shards. */
+#define RECOUNT_INTERVAL_NS (10 * NS_PER_SECOND)
 
 /* A shard that runs this much more than it counts as busy is spinning when idle, and so has no reason to sleep. */
 #define SPINNING_POINTS 20.0
@@ -19,34 +20,16 @@ struct streak {
 };
 
 struct watcher {
-    const sk_target *target;
+    const sk_targets *targets;
     const struct watch_options *options;
-    struct observation *observation;
-    struct accounting accounting;
-    struct endpoint *endpoint;
+    struct vigil vigil;
     struct streak *streaks; /* by thread */
     uint64_t hung_since_ns;
 };
 
-static void read_counters(struct watcher *watcher)
+static struct patience patience_from_now(void)
 {
-    struct observation *observation = watcher->observation;
-    const struct readings oldest = observation->before;
-    observation->before = observation->after;
-    observation->after = oldest;
-    sk_error cause = { 0 };
-    /* A program opens its port some time after it starts. */
-    if (!watcher->endpoint &&
-        endpoint_find(watcher->target, watcher->options->metrics, &watcher->endpoint, &cause) == 0 && watcher->endpoint)
-        endpoint_want_load_only(watcher->endpoint);
-    const struct http_limits limits = { .silence_ns = SILENCE_NS, .deadline_ns = now_ns() + 3 * SILENCE_NS };
-    if (watcher->endpoint)
-        endpoint_read(watcher->endpoint, &limits, &observation->strings, &observation->after, &cause);
-    if (cause.status != SK_OK && cause.status != SK_TIMED_OUT && target_is_running(watcher->target))
-        watcher->options->remark(cause.message);
-    observation->start_ns = observation->end_ns;
-    array_each (thread, &observation->threads)
-        thread->before = thread->after;
+    return (struct patience){ .silence_ns = SILENCE_NS, .deadline_ns = now_ns() + 3 * SILENCE_NS };
 }
 
 static const char *trouble_of(const struct shard_ledger *shard, double threshold)
@@ -63,7 +46,7 @@ static const char *trouble_of(const struct shard_ledger *shard, double threshold
 /* Returns 1 once trouble has lasted. */
 static int judge(struct watcher *watcher, struct text *reason, sk_error *error)
 {
-    const struct observation *observation = watcher->observation;
+    const struct observation *observation = watcher->vigil.observation;
     const struct watch_options *options = watcher->options;
     const uint64_t for_ns = ns_of(options->for_seconds * 0.95);
     watcher->hung_since_ns = observation->after.outcome != SCRAPE_HUNG ? 0
@@ -74,7 +57,7 @@ static int judge(struct watcher *watcher, struct text *reason, sk_error *error)
                  seconds_of(observation->end_ns - watcher->hung_since_ns));
         return 1;
     }
-    scoped(ledger_free_scoped) struct ledger *ledger = ledger_build(observation, watcher->target->runtime, error);
+    scoped(ledger_free_scoped) struct ledger *ledger = ledger_build(observation, watcher->vigil.target->runtime, error);
     if (!ledger)
         return -1;
     array_each (shard, &ledger->shards) {
@@ -97,43 +80,56 @@ static int judge(struct watcher *watcher, struct text *reason, sk_error *error)
     return 0;
 }
 
+static bool has_changed(const struct watcher *watcher)
+{
+    const sk_targets *targets = watcher->targets;
+    scoped(target_free_scoped) sk_target *now =
+        target_read(targets->host, targets->catalog, watcher->vigil.target->pid, true, NULL);
+    return !now || !target_has_same_rows(now, watcher->vigil.target);
+}
+
 static int run(struct watcher *watcher, struct text *reason, sk_error *error)
 {
     const struct watch_options *options = watcher->options;
+    struct vigil *vigil = &watcher->vigil;
     const uint64_t interval_ns = ns_of(clamp(options->for_seconds / 3, 0.5, LONGEST_INTERVAL_SECONDS));
-    for (bool first = true; !options->should_stop(); first = false) {
-        read_counters(watcher);
-        if (!accounting_extend_window(&watcher->accounting))
-            return WATCH_TARGET_GONE;
-        const int verdict = first ? 0 : judge(watcher, reason, error);
+    for (uint64_t counted_ns = now_ns();;) {
+        sk_error cause = vigil->metrics_trouble;
+        if (cause.status != SK_OK && cause.status != SK_TIMED_OUT && target_is_running(vigil->target))
+            options->remark(cause.message);
+        if (!watcher->hung_since_ns && !options->should_stop())
+            sleep_until(vigil->observation->end_ns + interval_ns);
+        if (options->should_stop())
+            return WATCH_STOPPED;
+        const bool recounts = now_ns() - counted_ns >= RECOUNT_INTERVAL_NS;
+        const struct patience patience = patience_from_now();
+        if ((recounts && has_changed(watcher)) || vigil_advance(vigil, &patience, NULL) < 0)
+            return WATCH_TARGET_CHANGED;
+        counted_ns = recounts ? now_ns() : counted_ns;
+        if (vigil_export(vigil, &cause) < 0)
+            options->remark(cause.message);
+        const int verdict = now_ns() < options->quiet_until_ns ? 0 : judge(watcher, reason, error);
         if (verdict)
             return verdict < 0 ? -1 : WATCH_TRIGGERED;
-        if (!watcher->hung_since_ns)
-            sleep_until(watcher->observation->end_ns + interval_ns);
     }
-    return WATCH_STOPPED;
 }
 
-int watch_until_trouble(const sk_target *target, const struct watch_options *options, struct text *reason,
+int watch_until_trouble(const sk_targets *targets, const struct watch_options *options, struct text *reason,
                         sk_error *error)
 {
-    scoped(plan_free) struct plan plan = { 0 };
-    scoped(observation_free_scoped) struct observation *observation = observation_new(error);
-    if (!observation || target_check_reactor(target, error) < 0 ||
-        plan_make(&plan, target, &(sk_profile_options){ .shards = options->shards, .threshold = options->threshold },
-                  NULL, error) < 0)
-        return -1;
-    plan.take_samples = false;
-    if (accounting_add_threads(target, &plan, observation, error) < 0)
-        return -1;
-    scoped_free struct streak *streaks = allocated(calloc(observation->threads.count, sizeof *streaks), error);
-    struct watcher watcher = { .target = target,
+    struct watcher watcher = { .targets = targets,
                                .options = options,
-                               .observation = observation,
-                               .accounting = { .target = target, .observation = observation },
-                               .streaks = streaks };
-    const int outcome = streaks ? run(&watcher, reason, error) : -1;
-    endpoint_free(watcher.endpoint);
-    accounting_free(&watcher.accounting);
+                               .vigil = { .target = targets->found.items[0],
+                                          .access = options->access,
+                                          .shards = options->shards,
+                                          .threshold = options->threshold,
+                                          .textfile = options->textfile,
+                                          .load_only = true } };
+    const struct patience patience = patience_from_now();
+    if (target_check_reactor(watcher.vigil.target, error) == 0 && vigil_start(&watcher.vigil, &patience, error) == 0)
+        watcher.streaks = allocated(calloc(watcher.vigil.observation->threads.count, sizeof *watcher.streaks), error);
+    const int outcome = watcher.streaks ? run(&watcher, reason, error) : -1;
+    free(watcher.streaks);
+    vigil_free(&watcher.vigil);
     return outcome;
 }

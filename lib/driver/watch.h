@@ -1,24 +1,27 @@
 /* Waits, on counters alone, for a shard to be in trouble for a while. */
 #pragma once
 
-#include "driver/plan.h"
+#include "metrics/access.h"
+#include "runtime/find.h"
 
 struct watch_options {
-    const char *shards, *metrics; /* as in sk_profile_options */
+    const char *shards, *textfile; /* or NULL */
+    struct access access;
     double threshold;
     double for_seconds;
+    uint64_t quiet_until_ns; /* nothing triggers earlier */
     bool (*should_stop)(void);
     void (*remark)(const char *line);
 };
 
 enum watch_outcome {
     WATCH_TRIGGERED,
-    WATCH_TARGET_GONE,
+    WATCH_TARGET_CHANGED, /* it is gone, or has other shards now */
     WATCH_STOPPED,
 };
 
-/* Returns a watch_outcome, or -1. When triggered, `reason` says why. */
-int watch_until_trouble(const sk_target *target, const struct watch_options *options, struct text *reason,
+/* Watches the first of `targets`. Returns a watch_outcome, or -1. When triggered, `reason` says why. */
+int watch_until_trouble(const sk_targets *targets, const struct watch_options *options, struct text *reason,
                         sk_error *error);
 
 #define WATCH_MAKER "shardprof watch"

@@ -2,14 +2,10 @@
 #pragma once
 
 #include "base/cpus.h"
+#include "base/json_scoped.h"
 #include "diagnose/finding.h"
 
-#include <jansson.h>
-
 #define JSON_SCHEMA 1
-
-DEFINE_SCOPED(json_t, json_decref)
-#define scoped_json scoped(json_decref_scoped)
 
 /* null for NULL. */
 json_t *json_text(const char *text);

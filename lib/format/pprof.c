@@ -125,6 +125,7 @@ static void put_sample(struct encoder *encoder, const struct ledger *ledger, con
     put_varint(&packed, tally->count);
     if (observation_is_timed(observation))
         put_varint(&packed, (uint64_t)llround(fmax(0, (double)tally->count * shard->per_sample / 100 *
+                                                          fmax(1, shard->thread->members) *
                                                           observation_window_ns(observation))));
     put_message(&sample, SAMPLE_VALUES, &packed);
     put_numbered_label(encoder, &sample, "shard", shard->thread->shard);

@@ -64,7 +64,7 @@ static json_t *blocks_json(const struct shard_ledger *shard)
 static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger *shard, unsigned states)
 {
     const struct observed_thread *thread = shard->thread;
-    return json_pack("{so so so so so so so so so so so so so so so so ss}", "shard", json_from(thread->shard, 0),
+    return json_pack("{so so so so so so so so so so so so so so so so ss so}", "shard", json_from(thread->shard, 0),
                      "name", json_text(thread->name), "pid", json_from(thread->pid, 1), "tid",
                      json_from(thread->tid, 1), "cpus", json_cpus(thread->cpus), "samples",
                      json_from(thread->profiled && thread->sampled ? (int64_t)shard->samples : -1, 0), "utilization",
@@ -72,7 +72,7 @@ static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger
                      json_text(load_source_name(shard->load_source)), "sampled_load", json_figure(shard->sampled_load),
                      "time", time_json(ledger, shard), "top", top_json(shard, states), "groups", groups_json(shard),
                      "steal", json_figure(shard->steal), "kernel", kernel_json(shard), "blocks", blocks_json(shard),
-                     "method", method_name(shard->method));
+                     "method", method_name(shard->method), "threads", json_from(thread->members, 1));
 }
 
 static json_t *others_json(const struct ledger *ledger)

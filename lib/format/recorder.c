@@ -191,8 +191,12 @@ static json_t *runtime_json(const struct runtime *runtime)
     json_t *frames = json_array();
     array_each (rule, &runtime->frames)
         json_array_append_new(frames, fields_json(frame_rule_fields, rule));
-    return json_pack("{so so so so}", "name", json_text(runtime->name), "frames", frames, "background",
-                     json_strings(&runtime->background_groups), "wait_calls", json_strings(&runtime->wait_calls));
+    json_t *object = fields_json(runtime_fields, runtime);
+    add_list(object, "frames", frames);
+    add_list(object, "background", json_strings(&runtime->background_groups));
+    add_list(object, "wait_calls", json_strings(&runtime->wait_calls));
+    add_list(object, "pools", json_strings(&runtime->pool_threads));
+    return object;
 }
 
 static json_t *build_part(struct recorder *recorder, const struct observation *observation,

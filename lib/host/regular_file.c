@@ -9,8 +9,8 @@
 
 #define LINK_LIMIT 40
 
-/* Follows links by hand, so that neither an absolute one nor ".." leaves the root. openat2() needs Linux 5.6. */
-static int resolve_in_root(int root_fd, const char *path)
+/* Follows links by hand, because openat2() needs Linux 5.6. */
+int resolve_in_root(int root_fd, const char *path)
 {
     char rest[PATH_MAX];
     snprintf(rest, sizeof rest, "%s", path);

@@ -8,13 +8,6 @@
 #include <sched.h>
 #include <sys/stat.h>
 
-struct candidate {
-    uint64_t inode;
-    struct listener listener;
-};
-
-typedef ARRAY(struct candidate) candidate_array;
-
 /* The kernel prints an address as 32-bit words in the machine's own byte order. */
 static bool scan_address(const char **cursor, struct listener *listener, bool to_connect)
 {
@@ -48,7 +41,7 @@ struct table_row {
     uint64_t state, inode;
 };
 
-static FILE *open_table(const struct host *host, int32_t pid, const char *table)
+FILE *sockets_open_table(const struct host *host, int32_t pid, const char *table)
 {
     const int fd = host_open_file(host, "proc/%d/net/%s", pid, table);
     return fd < 0 ? NULL : fdopen(fd, "r");
@@ -71,14 +64,14 @@ static bool next_row(FILE *file, struct table_row *row, bool to_connect)
 }
 
 static bool read_table(const struct host *host, int32_t pid, const char *table, const id_array *ports,
-                       candidate_array *candidates)
+                       listener_array *candidates, struct map *candidate_by_inode)
 {
-    scoped_file FILE *file = open_table(host, pid, table);
+    scoped_file FILE *file = sockets_open_table(host, pid, table);
     /* Listeners come first, and a busy server has a great many connections after them. */
     for (struct table_row row; next_row(file, &row, true) && row.state == TCP_LISTEN;)
         array_each (port, ports)
             if (*port == row.local.port &&
-                !array_add(candidates, (struct candidate){ .inode = row.inode, .listener = row.local }))
+                (!map_put(candidate_by_inode, row.inode, candidates->count) || !array_add(candidates, row.local)))
                 return false;
     return true;
 }
@@ -94,7 +87,7 @@ static void read_names(struct socket_names *names, const struct host *host, int3
     static const char *const tables[] = { "tcp", "tcp6", "udp", "udp6" };
     names->pid = pid;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        scoped_file FILE *file = open_table(host, pid, tables[i]);
+        scoped_file FILE *file = sockets_open_table(host, pid, tables[i]);
         for (struct table_row row; next_row(file, &row, false);) {
             char name[128];
             const int length = snprintf(name, sizeof name, "%.3s %s:%u", tables[i], row.local.address, row.local.port);
@@ -122,29 +115,38 @@ void socket_names_free(struct socket_names *names)
     pool_free(&names->strings);
 }
 
+int sockets_owned(const struct host *host, int32_t pid, const struct map *index_by_inode, index_array *indexes,
+                  sk_error *error)
+{
+    scoped_array id_array descriptors = { 0 };
+    scoped(map_free) struct map seen = { 0 };
+    if (index_by_inode->count && host_list(host, &descriptors, "proc/%d/fd", pid) < 0)
+        return fail_errno(error, "cannot see which sockets are pid %d's", pid);
+    for (size_t i = 0; i < descriptors.count && seen.count < index_by_inode->count; i++) {
+        char link[64];
+        uint64_t inode;
+        host_read_link(host, link, sizeof link, "proc/%d/fd/%d", pid, descriptors.items[i]);
+        if (inode_of(link, &inode) && map_get(index_by_inode, inode) != NO_INDEX && map_get(&seen, inode) == NO_INDEX &&
+            (!map_put(&seen, inode, 0) || !array_add(indexes, map_get(index_by_inode, inode))))
+            return fail_memory(error);
+    }
+    return 0;
+}
+
 int sockets_find_listeners(const struct host *host, int32_t pid, const id_array *ports, listener_array *found,
                            sk_error *error)
 {
-    scoped_array candidate_array candidates = { 0 };
-    if (!read_table(host, pid, "tcp", ports, &candidates) || !read_table(host, pid, "tcp6", ports, &candidates))
+    scoped_array listener_array candidates = { 0 };
+    scoped(map_free) struct map candidate_by_inode = { 0 };
+    scoped_array index_array owned = { 0 };
+    if (!read_table(host, pid, "tcp", ports, &candidates, &candidate_by_inode) ||
+        !read_table(host, pid, "tcp6", ports, &candidates, &candidate_by_inode))
         return fail_memory(error);
-    scoped_array id_array descriptors = { 0 };
-    if (candidates.count && host_list(host, &descriptors, "proc/%d/fd", pid) < 0)
-        return fail_errno(error, "cannot see which sockets are pid %d's", pid);
-    for (size_t i = 0; i < descriptors.count && found->count < candidates.count; i++) {
-        char link[64];
-        host_read_link(host, link, sizeof link, "proc/%d/fd/%d", pid, descriptors.items[i]);
-        uint64_t inode;
-        if (!inode_of(link, &inode))
-            continue;
-        array_each (candidate, &candidates) {
-            if (candidate->inode != inode)
-                continue;
-            candidate->inode = 0;
-            if (!array_add(found, candidate->listener))
-                return fail_memory(error);
-        }
-    }
+    if (sockets_owned(host, pid, &candidate_by_inode, &owned, error) < 0)
+        return -1;
+    array_each (index, &owned)
+        if (*index < candidates.count && !array_add(found, candidates.items[*index]))
+            return fail_memory(error);
     return 0;
 }
 

@@ -15,6 +15,13 @@ typedef ARRAY(struct listener) listener_array;
 int sockets_find_listeners(const struct host *host, int32_t pid, const id_array *ports, listener_array *found,
                            sk_error *error);
 
+/* A table such as "tcp" of the process's network namespace, or NULL. */
+FILE *sockets_open_table(const struct host *host, int32_t pid, const char *table);
+
+/* Adds the index of each socket in the map that the process has open. */
+int sockets_owned(const struct host *host, int32_t pid, const struct map *index_by_inode, index_array *indexes,
+                  sk_error *error);
+
 /* A TCP socket in the process's network namespace, or -1 with errno set. */
 int sockets_open_beside(const struct host *host, int32_t pid, int family);
 

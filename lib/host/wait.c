@@ -4,12 +4,21 @@
 
 #include <sys/syscall.h>
 
+static const char *const names[] = {
+#include "syscalls.inc"
+};
+
 const char *syscall_name(int64_t number)
 {
-    static const char *const names[] = {
-#include "syscalls.inc"
-    };
     return number >= 0 && (uint64_t)number < COUNT_OF(names) ? names[number] : NULL;
+}
+
+bool syscall_is_known(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (names[i] && equal(names[i], name))
+            return true;
+    return false;
 }
 
 bool syscall_takes_fd(const char *name)

@@ -26,5 +26,7 @@ void task_read_wait(const struct host *host, int32_t pid, int32_t tid, struct ta
 /* NULL for a number that this build does not know. */
 const char *syscall_name(int64_t number);
 
+bool syscall_is_known(const char *name);
+
 /* Whether the call's first argument is a file descriptor. */
 bool syscall_takes_fd(const char *name);

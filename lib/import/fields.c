@@ -12,7 +12,7 @@ static const char *const outcomes[] = { [SCRAPE_NONE] = "none", [SCRAPE_READ] = 
 static const char *const metrics[METRIC_COUNT + 1] = {
     [METRIC_UTILIZATION] = "utilization", [METRIC_BUSY] = "busy", [METRIC_TASKS] = "tasks",
     [METRIC_GROUP_RUNTIME] = "group_runtime", [METRIC_GROUP_STARVED] = "group_starved",
-    [METRIC_GROUP_OVERRUN] = "group_overrun", [METRIC_STALL_REPORTS] = "stall_reports",
+    [METRIC_GROUP_OVERRUN] = "group_overrun", [METRIC_STALL_REPORTS] = "stall_reports", [METRIC_TOTAL] = "total",
 };
 
 static const struct field quota_fields[] = {
@@ -67,6 +67,8 @@ static const struct field counter_fields[] = {
     FIELD(thread_counters, major_faults, FIELD_UINT64),
     FIELD(thread_counters, user_ticks, FIELD_UINT64),
     FIELD(thread_counters, system_ticks, FIELD_UINT64),
+    FIELD(thread_counters, children_ns, FIELD_UINT64),
+    FIELD(thread_counters, children_wait_ns, FIELD_UINT64),
     { 0 },
 };
 
@@ -80,6 +82,7 @@ const struct field thread_fields[] = {
     FIELD(observed_thread, sampled, FIELD_BOOL),
     FIELD(observed_thread, profiled, FIELD_BOOL),
     FIELD(observed_thread, probes, FIELD_UINT64),
+    FIELD(observed_thread, members, FIELD_UINT32),
     WITH(observed_thread, before, FIELD_STRUCT, counter_fields),
     WITH(observed_thread, after, FIELD_STRUCT, counter_fields),
     { 0 },
@@ -140,6 +143,14 @@ const struct field reading_fields[] = {
 const struct field frame_rule_fields[] = {
     FIELD(frame_rule, pattern, FIELD_STRING),
     WITH(frame_rule, purpose, FIELD_ENUM, purposes),
+    FIELD(frame_rule, origin, FIELD_STRING),
+    { 0 },
+};
+
+const struct field runtime_fields[] = {
+    FIELD(runtime, name, FIELD_STRING),
+    WITH(runtime, polling_mode, FIELD_ENUM, polling_mode_names),
+    FIELD(runtime, unmatched_is_work, FIELD_BOOL),
     { 0 },
 };
 // clang-format on

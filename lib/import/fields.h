@@ -38,6 +38,7 @@ extern const struct field interrupt_fields[];  /* struct interrupt_rate */
 extern const struct field module_fields[];     /* struct module_info */
 extern const struct field reading_fields[];    /* struct reading */
 extern const struct field frame_rule_fields[]; /* struct frame_rule */
+extern const struct field runtime_fields[];    /* struct runtime, less its lists */
 
 /* Sets the members that `object` has, and leaves the rest. False when one is of the wrong type. */
 bool fields_read(const struct field *fields, const json_t *object, void *target, struct pool *strings);

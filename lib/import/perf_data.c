@@ -267,7 +267,9 @@ int perf_data_read(const uint8_t *bytes, size_t size, const char *file_name, con
                                               .with_stacks = true };
     describe(&importer, observation);
     scoped(host_close_scoped) struct host *host = host_open(NULL, NULL, NULL);
-    scoped(decoder_free) struct decoder decoder = { .only_pid = options->pid };
+    scoped(decoder_free) struct decoder decoder = { .reach = options->pid ? REACH_KNOWN : REACH_ALL };
+    if (options->pid)
+        decoder_space(&decoder, options->pid);
     scoped(intake_free) struct intake intake;
     expect_build_ids(&importer, &decoder.modules);
     intake_begin(&intake, NULL, &options->debug, observation);

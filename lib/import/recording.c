@@ -177,8 +177,8 @@ static bool read_samples(struct reader *reader, const json_t *columns)
 static bool read_runtime(struct recorded *recorded, const json_t *object)
 {
     runtime_free(recorded->runtime);
-    struct runtime *runtime = recorded->runtime = runtime_new(json_string_value(json_object_get(object, "name")), NULL);
-    if (!runtime || !runtime->name)
+    struct runtime *runtime = recorded->runtime = runtime_new(NULL, NULL);
+    if (!runtime || !fields_read(runtime_fields, object, runtime, &runtime->strings) || !runtime->name)
         return false;
     size_t i;
     const json_t *item;
@@ -187,7 +187,8 @@ static bool read_runtime(struct recorded *recorded, const json_t *object)
             !fields_read(frame_rule_fields, item, array_last(&runtime->frames), &runtime->strings))
             return false;
     return read_strings(json_object_get(object, "background"), &runtime->strings, &runtime->background_groups) &&
-           read_strings(json_object_get(object, "wait_calls"), &runtime->strings, &runtime->wait_calls);
+           read_strings(json_object_get(object, "wait_calls"), &runtime->strings, &runtime->wait_calls) &&
+           read_strings(json_object_get(object, "pools"), &runtime->strings, &runtime->pool_threads);
 }
 
 static bool read_part(struct reader *reader, const json_t *part)

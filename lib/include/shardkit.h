@@ -85,7 +85,7 @@ typedef struct sk_profile_options {
     size_t size;
     const char *shards;    /* a list such as "0,4-7"; by default all */
     const char *cpus;      /* only the shards that may run on these CPUs */
-    const char *metrics;   /* a URL, or "none"; by default it is discovered */
+    const char *metrics;   /* a URL, a socket's path or "none"; by default it is discovered */
     double seconds;        /* default 5 */
     double threshold;      /* the load from which a shard is pegged; default 90 */
     uint32_t frequency_hz; /* default 499 */
@@ -94,6 +94,8 @@ typedef struct sk_profile_options {
     /* Called about ten times a second. Returning nonzero ends the window early, with a report of it so far. */
     int (*progress)(void *context, double elapsed_seconds, double total_seconds);
     void *context;
+    /* For a secured endpoint: PEM files, and a file with one line, USER:PASSWORD or a bearer token. */
+    const char *ca_file, *certificate_file, *key_file, *credentials_file;
 } sk_profile_options;
 
 typedef struct sk_ledger {

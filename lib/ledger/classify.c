@@ -7,13 +7,13 @@
 struct meaning {
     const struct frame_rule *rule;
     enum kernel_frame kind;
-    const char *call;
+    const char *call, *jumped_call;
 };
 
 struct classifier {
     const struct stacks *stacks;
     const struct runtime *runtime;
-    bool knows_polling;
+    enum purpose unmatched;
     ARRAY(struct meaning) meanings;
     struct map meaning_by_name;
 };
@@ -46,7 +46,8 @@ static struct meaning meaning_of(struct classifier *classifier, const struct wal
         return classifier->meanings.items[index];
     const struct meaning meaning = { .rule = runtime_match_frame(classifier->runtime, function),
                                      .kind = walk->kernel ? kernel_frame_kind(function) : KERNEL_PLAIN,
-                                     .call = walk->kernel ? kernel_frame_call(function) : NULL };
+                                     .call = walk->kernel ? kernel_frame_call(function) : NULL,
+                                     .jumped_call = walk->kernel ? kernel_frame_jumped_call(function) : NULL };
     if (array_add(&classifier->meanings, meaning))
         map_put(&classifier->meaning_by_name, key, classifier->meanings.count - 1);
     return meaning;
@@ -99,10 +100,14 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
 {
     struct stack_class class = { .truncated = stacks_get(classifier->stacks, stack)->truncated };
     bool in_kernel = false;
+    bool in_call = false;
+    bool of_child = false;
+    const char *jumped_call = NULL;
     uint32_t depth = 0;
     for (struct walk walk = walk_begin(classifier->stacks, stack); walk_next(&walk); depth++) {
         const struct meaning meaning = meaning_of(classifier, &walk);
         in_kernel |= walk.kernel;
+        of_child = equal(walk.frame->function, CHILD_FRAME);
         class.softirq |= meaning.kind == KERNEL_SOFTIRQ;
         if (!class.function && meaning.kind != KERNEL_UNLOCK && !frame_is_plumbing(&walk)) {
             class.function = walk.frame->function;
@@ -116,14 +121,16 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
         /* A lock contended within an interrupt is still the interrupt's doing. */
         if (class.cause == CAUSE_NONE || meaning.kind == KERNEL_INTERRUPT)
             class.cause = cause_of(meaning.kind);
-        if (meaning.call)
-            class.call = meaning.call;
+        if (meaning.call || (meaning.kind == KERNEL_CALL_ENTRY && !class.call))
+            class.call = meaning.call ? meaning.call : jumped_call;
+        in_call |= class.call || meaning.kind == KERNEL_CALL_ENTRY;
+        jumped_call = meaning.jumped_call;
         if (!class.caller && !walk.kernel && !is_wrapper(&walk, class.call))
             class.caller = walk.frame->function;
     }
     /* A send runs its own softirq on the way out, which is the call's. Under an empty poll it is someone else's. */
     if (class.cause == CAUSE_NONE && class.softirq &&
-        (!class.call || (class.rule && class.rule->purpose == PURPOSE_POLLING)))
+        (!in_call || (class.rule && class.rule->purpose == PURPOSE_POLLING)))
         class.cause = CAUSE_INTERRUPT;
     if (class.cause == CAUSE_NONE && in_kernel)
         class.cause = class.call ? CAUSE_CALL : CAUSE_OTHER;
@@ -131,21 +138,36 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
         class.function = "[unknown]";
         class.unnamed = true;
     }
-    const enum purpose fallback =
-        classifier->knows_polling || (!depth && classifier->runtime) ? PURPOSE_UNKNOWN : PURPOSE_WORK;
+    if (of_child)
+        class.rule = NULL;
+    const enum purpose fallback = of_child                        ? PURPOSE_WORK
+                                  : !depth && classifier->runtime ? PURPOSE_UNKNOWN
+                                                                  : classifier->unmatched;
     class.state = state_for(class.rule ? class.rule->purpose : fallback, class.cause);
     return class;
 }
 
 struct stack_class *classify_stacks(const struct stacks *stacks, const struct runtime *runtime)
 {
+    const bool polls =
+        runtime_knows_polling(runtime) && !runtime->unmatched_is_work && !runtime_polls(runtime, POLLING_NEVER);
     struct classifier classifier = { .stacks = stacks,
                                      .runtime = runtime,
-                                     .knows_polling = runtime_knows_polling(runtime) };
+                                     .unmatched = polls ? PURPOSE_UNKNOWN : PURPOSE_WORK };
     struct stack_class *classes = calloc(stacks_count(stacks) + 1, sizeof *classes);
     for (uint32_t i = 0; classes && i < stacks_count(stacks); i++)
         classes[i] = classify(&classifier, i);
     array_free(&classifier.meanings);
     map_free(&classifier.meaning_by_name);
     return classes;
+}
+
+struct stack_class *classes_without_polling(const struct stack_class *classes, size_t count)
+{
+    struct stack_class *copy = calloc(count + 1, sizeof *copy);
+    for (size_t i = 0; copy && i < count; i++) {
+        copy[i] = classes[i];
+        copy[i].state = state_for(PURPOSE_WORK, copy[i].cause);
+    }
+    return copy;
 }

@@ -49,6 +49,9 @@ enum state state_for(enum purpose purpose, enum kernel_cause cause);
 /* Returns a class for each of the stacks, to be freed, or NULL. `runtime` may be NULL. */
 struct stack_class *classify_stacks(const struct stacks *stacks, const struct runtime *runtime);
 
+/* A copy of `count` classes, to be freed, for a thread that sleeps when idle: there, polling is part of the work. */
+struct stack_class *classes_without_polling(const struct stack_class *classes, size_t count);
+
 /* Whether the frame is the standard library's glue, which says less than its caller does. */
 bool frame_is_plumbing(const struct walk *walk);
 

@@ -2,11 +2,18 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "host/wait.h"
 
 static const struct {
     const char *pattern;
     enum kernel_frame kind;
 } frames[] = {
+    { "do_syscall_64", KERNEL_CALL_ENTRY },
+    { "x64_sys_call", KERNEL_CALL_ENTRY },
+    { "entry_SYSCALL*", KERNEL_CALL_ENTRY },
+    { "invoke_syscall", KERNEL_CALL_ENTRY },
+    { "el0_svc*", KERNEL_CALL_ENTRY },
+    { "do_el0_svc", KERNEL_CALL_ENTRY },
     { "*exc_page_fault", KERNEL_FAULT },
     { "*do_page_fault", KERNEL_FAULT },
     { "page_fault", KERNEL_FAULT },
@@ -62,4 +69,10 @@ const char *kernel_frame_call(const char *function)
             return call;
     }
     return NULL;
+}
+
+const char *kernel_frame_jumped_call(const char *function)
+{
+    const char *call = after_prefix(function, "do_") ? after_prefix(function, "do_") : after_prefix(function, "__sys_");
+    return call && syscall_is_known(call) ? call : NULL;
 }

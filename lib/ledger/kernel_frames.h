@@ -3,6 +3,7 @@
 
 enum kernel_frame {
     KERNEL_PLAIN,
+    KERNEL_CALL_ENTRY, /* of any system call */
     KERNEL_FAULT,
     KERNEL_INTERRUPT,
     KERNEL_SOFTIRQ,
@@ -14,3 +15,6 @@ enum kernel_frame kernel_frame_kind(const char *function);
 
 /* The system call that a function is the entry of, as a pointer into its name, or NULL. */
 const char *kernel_frame_call(const char *function);
+
+/* The same for a function right under KERNEL_CALL_ENTRY. A call's own entry may leave by a jump, and be in no stack. */
+const char *kernel_frame_jumped_call(const char *function);

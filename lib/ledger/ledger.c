@@ -12,6 +12,9 @@
 #define BLIND_PERCENT 50.0
 
 #define AGREEMENT_POINTS 5.0
+/* A thread that spins never sleeps. Unless we looked and saw it asleep, less than this may be a fault of measurement.
+ */
+#define SLEEPER_PERCENT 2.0
 
 const char *load_source_name(enum load_source source)
 {
@@ -23,9 +26,11 @@ const char *load_source_name(enum load_source source)
 
 const char *method_name(enum method method)
 {
-    static const char *const names[] = {
-        [METHOD_NONE] = "none", [METHOD_RULES] = "rules", [METHOD_COUNTERS] = "counters", [METHOD_LEARNED] = "learned"
-    };
+    static const char *const names[] = { [METHOD_NONE] = "none",
+                                         [METHOD_RULES] = "rules",
+                                         [METHOD_COUNTERS] = "counters",
+                                         [METHOD_LEARNED] = "learned",
+                                         [METHOD_BLIND] = "none" };
     return names[method];
 }
 
@@ -55,7 +60,9 @@ static const struct observed_thread *busiest_thread(const struct observation *ob
 {
     const struct observed_thread *busiest = NULL;
     array_each (thread, &observation->threads)
-        if (!busiest || or_zero(thread_running(observation, thread)) > or_zero(thread_running(observation, busiest)))
+        if (!busiest || busiest->role == ROLE_HELPER ||
+            (thread->role != ROLE_HELPER &&
+             or_zero(thread_running(observation, thread)) > or_zero(thread_running(observation, busiest))))
             busiest = thread;
     return busiest;
 }
@@ -68,15 +75,20 @@ static bool add_rows(struct ledger *ledger)
     size_t next = 0;
     for (uint32_t index = 0; busiest && index < observation->threads.count; index++) {
         const struct observed_thread *thread = &observation->threads.items[index];
-        struct shard_ledger row = { .thread = thread, .classes = ledger->classes, .method = ledger->method };
+        struct shard_ledger row = { .thread = thread,
+                                    .classes = ledger->classes,
+                                    .method = ledger->method,
+                                    .never_spins = ledger->method == METHOD_NONE ||
+                                                   runtime_polls(ledger->runtime, POLLING_NEVER) };
         for (; next < ledger->tallies.count && ledger->tallies.items[next].thread == index; next++) {
             if (!row.tally_count++)
                 row.tallies = &ledger->tallies.items[next];
             row.samples += ledger->tallies.items[next].count;
         }
-        const bool busy = observation_is_timed(observation)
-                              ? thread == busiest || thread_running(observation, thread) >= BUSY_THREAD_PERCENT
-                              : row.tally_count > 0;
+        const bool busy =
+            observation_is_timed(observation)
+                ? thread == busiest || thread->members || thread_running(observation, thread) >= BUSY_THREAD_PERCENT
+                : row.tally_count > 0;
         if ((sharded ? thread->role == ROLE_SHARD : busy && thread->role == ROLE_PLAIN) &&
             !array_add(&ledger->shards, row))
             return false;
@@ -162,6 +174,41 @@ static bool account_without_names(struct ledger *ledger, struct shard_ledger *sh
     return true;
 }
 
+static bool account_sleeper(struct ledger *ledger, struct shard_ledger *shard)
+{
+    if (!ledger->sleeper_classes)
+        ledger->sleeper_classes = classes_without_polling(ledger->classes, stacks_count(&ledger->observation->stacks));
+    shard->classes = ledger->sleeper_classes;
+    shard->never_spins = true;
+    return shard->classes && account_time(ledger, shard);
+}
+
+/* Goes over a shard's time again where the rules alone are not the way to split it. */
+static bool apply_method(struct ledger *ledger, struct shard_ledger *shard)
+{
+    if (runtime_polls(ledger->runtime, POLLING_OPTIONAL) &&
+        shard->time[STATE_SLEEPING] > (isnan(shard->time[STATE_BLOCKED]) ? SLEEPER_PERCENT : 0))
+        return account_sleeper(ledger, shard);
+    if (!runtime_polls(ledger->runtime, POLLING_COUNTERS))
+        return !is_blind(shard) || account_without_names(ledger, shard);
+    shard->method = isnan(shard->counter_load) ? METHOD_BLIND : METHOD_COUNTERS;
+    if (shard->method == METHOD_COUNTERS && shard->samples && !isnan(shard->time[STATE_SLEEPING]))
+        split_by_counter(shard);
+    return true;
+}
+
+/* The report's method is the weakest that a profiled shard needed. One that hardly ran needed none. */
+static enum method weakest_method(const struct ledger *ledger)
+{
+    static const enum method weakest_first[] = { METHOD_BLIND, METHOD_COUNTERS, METHOD_LEARNED };
+    for (size_t i = 0; i < COUNT_OF(weakest_first); i++)
+        array_each (shard, &ledger->shards)
+            if (shard->thread->profiled && shard->method == weakest_first[i] &&
+                (shard->method != METHOD_BLIND || isnan(shard->load)))
+                return shard->method;
+    return runtime_polls(ledger->runtime, POLLING_COUNTERS) ? METHOD_BLIND : ledger->method;
+}
+
 static bool build(struct ledger *ledger)
 {
     const struct observation *observation = ledger->observation;
@@ -176,14 +223,11 @@ static bool build(struct ledger *ledger)
         if (!account_presence(shard) || !account_time(ledger, shard))
             return false;
     array_each (shard, &ledger->shards) {
-        if ((is_blind(shard) && !account_without_names(ledger, shard)) || !account_kernel(ledger, shard) ||
-            !account_functions(ledger, shard) || !account_rivals(ledger, shard))
+        if (!apply_method(ledger, shard) || !account_kernel(ledger, shard) || !account_functions(ledger, shard) ||
+            !account_rivals(ledger, shard))
             return false;
     }
-    /* The report's method is the weakest that a profiled shard needed. */
-    array_each (shard, &ledger->shards)
-        if (shard->thread->profiled && shard->method != METHOD_RULES && ledger->method != METHOD_COUNTERS)
-            ledger->method = shard->method;
+    ledger->method = weakest_method(ledger);
     array_sort(&ledger->shards, compare_rows);
     account_quality(ledger);
     return account_others(ledger) && !ledger->strings.exhausted;
@@ -218,8 +262,24 @@ void ledger_free(struct ledger *ledger)
     array_free(&ledger->tallies);
     free(ledger->classes);
     free(ledger->learned_classes);
+    free(ledger->sleeper_classes);
     pool_free(&ledger->strings);
     free(ledger);
+}
+
+void ledger_split_unsampled(struct ledger *ledger)
+{
+    array_each (shard, &ledger->shards) {
+        if (shard->samples || isnan(shard->running) || (!shard->never_spins && isnan(shard->counter_load)))
+            continue;
+        shard->time[STATE_WORK] = shard->time[STATE_POLLING] = 0;
+        if (shard->never_spins) {
+            shard->time[STATE_WORK] = shard->running;
+            shard->time[STATE_UNKNOWN] = 0;
+        } else {
+            split_by_counter(shard);
+        }
+    }
 }
 
 const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool profiled_only)

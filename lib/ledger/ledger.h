@@ -18,6 +18,7 @@ enum method {
     METHOD_RULES,
     METHOD_COUNTERS, /* the split is the application's, and no stack is known to be either */
     METHOD_LEARNED,  /* from an idle shard */
+    METHOD_BLIND,    /* only a counter could, and there is none */
 };
 
 struct hot_function {
@@ -80,8 +81,8 @@ struct shard_ledger {
     size_t tally_count;
     const struct stack_class *classes; /* by stack, as its method has them */
     enum method method;
+    bool never_spins; /* so all its time on a CPU is load */
     uint64_t samples;
-
     double utilization, counter_load, sampled_load, load;
     enum load_source load_source;
     double most_load; /* `load`, or without one the most that it can be */
@@ -124,8 +125,8 @@ struct ledger {
     uint64_t samples;                /* of all threads */
     double lost, truncated, unnamed; /* of the samples */
 
-    struct stack_class *classes, *learned_classes; /* by stack; the second may be NULL */
-    ARRAY(struct tally) tallies;                   /* by thread */
+    struct stack_class *classes, *learned_classes, *sleeper_classes; /* by stack; the last two may be NULL */
+    ARRAY(struct tally) tallies;                                     /* by thread */
     struct pool strings;
 };
 
@@ -133,6 +134,10 @@ struct ledger {
 struct ledger *ledger_build(const struct observation *observation, const struct runtime *runtime, sk_error *error);
 void ledger_free(struct ledger *ledger);
 DEFINE_SCOPED(struct ledger, ledger_free)
+
+/* For an observation without samples: splits each shard's time on a CPU by its load, where that is known, into
+ * polling and work. The kernel's part is then within those. */
+void ledger_split_unsampled(struct ledger *ledger);
 
 /* The shard with the highest load, or NULL when none has one. */
 const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool profiled_only);

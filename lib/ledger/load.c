@@ -5,6 +5,8 @@
 
 /* With more than this much of the window unexplained, the samples say nothing useful about load. */
 #define UNKNOWN_LIMIT_PERCENT 25.0
+/* Where no sample can tell, only a shard that hardly runs has a known load. */
+#define UNTOLD_LIMIT_PERCENT 2.0
 
 /* Less than this may be no more than the witnesses' usual difference. */
 #define INFERRED_BLOCKED_PERCENT 10.0
@@ -18,11 +20,12 @@ static double sampled_load(const struct ledger *ledger, const struct shard_ledge
     const double runnable = running + or_zero(time[STATE_WAITING]) + or_zero(time[STATE_THROTTLED]);
     const double blocked = or_zero(time[STATE_BLOCKED]);
     /* Where nothing counts as polling, all time on CPU is load, whether or not we saw what it was. */
-    if (ledger->method == METHOD_NONE)
+    if (shard->never_spins)
         return clamp(blocked + runnable, 0, 100);
     const double scale = running > 0 ? runnable / running : 0;
-    if (!shard->thread->sampled || time[STATE_UNKNOWN] * scale > UNKNOWN_LIMIT_PERCENT ||
-        (running <= 0 && runnable > UNKNOWN_LIMIT_PERCENT))
+    const double limit =
+        runtime_polls(ledger->runtime, POLLING_COUNTERS) ? UNTOLD_LIMIT_PERCENT : UNKNOWN_LIMIT_PERCENT;
+    if (!shard->thread->sampled || time[STATE_UNKNOWN] * scale > limit || (running <= 0 && runnable > limit))
         return NAN;
     return clamp(blocked + (or_zero(time[STATE_WORK]) + or_zero(time[STATE_KERNEL])) * scale, 0, 100);
 }
@@ -88,7 +91,7 @@ bool account_load(const struct ledger *ledger, struct shard_ledger *shard)
     const struct observation *observation = ledger->observation;
     const int32_t number = shard->thread->shard;
     shard->utilization = gauge(observation, number);
-    shard->counter_load = readings_share(&observation->before, &observation->after, number, METRIC_BUSY, "");
+    shard->counter_load = readings_load(&observation->before, &observation->after, number);
     shard->sampled_load = sampled_load(ledger, shard);
     infer_blocked(shard);
     shard->stall_reports = readings_rise(&observation->before, &observation->after, number, METRIC_STALL_REPORTS, "");

@@ -14,6 +14,11 @@
 /* A look misses sleeps of microseconds, so it bounds the time asleep only of a thread that switches less often. */
 #define FEW_SWITCHES_PER_SECOND 1000.0
 
+static double share_of_window(const struct observation *observation, uint64_t before_ns, uint64_t after_ns)
+{
+    return or_zero(percent_of(rise(before_ns, after_ns), observation_window_ns(observation)));
+}
+
 static double waiting(const struct observation *observation, const struct observed_thread *thread)
 {
     /* Both counters move in steps, so together they can pass the window. */
@@ -127,7 +132,13 @@ bool account_off_cpu(struct ledger *ledger, struct shard_ledger *shard)
     shard->running = observation_is_timed(observation) ? thread_running(observation, thread) : 100;
     if (!observation_is_timed(observation) || isnan(shard->running))
         return true;
-    const double queued = or_zero(waiting(observation, thread));
+    /* While its children run or wait to, it sleeps until they are done, or else waits for the CPU that they have. */
+    shard->running =
+        fmin(100, shard->running + share_of_window(observation, thread->before.children_ns, thread->after.children_ns));
+    const double queued =
+        fmin(or_zero(waiting(observation, thread)) +
+                 share_of_window(observation, thread->before.children_wait_ns, thread->after.children_wait_ns),
+             100 - shard->running);
     double rest = 100 - shard->running - queued;
     double interrupts;
     share_of_cpus(ledger, shard, shard->running, &shard->steal, &interrupts);

@@ -7,10 +7,10 @@
 
 struct endpoint;
 
-/* `choice` is a URL, "none", or NULL to look among the target's own listeners.
+/* Without a choice in `access`, looks among the target's own listeners.
  * Gives NULL and no error when metrics are not wanted, or the runtime has none.
- * Fails with SK_BAD_INPUT for a bad URL, and otherwise when nothing was found. */
-int endpoint_find(const sk_target *target, const char *choice, struct endpoint **endpoint, sk_error *error);
+ * Fails with SK_BAD_INPUT for a bad URL or file, and otherwise when nothing was found. */
+int endpoint_find(const sk_target *target, const struct access *access, struct endpoint **endpoint, sk_error *error);
 void endpoint_free(struct endpoint *endpoint);
 DEFINE_SCOPED(struct endpoint, endpoint_free)
 
@@ -21,5 +21,5 @@ void endpoint_want_load_only(struct endpoint *endpoint);
 const char *endpoint_name(const struct endpoint *endpoint);
 
 /* Replaces `readings`, whose outcome is set on failure too. Names of groups go into `strings`. */
-int endpoint_read(struct endpoint *endpoint, const struct http_limits *limits, struct pool *strings,
+int endpoint_read(struct endpoint *endpoint, const struct patience *patience, struct pool *strings,
                   struct readings *readings, sk_error *error);

@@ -1,11 +1,10 @@
 #include "metrics/http.h"
 
 #include "base/clock.h"
+#include "base/number.h"
 #include "host/sockets.h"
 
 #include <curl/curl.h>
-
-#define POLL_INTERVAL_MS 50
 
 struct http {
     CURL *request;
@@ -19,6 +18,7 @@ struct http {
     sk_error *error;
     bool sink_failed;
     uint64_t heard_ns;
+    char fault[CURL_ERROR_SIZE];
 };
 
 static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
@@ -47,9 +47,30 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
     return http->sink_failed ? 0 : size * count;
 }
 
-struct http *http_new(const struct host *host, int32_t pid, sk_error *error)
+/* libcurl copies the strings. */
+static void secure(CURL *request, const struct access *access, const struct credentials *credentials)
 {
-    struct http *http = allocated(calloc(1, sizeof *http), error);
+    if (access->ca_file) {
+        curl_easy_setopt(request, CURLOPT_CAINFO, access->ca_file);
+        curl_easy_setopt(request, CURLOPT_CAPATH, NULL);
+    }
+    curl_easy_setopt(request, CURLOPT_SSLCERT, access->certificate_file);
+    curl_easy_setopt(request, CURLOPT_SSLKEY, access->key_file);
+    /* Or OpenSSL would ask for one on the terminal, and wait. */
+    curl_easy_setopt(request, CURLOPT_KEYPASSWD, "");
+    if (credentials->user) {
+        curl_easy_setopt(request, CURLOPT_USERNAME, credentials->user);
+        curl_easy_setopt(request, CURLOPT_PASSWORD, credentials->secret);
+    } else if (credentials->secret) {
+        curl_easy_setopt(request, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl_easy_setopt(request, CURLOPT_XOAUTH2_BEARER, credentials->secret);
+    }
+}
+
+struct http *http_new(const struct host *host, int32_t pid, const struct access *access, sk_error *error)
+{
+    struct credentials credentials;
+    struct http *http = access_read(access, &credentials, error) < 0 ? NULL : allocated(calloc(1, sizeof *http), error);
     if (!http)
         return NULL;
     *http = (struct http){ .request = curl_easy_init(), .loop = curl_multi_init(), .host = host, .pid = pid };
@@ -59,6 +80,8 @@ struct http *http_new(const struct host *host, int32_t pid, sk_error *error)
         return NULL;
     }
     curl_easy_setopt(http->request, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(http->request, CURLOPT_ERRORBUFFER, http->fault);
+    secure(http->request, access, &credentials);
     curl_easy_setopt(http->request, CURLOPT_USERAGENT, "shardkit/" SHARDKIT_VERSION);
     curl_easy_setopt(http->request, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(http->request, CURLOPT_WRITEDATA, http);
@@ -81,17 +104,20 @@ void http_free(struct http *http)
     free(http);
 }
 
-static int give_up(const struct http *http, const struct http_limits *limits, sk_error *error)
+static const char *remedy_for(CURLcode result)
 {
-    long sent_bytes = 0;
-    curl_easy_getinfo(http->request, CURLINFO_REQUEST_SIZE, &sent_bytes);
-    const uint64_t silence_ns = now_ns() - http->heard_ns;
-    if (!sent_bytes)
-        return fail(error, SK_SYSTEM, "connecting timed out");
-    if (silence_ns < limits->silence_ns)
-        return fail(error, SK_SYSTEM, "the reply did not end in time");
-    return fail(error, SK_TIMED_OUT, "it took the connection and then said nothing for %.1f s",
-                seconds_of(limits->silence_ns));
+    switch (result) {
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return " (give its authority with --cacert FILE, and use a name that its certificate has)";
+    case CURLE_SSL_CERTPROBLEM:
+        return " (--cert and --key take PEM files, and the key must not be encrypted)";
+    case CURLE_GOT_NOTHING:
+    case CURLE_RECV_ERROR:
+    case CURLE_SEND_ERROR:
+        return " (it may want HTTPS, or a client certificate: see --cacert and --cert)";
+    default:
+        return "";
+    }
 }
 
 static int judge(const struct http *http, CURLcode result, sk_error *error)
@@ -101,6 +127,8 @@ static int judge(const struct http *http, CURLcode result, sk_error *error)
         return -1;
     if (code >= 300 && code < 400)
         return fail(error, SK_BAD_INPUT, "it redirects (HTTP %ld), and redirects are not followed", code);
+    if (code == 401 || code == 403)
+        return fail(error, SK_DENIED, "it answers HTTP %ld (give --credentials a file with those that it takes)", code);
     if (code && code != 200)
         return fail(error, SK_NOT_FOUND, "it answers HTTP %ld", code);
     if (result == CURLE_OK)
@@ -109,13 +137,14 @@ static int judge(const struct http *http, CURLcode result, sk_error *error)
     if (!cause)
         curl_easy_getinfo(http->request, CURLINFO_OS_ERRNO, &cause);
     if (result != CURLE_COULDNT_CONNECT || !cause)
-        return fail(error, SK_SYSTEM, "%s", curl_easy_strerror(result));
+        return fail(error, SK_SYSTEM, "%s%s", *http->fault ? http->fault : curl_easy_strerror(result),
+                    remedy_for(result));
     errno = (int)cause;
     return fail_errno(error, http->socket_errno ? "entering the target's network namespace needs CAP_SYS_ADMIN"
                                                 : "cannot connect");
 }
 
-static int run(struct http *http, const struct http_limits *limits, sk_error *error)
+static int run(struct http *http, const struct patience *patience, sk_error *error)
 {
     for (;;) {
         int running = 0;
@@ -125,16 +154,15 @@ static int run(struct http *http, const struct http_limits *limits, sk_error *er
             return judge(http, message->data.result, error);
         if (state != CURLM_OK || !running)
             return fail(error, SK_SYSTEM, "%s", curl_multi_strerror(state));
-        const uint64_t now = now_ns();
-        if (now >= limits->deadline_ns || now - http->heard_ns >= limits->silence_ns)
-            return give_up(http, limits, error);
-        if (limits->cancelled && limits->cancelled(limits->context))
-            return fail(error, SK_SYSTEM, "the scrape was interrupted");
-        curl_multi_wait(http->loop, NULL, 0, POLL_INTERVAL_MS, NULL);
+        long sent_bytes = 0;
+        curl_easy_getinfo(http->request, CURLINFO_REQUEST_SIZE, &sent_bytes);
+        if (patience_check(patience, sent_bytes, http->heard_ns, error) < 0)
+            return -1;
+        curl_multi_wait(http->loop, NULL, 0, PATIENCE_STEP_MS, NULL);
     }
 }
 
-int http_get(struct http *http, const char *url, const struct http_limits *limits, http_sink *sink, void *context,
+int http_get(struct http *http, const char *url, const struct patience *patience, http_sink *sink, void *context,
              sk_error *error)
 {
     http->sink = sink;
@@ -145,7 +173,7 @@ int http_get(struct http *http, const char *url, const struct http_limits *limit
     if (curl_easy_setopt(http->request, CURLOPT_URL, url) != CURLE_OK ||
         curl_multi_add_handle(http->loop, http->request) != CURLM_OK)
         return fail_memory(error);
-    const int result = run(http, limits, error);
+    const int result = run(http, patience, error);
     curl_multi_remove_handle(http->loop, http->request);
     return result;
 }
@@ -164,4 +192,30 @@ char *http_public_url(const char *url)
     curl_free(whole);
     curl_url_cleanup(parts);
     return copy;
+}
+
+const char *http_scheme(const struct access *access)
+{
+    return access->ca_file || access->certificate_file ? "https://" : "http://";
+}
+
+int32_t http_port(const char *url)
+{
+    CURLU *parts = curl_url();
+    char *digits = NULL;
+    int32_t port = 0;
+    if (parts && curl_url_set(parts, CURLUPART_URL, url, CURLU_GUESS_SCHEME) == CURLUE_OK &&
+        curl_url_get(parts, CURLUPART_PORT, &digits, CURLU_DEFAULT_PORT) == CURLUE_OK)
+        parse_id(digits, &port);
+    curl_free(digits);
+    curl_url_cleanup(parts);
+    return port;
+}
+
+void http_add_encoded(struct text *url, const char *value)
+{
+    char *encoded = curl_easy_escape(NULL, value, 0);
+    url->exhausted |= !encoded;
+    text_add(url, "%s", encoded ? encoded : "");
+    curl_free(encoded);
 }

@@ -1,43 +1,48 @@
 #include "metrics/scrape.h"
 
 #include "base/number.h"
-#include "metrics/prometheus.h"
 
 #include <inttypes.h>
 
 #define LINE_LIMIT_BYTES ((size_t)1 << 20)
 #define READING_LIMIT 1000000
+/* Of a metric and its group together, since they are kept. */
+#define NAMES_LIMIT_BYTES 256
 
-/* The rule for a name that is either the rule's own, or that behind a prefix ending in '_'. */
-static const struct metric_rule *rule_for_name(const struct runtime *runtime, const char *name, size_t length,
-                                               size_t *prefix_length)
+static const char *label_or_empty(const struct series *series, const string_array *names)
 {
-    array_each (rule, &runtime->metrics) {
-        const size_t own = strlen(rule->name);
-        if (own > length || memcmp(name + length - own, rule->name, own) != 0)
-            continue;
-        *prefix_length = length - own;
-        if (!*prefix_length || name[*prefix_length - 1] == '_')
-            return rule;
-    }
-    return NULL;
+    array_each (name, names)
+        if (series_label(series, *name))
+            return series_label(series, *name);
+    return "";
 }
 
-static const char *label_or_empty(const struct series *series, const char *name)
+int scrape_add(struct scrape *scrape, const struct series *series, sk_error *error)
 {
-    const char *value = name ? series_label(series, name) : NULL;
-    return value ? value : "";
+    const struct runtime *runtime = scrape->runtime;
+    const struct metric_rule *rule = runtime_match_metric(runtime, series->name, strlen(series->name));
+    struct candidate_reading candidate;
+    if (!rule || !isfinite(series->value) ||
+        !parse_id(label_or_empty(series, &runtime->shard_labels), &candidate.reading.shard))
+        return 0;
+    if (scrape->candidates.count == READING_LIMIT)
+        return fail(error, SK_BAD_INPUT, "the reply has over %d series about shards", READING_LIMIT);
+    const char *group = label_or_empty(series, &runtime->group_labels);
+    if (strlen(series->name) + strlen(group) > NAMES_LIMIT_BYTES)
+        return 0;
+    candidate.reading.metric = rule->metric;
+    candidate.reading.group = pool_string(scrape->strings, group);
+    candidate.reading.value = series->value * (rule->scale > 0 ? rule->scale : 1);
+    candidate.prefix = pool_substring(scrape->strings, series->name, strlen(series->name) - strlen(rule->name));
+    return array_add(&scrape->candidates, candidate) ? 0 : fail_memory(error);
 }
 
 static int on_line(void *context, char *line, size_t length, sk_error *error)
 {
     struct scrape *scrape = context;
-    const struct runtime *runtime = scrape->runtime;
     const char *start = line + strspn(line, " \t");
-    size_t prefix_length = 0;
-    const struct metric_rule *rule = rule_for_name(runtime, start, series_name_length(start), &prefix_length);
     /* The first series shows whether this is the format at all. After it, a flaw in another's metric is not ours. */
-    if (!rule && scrape->series_count)
+    if (scrape->series_count && !runtime_match_metric(scrape->runtime, start, series_name_length(start)))
         return 0;
     if (*start == '<' || *start == '{')
         return fail(error, SK_BAD_INPUT, "the reply is %s, not metrics", *start == '<' ? "HTML" : "JSON");
@@ -47,17 +52,7 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
         return fail(error, SK_BAD_INPUT, "line %" PRIu64 " of the reply is not Prometheus text: %s",
                     scrape->lines.number, fault);
     scrape->series_count += series.name != NULL;
-    struct candidate_reading candidate;
-    if (!rule || !isfinite(series.value) ||
-        !parse_id(label_or_empty(&series, runtime->shard_label), &candidate.reading.shard))
-        return 0;
-    if (scrape->candidates.count == READING_LIMIT)
-        return fail(error, SK_BAD_INPUT, "the reply has over %d series about shards", READING_LIMIT);
-    candidate.reading.metric = rule->metric;
-    candidate.reading.group = pool_string(scrape->strings, label_or_empty(&series, runtime->group_label));
-    candidate.reading.value = series.value * rule->scale;
-    candidate.prefix = pool_substring(scrape->strings, series.name, prefix_length);
-    return array_add(&scrape->candidates, candidate) ? 0 : fail_memory(error);
+    return series.name ? scrape_add(scrape, &series, error) : 0;
 }
 
 void scrape_begin(struct scrape *scrape, const struct runtime *runtime, struct pool *strings)

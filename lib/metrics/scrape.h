@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/lines.h"
+#include "metrics/prometheus.h"
 #include "observation/readings.h"
 
 struct candidate_reading {
@@ -19,6 +20,9 @@ struct scrape {
 
 void scrape_begin(struct scrape *scrape, const struct runtime *runtime, struct pool *strings);
 int scrape_feed(struct scrape *scrape, const char *bytes, size_t length, sk_error *error);
+/* Keeps a series that came in another way, if the runtime names it. */
+int scrape_add(struct scrape *scrape, const struct series *series, sk_error *error);
+
 /* Ends one reply; more may be fed afterwards. */
 int scrape_end_reply(struct scrape *scrape, sk_error *error);
 

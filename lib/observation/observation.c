@@ -56,7 +56,15 @@ struct observed_thread *observation_add_thread(struct observation *observation, 
 struct observed_thread *observation_thread(const struct observation *observation, int32_t tid)
 {
     const uint32_t index = map_get(&observation->thread_by_tid, (uint64_t)tid);
-    return index == NO_INDEX ? NULL : &observation->threads.items[index];
+    return index < observation->threads.count && observation->threads.items[index].tid == tid
+               ? &observation->threads.items[index]
+               : NULL;
+}
+
+void observation_keep_threads(struct observation *observation, size_t count)
+{
+    while (observation->threads.count > count)
+        hwloc_bitmap_free(observation->threads.items[--observation->threads.count].cpus);
 }
 
 bool observation_count(struct observation *observation, struct tally tally)
@@ -162,8 +170,10 @@ bool observation_has_shards(const struct observation *observation)
 
 void counter_totals(struct thread_counters *counters, uint64_t *totals[COUNTER_TOTALS])
 {
-    uint64_t *const all[COUNTER_TOTALS] = { &counters->run_ns,       &counters->wait_ns,      &counters->timeslices,
-                                            &counters->minor_faults, &counters->major_faults, &counters->user_ticks,
-                                            &counters->system_ticks };
+    uint64_t *const all[COUNTER_TOTALS] = { &counters->run_ns,          &counters->wait_ns,
+                                            &counters->timeslices,      &counters->minor_faults,
+                                            &counters->major_faults,    &counters->user_ticks,
+                                            &counters->system_ticks,    &counters->children_ns,
+                                            &counters->children_wait_ns };
     memcpy(totals, all, sizeof all);
 }

@@ -17,9 +17,11 @@ struct thread_counters {
     uint64_t run_ns, wait_ns, timeslices;
     uint64_t minor_faults, major_faults;
     uint64_t user_ticks, system_ticks;
+    /* Of the child processes that work for it, since we first saw them: their samples, and their waiting. */
+    uint64_t children_ns, children_wait_ns;
 };
 
-#define COUNTER_TOTALS 7
+#define COUNTER_TOTALS 9
 
 /* Points to each of the running totals, for arithmetic on them all. */
 void counter_totals(struct thread_counters *counters, uint64_t *totals[COUNTER_TOTALS]);
@@ -35,6 +37,7 @@ struct observed_thread {
     struct thread_counters before, after;
     uint64_t probes;     /* how often we looked whether it was asleep */
     uint64_t sampled_ns; /* the time that its samples stand for */
+    uint32_t members;    /* of a pool, whose times are their mean; else 0 */
 };
 
 /* How often a thread was seen with one stack on one CPU. */
@@ -130,6 +133,9 @@ DEFINE_SCOPED(struct observation, observation_free)
 /* Copies the thread, with its name and CPUs, which may be NULL. The result is good until the next thread is added.
  * Here and below, NULL and false mean that memory is exhausted. */
 struct observed_thread *observation_add_thread(struct observation *observation, const struct observed_thread *thread);
+
+/* Removes the threads that were added after the first `count`. */
+void observation_keep_threads(struct observation *observation, size_t count);
 
 /* NULL when there is none. */
 struct observed_thread *observation_thread(const struct observation *observation, int32_t tid);

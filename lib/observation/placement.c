@@ -7,6 +7,7 @@ void placement_free(struct placement *placement)
         configured_free(&process->file);
         hwloc_bitmap_free(process->cgroup_cpus);
         array_free(&process->quotas);
+        array_free(&process->family);
         array_free(&process->heaps);
     }
     array_free(&placement->processes);

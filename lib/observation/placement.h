@@ -17,6 +17,7 @@ struct placed_process {
     const sk_target *target;
     bool audited; /* the others matter only as its neighbours */
     struct configured flags, file;
+    id_array family;            /* itself and its descendants, if those do its work; sorted */
     hwloc_bitmap_t cgroup_cpus; /* or NULL */
     bool quotas_known;
     quota_array quotas;

@@ -34,10 +34,23 @@ double readings_rise(const struct readings *before, const struct readings *after
     return change >= 0 ? change : (double)NAN;
 }
 
+static double plausible(double share)
+{
+    return share < IMPOSSIBLE_PERCENT ? clamp(share, 0, 100) : (double)NAN;
+}
+
 double readings_share(const struct readings *before, const struct readings *after, int32_t shard, enum metric metric,
                       const char *group)
 {
     const double share = percent_of(readings_rise(before, after, shard, metric, group),
                                     rise(before->time_ns, after->time_ns) / (double)NS_PER_SECOND);
-    return share < IMPOSSIBLE_PERCENT ? clamp(share, 0, 100) : (double)NAN;
+    return plausible(share);
+}
+
+double readings_load(const struct readings *before, const struct readings *after, int32_t shard)
+{
+    if (isnan(readings_get(after, shard, METRIC_TOTAL, "")))
+        return readings_share(before, after, shard, METRIC_BUSY, "");
+    return plausible(percent_of(readings_rise(before, after, shard, METRIC_BUSY, ""),
+                                readings_rise(before, after, shard, METRIC_TOTAL, "")));
 }

@@ -39,3 +39,6 @@ double readings_rise(const struct readings *before, const struct readings *after
 /* The same for a counter of seconds, as a percentage of the time between the readings. */
 double readings_share(const struct readings *before, const struct readings *after, int32_t shard, enum metric metric,
                       const char *group);
+
+/* The shard's load by its busy counter. */
+double readings_load(const struct readings *before, const struct readings *after, int32_t shard);

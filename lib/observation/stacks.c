@@ -1,5 +1,7 @@
 #include "observation/stacks.h"
 
+#include <string.h>
+
 uint32_t stacks_add_module(struct stacks *stacks, const char *path, const char *build_id, bool kernel)
 {
     const struct module_info module = { .path = pool_string(&stacks->strings, path),
@@ -52,6 +54,21 @@ bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_f
             .line = frames[i].line,
         };
     return !stacks->strings.exhausted;
+}
+
+uint32_t stacks_add_root(struct stacks *stacks, uint32_t stack, const char *name)
+{
+    const uint32_t root = stacks_add_location(stacks, stacks_add_module(stacks, name, "", false), 0);
+    if (stack == NO_INDEX || root == NO_INDEX ||
+        (!stacks->locations.items[root].frame_count &&
+         !stacks_name(stacks, root, &(struct source_frame){ .function = name }, 1, false)))
+        return NO_INDEX;
+    const struct stack *own = stacks_get(stacks, stack);
+    union stack_buffer buffer;
+    memcpy(&buffer, own, sizeof *own + own->depth * sizeof *own->locations);
+    buffer.stack.depth += own->depth < STACK_DEPTH_LIMIT;
+    buffer.stack.locations[buffer.stack.depth - 1] = root;
+    return stacks_add(stacks, &buffer.stack);
 }
 
 void stacks_free(struct stacks *stacks)

@@ -52,6 +52,12 @@ uint32_t stacks_add_module(struct stacks *stacks, const char *path, const char *
 uint32_t stacks_add_location(struct stacks *stacks, uint32_t module, uint64_t offset);
 uint32_t stacks_add(struct stacks *stacks, const struct stack *stack);
 
+/* The root of a stack that a child process ran for its shard. */
+#define CHILD_FRAME "[child process]"
+
+/* The stack with one more frame, of that name, beneath all its others. */
+uint32_t stacks_add_root(struct stacks *stacks, uint32_t stack, const char *name);
+
 /* Gives a location its frames, innermost first, in place of any that it had. The strings are copied. */
 bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_frame *frames, size_t count,
                  bool unnamed);

@@ -1,10 +1,12 @@
-/* The runtime descriptions at hand: those compiled in, and the one that the user chose. */
+/* The runtime descriptions at hand: those compiled in, those in the site's folder, and the one that the user chose. */
 #pragma once
 
 #include "runtime/runtime.h"
 
+#define SITE_RUNTIMES SHARDKIT_SYSCONFDIR "/shardkit/runtimes"
+
 struct catalog {
-    ARRAY(struct runtime *) runtimes; /* each comes after the one that it extends */
+    ARRAY(struct runtime *) runtimes; /* one of each name, the user's last */
     const struct runtime *chosen;     /* or NULL: detect it */
 };
 
@@ -14,6 +16,6 @@ void catalog_free(struct catalog *catalog);
 DEFINE_SCOPED(struct catalog, catalog_free)
 
 /* The description for a process that goes by `process_names` and has `thread_names`, or NULL.
- * One that names the process is preferred. With a chosen description, no other is considered. */
+ * With a chosen description, no other is considered. */
 const struct runtime *catalog_detect(const struct catalog *catalog, const string_array *process_names,
                                      const string_array *thread_names);

@@ -58,9 +58,18 @@ void configured_read_flags(const sk_target *target, struct configured *configure
     text_add(&kept, "%.*s%c", (int)program_name_length(text_string(&target->arguments)),
              text_string(&target->arguments), '\0');
     interpret(target->runtime, &target->arguments, configured, &kept, '\0');
+    find_flag(&target->arguments, &target->runtime->main_flags, &kept, '\0');
     char path[64];
     snprintf(path, sizeof path, "proc/%d/cmdline", target->pid);
     transcript_put(target->host->transcript, ENTRY_FILE, "", path, text_string(&kept), kept.length);
+    /* A worker is known by its title. The pattern stands for that, and holds nothing of the worker's own. */
+    array_each (thread, &target->threads) {
+        if (thread->pid == target->pid)
+            continue;
+        const char *title = target->runtime->worker_titles.items[0];
+        snprintf(path, sizeof path, "proc/%d/cmdline", thread->pid);
+        transcript_put(target->host->transcript, ENTRY_FILE, "", path, title, strlen(title));
+    }
 }
 
 void shell_variable_words(char *text, const char *variable, struct text *words)

@@ -13,17 +13,6 @@ static bool goes_by(const struct host *host, int32_t pid, const char *name)
     return false;
 }
 
-static int add_target(sk_targets *targets, int32_t pid, bool asked_for, sk_error *error)
-{
-    if (!array_reserve(&targets->found, 1))
-        return fail_memory(error);
-    sk_target *target = target_read(targets->host, targets->catalog, pid, asked_for, error);
-    if (!target)
-        return -1;
-    targets->found.items[targets->found.count++] = target;
-    return 0;
-}
-
 static bool is_known(const sk_targets *targets, int32_t pid)
 {
     array_each (target, &targets->found)
@@ -32,11 +21,25 @@ static bool is_known(const sk_targets *targets, int32_t pid)
     return targets->host->live && pid == getpid();
 }
 
-int targets_add(sk_targets *targets, const id_array *pids, bool any, sk_error *error)
+static int add_target(sk_targets *targets, int32_t pid, enum wanted wanted, sk_error *error)
+{
+    if (!array_reserve(&targets->found, 1))
+        return fail_memory(error);
+    sk_target *target = target_read(targets->host, targets->catalog, pid, wanted == WANT_ANY, error);
+    if (!target)
+        return -1;
+    if (is_known(targets, target->pid) || (wanted == WANT_REACTORS && !target->runtime))
+        target_free(target);
+    else
+        targets->found.items[targets->found.count++] = target;
+    return 0;
+}
+
+int targets_add(sk_targets *targets, const id_array *pids, enum wanted wanted, sk_error *error)
 {
     array_each (pid, pids) {
         sk_error cause;
-        if (!is_known(targets, *pid) && add_target(targets, *pid, any, &cause) < 0 && cause.status != SK_NOT_FOUND &&
+        if (!is_known(targets, *pid) && add_target(targets, *pid, wanted, &cause) < 0 && cause.status != SK_NOT_FOUND &&
             cause.status != SK_DENIED)
             return fail(error, cause.status, "%s", cause.message);
     }
@@ -54,11 +57,11 @@ static int search(sk_targets *targets, const char *name, sk_error *error)
         if (!is_known(targets, *pid) && (!name || goes_by(host, *pid, name)))
             pids.items[kept++] = *pid;
     pids.count = kept;
-    if (targets_add(targets, &pids, false, error) < 0)
-        return -1;
     /* A program's own tools may share its name, so others count only when no reactor has it. */
-    if (name && !targets->found.count && targets_add(targets, &pids, true, error) < 0)
-        return -1;
+    for (enum wanted wanted = WANT_REACTORS; !targets->found.count && wanted <= (name ? WANT_ANY : WANT_DESCRIBED);
+         wanted++)
+        if (targets_add(targets, &pids, wanted, error) < 0)
+            return -1;
     if (targets->found.count)
         return 0;
     if (name)
@@ -85,7 +88,7 @@ static int find(sk_targets *targets, const sk_find_options *options, struct tran
     targets->catalog = targets->host ? catalog_load(options->runtime, error) : NULL;
     if (!targets->catalog)
         return -1;
-    return options->pid ? add_target(targets, (int32_t)options->pid, true, error)
+    return options->pid ? add_target(targets, (int32_t)options->pid, WANT_ANY, error)
                         : search(targets, options->name, error);
 }
 

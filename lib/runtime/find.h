@@ -12,8 +12,14 @@ struct sk_targets {
 /* `transcript` may be NULL. */
 sk_targets *targets_find(const sk_find_options *options, struct transcript *transcript, sk_error *error);
 
-/* Appends those of `pids` that are not there yet; unless `any`, only reactors. Skips one that is gone or hidden. */
-int targets_add(sk_targets *targets, const id_array *pids, bool any, sk_error *error);
+enum wanted {
+    WANT_REACTORS,
+    WANT_DESCRIBED, /* also those that have pools in place of shards */
+    WANT_ANY,
+};
+
+/* Appends those of `pids` that are not there yet. Skips one that is gone or hidden. */
+int targets_add(sk_targets *targets, const id_array *pids, enum wanted wanted, sk_error *error);
 void targets_free(sk_targets *targets);
 DEFINE_SCOPED(sk_targets, targets_free)
 

@@ -14,9 +14,11 @@
 
 struct parser {
     struct runtime *runtime;
+    const char *file_name;
     string_array lines; /* trimmed, since inih takes an indented line for a continuation */
     size_t line_number;
-    bool has_format;
+    bool has_format, has_total;
+    size_t ticks_line;
     size_t fault_line; /* of the first entry that we refused, or 0 */
     sk_error fault;
 };
@@ -66,20 +68,57 @@ static const char *add_shard_thread(struct parser *parser, const struct key *key
 {
     const char *placeholder = strstr(value, "%shard");
     if (!placeholder)
-        return "needs %shard where the name has the shard's number";
+        return "needs %shard where the name has the shard's number; for a name without one, use 'unnumbered'";
     if (memchr(value, '*', (size_t)(placeholder - value)))
         return "may have * only after %shard";
     return add_string(parser, key, value);
 }
 
+static const char *origin(struct parser *parser)
+{
+    return pool_format(&parser->runtime->strings, "%s:%zu", parser->file_name, parser->line_number);
+}
+
+static const char *set_extends(struct parser *parser, const struct key *key, const char *value)
+{
+    parser->runtime->extends_origin = origin(parser);
+    return set_string(parser, key, value);
+}
+
+static const char *set_shard(struct parser *parser, const struct key *key, const char *value)
+{
+    int32_t *shard = member(parser, key);
+    return parse_id(value, shard) && *shard <= UINT16_MAX ? NULL : "must be a shard's number, such as 0";
+}
+
 static const char *set_main_shard(struct parser *parser, const struct key *key, const char *value)
 {
+    parser->runtime->main_shard = MAIN_SHARD_BY_CPU;
+    return equal(value, "cpu") || !set_shard(parser, key, value) ? NULL
+                                                                 : "must be a shard's number, such as 0, or 'cpu'";
+}
+
+static const char *set_switch(struct parser *parser, const struct key *key, const char *value)
+{
+    *(bool *)member(parser, key) = true;
+    return equal(value, "yes") ? NULL : "can only be 'yes'; for no, remove the line";
+}
+
+static const char *set_mode(struct parser *parser, const struct key *key, const char *value)
+{
     (void)key;
-    uint64_t shard;
-    if (!parse_decimal(value, &shard) || shard > UINT16_MAX)
-        return "must be a shard's number, such as 0";
-    parser->runtime->main_shard = (int32_t)shard;
-    return NULL;
+    for (enum polling_mode mode = POLLING_RULES; polling_mode_names[mode]; mode++)
+        if (equal(value, polling_mode_names[mode])) {
+            parser->runtime->polling_mode = mode;
+            return NULL;
+        }
+    return "must be rules, optional, never or counters";
+}
+
+static const char *set_adapter(struct parser *parser, const struct key *key, const char *value)
+{
+    parser->runtime->adapter_origin = origin(parser);
+    return set_string(parser, key, value);
 }
 
 static const char *set_bits(struct parser *parser, const struct key *key, const char *value)
@@ -91,10 +130,19 @@ static const char *set_bits(struct parser *parser, const struct key *key, const 
     return NULL;
 }
 
+static const char *check_path(const char *value)
+{
+    return *value == '/' && !strstr(value, "/../") ? NULL : "must be a whole path, starting with /";
+}
+
 static const char *set_path(struct parser *parser, const struct key *key, const char *value)
 {
-    return *value == '/' && !strstr(value, "/../") ? set_string(parser, key, value)
-                                                   : "must be a whole path, starting with /";
+    return check_path(value) ? check_path(value) : set_string(parser, key, value);
+}
+
+static const char *add_path(struct parser *parser, const struct key *key, const char *value)
+{
+    return check_path(value) ? check_path(value) : add_string(parser, key, value);
 }
 
 static const char *add_port(struct parser *parser, const struct key *key, const char *value)
@@ -111,6 +159,8 @@ static const char *add_metric_rule(struct parser *parser, const struct key *key,
     const struct metric_rule rule = { .name = pool_substring(&parser->runtime->strings, value, strcspn(value, " \t")),
                                       .metric = (enum metric)key->detail,
                                       .scale = scale };
+    parser->has_total |= rule.metric == METRIC_TOTAL;
+    parser->ticks_line = scale > 0 ? parser->ticks_line : parser->line_number;
     return array_add(&parser->runtime->metrics, rule) ? NULL : no_memory;
 }
 
@@ -124,18 +174,19 @@ static const char *add_time_metric(struct parser *parser, const struct key *key,
     static const struct {
         const char *name;
         double seconds;
-    } units[] = { { "s", 1 }, { "ms", 1e-3 }, { "us", 1e-6 }, { "ns", 1e-9 } };
+    } units[] = { { "s", 1 }, { "ms", 1e-3 }, { "us", 1e-6 }, { "ns", 1e-9 }, { "ticks", 0 } };
     const char *unit = value + strcspn(value, " \t");
     unit += strspn(unit, " \t");
     for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (equal(unit, units[i].name))
+        if (equal(unit, units[i].name) &&
+            (units[i].seconds > 0 || key->detail == METRIC_BUSY || key->detail == METRIC_TOTAL))
             return add_metric_rule(parser, key, value, units[i].seconds);
-    return "must be a metric's name and its unit: s, ms, us or ns";
+    return "must be a metric's name and its unit: s, ms, us or ns, or for 'busy' and 'total' ticks";
 }
 
 static const char *add_frame(struct parser *parser, const struct key *key, const char *value)
 {
-    const struct frame_rule rule = { .pattern = value, .purpose = (enum purpose)key->detail };
+    const struct frame_rule rule = { .pattern = value, .purpose = (enum purpose)key->detail, .origin = origin(parser) };
     return array_add(&parser->runtime->frames, rule) ? NULL : no_memory;
 }
 
@@ -144,20 +195,30 @@ static const char *add_frame(struct parser *parser, const struct key *key, const
 static const struct key keys[] = {
     { "runtime", "format", set_format, 0 },
     { "runtime", "name", set_string, MEMBER(name) },
-    { "runtime", "extends", set_string, MEMBER(extends) },
+    { "runtime", "extends", set_extends, MEMBER(extends) },
     { "runtime", "process", add_string, MEMBER(processes) },
-    { "shards", "main_thread", set_main_shard, 0 },
+    { "shards", "main_thread", set_main_shard, MEMBER(main_shard) },
+    { "shards", "main_flag", add_string, MEMBER(main_flags) },
     { "shards", "thread", add_shard_thread, MEMBER(shard_threads) },
+    { "shards", "unnumbered", add_string, MEMBER(unnumbered_threads) },
+    { "shards", "worker", add_string, MEMBER(worker_titles) },
+    { "shards", "first", set_shard, MEMBER(first_shard) },
     { "shards", "helper", add_shard_thread, MEMBER(helper_threads) },
     { "shards", "marker", add_string, MEMBER(marker_threads) },
+    { "shards", "children_work", set_switch, MEMBER(children_work) },
+    { "pools", "thread", add_string, MEMBER(pool_threads) },
     { "endpoint", "port", add_port, 0 },
     { "endpoint", "port_flag", add_string, MEMBER(port_flags) },
-    { "endpoint", "path", set_path, MEMBER(path) },
+    { "endpoint", "path", add_path, MEMBER(paths) },
     { "endpoint", "filter", add_string, MEMBER(filters) },
-    { "metrics", "shard_label", set_string, MEMBER(shard_label) },
-    { "metrics", "group_label", set_string, MEMBER(group_label) },
+    { "endpoint", "adapter", set_adapter, MEMBER(adapter) },
+    { "endpoint", "socket", add_string, MEMBER(sockets) },
+    { "endpoint", "socket_flag", add_string, MEMBER(socket_flags) },
+    { "metrics", "shard_label", add_string, MEMBER(shard_labels) },
+    { "metrics", "group_label", add_string, MEMBER(group_labels) },
     { "metrics", "utilization", add_metric, METRIC_UTILIZATION },
     { "metrics", "busy", add_time_metric, METRIC_BUSY },
+    { "metrics", "total", add_time_metric, METRIC_TOTAL },
     { "metrics", "tasks", add_metric, METRIC_TASKS },
     { "metrics", "group_runtime", add_time_metric, METRIC_GROUP_RUNTIME },
     { "metrics", "group_starved", add_time_metric, METRIC_GROUP_STARVED },
@@ -167,12 +228,15 @@ static const struct key keys[] = {
     { "placement", "cpu_flag", add_string, MEMBER(cpu_flags) },
     { "placement", "count_flag", add_string, MEMBER(count_flags) },
     { "placement", "unpinned_flag", add_string, MEMBER(unpinned_flags) },
+    { "placement", "pinning_optional", set_switch, MEMBER(pinning_optional) },
     { "placement", "file", set_path, MEMBER(settings_file) },
     { "placement", "file_variable", set_string, MEMBER(settings_variable) },
     { "placement", "heap_alignment_bits", set_bits, MEMBER(heap_alignment_bits) },
     { "placement", "heap_shard_bits", set_bits, MEMBER(heap_shard_bits) },
+    { "polling", "mode", set_mode, 0 },
     { "polling", "frame", add_frame, PURPOSE_POLLING },
     { "work", "frame", add_frame, PURPOSE_WORK },
+    { "work", "unmatched", set_switch, MEMBER(unmatched_is_work) },
     { "sleeping", "call", add_string, MEMBER(wait_calls) },
 };
 
@@ -269,6 +333,9 @@ static int parse(struct parser *parser, FILE *file, const char *file_name, sk_er
                     file_name, bad_line);
     if (parser->fault_line)
         return fail(error, SK_BAD_INPUT, "%s:%zu: %s", file_name, parser->fault_line, parser->fault.message);
+    if (parser->ticks_line && !parser->has_total)
+        return fail(error, SK_BAD_INPUT, "%s:%zu: 'busy' in ticks needs a 'total' to compare with; add one", file_name,
+                    parser->ticks_line);
     if (!parser->has_format || !parser->runtime->name)
         return fail(error, SK_BAD_INPUT, "%s: add '%s' under [runtime]", file_name,
                     parser->has_format ? "name = NAME" : "format = " FORMAT_VERSION);
@@ -280,7 +347,7 @@ struct runtime *runtime_parse(FILE *file, const char *file_name, sk_error *error
     scoped(runtime_free_scoped) struct runtime *runtime = runtime_new(NULL, error);
     if (!runtime)
         return NULL;
-    struct parser parser = { .runtime = runtime };
+    struct parser parser = { .runtime = runtime, .file_name = file_name };
     const int result = parse(&parser, file, file_name, error);
     array_free(&parser.lines);
     return result < 0 ? NULL : take(runtime);

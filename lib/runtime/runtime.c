@@ -6,13 +6,22 @@
 
 #include <ctype.h>
 
-/* Every list of strings that is inherited. */
+#define MEMBER(name) offsetof(struct runtime, name)
+
+/* The lists of strings that an extension adds to. */
 static const size_t lists[] = {
-    offsetof(struct runtime, shard_threads),  offsetof(struct runtime, helper_threads),
-    offsetof(struct runtime, marker_threads), offsetof(struct runtime, port_flags),
-    offsetof(struct runtime, filters),        offsetof(struct runtime, background_groups),
-    offsetof(struct runtime, cpu_flags),      offsetof(struct runtime, count_flags),
-    offsetof(struct runtime, unpinned_flags), offsetof(struct runtime, wait_calls),
+    MEMBER(main_flags),    MEMBER(shard_threads),  MEMBER(unnumbered_threads),
+    MEMBER(worker_titles), MEMBER(helper_threads), MEMBER(marker_threads),
+    MEMBER(pool_threads),  MEMBER(port_flags),     MEMBER(paths),
+    MEMBER(filters),       MEMBER(sockets),        MEMBER(socket_flags),
+    MEMBER(shard_labels),  MEMBER(group_labels),   MEMBER(background_groups),
+    MEMBER(cpu_flags),     MEMBER(count_flags),    MEMBER(unpinned_flags),
+    MEMBER(wait_calls),
+};
+
+const char *const polling_mode_names[] = {
+    [POLLING_UNSET] = "",      [POLLING_RULES] = "rules",       [POLLING_OPTIONAL] = "optional",
+    [POLLING_NEVER] = "never", [POLLING_COUNTERS] = "counters", NULL
 };
 
 static string_array *list_at(const struct runtime *runtime, size_t offset)
@@ -30,29 +39,49 @@ struct runtime *runtime_new(const char *name, sk_error *error)
 {
     struct runtime *runtime = allocated(calloc(1, sizeof *runtime), error);
     if (runtime) {
-        runtime->main_shard = -1;
+        runtime->main_shard = runtime->first_shard = -1;
         runtime->name = name ? pool_string(&runtime->strings, name) : NULL;
     }
     return runtime;
 }
 
+static bool inherit_list(struct runtime *runtime, string_array *own, const string_array *inherited)
+{
+    array_each (item, inherited) {
+        const char *copy = pool_string(&runtime->strings, *item);
+        bool known = false;
+        array_each (other, own)
+            known |= *other == copy;
+        if (!known && !array_add(own, copy))
+            return false;
+    }
+    return true;
+}
+
 int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_error *error)
 {
-    if (runtime->main_shard < 0)
+    if (runtime->main_shard == -1)
         runtime->main_shard = parent->main_shard;
-    inherit_string(runtime, &runtime->path, parent->path);
-    inherit_string(runtime, &runtime->shard_label, parent->shard_label);
-    inherit_string(runtime, &runtime->group_label, parent->group_label);
+    if (runtime->first_shard == -1)
+        runtime->first_shard = parent->first_shard;
+    if (runtime->polling_mode == POLLING_UNSET)
+        runtime->polling_mode = parent->polling_mode;
+    runtime->children_work |= parent->children_work;
+    runtime->pinning_optional |= parent->pinning_optional;
+    runtime->unmatched_is_work |= parent->unmatched_is_work;
+    inherit_string(runtime, &runtime->adapter, parent->adapter);
+    inherit_string(runtime, &runtime->adapter_origin, parent->adapter_origin);
     inherit_string(runtime, &runtime->settings_file, parent->settings_file);
     inherit_string(runtime, &runtime->settings_variable, parent->settings_variable);
     if (!runtime->heap_shard_bits) {
         runtime->heap_shard_bits = parent->heap_shard_bits;
         runtime->heap_alignment_bits = parent->heap_alignment_bits;
     }
-    bool whole = true;
+    /* Under a name of its own, one that names its processes is for those alone. */
+    bool whole = (runtime->processes.count && !equal(runtime->name, parent->name)) ||
+                 inherit_list(runtime, &runtime->processes, &parent->processes);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
-        array_each (item, list_at(parent, lists[i]))
-            whole = whole && array_add(list_at(runtime, lists[i]), pool_string(&runtime->strings, *item));
+        whole = whole && inherit_list(runtime, list_at(runtime, lists[i]), list_at(parent, lists[i]));
     array_each (port, &parent->ports)
         whole = whole && array_add(&runtime->ports, *port);
     array_each (rule, &parent->metrics) {
@@ -63,6 +92,7 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
     array_each (rule, &parent->frames) {
         struct frame_rule copy = *rule;
         copy.pattern = pool_string(&runtime->strings, rule->pattern);
+        copy.origin = rule->origin ? pool_string(&runtime->strings, rule->origin) : NULL;
         whole = whole && array_add(&runtime->frames, copy);
     }
     return whole && !runtime->strings.exhausted ? 0 : fail_memory(error);
@@ -129,5 +159,16 @@ bool runtime_knows_polling(const struct runtime *runtime)
         array_each (rule, &runtime->frames)
             if (rule->purpose == PURPOSE_POLLING)
                 return true;
-    return false;
+    return runtime && runtime->polling_mode > POLLING_RULES;
+}
+
+const struct metric_rule *runtime_match_metric(const struct runtime *runtime, const char *name, size_t length)
+{
+    array_each (rule, &runtime->metrics) {
+        const size_t own = strlen(rule->name);
+        if (own <= length && memcmp(name + length - own, rule->name, own) == 0 &&
+            (own == length || name[length - own - 1] == '_'))
+            return rule;
+    }
+    return NULL;
 }

@@ -19,41 +19,63 @@ enum metric {
     METRIC_GROUP_STARVED,
     METRIC_GROUP_OVERRUN, /* tasks running past their time slice */
     METRIC_STALL_REPORTS,
+    METRIC_TOTAL, /* busy and idle together; with it, both may be in any one unit */
     METRIC_COUNT,
 };
+
+/* How to tell that a shard on a CPU has nothing to do. */
+enum polling_mode {
+    POLLING_UNSET,
+    POLLING_RULES,
+    POLLING_OPTIONAL, /* by the rules; but a shard that sleeps is not spinning */
+    POLLING_NEVER,    /* it sleeps instead */
+    POLLING_COUNTERS, /* empty and full polls run the same functions */
+};
+
+/* The main thread's shard is numbered like the others are: after its CPU. */
+#define MAIN_SHARD_BY_CPU (-2)
 
 struct frame_rule {
     const char *pattern;
     enum purpose purpose;
+    const char *origin; /* "FILE:LINE", or NULL */
 };
 
 struct metric_rule {
     const char *name; /* without the application's prefix */
     enum metric metric;
-    double scale; /* to the metric's unit */
+    double scale; /* to the metric's unit; 0 for ticks of an unknown length */
 };
 
 /* Rules are in order of precedence: a description's own come before those that it inherits. */
 struct runtime {
     const char *name;
-    const char *extends;    /* or NULL */
-    string_array processes; /* not inherited; if there are any, the process's name must match one */
+    const char *extends, *extends_origin; /* or NULL */
+    string_array processes;               /* if there are any, the process's name must match one */
 
-    int32_t main_shard; /* the shard that the main thread runs, or -1 */
-    string_array shard_threads, helper_threads, marker_threads;
+    int32_t main_shard;  /* the shard that the main thread runs; or -1, or MAIN_SHARD_BY_CPU */
+    int32_t first_shard; /* of those that are numbered by age; -1 for 0 */
+    string_array main_flags;
+    string_array shard_threads, unnumbered_threads, worker_titles, helper_threads, marker_threads, pool_threads;
+    bool children_work; /* its descendants on a shard's CPU do that shard's work */
 
     id_array ports;
-    string_array port_flags, filters;
-    const char *path, *shard_label, *group_label;
+    string_array port_flags, paths, filters;
+    const char *adapter, *adapter_origin; /* that speaks to `sockets`; or NULL */
+    string_array sockets, socket_flags;
+    string_array shard_labels, group_labels;
     ARRAY(struct metric_rule) metrics;
     string_array background_groups;
 
     string_array cpu_flags, count_flags, unpinned_flags;
+    bool pinning_optional;
     const char *settings_file, *settings_variable;
     uint8_t heap_alignment_bits,
         heap_shard_bits; /* shard N's heap is at an aligned base + (N << bits); 0 when unknown */
 
+    enum polling_mode polling_mode;
     ARRAY(struct frame_rule) frames;
+    bool unmatched_is_work;
     string_array wait_calls; /* in which the reactor itself sleeps */
 
     struct pool strings;
@@ -79,4 +101,16 @@ bool thread_matches(const string_array *patterns, const char *name, int32_t *sha
 /* The first rule that matches a normalized function name, or NULL. `runtime` may be NULL. */
 const struct frame_rule *runtime_match_frame(const struct runtime *runtime, const char *function);
 
+/* These take NULL too. */
 bool runtime_knows_polling(const struct runtime *runtime);
+
+static inline bool runtime_polls(const struct runtime *runtime, enum polling_mode mode)
+{
+    return runtime && runtime->polling_mode == mode;
+}
+
+/* The spelling of each mode, in descriptions and recordings. It ends with NULL. */
+extern const char *const polling_mode_names[];
+
+/* The rule for a metric's name that is either the rule's own, or that behind a prefix ending in '_'. Or NULL. */
+const struct metric_rule *runtime_match_metric(const struct runtime *runtime, const char *name, size_t length);

@@ -1,5 +1,8 @@
 #include "runtime/target.h"
 
+#include "host/tree.h"
+#include "runtime/shards.h"
+
 #include <limits.h>
 
 bool process_read_names(const struct host *host, int32_t pid, struct pool *strings, string_array *names)
@@ -35,54 +38,14 @@ static int read_threads(sk_target *target, string_array *names, sk_error *error)
         char name[TASK_NAME_BYTES];
         if (!task_read_name(target->host, target->pid, *tid, name))
             continue;
-        const struct target_thread thread = {
-            .tid = *tid, .shard = -1, .role = ROLE_PLAIN, .name = pool_string(&target->strings, name)
-        };
+        const struct target_thread thread = { .pid = target->pid,
+                                              .tid = *tid,
+                                              .shard = -1,
+                                              .role = ROLE_PLAIN,
+                                              .name = pool_string(&target->strings, name) };
         if (!array_add(&target->threads, thread) || !array_add(names, thread.name))
             return fail_memory(error);
     }
-    return 0;
-}
-
-static bool started_earlier(const sk_target *target, int32_t tid, int32_t other_tid)
-{
-    struct task_stat stat;
-    struct task_stat other;
-    if (tid == target->pid || other_tid == target->pid)
-        return tid == target->pid;
-    return task_read_stat(target->host, target->pid, tid, &stat) &&
-           task_read_stat(target->host, target->pid, other_tid, &other) && stat.start_ticks < other.start_ticks;
-}
-
-static int assign_roles(sk_target *target, sk_error *error)
-{
-    const struct runtime *runtime = target->runtime;
-    scoped(map_free) struct map owners = { 0 };
-    array_each (thread, &target->threads) {
-        if (thread->tid == target->pid && runtime->main_shard >= 0) {
-            thread->shard = runtime->main_shard;
-        } else if (!thread_matches(&runtime->shard_threads, thread->name, &thread->shard)) {
-            if (thread_matches(&runtime->helper_threads, thread->name, &thread->shard))
-                thread->role = ROLE_HELPER;
-            continue;
-        }
-        /* A thread inherits its creator's name, so of several with a shard's name the oldest is the shard. */
-        const uint32_t owner_index = map_get(&owners, (uint64_t)thread->shard);
-        struct target_thread *owner = owner_index == NO_INDEX ? NULL : &target->threads.items[owner_index];
-        if (owner && !started_earlier(target, thread->tid, owner->tid)) {
-            thread->shard = -1;
-            continue;
-        }
-        if (owner) {
-            owner->role = ROLE_PLAIN;
-            owner->shard = -1;
-        }
-        thread->role = ROLE_SHARD;
-        if (!map_put(&owners, (uint64_t)thread->shard, (size_t)(thread - target->threads.items)))
-            return fail_memory(error);
-    }
-    if (!owners.count)
-        target->runtime = NULL;
     return 0;
 }
 
@@ -102,7 +65,7 @@ static void read_rows(sk_target *target)
     size_t kept = 0;
     array_each (thread, &target->threads) {
         if (!target->runtime || thread->role == ROLE_SHARD) {
-            thread->cpus = task_read_affinity(target->host, target->pid, thread->tid);
+            thread->cpus = task_read_affinity(target->host, thread->pid, thread->tid);
             if (!thread->cpus)
                 continue;
             thread->cpu_list = pool_string(&target->strings, cpus_format(&list, thread->cpus, CPUS_KERNEL));
@@ -136,23 +99,55 @@ static int read_target(sk_target *target, const struct catalog *catalog, int32_t
     target->rules = target->runtime;
     if (!target->runtime && !asked_for)
         return fail(error, SK_NOT_FOUND, "pid %d is no reactor", target->pid);
-    if (target->runtime && assign_roles(target, error) < 0)
-        return -1;
-    read_rows(target);
     process_read_arguments(host, target->pid, &target->arguments);
+    if (target->runtime && !shards_assign(target))
+        return fail_memory(error);
+    read_rows(target);
     if (target->strings.exhausted)
         return fail_memory(error);
     return target->row_count ? 0 : gone(target->pid, error);
 }
 
-sk_target *target_read(const struct host *host, const struct catalog *catalog, int32_t id, bool asked_for,
-                       sk_error *error)
+static sk_target *read_one(const struct host *host, const struct catalog *catalog, int32_t id, bool asked_for,
+                           sk_error *error)
 {
     scoped(target_free_scoped) sk_target *target = allocated(calloc(1, sizeof *target), error);
     if (!target)
         return NULL;
     target->host = host;
     return read_target(target, catalog, id, asked_for, error) < 0 ? NULL : take(target);
+}
+
+/* The process that stands for this one, or 0: a worker's master, a shard's process for the child that it forked, or the
+ * newest child of a supervisor. The last two have a shard's name and one thread, just as a single shard would. */
+static int32_t find_principal(const sk_target *target)
+{
+    struct task_stat stat;
+    if ((target->rules && worker_title(target->rules, text_string(&target->arguments))) ||
+        (target->runtime && target->runtime->children_work && target->threads.count == 1))
+        return process_read_stat(target->host, target->pid, &stat) ? stat.parent : 0;
+    scoped_array id_array children = { 0 };
+    if (target->runtime && target->runtime->unnumbered_threads.count && target->threads.count == 1)
+        process_list_children(target->host, target->pid, &children);
+    while (children.count--)
+        if (process_read_stat(target->host, children.items[children.count], &stat) && equal(stat.name, target->name))
+            return children.items[children.count];
+    return 0;
+}
+
+sk_target *target_read(const struct host *host, const struct catalog *catalog, int32_t id, bool asked_for,
+                       sk_error *error)
+{
+    scoped(target_free_scoped) sk_target *target = read_one(host, catalog, id, asked_for, error);
+    const int32_t other = target ? find_principal(target) : 0;
+    scoped(target_free_scoped) sk_target *principal =
+        other && asked_for ? read_one(host, catalog, other, false, NULL) : NULL;
+    if (principal && principal->runtime)
+        return take(principal);
+    if (!target || asked_for || (!other && (target->runtime || target->rules->pool_threads.count)))
+        return take(target);
+    error_set(error, SK_NOT_FOUND, "pid %d is no reactor", target->pid);
+    return NULL;
 }
 
 void target_free(sk_target *target)
@@ -171,6 +166,10 @@ int target_check_reactor(const sk_target *target, sk_error *error)
 {
     if (target->runtime)
         return 0;
+    if (target->rules && target->rules->pool_threads.count)
+        return fail(error, SK_BAD_INPUT,
+                    "%s (pid %d) is not a reactor: it has pools of threads, not shards; 'shardprof -p %d' shows them",
+                    target->name, target->pid, target->pid);
     return fail(error, SK_BAD_INPUT,
                 "%s (pid %d) is not a reactor: no thread is named like a shard; describe it with --runtime FILE, "
                 "or profile its threads with 'shardprof -p %d'",
@@ -199,6 +198,15 @@ hwloc_bitmap_t target_parse_shards(const sk_target *target, const char *list, sk
 {
     scoped_cpus hwloc_bitmap_t shards = cpus_parse_list(list, error);
     return shards && check_shards(target, shards, error) == 0 ? take(shards) : NULL;
+}
+
+bool target_has_same_rows(const sk_target *a, const sk_target *b)
+{
+    bool same = a->runtime == b->runtime && a->row_count == b->row_count;
+    for (size_t i = 0; same && i < a->row_count; i++)
+        same = a->threads.items[i].tid == b->threads.items[i].tid &&
+               a->threads.items[i].shard == b->threads.items[i].shard;
+    return same;
 }
 
 bool target_is_running(const sk_target *target)

@@ -11,6 +11,7 @@ enum role {
 };
 
 struct target_thread {
+    int32_t pid; /* the target's, or that of a worker process of its */
     int32_t tid;
     int32_t shard; /* that it runs or helps, else -1 */
     enum role role;
@@ -22,7 +23,7 @@ struct target_thread {
 struct sk_target {
     const struct host *host;
     const struct runtime *runtime; /* NULL for a process that is no reactor */
-    const struct runtime *rules;   /* the same, but the user's choice even if it finds no shard */
+    const struct runtime *rules;   /* the same, but also a description that finds no shard */
     int32_t pid, ns_pid;
     uint64_t start_ticks;
     const char *name;
@@ -33,7 +34,7 @@ struct sk_target {
     struct pool strings;
 };
 
-/* Fails with SK_NOT_FOUND when the process is gone. `id` may be one of its threads'.
+/* Fails with SK_NOT_FOUND when the process is gone. `id` may be that of a thread, a worker or a supervisor of it.
  * `asked_for` says that the user named this very process: a chosen runtime then applies even if nothing shows it. */
 sk_target *target_read(const struct host *host, const struct catalog *catalog, int32_t id, bool asked_for,
                        sk_error *error);
@@ -45,6 +46,9 @@ bool process_read_names(const struct host *host, int32_t pid, struct pool *strin
 
 /* Reads a list of shards. Fails, naming those that there are, unless the target has every one. */
 hwloc_bitmap_t target_parse_shards(const sk_target *target, const char *list, sk_error *error);
+
+/* Whether two readings of one process have the same shards, or without any the same threads. */
+bool target_has_same_rows(const sk_target *a, const sk_target *b);
 
 /* False once it has exited, even if its PID has a new owner. */
 bool target_is_running(const sk_target *target);

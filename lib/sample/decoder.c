@@ -3,6 +3,7 @@
 #include "observation/stacks.h"
 
 #define FD_LIMIT (1 << 20)
+#define ANCESTOR_LIMIT 64
 
 struct space *decoder_space(struct decoder *decoder, int32_t pid)
 {
@@ -17,10 +18,30 @@ struct space *decoder_space(struct decoder *decoder, int32_t pid)
     return decoder->spaces.items[decoder->spaces.count++] = take(space);
 }
 
+static bool has_space(const struct decoder *decoder, int32_t pid)
+{
+    return map_get(&decoder->space_by_pid, (uint64_t)pid) != NO_INDEX;
+}
+
+static bool is_descendant(struct decoder *decoder, int32_t pid)
+{
+    if (pid <= 0 || map_get(&decoder->strangers, (uint64_t)pid) != NO_INDEX)
+        return false;
+    struct task_stat stat = { .parent = pid };
+    for (int steps = 0; steps < ANCESTOR_LIMIT && process_read_stat(decoder->host, stat.parent, &stat); steps++)
+        if (has_space(decoder, stat.parent))
+            return true;
+    map_put(&decoder->strangers, (uint64_t)pid, 0);
+    return false;
+}
+
 /* NULL for a process that is not ours to unwind. */
 static struct space *space_of(struct decoder *decoder, int32_t pid)
 {
-    return !decoder->only_pid || pid == decoder->only_pid ? decoder_space(decoder, pid) : NULL;
+    return decoder->reach == REACH_ALL || has_space(decoder, pid) ||
+                   (decoder->reach == REACH_DESCENDANTS && is_descendant(decoder, pid))
+               ? decoder_space(decoder, pid)
+               : NULL;
 }
 
 static void on_sample(struct decoder *decoder, const struct record_source *source,
@@ -70,8 +91,11 @@ static void on_name(struct decoder *decoder, const struct perf_event_header *rec
 static void on_birth_or_death(struct decoder *decoder, const struct perf_event_header *record)
 {
     struct task_record task;
-    if (decoder->only_pid || !record_read_task(record, &task))
+    if (decoder->reach == REACH_KNOWN || !record_read_task(record, &task))
         return;
+    /* It may be gone before we could ask for its parent. */
+    if (record->type == PERF_RECORD_FORK && has_space(decoder, task.parent_pid))
+        decoder_space(decoder, task.pid);
     if (record->type == PERF_RECORD_FORK)
         (void)array_add(&decoder->batch.renamings,
                         (struct renaming){ .tid = task.tid, .creator_tid = task.parent_tid });
@@ -133,6 +157,7 @@ void decoder_free(struct decoder *decoder)
     }
     array_free(&decoder->spaces);
     map_free(&decoder->space_by_pid);
+    map_free(&decoder->strangers);
     module_set_free(&decoder->modules);
     batch_free(&decoder->batch);
 }

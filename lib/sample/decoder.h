@@ -41,11 +41,19 @@ struct record_source {
     bool per_cpu, with_stacks;
 };
 
+/* Whose samples are unwound. */
+enum reach {
+    REACH_ALL,
+    REACH_KNOWN,       /* the processes that have been given a space */
+    REACH_DESCENDANTS, /* and those that descend from them; it needs a host */
+};
+
 /* Set the first two members, and zero the rest. */
 struct decoder {
     const struct host *host; /* NULL when the processes are long gone */
-    int32_t only_pid;        /* whose samples are unwound; 0 for all */
+    enum reach reach;
 
+    struct map strangers; /* processes that are known to be no descendants */
     struct module_set modules;
     ARRAY(struct space *) spaces;
     struct map space_by_pid;

@@ -1,5 +1,8 @@
 #include "sample/intake.h"
 
+#include "base/clock.h"
+#include "base/number.h"
+
 #include <limits.h>
 
 void intake_begin(struct intake *intake, const struct host *host, const struct debug_search *search,
@@ -19,6 +22,8 @@ void intake_free(struct intake *intake)
     map_free(&intake->name_by_tid);
     map_free(&intake->file_by_fd);
     array_free(&intake->episodes);
+    map_free(&intake->child_by_tid);
+    array_free(&intake->children);
 }
 
 static const char *recall(const struct intake *intake, const struct map *map, uint64_t key)
@@ -115,24 +120,59 @@ static void rename_task(struct intake *intake, const struct renaming *renaming)
         thread->name = name;
 }
 
+static struct observed_thread *lender_of(const struct intake *intake, const struct taken_sample *sample)
+{
+    if (intake->lends_to_children && sample->per_cpu && sample->has_stack && sample->pid != intake->observation->pid)
+        array_each (thread, &intake->observation->threads)
+            if (thread->role == ROLE_SHARD && thread->sampled && cpus_only(thread->cpus) == sample->cpu)
+                return thread;
+    return NULL;
+}
+
+/* How much longer the sample's thread has waited since we last looked. */
+static uint64_t child_waited_ns(struct intake *intake, const struct taken_sample *sample)
+{
+    const uint32_t index = map_get(&intake->child_by_tid, (uint64_t)sample->tid);
+    struct child_wait *known = index < intake->children.count ? &intake->children.items[index] : NULL;
+    struct task_schedstat schedstat;
+    if ((known && known->time_ns > sample->time_ns) ||
+        !task_read_schedstat(intake->host, sample->pid, sample->tid, &schedstat))
+        return 0;
+    const struct child_wait now = { .time_ns = now_ns(), .wait_ns = schedstat.wait_ns };
+    const uint64_t waited_ns = known ? (uint64_t)or_zero(rise(known->wait_ns, now.wait_ns)) : 0;
+    if (known)
+        *known = now;
+    else if (array_add(&intake->children, now))
+        map_put(&intake->child_by_tid, (uint64_t)sample->tid, intake->children.count - 1);
+    return waited_ns;
+}
+
 static bool add_sample(struct intake *intake, const struct batch *batch, const struct taken_sample *sample)
 {
     struct observation *observation = intake->observation;
-    if (sample->per_cpu && !count_occupant(intake, sample))
+    struct observed_thread *lender = lender_of(intake, sample);
+    if (!lender && sample->per_cpu && !count_occupant(intake, sample))
         return false;
-    struct observed_thread *thread = sample->has_stack ? observation_thread(observation, sample->tid) : NULL;
+    struct observed_thread *thread = lender              ? lender
+                                     : sample->has_stack ? observation_thread(observation, sample->tid)
+                                                         : NULL;
     if (!thread && sample->has_stack && intake->adopts_threads && !(thread = adopt(intake, sample)))
         return false;
     /* A thread that is followed would count twice on a watched CPU. */
     if (!thread || !thread->sampled ||
         (sample->per_cpu && map_get(&intake->followed, (uint64_t)sample->tid) != NO_INDEX))
         return true;
-    const struct tally tally = { .thread = (uint32_t)(thread - observation->threads.items),
-                                 .stack = namer_add_stack(&intake->namer, batch->frames.items + sample->first_frame,
-                                                          sample->depth, sample->truncated),
-                                 .cpu = sample->cpu,
-                                 .file = file_of(intake, sample->pid, (uint64_t)sample->fd),
-                                 .count = 1 };
+    struct tally tally = { .thread = (uint32_t)(thread - observation->threads.items),
+                           .stack = namer_add_stack(&intake->namer, batch->frames.items + sample->first_frame,
+                                                    sample->depth, sample->truncated),
+                           .cpu = sample->cpu,
+                           .file = file_of(intake, sample->pid, (uint64_t)sample->fd),
+                           .count = 1 };
+    if (lender) {
+        tally.stack = stacks_add_root(&observation->stacks, tally.stack, CHILD_FRAME);
+        lender->after.children_ns += sample->period_ns;
+        lender->after.children_wait_ns += child_waited_ns(intake, sample);
+    }
     thread->sampled_ns += sample->period_ns;
     return observation_add_sample(observation, tally, sample->time_ns - observation->start_ns);
 }

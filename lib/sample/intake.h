@@ -11,17 +11,25 @@ struct episode {
     uint64_t first_seen_ns; /* 0 when it was awake */
 };
 
+/* How long a thread of a child process had waited for a CPU, when we last looked. */
+struct child_wait {
+    uint64_t time_ns, wait_ns;
+};
+
 struct intake {
     const struct host *host; /* NULL when the processes are long gone */
     struct observation *observation;
-    bool adopts_threads; /* any that has a sample is added */
-    uint64_t from_ns;    /* nothing earlier counts, even within the window */
+    bool adopts_threads;    /* any that has a sample is added */
+    bool lends_to_children; /* an unwound sample of another process belongs to the shard pinned where it ran */
+    uint64_t from_ns;       /* nothing earlier counts, even within the window */
     struct namer namer;
     struct map followed; /* the threads with an event of their own, by tid */
     uint64_t probe_period_ns;
 
-    struct map name_by_tid;         /* this and the next hold indexes of the observation's strings */
-    struct map file_by_fd;          /* for one batch, since descriptors are reused */
+    struct map name_by_tid; /* this and the next hold indexes of the observation's strings */
+    struct map file_by_fd;  /* for one batch, since descriptors are reused */
+    struct map child_by_tid;
+    ARRAY(struct child_wait) children;
     ARRAY(struct episode) episodes; /* by thread */
 };
 

@@ -40,7 +40,7 @@ static size_t unwind_without_frame_pointer(struct space *space, struct snapshot 
 void probe_take(const struct prober *prober, struct probe *probe, struct probe_result *result,
                 struct code_address *frames, size_t limit)
 {
-    struct space *space = prober->space;
+    struct space *space = probe->space;
     *result = (struct probe_result){ .time_ns = now_ns(), .tid = probe->tid, .truncated = true };
     const uint64_t timeslices = probe->was_asleep ? read_timeslices(space, probe->tid) : 0;
     task_read_wait(space->host, space->pid, probe->tid, &result->wait);
@@ -62,7 +62,7 @@ void probe_take(const struct prober *prober, struct probe *probe, struct probe_r
     struct snapshot snapshot = { .registers = { .pc = result->wait.pc, .known = UINT64_C(1) << arch.stack_pointer },
                                  .stack = prober->stack };
     snapshot.registers.values[arch.stack_pointer] = result->wait.stack_pointer;
-    const ssize_t copied = probe->timeslices ? pread(prober->memory_fd, prober->stack, prober->stack_bytes,
+    const ssize_t copied = probe->timeslices ? pread(probe->memory_fd, prober->stack, prober->stack_bytes,
                                                      (off_t)result->wait.stack_pointer)
                                              : -1;
     /* If it ran meanwhile, the copy is torn, and only the leaf is sure. */

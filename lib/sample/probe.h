@@ -5,9 +5,11 @@
 #include "host/wait.h"
 #include "symbol/unwind.h"
 
-/* One thread's. Set `tid` and zero the rest. */
+/* One thread's. Set the first three members, and zero the rest. */
 struct probe {
     int32_t tid;
+    struct space *space;
+    int memory_fd; /* /proc/PID/mem, or -1 */
     bool was_asleep;
     uint64_t timeslices; /* at the last look */
 };
@@ -21,9 +23,8 @@ struct probe_result {
     uint32_t first_frame, depth;
 };
 
+/* Room for a copy of a stack. */
 struct prober {
-    struct space *space;
-    int memory_fd; /* /proc/PID/mem, or -1 */
     uint8_t *stack;
     size_t stack_bytes;
 };

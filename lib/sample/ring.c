@@ -31,7 +31,7 @@ static struct perf_event_attr describe(const struct ring_request *request)
         .comm = 1,
         .comm_exec = 1,
         .inherit = request->inherit,
-        .task = request->inherit,
+        .task = request->inherit || request->with_births,
         .sample_id_all = request->inherit,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,

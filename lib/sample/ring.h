@@ -13,6 +13,7 @@ struct ring_request {
     uint32_t frequency_hz;
     uint32_t stack_bytes; /* 0 records only who was running */
     bool user_only;
+    bool with_births;    /* of processes, and their deaths */
     size_t budget_bytes; /* of locked memory */
 };
 

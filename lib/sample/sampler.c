@@ -116,21 +116,30 @@ static int watch_fd(struct sampler *sampler, int fd, uint32_t tag)
     return epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN, .data.u32 = tag });
 }
 
-static int start(struct sampler *sampler, sk_error *error)
+int sampler_add_process(struct sampler *sampler, int32_t pid, sk_error *error)
+{
+    sk_error cause;
+    pthread_mutex_lock(&sampler->lock);
+    struct space *space = allocated(decoder_space(&sampler->decoder, pid), &cause);
+    const bool mapped = space && (space->mappings.count || space_read_maps(space, &cause) == 0);
+    pthread_mutex_unlock(&sampler->lock);
+    if (mapped)
+        return 0;
+    return cause.status == SK_DENIED
+               ? fail(error, SK_DENIED,
+                      "sampling pid %d is denied; run as root or as its owner, or with CAP_PERFMON and CAP_SYS_PTRACE",
+                      pid)
+               : fail(error, cause.status, "sampling cannot start: %s", cause.message);
+}
+
+static int start(struct sampler *sampler, int32_t pid, sk_error *error)
 {
     sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     sampler->stop_fd = eventfd(0, EFD_CLOEXEC);
     if (sampler->epoll_fd < 0 || sampler->stop_fd < 0 || watch_fd(sampler, sampler->stop_fd, STOP_REQUEST) < 0)
         return fail_errno(error, "sampling cannot start; check 'ulimit -n'");
-    if (!sampler->prober.space)
-        return fail_memory(error);
-    sk_error cause;
-    if (space_read_maps(sampler->prober.space, &cause) < 0)
-        return cause.status == SK_DENIED ? fail(error, SK_DENIED,
-                                                "sampling pid %d is denied; run as root or as its owner, or with "
-                                                "CAP_PERFMON and CAP_SYS_PTRACE",
-                                                sampler->prober.space->pid)
-                                         : fail(error, cause.status, "sampling cannot start: %s", cause.message);
+    if (sampler_add_process(sampler, pid, error) < 0)
+        return -1;
     /* Signals are the caller's business. */
     sigset_t all;
     sigset_t previous;
@@ -143,16 +152,15 @@ static int start(struct sampler *sampler, sk_error *error)
     return failure ? fail_errno(error, "sampling cannot start a thread; check 'ulimit -u'") : 0;
 }
 
-struct sampler *sampler_new(const struct host *host, int32_t pid, bool whole_tree, sk_error *error)
+struct sampler *sampler_new(const struct host *host, int32_t pid, enum reach reach, sk_error *error)
 {
     struct sampler *sampler = allocated(calloc(1, sizeof *sampler), error);
     if (!sampler)
         return NULL;
     pthread_mutex_init(&sampler->lock, NULL);
-    sampler->decoder = (struct decoder){ .host = host, .only_pid = whole_tree ? 0 : pid };
+    sampler->decoder = (struct decoder){ .host = host, .reach = reach };
     sampler->timer_fd = -1;
-    sampler->prober = (struct prober){ .space = decoder_space(&sampler->decoder, pid), .memory_fd = -1 };
-    if (start(sampler, error) == 0)
+    if (start(sampler, pid, error) == 0)
         return sampler;
     sampler_free(sampler);
     return NULL;
@@ -174,17 +182,33 @@ int sampler_add(struct sampler *sampler, const struct ring_request *request, sk_
     return added ? 0 : fail_memory(error);
 }
 
-int sampler_probe(struct sampler *sampler, const id_array *tids, uint64_t period_ns, uint32_t stack_bytes,
-                  sk_error *error)
+/* The threads of one process, which come together, share a descriptor. */
+static bool shares_memory(const struct sampler *sampler, size_t index)
+{
+    return index && sampler->probes.items[index].space == sampler->probes.items[index - 1].space;
+}
+
+int sampler_add_probe(struct sampler *sampler, int32_t pid, int32_t tid, sk_error *error)
 {
     pthread_mutex_lock(&sampler->lock);
-    sampler->prober.memory_fd = host_open_file(sampler->decoder.host, "proc/%d/mem", sampler->prober.space->pid);
-    sampler->prober.stack = malloc(stack_bytes);
-    sampler->prober.stack_bytes = stack_bytes;
+    struct space *space = decoder_space(&sampler->decoder, pid);
+    const bool added = space && array_add(&sampler->probes, (struct probe){ .tid = tid, .space = space });
+    if (added) {
+        struct probe *probe = array_last(&sampler->probes);
+        probe->memory_fd = shares_memory(sampler, sampler->probes.count - 1)
+                               ? probe[-1].memory_fd
+                               : host_open_file(sampler->decoder.host, "proc/%d/mem", pid);
+    }
+    pthread_mutex_unlock(&sampler->lock);
+    return added ? 0 : fail_memory(error);
+}
+
+int sampler_probe(struct sampler *sampler, uint64_t period_ns, uint32_t stack_bytes, sk_error *error)
+{
+    pthread_mutex_lock(&sampler->lock);
+    sampler->prober = (struct prober){ .stack = malloc(stack_bytes), .stack_bytes = stack_bytes };
     sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    bool ready = sampler->prober.stack;
-    array_each (tid, tids)
-        ready = ready && array_add(&sampler->probes, (struct probe){ .tid = *tid });
+    const bool ready = sampler->prober.stack;
     pthread_mutex_unlock(&sampler->lock);
     const struct itimerspec schedule = { .it_interval = timespec_of(period_ns), .it_value = timespec_of(period_ns) };
     if (!ready || timerfd_settime(sampler->timer_fd, 0, &schedule, NULL) < 0 ||
@@ -230,7 +254,9 @@ void sampler_free(struct sampler *sampler)
     release_fd(&sampler->epoll_fd);
     release_fd(&sampler->stop_fd);
     release_fd(&sampler->timer_fd);
-    release_fd(&sampler->prober.memory_fd);
+    for (size_t i = 0; i < sampler->probes.count; i++)
+        if (!shares_memory(sampler, i))
+            release_fd(&sampler->probes.items[i].memory_fd);
     free(sampler->prober.stack);
     array_free(&sampler->probes);
     decoder_free(&sampler->decoder);

@@ -7,16 +7,21 @@
 
 struct sampler;
 
-/* Only `pid`'s samples are unwound, unless `whole_tree`. Its mappings are read now. */
-struct sampler *sampler_new(const struct host *host, int32_t pid, bool whole_tree, sk_error *error);
+/* Reads the mappings of `pid` now. */
+struct sampler *sampler_new(const struct host *host, int32_t pid, enum reach reach, sk_error *error);
 void sampler_free(struct sampler *sampler);
+
+/* The same for one more process, whose samples are unwound from now on. */
+int sampler_add_process(struct sampler *sampler, int32_t pid, sk_error *error);
+
+/* Adds a thread to those that sampler_probe looks at. */
+int sampler_add_probe(struct sampler *sampler, int32_t pid, int32_t tid, sk_error *error);
 
 /* Starts one more event; errors are ring_open's. */
 int sampler_add(struct sampler *sampler, const struct ring_request *request, sk_error *error);
 
-/* From now on, looks where these threads sleep: all of them once in each `period_ns`. Call it once. */
-int sampler_probe(struct sampler *sampler, const id_array *tids, uint64_t period_ns, uint32_t stack_bytes,
-                  sk_error *error);
+/* From now on, looks where those threads sleep: all of them once in each `period_ns`. Call it once. */
+int sampler_probe(struct sampler *sampler, uint64_t period_ns, uint32_t stack_bytes, sk_error *error);
 
 /* Replaces `batch` with every sample taken since the last call, up to this moment. */
 void sampler_collect(struct sampler *sampler, struct batch *batch);

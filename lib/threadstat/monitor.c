@@ -96,6 +96,12 @@ static bool find_processes(struct monitor *monitor)
             monitor->pids.items[kept++] = *pid;
     }
     monitor->pids.count = kept;
+    for (size_t i = 0; kept && monitor->options.workers && i < monitor->options.workers->count; i++) {
+        const int32_t worker = monitor->options.workers->items[i];
+        if (!array_find_id(&monitor->pids, worker) && !array_add(&monitor->pids, worker))
+            return false;
+        array_sort(&monitor->pids, compare_ids);
+    }
     if (monitor->options.children &&
         ((adopting && !array_add(&monitor->pids, getpid())) || !process_add_descendants(monitor->host, &monitor->pids)))
         return false;

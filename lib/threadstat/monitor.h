@@ -7,7 +7,8 @@
 
 struct monitor_options {
     int32_t pid;
-    const id_array *tids; /* only these threads, sorted; NULL for all. Read at each use. */
+    const id_array *workers; /* further processes, or NULL. Read at each use. */
+    const id_array *tids;    /* only these threads, sorted; NULL for all. Read at each use. */
     bool children;
     bool launched; /* the process is our own child and we adopt its orphans, so what we have reaped counts too */
     bool files;

@@ -16,7 +16,7 @@ load ../common
 }
 
 @test "lib names no runtime and no metric, and neither prints nor exits" {
-    run -1 grep -rniE 'seastar|scylla|redpanda|crimson|ceph|dpdk|spdk|haproxy|nginx|reactor_[a-z]' "$TOP/lib" --exclude-dir=adapters --exclude-dir=stall
+    run -1 grep -rniE 'seastar|scylla|redpanda|crimson|ceph|dpdk|spdk|haproxy|nginx|shadow|reactor_[a-z]' "$TOP/lib" --exclude-dir=adapters --exclude-dir=stall
     run -1 grep -rnE '\b(printf|puts|perror|exit|abort)\(|stderr' "$TOP/lib" --include='*.c'
 }
 

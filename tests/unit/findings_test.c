@@ -433,6 +433,16 @@ static void any_ledger_sums_to_100(void **state)
     }
 }
 
+static void a_call_whose_entry_left_by_a_jump_is_still_that_call(void **state)
+{
+    const sk_report *report =
+        scene_report(scene(1, "scylla;" TASK ";writev;entry_SYSCALL_64_[k];do_syscall_64_[k];do_writev_[k];"
+                              "tcp_sendmsg_[k];do_softirq_[k];net_rx_action_[k] 600\n"
+                              "scylla;" LOOP " 400\n"));
+    assert_string_equal(verdict(&report->findings), "kernel-heavy:0:warning");
+    assert_string_equal(evidence_text(finding_named(&report->findings, "kernel-heavy"), "call"), "writev");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -467,6 +477,7 @@ int main(void)
         cmocka_unit_test(with_several_suspects_few_samples_do_not_prove_one_stuck),
         cmocka_unit_test(a_shard_of_unknown_load_is_not_passed_over_for_an_idle_one),
         cmocka_unit_test(any_ledger_sums_to_100),
+        cmocka_unit_test(a_call_whose_entry_left_by_a_jump_is_still_that_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

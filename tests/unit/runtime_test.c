@@ -1,5 +1,7 @@
 #include "support.h"
 
+#include "runtime/catalog.h"
+
 #define HEAD "[runtime]\nformat = 1\nname = mine\n"
 
 static struct runtime *parse(const char *text, sk_error *error)
@@ -30,6 +32,8 @@ static void an_error_names_file_line_and_key(void **state)
         { HEAD "[endpoint]\nport = 70000\n", "mine.ini:5: 'port' must be" },
         { HEAD "[metrics]\nbusy = busy_total\n", "mine.ini:5: 'busy' must be a metric's name and its unit" },
         { HEAD "[shards]\nthread = worker\n", "mine.ini:5: 'thread' needs %shard" },
+        { HEAD "[metrics]\nbusy = cycles ticks\n", "mine.ini:5: 'busy' in ticks needs a 'total'" },
+        { HEAD "[polling]\nmode = spin\n", "mine.ini:5: 'mode' must be rules, optional, never or counters" },
         { HEAD "[work]\nframe =\n", "mine.ini:5: 'frame' has no value" },
         { HEAD "name = again\n", "mine.ini:4: 'name' is given twice" },
         { HEAD "just words\n", "mine.ini:4: write '[section]' or 'key = value'" },
@@ -78,12 +82,49 @@ static void only_a_whole_thread_name_is_a_shard(void **state)
         assert_false(thread_matches(patterns, others[i], &shard));
 }
 
+static const char *detected(const char *process, const char *first_thread, const char *second_thread)
+{
+    static char name[32];
+    scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(NULL, NULL);
+    const string_array processes = { &process, 1, 1 };
+    const string_array threads = { (const char *[]){ process, first_thread, second_thread }, 3, 3 };
+    const struct runtime *runtime = catalog_detect(catalog, &processes, &threads);
+    snprintf(name, sizeof name, "%s", runtime ? runtime->name : "none");
+    return name;
+}
+
+static void look_alikes_get_their_own_descriptions(void **state)
+{
+    static const char *const cases[][4] = {
+        { "redpanda", "syscall-0", "worker-0", "redpanda" },
+        { "ceph-osd", "syscall-0", "bstore_aio", "crimson" },
+        { "ceph-osd-crimso", "reactor-1", "alien-store-tp", "crimson" },
+        { "ceph-osd-classi", "tp_osd_tp", "msgr-worker-0", "ceph" },
+        { "radosgw-admin", "msgr-worker-0", "log", "none" },
+        { "l3fwd", "lcore-slave-2", "x", "dpdk" },
+        { "l3fwd", "lcore-worker-2", "x", "dpdk" },
+        { "l3fwd", "rte-worker-2", "x", "dpdk" },
+        { "l3fwd", "dpdk-worker2", "x", "dpdk" },
+        { "l2fwd", "dpdk-intr", "dpdk-mp-msg", "dpdk" },
+        { "reactor_0", "dpdk-intr", "dpdk-mp-msg", "spdk" },
+        { "httpd", "eal-intr-thread", "syscall-0", "seastar" },
+        { "haproxy", "haproxy", "haproxy", "haproxy" },
+        { "shadow", "shadow-logger", "shadow-worker", "shadow" },
+        { "java", "worker-0", "reactor-http-1", "none" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(detected(cases[i][0], cases[i][1], cases[i][2]), cases[i][3]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_file_reads_as_people_save_it),       cmocka_unit_test(an_error_names_file_line_and_key),
-        cmocka_unit_test(a_long_line_is_refused_and_never_cut), cmocka_unit_test(an_extension_wins_ties),
+        cmocka_unit_test(a_file_reads_as_people_save_it),
+        cmocka_unit_test(an_error_names_file_line_and_key),
+        cmocka_unit_test(a_long_line_is_refused_and_never_cut),
+        cmocka_unit_test(an_extension_wins_ties),
         cmocka_unit_test(only_a_whole_thread_name_is_a_shard),
+        cmocka_unit_test(look_alikes_get_their_own_descriptions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,79 @@
+# Alerts on single shards. They read Seastar's own metrics, whatever the prefix, and shardkit's textfiles.
+# A shard is compared with the mean of its process's other shards, because a score of deviations cannot single out
+# one shard among five or fewer.
+groups:
+  - name: shardkit
+    rules:
+      # Seastar's counter comes first, then Redpanda's public one and the demo's. The gauge lags, and is not used.
+      - record: shard:busy:ratio
+        expr: |
+          max by (job, instance, shard) (rate({__name__=~".+_reactor_cpu_busy_ms"}[2m])) / 1000
+          or max by (job, instance, shard) (rate({__name__=~"redpanda_cpu_busy_seconds_total|demo_busy_seconds_total"}[2m]))
+          or max by (job, instance, textfile, shard) (
+            avg_over_time(shardkit_shard_load_ratio[2m])
+            and ignoring (shard) time() - shardkit_update_timestamp_seconds < 300
+          )
+
+      # Compaction and its like are meant to take whatever CPU is left.
+      - record: shard:background:ratio
+        expr: |
+          sum by (job, instance, shard) (rate({__name__=~".+_scheduler_runtime_ms",
+            group=~"(.+_)?compaction|maintenance|streaming|(.+_)?background_reclaim|backup|archival_upload|raft_learner_recovery|datalake|self_test"}[2m])) / 1000
+          or sum by (job, instance, shard) (rate(redpanda_scheduler_runtime_seconds_total{
+            redpanda_scheduling_group=~"log_compaction|cache_background_reclaim|archival_upload|raft_learner_recovery|datalake|self_test"}[2m]))
+
+      - record: shard:foreground:ratio
+        expr: clamp(shard:busy:ratio - shard:background:ratio or shard:busy:ratio, 0, 1)
+
+      # Seastar calls it steal when a shard wanted its CPU and did not have it.
+      - record: shard:waiting:ratio
+        expr: |
+          max by (job, instance, shard) (deriv({__name__=~".+_reactor_cpu_steal_time_ms"}[2m])) / 1000
+          or sum by (job, instance, textfile, shard) (
+            avg_over_time(shardkit_shard_time_ratio{state=~"waiting|throttled"}[2m])
+            and ignoring (shard, state) time() - shardkit_update_timestamp_seconds < 300
+          )
+
+      - alert: ShardPegged
+        expr: shard:busy:ratio >= 0.9 and shard:foreground:ratio >= shard:busy:ratio / 2
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Shard {{ $labels.shard }} of {{ $labels.instance }} is pegged, at {{ $value | humanizePercentage }}.
+          next: shardprof -s {{ $labels.shard }}
+
+      - alert: ShardImbalanced
+        expr: |
+          shard:foreground:ratio >= 0.75
+          and shard:foreground:ratio - (
+            (sum without (shard) (shard:foreground:ratio) - ignoring (shard) group_right () shard:foreground:ratio)
+            / ignoring (shard) group_left () (count without (shard) (shard:foreground:ratio) - 1 > 0)
+          ) >= 0.15
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Shard {{ $labels.shard }} of {{ $labels.instance }} is far busier than the others, at {{ $value | humanizePercentage }}.
+          next: shardprof -s {{ $labels.shard }}
+
+      - alert: ShardStarved
+        expr: shard:waiting:ratio >= 0.1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Shard {{ $labels.shard }} of {{ $labels.instance }} is kept from its CPU {{ $value | humanizePercentage }} of the time.
+          next: shardprof -s {{ $labels.shard }}
+
+      - alert: ShardStalling
+        expr: |
+          max by (job, instance, shard) (increase({__name__=~".+_stall_detector_reported|demo_stalls_total"}[5m])) > 0
+          or max by (job, instance, textfile, shard) (max_over_time(shardkit_finding{id=~"stalls|blocked|stuck"}[5m])
+            and on (job, instance, textfile) time() - shardkit_update_timestamp_seconds < 300)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Shard {{ $labels.shard }} of {{ $labels.instance }} keeps stalling.
+          next: shardprof -s {{ $labels.shard }}

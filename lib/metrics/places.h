@@ -1,0 +1,21 @@
+/* The places where an application may tell its load: the one that the user gave, or its own listeners. */
+#pragma once
+
+#include "metrics/access.h"
+#include "runtime/target.h"
+
+struct place_to_try {
+    const char *address; /* a URL, or a socket's path */
+    const char *name;    /* for showing: it holds no credentials */
+    bool is_socket;
+    bool unfiltered; /* it answers a filter with nothing, or the user gave a query of their own */
+    bool ignores_filters;
+};
+typedef ARRAY(struct place_to_try) place_array;
+
+/* Adds at least one, the likeliest first. Fails with SK_BAD_INPUT when the user's choice is no address. */
+int places_find(const sk_target *target, const struct access *access, struct pool *strings, place_array *places,
+                sk_error *error);
+
+/* Whether the process itself listens on the port, or the socket, that `choice` names. */
+bool places_include(const sk_target *target, const char *choice);

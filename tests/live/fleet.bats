@@ -1,0 +1,110 @@
+#!/usr/bin/env bats
+# Textfiles and the fleet's ranking, on a real Prometheus and node_exporter.
+
+load ../common
+load live
+
+needs_prometheus() {
+    command -v prometheus prometheus-node-exporter promtool >/dev/null || skip "Prometheus is not installed"
+}
+
+# start_prometheus TARGETS
+start_prometheus() {
+    mkdir -p text
+    spawn prometheus-node-exporter --web.listen-address 127.0.0.1:9100 --collector.disable-defaults --collector.textfile \
+        --collector.textfile.directory text
+    cat >prometheus.yml <<END
+global: { scrape_interval: 1s, evaluation_interval: 1s }
+rule_files: [$TOP/integrations/prometheus/shardkit.rules.yml]
+scrape_configs: [{ job_name: all, static_configs: [{ targets: [127.0.0.1:9100, $1] }] }]
+END
+    spawn prometheus --config.file prometheus.yml --storage.tsdb.path data --web.listen-address 127.0.0.1:9090
+}
+
+# Waits for a PromQL expression to give a series.
+prometheus_has() {
+    for _ in {1..60}; do
+        output=$(curl -sf 127.0.0.1:9090/api/v1/query --data-urlencode "query=$1") holds '.data.result[0]' && return
+        sleep 0.5
+    done
+    return 1
+}
+
+@test "the pegged shard of a fleet ranks first, and the printed command profiles it" {
+    needs_prometheus
+    start sharddemo --sleep --cpuset "$CPU0" --port 9281 --load 0:work=10
+    gone=$PID
+    start sharddemo --sleep --cpuset "$CPU0,$CPU0,$CPU1" --port 9282 --shards 3 --load 2:work=100
+    worst=$PID
+    start sharddemo --sleep --cpuset "$CPU0" --port 9283 --load 1:work=30
+    start_prometheus "127.0.0.1:9281, 127.0.0.1:9282, 127.0.0.1:9283"
+    prometheus_has 'count(count_over_time(demo_busy_seconds_total[1m]) >= 4) == 7'
+    exits 0 shardstat --prometheus http://user:secret@127.0.0.1:9090/graph --json
+    holds '.prometheus == "http://127.0.0.1:9090/" and (.shards | length == 7) and
+        (.shards[0] | .instance == "127.0.0.1:9282" and .shard == 2 and .load > 90 and .others < 2) and
+        (.shards[1] | .instance == "127.0.0.1:9283" and (.load | near(30; 8)))'
+    exits 0 shardstat --prometheus 127.0.0.1:9090 --top 2
+    [[ ${lines[2]} == 127.0.0.1:9282* && $output == *"and 5 with less"* && ${lines[-1]} == "next, on 127.0.0.1: shardprof "* ]]
+    read -ra command <<<"${lines[-1]#*: }"
+    exits 0 "${command[@]}" -d 0.5 --json
+    holds ".pid == $worst and .profiled == [2]"
+    prometheus_has 'shard:foreground:ratio{instance="127.0.0.1:9282", shard="2"}'
+    kill -9 "$gone"
+    prometheus_has 'up{instance="127.0.0.1:9281"} == 0'
+    exits 0 shardstat --prometheus 127.0.0.1:9090 --json
+    holds '.silent == ["127.0.0.1:9281"] and (.shards | length == 5)'
+}
+
+@test "a textfile is scraped, and ranks a program that Prometheus cannot scrape itself" {
+    needs_prometheus
+    start mock_poller spdk "$PWD/spdk.sock" good "reactor_$CPU0=$CPU0" "reactor_$CPU1=$CPU1:97"
+    target=$PID
+    start_prometheus ""
+    eventually curl -sf 127.0.0.1:9090/-/ready
+    refuses "has no shard's load" shardstat --prometheus 127.0.0.1:9090
+    spawn shardstat --textfile 'text/a "b".prom' 0.5
+    prometheus_has "shardkit_shard_time_ratio{shard=\"$CPU1\", state=\"work\"} > 0.5 and on () node_textfile_scrape_error == 0"
+    promtool check metrics <'text/a "b".prom'
+    [[ $(stat -c %a text/*.prom) == 644 ]]
+    exits 0 shardstat --prometheus 127.0.0.1:9090 --json
+    holds ".shards[0] | .load_source == \"textfile\" and (.load | near(97; 1)) and .command == \"shardprof -p $target -s $CPU1\""
+}
+
+@test "watch keeps its textfile whole and current, through a recording and its cooldown" {
+    needs_prometheus
+    start_demo --sleep --load 1:work=100
+    spawn shardprof watch --for 1 -d 0.5 --dir kept --textfile demo.prom
+    eventually grep -qs 'shardkit_finding{.*shard="1",id="pegged",level="warning"} 1' demo.prom
+    eventually grep -q "pegged at" "$LOG"
+    for _ in {1..200}; do
+        [[ $(tail -n 1 demo.prom) == shardkit_update_timestamp_seconds* ]]
+    done
+    promtool check metrics <demo.prom
+    rm demo.prom
+    eventually test -e demo.prom
+    run -1 grep -E 'pid=|tid=' demo.prom
+    refuses "end its name in .prom" shardstat --textfile demo.txt
+    refuses "choose another place" shardprof watch --textfile missing/demo.prom
+}
+
+@test "a server that is no Prometheus gets one line" {
+    while IFS='|' read -r mode body says; do
+        start mock_endpoint 9090 "$mode" "$body"
+        refuses "$says" timeout 20 shardstat --prometheus 127.0.0.1:9090
+        stop_all
+    done <<'END'
+always|<html>|not that of a query API
+always|{"data":{"result":[7,{"metric":{"__name__":"x} or y{"}}]}}|has no shard's load
+error||HTTP 500
+redirect||redirects
+endless||cannot query
+END
+    refuses "Connection refused" shardstat --prometheus 127.0.0.1:9090
+    refuses "takes an HTTP or HTTPS URL" shardstat --prometheus file:///etc/passwd
+    refuses "reads no process" shardstat --prometheus 127.0.0.1:9090 -p 1
+}
+
+@test "the alert rules pass their own tests" {
+    needs_prometheus
+    promtool test rules "$TOP"/integrations/prometheus/*.test.yml
+}
