@@ -1,5 +1,6 @@
 #include "common/command.h"
 
+#include "common/shrinking.h"
 #include "metrics/places.h"
 
 #include <signal.h>
@@ -60,6 +61,7 @@ sk_targets *find_targets(const struct selection *selection)
         .name = selection->name, .pid = selection->pid, .runtime = selection->runtime, .sysroot = selection->sysroot
     };
     sk_error error;
+    raise_file_limit();
     sk_targets *targets = targets_find(&options, selection->transcript, &error);
     if (!targets)
         remark("%s", error.message);
@@ -136,6 +138,11 @@ void raise_file_limit(void)
 
 int command_finish(int status)
 {
+    static bool told;
+    if (a_file_has_shrunk() && !told) {
+        told = true;
+        remark("a file was cut short while it was being read, so names or frames may be missing; try again");
+    }
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     return trouble("cannot write the output: %s; check where it is going", strerror(errno));

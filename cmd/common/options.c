@@ -1,6 +1,8 @@
 /* Parses options and prints help, from a command's table. */
 #include "common/command.h"
 
+#include "common/shrinking.h"
+
 #include "base/number.h"
 
 #include <getopt.h>
@@ -118,6 +120,7 @@ static void apply(const struct command *command, int code, const char *spelling)
 
 int command_parse(const struct command *command, int argc, char **argv)
 {
+    survive_shrinking_files();
     struct option long_options[OPTION_LIMIT] = { { "help", no_argument, NULL, CODE_HELP },
                                                  { "version", no_argument, NULL, CODE_VERSION } };
     size_t count = 2;

@@ -121,6 +121,7 @@ int run_diff(struct request *request)
     if (request->operand_count < 1 || request->operand_count > SIDES ||
         (request->operand_count == SIDES && request->against))
         return trouble("diff takes two files, or one with -s SHARD --against others; see 'shardprof --help'");
+    raise_file_limit();
     sk_report *reports[SIDES] = { NULL };
     hwloc_bitmap_t sets[SIDES] = { NULL };
     int status = EXIT_DONE;

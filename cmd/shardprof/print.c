@@ -53,7 +53,8 @@ static void print_heading(const struct ledger *ledger, const char *source)
     if (observation_is_timed(observation))
         text_add(&line, ", %.1f s", seconds_of(observation->end_ns - observation->start_ns));
     else if (observation->event)
-        text_add(&line, "; figures are shares of each thread's %s", observation->event);
+        text_add(&line, "; figures are shares of each thread's %s%s", observation->frequency_hz ? "samples of " : "",
+                 observation->event);
     else
         text_add(&line, "; figures are shares of each thread's samples, not of time");
     if (observation->frequency_hz && observation_is_timed(observation))

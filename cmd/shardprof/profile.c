@@ -117,7 +117,6 @@ static int profile_target(struct request *request)
         options.seconds = NO_END_SECONDS;
     struct plan_extras extras = request->extras;
     extras.catalog = targets->catalog;
-    raise_file_limit();
     catch_interrupts();
     sk_error error;
     scoped(report_free_scoped) sk_report *report = report_profile(targets->found.items[0], &options, &extras, &error);

@@ -56,6 +56,21 @@ static bool show(void *context, sk_report *report)
     return ++screen->shown != request->count && screen->status != EXIT_TROUBLE;
 }
 
+/* Whether the process lives on with other shards, as after a reload. */
+static bool follow_new_shards(sk_targets *targets)
+{
+    sk_target **target = &targets->found.items[0];
+    scoped(target_free_scoped) sk_target *now =
+        (*target)->runtime && target_is_running(*target)
+            ? target_read(targets->host, targets->catalog, (*target)->pid, true, NULL)
+            : NULL;
+    if (!now || !now->runtime || target_has_same_rows(now, *target))
+        return false;
+    target_free(*target);
+    *target = take(now);
+    return true;
+}
+
 int run_top(struct request *request)
 {
     scoped(targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
@@ -70,12 +85,16 @@ int run_top(struct request *request)
     if (options.seconds > 0 && !request->count)
         request->count = (uint32_t)ceil(options.seconds);
     options.seconds = 1;
-    raise_file_limit();
+
     catch_interrupts();
     if (screen.on_terminal)
         fputs("\033[H\033[2J", stdout);
     sk_error error;
-    const int result = report_repeatedly(targets->found.items[0], &options, &request->extras, show, &screen, &error);
+    int result;
+    do
+        result = report_repeatedly(targets->found.items[0], &options, &request->extras, show, &screen, &error);
+    while (!interrupted() && (!request->count || screen.shown < request->count) && screen.status != EXIT_TROUBLE &&
+           follow_new_shards(targets));
     pool_free(&screen.remarks);
     return result < 0 ? trouble("%s", error.message) : screen.status;
 }

@@ -27,18 +27,23 @@ static json_t *fleet_json(const struct fleet_request *request, const char *serve
 {
     json_t *shards = json_array();
     array_each (shard, &fleet->shards)
-        json_array_append_new(shards,
-                              json_pack("{so so so so si so so so ss so}", "instance", json_text(shard->instance),
-                                        "host", json_text(shard->host), "job", json_text(shard->job), "textfile",
-                                        json_text(*shard->textfile ? shard->textfile : NULL), "shard", shard->shard,
-                                        "pid", json_from(shard->pid, 1), "load", json_figure(shard->load), "others",
-                                        json_figure(shard->others), "load_source", source_names[shard->source],
-                                        "command", json_text(command_for(fleet, shard))));
+        json_array_append_new(
+            shards,
+            json_pack("{so so so so so si so so so ss so}", "instance", json_text(shard->instance), "labels",
+                      json_text(shard->labels), "host", json_text(shard->host), "job", json_text(shard->job),
+                      "textfile", json_text(*shard->textfile ? shard->textfile : NULL), "shard", shard->shard, "pid",
+                      json_from(shard->pid, 1), "load", json_figure(shard->load), "others", json_figure(shard->others),
+                      "load_source", source_names[shard->source], "command", json_text(command_for(fleet, shard))));
     return json_pack("{si so so so so}", "schema", JSON_SCHEMA, "prometheus", json_text(server), "seconds",
                      json_figure(request->window_seconds), "shards", shards, "silent", json_strings(&fleet->silent));
 }
 
-static void print_ranking(const struct fleet_request *request, const struct fleet *fleet)
+static const char *name_of(struct fleet *fleet, const struct fleet_shard *shard)
+{
+    return shard->ambiguous ? pool_format(&fleet->strings, "%s {%s}", shard->instance, shard->labels) : shard->instance;
+}
+
+static void print_ranking(const struct fleet_request *request, struct fleet *fleet)
 {
     static const char *const headings[] = { "INSTANCE", "SHARD", "LOAD", "OTHERS", "SOURCE" };
     struct table table = { 0 };
@@ -46,7 +51,7 @@ static void print_ranking(const struct fleet_request *request, const struct flee
         table_column(&table, headings[i], i == 0 || i == COUNT_OF(headings) - 1 ? ALIGN_LEFT : ALIGN_RIGHT);
     for (size_t i = 0; i < fleet->shards.count && i < request->top; i++) {
         const struct fleet_shard *shard = &fleet->shards.items[i];
-        table_cell(&table, "%s", shard->instance);
+        table_cell(&table, "%s", name_of(fleet, shard));
         table_id(&table, shard->shard);
         table_figure(&table, shard->load, 1);
         table_figure(&table, shard->others, 1);
@@ -59,7 +64,7 @@ static void print_ranking(const struct fleet_request *request, const struct flee
 
 static void print_fleet(const struct fleet_request *request, const char *server, struct fleet *fleet)
 {
-    print_line("%zu shard%s in %zu process%s, over the last %g s; from %s", fleet->shards.count,
+    print_line("%zu shard%s of %zu process%s, over the last %g s; from %s", fleet->shards.count,
                plural(fleet->shards.count), fleet->processes, fleet->processes == 1 ? "" : "es",
                request->window_seconds, server);
     if (fleet->shards.count) {
@@ -67,7 +72,7 @@ static void print_fleet(const struct fleet_request *request, const char *server,
         putchar('\n');
         print_ranking(request, fleet);
         putchar('\n');
-        print_line("Shard %d of %s is the hottest, at %.0f%%%s.", worst->shard, worst->instance, worst->load,
+        print_line("Shard %d of %s is the hottest, at %.0f%%%s.", worst->shard, name_of(fleet, worst), worst->load,
                    worst->load >= DEFAULT_PEGGED_PERCENT ? "" : ", and is not pegged");
         print_line("next, on %s: %s", worst->host, command_for(fleet, worst));
     }

@@ -68,7 +68,7 @@ static int watch(const struct request *request)
     if (!targets)
         return EXIT_TROUBLE;
     sk_error error;
-    raise_file_limit();
+
     scoped(statistics_free_scoped) struct statistics *statistics =
         statistics_start(targets, &request->statistics, &error);
     if (!statistics)

@@ -39,7 +39,8 @@ exits with its status.
 
 *IO*
 	The part of SLEEP spent waiting for a disk. It is n/a unless
-	kernel.task_delayacct is on.
+	kernel.task_delayacct is on, and stays 0 for a thread that started before it
+	was switched on.
 
 *VCSW/s*, *ICSW/s*, *MIGR/s*, *MINFLT/s*, *MAJFLT/s*
 	Voluntary and involuntary switches, moves between CPUs, and page faults.

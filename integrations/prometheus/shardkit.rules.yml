@@ -7,9 +7,9 @@ groups:
       # Seastar's counter comes first, then Redpanda's public one and the demo's. The gauge lags, and is not used.
       - record: shard:busy:ratio
         expr: |
-          max by (job, instance, shard) (rate({__name__=~".+_reactor_cpu_busy_ms"}[2m])) / 1000
-          or max by (job, instance, shard) (rate({__name__=~"redpanda_cpu_busy_seconds_total|demo_busy_seconds_total"}[2m]))
-          or max by (job, instance, textfile, shard) (
+          max without (type, __level) (rate({__name__=~".+_reactor_cpu_busy_ms"}[2m])) / 1000
+          or max without (type, __level) (rate({__name__=~"redpanda_cpu_busy_seconds_total|demo_busy_seconds_total"}[2m]))
+          or (
             avg_over_time(shardkit_shard_load_ratio[2m])
             and ignoring (shard) time() - shardkit_update_timestamp_seconds < 300
           )
@@ -17,9 +17,9 @@ groups:
       # Compaction and its like are meant to take whatever CPU is left.
       - record: shard:background:ratio
         expr: |
-          sum by (job, instance, shard) (rate({__name__=~".+_scheduler_runtime_ms",
+          sum without (group, type, __level) (rate({__name__=~".+_scheduler_runtime_ms",
             group=~"(.+_)?compaction|maintenance|streaming|(.+_)?background_reclaim|backup|archival_upload|raft_learner_recovery|datalake|self_test"}[2m])) / 1000
-          or sum by (job, instance, shard) (rate(redpanda_scheduler_runtime_seconds_total{
+          or sum without (redpanda_scheduling_group) (rate(redpanda_scheduler_runtime_seconds_total{
             redpanda_scheduling_group=~"log_compaction|cache_background_reclaim|archival_upload|raft_learner_recovery|datalake|self_test"}[2m]))
 
       - record: shard:foreground:ratio
@@ -28,8 +28,8 @@ groups:
       # Seastar calls it steal when a shard wanted its CPU and did not have it.
       - record: shard:waiting:ratio
         expr: |
-          max by (job, instance, shard) (deriv({__name__=~".+_reactor_cpu_steal_time_ms"}[2m])) / 1000
-          or sum by (job, instance, textfile, shard) (
+          max without (type, __level) (deriv({__name__=~".+_reactor_cpu_steal_time_ms"}[2m])) / 1000
+          or sum without (state) (
             avg_over_time(shardkit_shard_time_ratio{state=~"waiting|throttled"}[2m])
             and ignoring (shard, state) time() - shardkit_update_timestamp_seconds < 300
           )
@@ -68,9 +68,9 @@ groups:
 
       - alert: ShardStalling
         expr: |
-          max by (job, instance, shard) (increase({__name__=~".+_stall_detector_reported|demo_stalls_total"}[5m])) > 0
-          or max by (job, instance, textfile, shard) (max_over_time(shardkit_finding{id=~"stalls|blocked|stuck"}[5m])
-            and on (job, instance, textfile) time() - shardkit_update_timestamp_seconds < 300)
+          max without (type, __level) (increase({__name__=~".+_stall_detector_reported|demo_stalls_total"}[5m])) > 0
+          or max without (id, level) (max_over_time(shardkit_finding{id=~"stalls|blocked|stuck"}[5m])
+            and ignoring (shard, id, level) time() - shardkit_update_timestamp_seconds < 300)
         for: 10m
         labels:
           severity: warning

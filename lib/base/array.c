@@ -38,6 +38,19 @@ void *array_search_floor(void *items, size_t count, size_t item_size, uint64_t k
     return low ? bytes + (low - 1) * item_size : NULL;
 }
 
+size_t array_search_place(const void *items, size_t count, size_t item_size, int32_t id)
+{
+    size_t low = 0;
+    while (low < count) {
+        const size_t middle = low + (count - low) / 2;
+        if (compare_ids((const char *)items + middle * item_size, &id) < 0)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
 int compare_leading_key(const void *a, const void *b)
 {
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);

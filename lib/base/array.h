@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
 
@@ -35,6 +36,22 @@ bool array_grow(void *items_variable, size_t *capacity, size_t needed, size_t it
         array_reserve(array, 1) ? ((array)->items[(array)->count++] = item_, true) : false; \
     })
 
+#define array_insert(array, index, ...)                                     \
+    ({                                                                      \
+        const __typeof__(*(array)->items) inserted_ = (__VA_ARGS__);        \
+        const bool added_ = array_add(array, inserted_);                    \
+        if (added_) {                                                       \
+            memmove((array)->items + (index) + 1, (array)->items + (index), \
+                    ((array)->count - 1 - (index)) * sizeof inserted_);     \
+            (array)->items[index] = inserted_;                              \
+        }                                                                   \
+        added_;                                                             \
+    })
+
+#define array_remove(array, index, length)                                                                    \
+    ((array)->count -= (length), (void)memmove((array)->items + (index), (array)->items + (index) + (length), \
+                                               ((array)->count - (index)) * sizeof *(array)->items))
+
 #define array_last(array) (&(array)->items[(array)->count - 1])
 
 #define array_each(item, array) \
@@ -59,6 +76,10 @@ void *array_search_floor(void *items, size_t count, size_t item_size, uint64_t k
     ((__typeof__(*(array)->items) *)((array)->count ? bsearch(&(int32_t){ id }, (array)->items, (array)->count, \
                                                               sizeof *(array)->items, compare_ids)              \
                                                     : NULL))
+
+/* For such an array: where an item with `id` belongs. */
+#define array_place_id(array, id) array_search_place((array)->items, (array)->count, sizeof *(array)->items, id)
+size_t array_search_place(const void *items, size_t count, size_t item_size, int32_t id);
 
 /* Orders items by their leading uint64_t. */
 int compare_leading_key(const void *a, const void *b);

@@ -1,6 +1,7 @@
 #include "base/lines.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 static int hand_on(struct lines *lines, sk_error *error)
 {
@@ -15,15 +16,29 @@ static int hand_on(struct lines *lines, sk_error *error)
     return 0;
 }
 
+static int check_total(const struct lines *lines, uint64_t bytes, sk_error *error)
+{
+    const uint64_t limit = lines->total_limit_bytes;
+    const unsigned shift = limit >> 30 ? 30 : limit >> 20 ? 20 : 10;
+    return !limit || bytes <= limit
+               ? 0
+               : fail(error, SK_BAD_INPUT,
+                      "the input is larger than the limit of %" PRIu64 " %ciB; is it the right one?", limit >> shift,
+                      " KMG"[shift / 10]);
+}
+
 int lines_feed(struct lines *lines, const char *bytes, size_t length, sk_error *error)
 {
     if (!lines->number)
         lines->number = 1;
+    if (check_total(lines, lines->total_bytes += length, error) < 0)
+        return -1;
     while (length) {
         const char *end = memchr(bytes, '\n', length);
         const size_t piece = end ? (size_t)(end - bytes) : length;
         if (lines->pending.length + piece > lines->limit_bytes)
-            return fail(error, SK_BAD_INPUT, "the line is longer than the limit of %zu bytes", lines->limit_bytes);
+            return fail(error, SK_BAD_INPUT, "the line is longer than the limit of %zu bytes; is it the right input?",
+                        lines->limit_bytes);
         text_add_bytes(&lines->pending, bytes, piece);
         if (lines->pending.exhausted)
             return fail_memory(error);
@@ -50,6 +65,12 @@ void lines_free(struct lines *lines)
 static int feed_file(struct lines *lines, FILE *file, sk_error *error)
 {
     char block[65536];
+    struct stat status;
+    if (fileno(file) >= 0 && fstat(fileno(file), &status) == 0 &&
+        check_total(lines, (uint64_t)status.st_size, error) < 0) {
+        lines->number = 1;
+        return -1;
+    }
     for (size_t length; (length = fread(block, 1, sizeof block, file)) > 0;) {
         const bool wide = length >= 2 && (memcmp(block, "\xff\xfe", 2) == 0 || memcmp(block, "\xfe\xff", 2) == 0);
         if (!lines->number && wide) {

@@ -6,11 +6,13 @@
 #include <stdio.h>
 
 struct lines {
-    size_t limit_bytes; /* the longest line allowed */
+    size_t limit_bytes;         /* the longest line allowed */
+    uint64_t total_limit_bytes; /* of the whole stream; 0 for none */
     /* Gets each line without its LF or CRLF, and the first without a byte order mark. May change it. */
     int (*handle)(void *context, char *line, size_t length, sk_error *error);
     void *context;
     uint64_t number; /* of the line being read, from 1 */
+    uint64_t total_bytes;
     struct text pending;
 };
 

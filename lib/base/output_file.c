@@ -4,29 +4,72 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <libgen.h>
+#include <sys/random.h>
 #include <sys/stat.h>
+
+#define RANDOM_LETTERS 6
+#define TEMPORARY_ENDING ".part"
+
+static int check_folders(const char *path, sk_error *error)
+{
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        scoped_free char *folder = strndup(path, (size_t)(slash - path));
+        struct stat status;
+        if (folder && lstat(folder, &status) == 0 && S_ISLNK(status.st_mode) && status.st_uid &&
+            status.st_uid != geteuid())
+            return fail(error, SK_BAD_INPUT,
+                        "%s is another user's symbolic link, which is not followed; name the folder itself", folder);
+    }
+    return 0;
+}
+
+static int open_temporary(struct output_file *file)
+{
+    scoped_free char *copy = strdup(file->path);
+    if (!copy || asprintf(&file->temporary, "%s.XXXXXX" TEMPORARY_ENDING, file->path) < 0) {
+        file->temporary = NULL;
+        return -1;
+    }
+    int fd = open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    file->nameless = fd >= 0;
+    /* Not every file system has such files. */
+    if (fd < 0 && (fd = mkostemps(file->temporary, (int)strlen(TEMPORARY_ENDING), O_CLOEXEC)) < 0)
+        free(take(file->temporary));
+    return fd;
+}
 
 static int open_destination(struct output_file *file, sk_error *error)
 {
     struct stat status;
-    int fd;
-    if (equal(file->path, "-") || equal(file->path, "/dev/stdout")) {
+    int fd = -1;
+    if (*file->path && check_folders(file->path, error) < 0)
+        return -1;
+    if (equal(file->path, "-") || equal(file->path, "/dev/stdout"))
         fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    } else if (lstat(file->path, &status) < 0 || S_ISREG(status.st_mode)) {
-        if (asprintf(&file->temporary, "%s.XXXXXX.part", file->path) < 0) {
-            file->temporary = NULL;
-            return fail_memory(error);
-        }
-        fd = mkostemps(file->temporary, (int)strlen(".part"), O_CLOEXEC);
-        if (fd < 0)
-            free(take(file->temporary));
-    } else if (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)) {
-        fd = open(file->path, O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
-    } else {
+    else if (lstat(file->path, &status) < 0 ? errno == ENOENT : S_ISREG(status.st_mode))
+        fd = open_temporary(file);
+    else if (lstat(file->path, &status) == 0 && !S_ISCHR(status.st_mode))
         return fail(error, SK_BAD_INPUT, "%s is %s; name a plain file", file->path,
                     S_ISLNK(status.st_mode) ? "a symbolic link, which is not followed" : "not a file");
-    }
+    else
+        fd = open(file->path, O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     return fd < 0 ? fail_errno(error, "choose another place than %s", file->path) : fd;
+}
+
+/* A link cannot replace a file, so it takes a spare name first. */
+static bool give_temporary_name(struct output_file *file)
+{
+    char own[64];
+    char *letters = file->temporary + strlen(file->temporary) - strlen(TEMPORARY_ENDING) - RANDOM_LETTERS;
+    uint8_t bytes[RANDOM_LETTERS];
+    snprintf(own, sizeof own, "/proc/self/fd/%d", fileno(file->stream));
+    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
+        return false;
+    for (size_t i = 0; i < RANDOM_LETTERS; i++)
+        letters[i] = (char)('a' + bytes[i] % 26);
+    file->nameless = linkat(AT_FDCWD, own, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) < 0;
+    return !file->nameless;
 }
 
 int output_file_open(struct output_file *file, const char *path, sk_error *error)
@@ -43,7 +86,7 @@ int output_file_open(struct output_file *file, const char *path, sk_error *error
 
 static int flush(struct output_file *file, sk_error *error)
 {
-    return fflush(file->stream) != 0 || ferror(file->stream)
+    return fflush(file->stream) != 0 || ferror(file->stream) || (file->nameless && !give_temporary_name(file))
                ? fail_errno(error, "cannot write %s; make room, or choose another place", file->path)
                : 0;
 }
@@ -54,7 +97,8 @@ int output_file_publish(struct output_file *file, sk_error *error)
         return -1;
     if (!file->temporary || file->published)
         return 0;
-    if (asprintf(&file->older, "%.*s.old", (int)(strlen(file->temporary) - strlen(".part")), file->temporary) < 0) {
+    if (asprintf(&file->older, "%.*s.old", (int)(strlen(file->temporary) - strlen(TEMPORARY_ENDING)), file->temporary) <
+        0) {
         file->older = NULL;
         return fail_memory(error);
     }
@@ -85,7 +129,7 @@ void output_file_close(struct output_file *file)
     if (file->older && file->temporary) {
         rename(file->path, file->temporary);
         rename(file->older, file->path);
-    } else if (file->temporary && !file->published) {
+    } else if (file->temporary && !file->published && !file->nameless) {
         unlink(file->temporary);
     }
     free(file->older);

@@ -10,11 +10,13 @@ struct output_file {
     FILE *stream;
     char *path;
     bool published;
-    char *temporary; /* NULL when writing straight to a device, a pipe or standard output */
+    bool nameless;   /* so that nothing is left of it, however we end */
+    char *temporary; /* NULL when writing straight to a device or standard output */
     char *older;     /* where the file that had the name is kept, once published */
 };
 
-/* "-" is standard output. A symbolic link is refused. The file is private, and has another name until committed. */
+/* "-" is standard output. A symbolic link is refused, and so is a folder reached through another user's.
+ * The file is private, and takes its name when committed. */
 int output_file_open(struct output_file *file, const char *path, sk_error *error);
 
 /* Gives the file its name while it is still being written. An older one is kept aside, and comes back if this one

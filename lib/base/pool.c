@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define ENTRY_OVERHEAD_BYTES 96
+
 static uint64_t hash_bytes(const char *bytes, size_t length)
 {
     uint64_t hash = length;
@@ -36,6 +38,7 @@ uint32_t pool_add(struct pool *pool, const void *bytes, size_t length)
     }
     memcpy(copy, bytes, length);
     copy[length] = '\0';
+    pool->bytes += length + ENTRY_OVERHEAD_BYTES;
     pool->entries.items[pool->entries.count] = (struct pool_entry){ .bytes = copy, .length = length };
     return (uint32_t)pool->entries.count++;
 }

@@ -14,6 +14,7 @@ struct pool_entry {
 struct pool {
     ARRAY(struct pool_entry) entries;
     struct map by_hash;
+    size_t bytes;   /* about how much memory it takes */
     bool exhausted; /* set for good once memory ran out, so that callers may check once, at the end */
 };
 

@@ -1,4 +1,5 @@
 #include "driver/accounting.h"
+#include "runtime/shards.h"
 
 #include "base/clock.h"
 #include "base/number.h"
@@ -208,12 +209,42 @@ bool accounting_skip_gap(struct accounting *accounting)
     return true;
 }
 
+/* A worker that is told to finish up changes its title, and one that has exited has none. */
+static bool has_retired(const sk_target *target, const struct observed_thread *thread)
+{
+    scoped_text struct text title = { 0 };
+    if (thread->pid == target->pid)
+        return false;
+    process_read_arguments(target->host, thread->pid, &title);
+    return !worker_title(target->runtime, text_string(&title));
+}
+
+/* All of them or none: one that is gone would seem to have slept for the rest of the window. */
+static bool read_shards(struct accounting *accounting)
+{
+    scoped_array ARRAY(struct thread_counters) readings = { 0 };
+    array_each (thread, &accounting->observation->threads) {
+        struct thread_counters counters = thread->after;
+        if (thread->role == ROLE_SHARD &&
+            (!read_counters(accounting->target->host, thread, &counters) || has_retired(accounting->target, thread)) &&
+            thread->after.valid) {
+            accounting->lost_shard = thread;
+            return false;
+        }
+        if (!array_add(&readings, counters))
+            return false;
+    }
+    for (size_t i = 0; i < readings.count; i++)
+        accounting->observation->threads.items[i].after = readings.items[i];
+    return true;
+}
+
 bool accounting_extend_window(struct accounting *accounting)
 {
     const sk_target *target = accounting->target;
     struct observation *observation = accounting->observation;
     /* One that we launched stays readable until we reap it. */
-    if (!observation->whole_tree && !target_is_running(target))
+    if (!observation->whole_tree && (!target_is_running(target) || (target->runtime && !read_shards(accounting))))
         return false;
     if (!target->runtime || observation->whole_tree)
         add_new_threads(target, observation);
@@ -222,7 +253,8 @@ bool accounting_extend_window(struct accounting *accounting)
     observation->end_ns = now_ns();
     array_each (thread, &observation->threads)
         /* All that is left of one that has exited is its samples. */
-        if (!read_counters(target->host, thread, &thread->after) && observation->whole_tree &&
+        if ((observation->whole_tree || thread->role != ROLE_SHARD) &&
+            !read_counters(target->host, thread, &thread->after) && observation->whole_tree &&
             thread->after.run_ns < thread->before.run_ns + thread->sampled_ns)
             thread->after.run_ns = thread->before.run_ns + thread->sampled_ns;
     read_throttling(accounting);

@@ -20,6 +20,8 @@ struct accounting {
     const struct runtime *rules; /* the target's, which a launched one shows only later */
     int32_t sharded_pid;         /* the launched process that has the shards, once one has */
 
+    const struct observed_thread *lost_shard; /* whose exit ended the window; or NULL */
+
     /* As they were when the window opened. */
     uint64_t host_read_ns;
     uint64_t process_ticks;
@@ -32,7 +34,7 @@ struct accounting {
 /* Starts the window, or starts it again. */
 void accounting_open_window(struct accounting *accounting);
 
-/* Moves the window's end to now. False, with the end left where it was, when the target is gone. */
+/* Moves the window's end to now. False, with the end left where it was, when the target or a shard is gone. */
 bool accounting_extend_window(struct accounting *accounting);
 
 /* After a pause: moves the window's start, and the readings of it, on by as much as its end moves now. */

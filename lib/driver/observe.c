@@ -205,10 +205,22 @@ static int run_window(struct run *run, sk_error *error)
     return 0;
 }
 
+static const char *describe_end(const struct run *run)
+{
+    const sk_target *target = run->target;
+    struct pool *strings = &run->observation->strings;
+    struct task_stat stat;
+    if (run->accounting.lost_shard && target_is_running(target))
+        return pool_format(strings, "shard %d of %s (pid %d) exited or was replaced", run->accounting.lost_shard->shard,
+                           target->name, target->pid);
+    const bool lives = process_read_stat(target->host, target->pid, &stat) && stat.start_ticks == target->start_ticks &&
+                       stat.stack_start;
+    return pool_format(strings, "%s (pid %d) %s", target->name, target->pid, lives ? "called exec" : "exited");
+}
+
 static int close_window(struct run *run, sk_error *error)
 {
     struct observation *observation = run->observation;
-    const sk_target *target = run->target;
     accounting_close_window(&run->accounting);
     if (run->plan->extras.is_paused)
         observation_drop_ends(observation);
@@ -218,12 +230,12 @@ static int close_window(struct run *run, sk_error *error)
     if (observation->cut_short && !observation->whole_tree &&
         observation->end_ns - observation->start_ns < LEAST_WINDOW_NS)
         return run->target_gone
-                   ? fail(error, SK_NOT_FOUND, "%s (pid %d) exited%s; see its log", target->name, target->pid,
+                   ? fail(error, SK_NOT_FOUND, "%s%s; see its log", describe_end(run),
                           run->observer->on_window ? "" : " before anything was measured")
                    : fail(error, SK_TIMED_OUT, "interrupted before anything was measured; let it run for a moment");
     if (run->target_gone)
-        observation_remark(observation, "%s (pid %d) exited after %.1f s, and the report covers that much; see its log",
-                           target->name, target->pid, seconds_of(observation->end_ns - observation->start_ns));
+        observation_remark(observation, "%s after %.1f s, and the report covers that much; see its log",
+                           describe_end(run), seconds_of(observation->end_ns - observation->start_ns));
     if (run->sampling && !run->observer->on_window)
         sampling_stop(run->sampling);
     if (collect(run, run->paused ? 0 : observation->end_ns, error) < 0)

@@ -95,6 +95,7 @@ sk_report *report_read(const char *path, const struct replay_options *replay, co
     scoped(runtime_free_scoped) struct runtime *own_rules = recorded.runtime;
     struct debug_search search = replay->debug;
     search.target_root_fd = -1;
+    search.follows_split_dwarf = true;
     const bool renames = kind == 1 && (search.file || search.directory || search.use_debuginfod);
     if (kind < 0 || (renames ? stacks_rename(&observation->stacks, &search, error)
                              : debug_file_check(&search, &observation->stacks, error)) < 0)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "driver/vigil.h"
+#include "ledger/ledger.h"
 
 struct statistics {
     const sk_targets *targets;
@@ -109,6 +110,7 @@ const struct counter_list *statistics_counters(const struct statistics *statisti
     return monitor_counters(statistics->monitor);
 }
 
+/* Returns 1 if its rows have changed. */
 static int read_target_again(struct statistics *statistics, sk_error *error)
 {
     const sk_targets *targets = statistics->targets;
@@ -120,7 +122,7 @@ static int read_target_again(struct statistics *statistics, sk_error *error)
     target_free(statistics->target);
     statistics->target = take(target);
     choose_threads(statistics, NULL);
-    return start_vigil(statistics, error);
+    return start_vigil(statistics, error) < 0 ? -1 : 1;
 }
 
 static int shards_first(const void *left, const void *right)
@@ -136,6 +138,8 @@ static int shards_first(const void *left, const void *right)
 static void add_loads(struct statistics *statistics)
 {
     const struct observation *observation = statistics->vigil.observation;
+    const struct runtime *runtime = statistics->target->runtime;
+    bool sleeps = runtime_polls(runtime, POLLING_NEVER);
     scoped(map_free) struct map shard_by_tid = { 0 };
     array_each (thread, &statistics->target->threads)
         if (thread->role == ROLE_SHARD)
@@ -144,30 +148,41 @@ static void add_loads(struct statistics *statistics)
         row->shard = (int32_t)map_get(&shard_by_tid, (uint64_t)row->tid);
         row->utilization = clamp(readings_get(&observation->after, row->shard, METRIC_UTILIZATION, ""), 0, 100);
         row->load = readings_load(&observation->before, &observation->after, row->shard);
-        if (isnan(row->load) && row->shard >= 0 && runtime_polls(statistics->target->runtime, POLLING_NEVER))
-            row->load = 100 - row->columns[COLUMN_SLEEPING];
+        sleeps |= row->shard >= 0 && runtime_polls(runtime, POLLING_OPTIONAL) &&
+                  row->columns[COLUMN_SLEEPING] > SLEEPER_PERCENT;
     }
+    array_each (row, &statistics->interval.rows)
+        if (sleeps && row->shard >= 0 && isnan(row->load))
+            row->load = 100 - row->columns[COLUMN_SLEEPING];
     array_sort(&statistics->interval.rows, shards_first);
 }
 
-const struct interval *statistics_next(struct statistics *statistics, sk_error *error)
+static void wait_for_interval(struct statistics *statistics)
 {
-    struct interval *interval = &statistics->interval;
     const uint64_t length_ns = ns_of(statistics->options.seconds);
     /* After a stop or a slow reader, catching up would make a burst of meaningless short intervals. */
     statistics->due_ns = statistics->due_ns + length_ns > now_ns() + length_ns / 8 ? statistics->due_ns + length_ns
                                                                                    : now_ns() + length_ns;
     while (now_ns() < statistics->due_ns && !statistics->options.should_stop())
         monitor_wait(statistics->monitor, statistics->due_ns);
-    if (monitor_next(statistics->monitor, interval, error) < 0)
-        return NULL;
+}
+
+const struct interval *statistics_next(struct statistics *statistics, sk_error *error)
+{
+    struct interval *interval = &statistics->interval;
+    /* A reload replaces all workers at once, and the interval starts again with the new ones. */
+    for (wait_for_interval(statistics); monitor_next(statistics->monitor, interval, error) < 0;
+         wait_for_interval(statistics))
+        if (!statistics->workers.count || read_target_again(statistics, error) <= 0 ||
+            monitor_next(statistics->monitor, interval, error) < 0)
+            return NULL;
     struct vigil *vigil = &statistics->vigil;
     const struct patience patience = patience_from_now(statistics);
     const bool running = vigil_advance(vigil, &patience, NULL) == 0;
     if (running && vigil->metrics_trouble.status != SK_OK)
         (void)array_add(&interval->remarks, pool_string(&interval->strings, vigil->metrics_trouble.message));
     if ((running && vigil_export(vigil, error) < 0) ||
-        (interval->threads_changed && read_target_again(statistics, error) < 0))
+        ((interval->threads_changed || !running) && read_target_again(statistics, error) < 0))
         return NULL;
     add_loads(statistics);
     return interval;

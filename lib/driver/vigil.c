@@ -18,8 +18,9 @@ static void scrape(struct vigil *vigil, const struct patience *patience)
         endpoint_find(vigil->target, &vigil->access, &vigil->endpoint, &vigil->metrics_trouble) == 0 &&
         vigil->endpoint && vigil->load_only && !vigil->textfile)
         endpoint_want_load_only(vigil->endpoint);
-    if (vigil->endpoint)
-        endpoint_read(vigil->endpoint, patience, &observation->strings, &observation->after, &vigil->metrics_trouble);
+    if (vigil->endpoint && endpoint_read(vigil->endpoint, patience, &observation->strings, &observation->after,
+                                         &vigil->metrics_trouble) == 0)
+        observation->endpoint = pool_string(&observation->strings, endpoint_name(vigil->endpoint));
 }
 
 int vigil_start(struct vigil *vigil, const struct patience *patience, sk_error *error)

@@ -13,6 +13,10 @@
 
 int watch_name_file(const char *directory, int32_t pid, struct text *path, sk_error *error)
 {
+    struct stat status;
+    if (lstat(directory, &status) == 0 && S_ISLNK(status.st_mode))
+        return fail(error, SK_BAD_INPUT,
+                    "%s is a symbolic link, which is not followed; give --dir the directory itself", directory);
     if ((mkdir(directory, 0700) < 0 && errno != EEXIST) || access(directory, W_OK | X_OK) < 0)
         return fail_errno(error, "give --dir a directory that can be written, not %s", directory);
     char stamp[32];

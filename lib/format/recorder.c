@@ -9,6 +9,7 @@
 
 /* A part is one line, and a reader must hold it whole. */
 #define PART_SAMPLES 50000
+#define PART_TABLE_BYTES ((size_t)2 << 20)
 
 struct recorder {
     struct output_file file;
@@ -109,13 +110,18 @@ static void add_list(json_t *part, const char *key, json_t *list)
     json_decref(list);
 }
 
-static void add_new_stacks(struct recorder *recorder, const struct stacks *stacks, json_t *part)
+/* Returns whether that was all of them. Each value takes at least two bytes. */
+static bool add_new_stacks(struct recorder *recorder, const struct stacks *stacks, json_t *part)
 {
+    const size_t limit = recorder->strings.bytes + PART_TABLE_BYTES;
+    size_t bytes = 0;
     json_t *list = json_array();
     for (; recorder->modules_written < stacks->modules.count; recorder->modules_written++)
         json_array_append_new(list, fields_json(module_fields, &stacks->modules.items[recorder->modules_written]));
     add_list(part, "modules", list);
-    for (list = json_array(); recorder->locations_written < stacks->locations.count; recorder->locations_written++) {
+    for (list = json_array();
+         recorder->locations_written < stacks->locations.count && recorder->strings.bytes + bytes < limit;
+         recorder->locations_written++) {
         const struct location *location = &stacks->locations.items[recorder->locations_written];
         json_t *item =
             json_pack("[i o i]", (int)location->module, json_sprintf("%" PRIx64, location->offset), location->unnamed);
@@ -125,17 +131,22 @@ static void add_new_stacks(struct recorder *recorder, const struct stacks *stack
             append_string_index(recorder, item, frame->file);
             append_number(item, frame->line);
         }
+        bytes += 2 * json_array_size(item);
         json_array_append_new(list, item);
     }
     add_list(part, "locations", list);
-    for (list = json_array(); recorder->stacks_written < stacks_count(stacks); recorder->stacks_written++) {
+    for (list = json_array();
+         recorder->stacks_written < stacks_count(stacks) && recorder->strings.bytes + bytes < limit;
+         recorder->stacks_written++) {
         const struct stack *stack = stacks_get(stacks, (uint32_t)recorder->stacks_written);
         json_t *item = json_pack("[i]", (int)stack->truncated);
         for (uint32_t i = 0; i < stack->depth; i++)
             append_number(item, stack->locations[i]);
+        bytes += 2 * json_array_size(item);
         json_array_append_new(list, item);
     }
     add_list(part, "stacks", list);
+    return recorder->locations_written == stacks->locations.count && recorder->stacks_written == stacks_count(stacks);
 }
 
 static void add_changed(struct recorder *recorder, json_t *part, const char *key, const struct field *fields,
@@ -199,15 +210,8 @@ static json_t *runtime_json(const struct runtime *runtime)
     return object;
 }
 
-static json_t *build_part(struct recorder *recorder, const struct observation *observation,
-                          const struct runtime *runtime, size_t first, size_t count)
+static void add_entries(struct recorder *recorder, const struct observation *observation, json_t *part)
 {
-    json_t *part = json_pack("{so}", "window", fields_json(window_fields, observation));
-    if (runtime && (!recorder->runtime_written || !equal(recorder->runtime_written, runtime->name))) {
-        recorder->runtime_written = pool_string(&recorder->strings, runtime->name);
-        json_object_set_new(part, "runtime", runtime_json(runtime));
-    }
-    add_new_stacks(recorder, &observation->stacks, part);
     ADD_CHANGED("threads", thread_fields, &observation->threads);
     ADD_CHANGED("sleeps", sleep_fields, &observation->sleeps);
     ADD_CHANGED("occupants", occupant_fields, &observation->occupants);
@@ -215,8 +219,10 @@ static json_t *build_part(struct recorder *recorder, const struct observation *o
     ADD_CHANGED("interrupts", interrupt_fields, &observation->interrupts);
     ADD_CHANGED("first_readings", reading_fields, &observation->before.values);
     ADD_CHANGED("last_readings", reading_fields, &observation->after.values);
-    if (count)
-        json_object_set_new(part, "samples", samples_json(recorder, observation->timeline.items + first, count));
+}
+
+static void add_new_strings(struct recorder *recorder, const struct observation *observation, json_t *part)
+{
     json_t *list = json_array();
     for (; recorder->strings_written < recorder->strings.entries.count; recorder->strings_written++)
         json_array_append_new(list, json_text(recorder->strings.entries.items[recorder->strings_written].bytes));
@@ -224,24 +230,34 @@ static json_t *build_part(struct recorder *recorder, const struct observation *o
     for (list = json_array(); recorder->remarks_written < observation->remarks.count; recorder->remarks_written++)
         json_array_append_new(list, json_text(observation->remarks.items[recorder->remarks_written]));
     add_list(part, "remarks", list);
-    return part;
 }
 
 int recorder_write(struct recorder *recorder, struct observation *observation, const struct runtime *runtime, bool last,
                    sk_error *error)
 {
     size_t done = 0;
-    do {
-        const size_t count =
-            observation->timeline.count - done < PART_SAMPLES ? observation->timeline.count - done : PART_SAMPLES;
-        json_t *part = build_part(recorder, observation, runtime, done, count);
-        done += count;
-        const bool ends = last && done == observation->timeline.count;
-        if (ends)
+    for (bool more = true; more;) {
+        json_t *part = json_pack("{so}", "window", fields_json(window_fields, observation));
+        if (runtime && (!recorder->runtime_written || !equal(recorder->runtime_written, runtime->name))) {
+            recorder->runtime_written = pool_string(&recorder->strings, runtime->name);
+            json_object_set_new(part, "runtime", runtime_json(runtime));
+        }
+        /* What refers to a stack waits until they are all written. */
+        if (add_new_stacks(recorder, &observation->stacks, part)) {
+            const size_t count =
+                observation->timeline.count - done < PART_SAMPLES ? observation->timeline.count - done : PART_SAMPLES;
+            add_entries(recorder, observation, part);
+            if (count)
+                json_object_set_new(part, "samples", samples_json(recorder, observation->timeline.items + done, count));
+            done += count;
+            more = done < observation->timeline.count;
+        }
+        add_new_strings(recorder, observation, part);
+        if (last && !more)
             json_object_set_new(part, "last", json_true());
-        if (!write_line(recorder, part, ends ? Z_FINISH : Z_SYNC_FLUSH) || recorder->strings.exhausted)
+        if (!write_line(recorder, part, last && !more ? Z_FINISH : Z_SYNC_FLUSH) || recorder->strings.exhausted)
             return fail_memory(error);
-    } while (done < observation->timeline.count);
+    }
     observation->timeline.count = 0;
     return last ? output_file_commit(&recorder->file, error) : output_file_publish(&recorder->file, error);
 }

@@ -99,6 +99,10 @@ int textfile_write(const char *path, const struct ledger *ledger, const struct f
     put(&writer, observation->after.outcome == SCRAPE_HUNG, "%s", "");
     begin_family(&writer, FLEET_PID_METRIC, "The process that the figures are of.");
     put(&writer, observation->pid, "%s", "");
+    begin_family(&writer, FLEET_PORT_METRIC, "Where the application serves metrics itself, or 0.");
+    put(&writer,
+        observation->endpoint && after_prefix(observation->endpoint, "http") ? http_port(observation->endpoint) : 0,
+        "%s", "");
     begin_family(&writer, FLEET_TIME_METRIC, "When this file was written.");
     put(&writer, floor(seconds_of(clock_read_ns(CLOCK_REALTIME))), "%s", "");
     /* node_exporter runs as a user of its own. */

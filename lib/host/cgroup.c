@@ -77,6 +77,7 @@ bool cgroup_read_quotas(const struct host *host, int32_t pid, quota_array *quota
     if (!cgroup_find(host, pid, "cpu", &quota.cgroup))
         return false;
     /* Inside a container the path may not exist, and then the mount's root is the container's own cgroup. */
+    const bool visible = host_has_directory(host, "%s", quota.cgroup.directory);
     do {
         uint64_t quota_us;
         uint64_t period_us;
@@ -92,7 +93,7 @@ bool cgroup_read_quotas(const struct host *host, int32_t pid, quota_array *quota
         if (!array_add(quotas, quota))
             return false;
     } while (cgroup_ascend(&quota.cgroup));
-    return true;
+    return visible || quotas->count;
 }
 
 uint64_t cgroup_others_wait_ns(const struct host *host, int32_t pid)

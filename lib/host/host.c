@@ -1,5 +1,8 @@
 #include "host/host.h"
 
+#include "base/descriptors.h"
+#include "host/regular_file.h"
+
 #include "base/number.h"
 
 #include <dirent.h>
@@ -9,7 +12,7 @@
 #include <sys/stat.h>
 
 /* /proc/interrupts on the largest machines is a few tens of megabytes. */
-#define FILE_LIMIT_BYTES ((size_t)256 << 20)
+#define FILE_LIMIT_BYTES ((size_t)128 << 20)
 
 #define FORMAT_PATH(path, format)                    \
     char path[PATH_MAX];                             \
@@ -20,7 +23,8 @@
 
 struct host *host_open(const char *sysroot, struct transcript *transcript, sk_error *error)
 {
-    scoped(host_close_scoped) struct host *host = allocated(calloc(1, sizeof *host), error);
+    scoped(host_close_scoped) struct host *host =
+        descriptors_check(error) < 0 ? NULL : allocated(calloc(1, sizeof *host), error);
     if (!host)
         return NULL;
     host->transcript = transcript;
@@ -56,8 +60,9 @@ static int open_path(const struct host *host, const char *path)
         snprintf(prefixed, sizeof prefixed, "%s%s", host->prefix, path);
         path = prefixed;
     }
-    /* Without O_NONBLOCK, a FIFO in a saved tree would hang us. */
-    return openat(host->root_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (host->live)
+        return openat(host->root_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return open_file_or_directory(host->root_fd, path);
 }
 
 size_t program_name_length(const char *command_line)

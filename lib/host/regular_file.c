@@ -42,17 +42,28 @@ int resolve_in_root(int root_fd, const char *path)
     return current;
 }
 
-int open_regular(int root_fd, const char *path)
+static int open_again(int handle, bool or_directory)
 {
-    scoped_fd const int handle = root_fd == AT_FDCWD ? open(path, O_PATH | O_CLOEXEC) : resolve_in_root(root_fd, path);
     struct stat status;
     if (handle < 0 || fstat(handle, &status) < 0)
         return -1;
-    if (!S_ISREG(status.st_mode)) {
+    if (!S_ISREG(status.st_mode) && !(or_directory && S_ISDIR(status.st_mode))) {
         errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
         return -1;
     }
     char again[64];
     snprintf(again, sizeof again, "/proc/self/fd/%d", handle);
     return open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int open_regular(int root_fd, const char *path)
+{
+    scoped_fd const int handle = root_fd == AT_FDCWD ? open(path, O_PATH | O_CLOEXEC) : resolve_in_root(root_fd, path);
+    return open_again(handle, false);
+}
+
+int open_file_or_directory(int directory_fd, const char *path)
+{
+    scoped_fd const int handle = openat(directory_fd, path, O_PATH | O_CLOEXEC);
+    return open_again(handle, true);
 }

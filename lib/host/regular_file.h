@@ -7,3 +7,6 @@ int open_regular(int root_fd, const char *path);
 
 /* An O_PATH descriptor of whatever is there. Neither an absolute link nor ".." leaves the root. */
 int resolve_in_root(int root_fd, const char *path);
+
+/* For a saved tree, which someone else may have made: no device and no FIFO. */
+int open_file_or_directory(int directory_fd, const char *path);

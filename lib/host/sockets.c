@@ -28,6 +28,7 @@ static bool scan_address(const char **cursor, struct listener *listener, bool to
     if (*(*cursor)++ != ':' || !scan_hex(cursor, &port))
         return false;
     listener->port = (uint16_t)port;
+    listener->any_ipv6 = word_count == 4 && !(words[0] | words[1] | words[2] | words[3]);
     if (to_connect && !(words[0] | words[1] | words[2] | words[3]))
         words[word_count - 1] = htonl(word_count == 1 ? INADDR_LOOPBACK : 1);
     char plain[INET6_ADDRSTRLEN];
@@ -146,6 +147,11 @@ int sockets_find_listeners(const struct host *host, int32_t pid, const id_array 
         return -1;
     array_each (index, &owned)
         if (*index < candidates.count && !array_add(found, candidates.items[*index]))
+            return fail_memory(error);
+    /* IPv6 may be switched off on loopback, and its wildcard takes IPv4 as well. */
+    for (size_t i = 0, count = found->count; i < count; i++)
+        if (found->items[i].any_ipv6 &&
+            !array_add(found, (struct listener){ .port = found->items[i].port, .address = "127.0.0.1" }))
             return fail_memory(error);
     return 0;
 }

@@ -6,6 +6,7 @@
 
 struct listener {
     uint16_t port;
+    bool any_ipv6;
     char address[48]; /* one to connect to, as a URL has it: a wildcard becomes loopback */
 };
 

@@ -20,6 +20,7 @@ enum stat_field {
     FIELD_THREADS = 20,
     FIELD_START = 22,
     FIELD_RESIDENT = 24,
+    FIELD_STACK_START = 28,
     FIELD_CPU = 39,
     FIELD_IO_WAIT = 42,
     FIELD_END,
@@ -56,6 +57,7 @@ bool task_parse_stat(const char *text, struct task_stat *stat)
         .reaped_system_ticks = fields[FIELD_REAPED_SYSTEM],
         .resident_pages = fields[FIELD_RESIDENT],
         .io_wait_ticks = fields[FIELD_IO_WAIT],
+        .stack_start = fields[FIELD_STACK_START],
     };
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);
     return true;

@@ -1,10 +1,16 @@
 #include "host/topology.h"
 
+#include "host/regular_file.h"
+
+#include <fcntl.h>
+
 #include <limits.h>
 
 /* Where a saved tree keeps its machine's topology. hwloc reads another root's sysfs only by way of the environment,
  * which is not a library's to change. */
 #define SAVED_TOPOLOGY "topology.xml"
+/* 384 CPUs take a third of a megabyte. */
+#define XML_LIMIT_BYTES (16 << 20)
 
 int topology_load(const struct host *host, const char *xml_path, hwloc_topology_t *topology, sk_error *error)
 {
@@ -16,9 +22,13 @@ int topology_load(const struct host *host, const char *xml_path, hwloc_topology_
             return 0;
         xml_path = saved;
     }
-    if (xml_path && access(xml_path, R_OK) < 0)
+    scoped_fd const int fd = xml_path ? open_regular(AT_FDCWD, xml_path) : -1;
+    if (xml_path && fd < 0)
         return fail_errno(error, "--topology needs a file written by 'lstopo FILE.xml', and %s cannot be read",
                           xml_path);
+    if (xml_path && lseek(fd, 0, SEEK_END) > XML_LIMIT_BYTES)
+        return fail(error, SK_BAD_INPUT, "%s is larger than the limit of %d MiB; write it with 'lstopo FILE.xml'",
+                    xml_path, XML_LIMIT_BYTES >> 20);
     scoped_topology hwloc_topology_t loaded = NULL;
     if (hwloc_topology_init(&loaded) < 0)
         return fail_memory(error);
@@ -28,6 +38,10 @@ int topology_load(const struct host *host, const char *xml_path, hwloc_topology_
         return xml_path ? fail(error, SK_BAD_INPUT, "%s is not an hwloc topology; write one with 'lstopo FILE.xml'",
                                xml_path)
                         : fail_errno(error, "hwloc cannot read this machine's topology; pass --topology FILE.xml");
+    if (!xml_path && !hwloc_topology_is_thissystem(loaded))
+        return fail(
+            error, SK_BAD_INPUT,
+            "the environment gives hwloc another machine; unset HWLOC_XMLFILE, HWLOC_SYNTHETIC and HWLOC_FSROOT");
     *topology = take(loaded);
     return 0;
 }

@@ -7,6 +7,8 @@
 /* A thousand frames of template names. */
 #define LINE_LIMIT_BYTES ((size_t)16 << 20)
 
+#define TOTAL_LIMIT_BYTES ((uint64_t)4 << 30)
+#define THREAD_LIMIT 16384
 /* Sums of counts must stay exact in a double. */
 #define COUNT_LIMIT (UINT64_C(1) << 48)
 
@@ -15,6 +17,7 @@ struct reader {
     uint32_t user_module, kernel_module;
     struct pool thread_names; /* by the thread's index */
     struct text name;
+    uint64_t samples;
 };
 
 /* Tools that do not mark kernel frames still show where the kernel was entered. */
@@ -93,6 +96,9 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
                     "the line does not end in a count of samples; write 'thread;caller;callee COUNT'");
     if (!tally.count)
         return 0;
+    if ((reader->samples += tally.count) > COUNT_LIMIT || observation->threads.count > THREAD_LIMIT)
+        return fail(error, SK_BAD_INPUT, "this is past the limit of 2^48 samples or %d threads; take a shorter part",
+                    THREAD_LIMIT);
     count[-1] = '\0';
     char *frames = trim(line);
     const char *name = without_ids(strsep(&frames, ";"));
@@ -108,7 +114,9 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
         (tally.thread == observation->threads.count && !observation_add_thread(observation, &thread)))
         return fail_memory(error);
     tally.stack = add_stack(reader, frames);
-    return observation_count(observation, tally) ? 0 : fail_memory(error);
+    return observation_count(observation, tally)
+               ? stacks_check_size(&observation->stacks, observation->tally_keys.bytes, error)
+               : fail_memory(error);
 }
 
 int folded_read(FILE *file, const char *file_name, struct observation *observation, sk_error *error)
@@ -116,7 +124,9 @@ int folded_read(FILE *file, const char *file_name, struct observation *observati
     struct reader reader = { .observation = observation,
                              .user_module = stacks_add_module(&observation->stacks, "", "", false),
                              .kernel_module = stacks_add_module(&observation->stacks, "[kernel]", "", true) };
-    struct lines lines = { .limit_bytes = LINE_LIMIT_BYTES, .handle = on_line, .context = &reader };
+    struct lines lines = {
+        .limit_bytes = LINE_LIMIT_BYTES, .total_limit_bytes = TOTAL_LIMIT_BYTES, .handle = on_line, .context = &reader
+    };
     const int result = lines_read_file(&lines, file, file_name, error);
     pool_free(&reader.thread_names);
     text_free(&reader.name);

@@ -266,6 +266,9 @@ int perf_data_read(const uint8_t *bytes, size_t size, const char *file_name, con
     importer.source = (struct record_source){ .format = { importer.event.sample_type, importer.event.sample_regs_user },
                                               .with_stacks = true };
     describe(&importer, observation);
+    if (observation->event && importer.event.freq)
+        observation_remark(observation, "perf varied how many events make a sample, so these shares of samples are not "
+                                        "shares of events; record with -c COUNT");
     scoped(host_close_scoped) struct host *host = host_open(NULL, NULL, NULL);
     scoped(decoder_free) struct decoder decoder = { .reach = options->pid ? REACH_KNOWN : REACH_ALL };
     if (options->pid)

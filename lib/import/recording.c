@@ -1,13 +1,20 @@
 #include "import/recording.h"
 
 #include "base/gunzip.h"
+#include "base/json_scoped.h"
 #include "base/lines.h"
 #include "base/number.h"
 #include "import/fields.h"
 
 /* A second of 256 shards with no two stacks alike is a few megabytes. */
 #define LINE_LIMIT_BYTES ((size_t)64 << 20)
+/* A day of 256 shards is 20 GB. */
+#define TOTAL_LIMIT_BYTES ((uint64_t)64 << 30)
+/* A line is parsed whole, at some fifty bytes a value. */
+#define VALUE_LIMIT 4000000
 #define INLINED_LIMIT 128
+/* What each entry of the other lists is counted as, towards the limit on stacks. */
+#define ENTRY_BYTES 256
 
 struct reader {
     const struct time_range *range;
@@ -246,17 +253,39 @@ static int read_header(struct reader *reader, const json_t *header, sk_error *er
     return 0;
 }
 
+static size_t most_values(const char *line, size_t length)
+{
+    size_t count = 0;
+    for (size_t i = 0; length > VALUE_LIMIT && i < length; i++)
+        count += line[i] == ',' || line[i] == '[' || line[i] == '{';
+    return count;
+}
+
+static int check_size(const struct reader *reader, sk_error *error)
+{
+    const struct observation *own = reader->observation;
+    const size_t entries = own->threads.count + own->sleeps.count + own->occupants.count + own->cpu_usage.count +
+                           own->interrupts.count + own->before.values.count + own->after.values.count +
+                           own->remarks.count;
+    return stacks_check_size(&own->stacks,
+                             own->strings.bytes + own->tally_keys.bytes + entries * ENTRY_BYTES +
+                                 reader->strings.count * sizeof(char *),
+                             error);
+}
+
 static int on_line(void *context, char *line, size_t length, sk_error *error)
 {
     struct reader *reader = context;
-    json_t *object = json_loadb(line, length, 0, NULL);
-    const int result = !reader->has_header ? read_header(reader, object, error)
-                       : read_part(reader, object)
-                           ? 0
-                           : fail(error, SK_BAD_INPUT, "is damaged in line %zu; copy it again", reader->line_count + 1);
+    if (most_values(line, length) > VALUE_LIMIT)
+        return fail(error, SK_BAD_INPUT, "has a line with more than the limit of %d values; copy it again",
+                    VALUE_LIMIT);
+    scoped_json json_t *object = json_loadb(line, length, 0, NULL);
     reader->line_count++;
-    json_decref(object);
-    return result;
+    if (!reader->has_header)
+        return read_header(reader, object, error);
+    return read_part(reader, object)
+               ? check_size(reader, error)
+               : fail(error, SK_BAD_INPUT, "is damaged in line %zu; copy it again", reader->line_count);
 }
 
 static int feed(void *lines, const char *bytes, size_t length, sk_error *error)
@@ -267,7 +296,9 @@ static int feed(void *lines, const char *bytes, size_t length, sk_error *error)
 static int read_all(struct reader *reader, FILE *file, sk_error *error)
 {
     struct observation *observation = reader->observation;
-    scoped(lines_free) struct lines lines = { .limit_bytes = LINE_LIMIT_BYTES, .handle = on_line, .context = reader };
+    scoped(lines_free) struct lines lines = {
+        .limit_bytes = LINE_LIMIT_BYTES, .total_limit_bytes = TOTAL_LIMIT_BYTES, .handle = on_line, .context = reader
+    };
     scoped(gunzip_free) struct gunzip gunzip = { 0 };
     char block[16384];
     for (size_t length; (length = fread(block, 1, sizeof block, file)) > 0;)
@@ -292,7 +323,8 @@ int recording_read(FILE *file, const char *file_name, const struct time_range *r
     sk_error cause;
     int result = read_all(&reader, file, &cause);
     if (result < 0)
-        error_set(error, cause.status, "%s %s", file_name, cause.message);
+        error_set(error, cause.status, "%s%s %s", file_name, after_prefix(cause.message, "the ") ? ":" : "",
+                  cause.message);
     else if (range_is_set(range))
         result = range_apply(&reader.totals, range, observation, error);
     range_totals_free(&reader.totals);

@@ -12,9 +12,6 @@
 #define BLIND_PERCENT 50.0
 
 #define AGREEMENT_POINTS 5.0
-/* A thread that spins never sleeps. Unless we looked and saw it asleep, less than this may be a fault of measurement.
- */
-#define SLEEPER_PERCENT 2.0
 
 const char *load_source_name(enum load_source source)
 {
@@ -183,11 +180,19 @@ static bool account_sleeper(struct ledger *ledger, struct shard_ledger *shard)
     return shard->classes && account_time(ledger, shard);
 }
 
-/* Goes over a shard's time again where the rules alone are not the way to split it. */
-static bool apply_method(struct ledger *ledger, struct shard_ledger *shard)
+/* Spinning is a setting of the whole process, and a saturated shard never sleeps either way. */
+static bool is_set_to_sleep(const struct ledger *ledger)
 {
-    if (runtime_polls(ledger->runtime, POLLING_OPTIONAL) &&
-        shard->time[STATE_SLEEPING] > (isnan(shard->time[STATE_BLOCKED]) ? SLEEPER_PERCENT : 0))
+    array_each (shard, &ledger->shards)
+        if (shard->time[STATE_SLEEPING] > (isnan(shard->time[STATE_BLOCKED]) ? SLEEPER_PERCENT : 0))
+            return runtime_polls(ledger->runtime, POLLING_OPTIONAL);
+    return false;
+}
+
+/* Goes over a shard's time again where the rules alone are not the way to split it. */
+static bool apply_method(struct ledger *ledger, struct shard_ledger *shard, bool sleeps)
+{
+    if (sleeps)
         return account_sleeper(ledger, shard);
     if (!runtime_polls(ledger->runtime, POLLING_COUNTERS))
         return !is_blind(shard) || account_without_names(ledger, shard);
@@ -222,9 +227,10 @@ static bool build(struct ledger *ledger)
     array_each (shard, &ledger->shards)
         if (!account_presence(shard) || !account_time(ledger, shard))
             return false;
+    const bool sleeps = is_set_to_sleep(ledger);
     array_each (shard, &ledger->shards) {
-        if (!apply_method(ledger, shard) || !account_kernel(ledger, shard) || !account_functions(ledger, shard) ||
-            !account_rivals(ledger, shard))
+        if (!apply_method(ledger, shard, sleeps) || !account_kernel(ledger, shard) ||
+            !account_functions(ledger, shard) || !account_rivals(ledger, shard))
             return false;
     }
     ledger->method = weakest_method(ledger);

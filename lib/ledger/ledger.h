@@ -5,6 +5,10 @@
 #include "ledger/classify.h"
 #include "observation/observation.h"
 
+/* A thread that spins never sleeps. Unless we looked and saw it asleep, less than this may be a fault of measurement.
+ */
+#define SLEEPER_PERCENT 2.0
+
 enum load_source {
     LOAD_NONE,
     LOAD_COUNTER,

@@ -11,12 +11,8 @@ static bool add_presence(struct shard_ledger *shard, int32_t cpu, double fractio
         known->fraction += fraction;
         return true;
     }
-    const bool in_order = !shard->presence.count || array_last(&shard->presence)->cpu < cpu;
-    if (!array_add(&shard->presence, (struct presence){ .cpu = cpu, .fraction = fraction }))
-        return false;
-    if (!in_order)
-        array_sort(&shard->presence, compare_ids);
-    return true;
+    const size_t place = array_place_id(&shard->presence, cpu);
+    return array_insert(&shard->presence, place, (struct presence){ .cpu = cpu, .fraction = fraction });
 }
 
 bool account_presence(struct shard_ledger *shard)

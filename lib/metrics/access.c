@@ -45,7 +45,10 @@ static int read_files(const struct access *given, struct credentials *credential
     scoped_file FILE *file = fopen(given->credentials_file, "re");
     if (!file)
         return fail_errno(error, "cannot read the credentials in %s", given->credentials_file);
-    struct lines lines = { .limit_bytes = CREDENTIALS_BYTES - 1, .handle = keep_line, .context = credentials };
+    struct lines lines = { .limit_bytes = CREDENTIALS_BYTES - 1,
+                           .total_limit_bytes = 4 * (uint64_t)CREDENTIALS_BYTES,
+                           .handle = keep_line,
+                           .context = credentials };
     if (lines_read_file(&lines, file, given->credentials_file, error) < 0)
         return -1;
     return credentials->secret

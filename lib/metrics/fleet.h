@@ -7,6 +7,7 @@
 /* Of our own textfiles, which speak for the programs that serve no metrics. */
 #define FLEET_LOAD_METRIC "shardkit_shard_load_ratio"
 #define FLEET_PID_METRIC "shardkit_process_id"
+#define FLEET_PORT_METRIC "shardkit_metrics_port"
 #define FLEET_TIME_METRIC "shardkit_update_timestamp_seconds"
 #define FLEET_FILE_LABEL "textfile"
 
@@ -21,6 +22,8 @@ struct fleet_shard {
     const char *instance, *job;
     const char *textfile; /* or "" */
     const char *host;     /* the instance less its port */
+    const char *labels;   /* the others, as "name=value,..." */
+    bool ambiguous;       /* another process has the same instance and textfile */
     int32_t shard;
     int32_t pid; /* or 0 */
     enum fleet_source source;

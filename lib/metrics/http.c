@@ -82,13 +82,17 @@ struct http *http_new(const struct host *host, int32_t pid, const struct access 
     curl_easy_setopt(http->request, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(http->request, CURLOPT_ERRORBUFFER, http->fault);
     secure(http->request, access, &credentials);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* Or giving up would wait for a slow look-up of the name. */
+    curl_easy_setopt(http->request, CURLOPT_QUICK_EXIT, 1L);
+#endif
     curl_easy_setopt(http->request, CURLOPT_USERAGENT, "shardkit/" SHARDKIT_VERSION);
     curl_easy_setopt(http->request, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(http->request, CURLOPT_WRITEDATA, http);
     /* A fresh connection each time, so that "it connects and then hangs" means just that. */
     curl_easy_setopt(http->request, CURLOPT_FORBID_REUSE, 1L);
     if (pid) {
-        curl_easy_setopt(http->request, CURLOPT_PROXY, "");
+
         curl_easy_setopt(http->request, CURLOPT_OPENSOCKETFUNCTION, open_socket);
         curl_easy_setopt(http->request, CURLOPT_OPENSOCKETDATA, http);
     }
@@ -162,6 +166,25 @@ static int run(struct http *http, const struct patience *patience, sk_error *err
     }
 }
 
+/* To be freed with curl_free, or NULL. */
+static char *part_of(const char *url, CURLUPart part)
+{
+    CURLU *parts = curl_url();
+    char *text = NULL;
+    if (parts && curl_url_set(parts, CURLUPART_URL, url, CURLU_GUESS_SCHEME) == CURLUE_OK)
+        curl_url_get(parts, part, &text, CURLU_DEFAULT_PORT);
+    curl_url_cleanup(parts);
+    return text;
+}
+
+static bool is_loopback(const char *url)
+{
+    char *host = part_of(url, CURLUPART_HOST);
+    const bool loopback = host && (after_prefix(host, "127.") || equal(host, "localhost") || equal(host, "[::1]"));
+    curl_free(host);
+    return loopback;
+}
+
 int http_get(struct http *http, const char *url, const struct patience *patience, http_sink *sink, void *context,
              sk_error *error)
 {
@@ -170,6 +193,7 @@ int http_get(struct http *http, const char *url, const struct patience *patience
     http->error = error;
     http->sink_failed = false;
     http->heard_ns = now_ns();
+    curl_easy_setopt(http->request, CURLOPT_PROXY, http->pid || is_loopback(url) ? "" : NULL);
     if (curl_easy_setopt(http->request, CURLOPT_URL, url) != CURLE_OK ||
         curl_multi_add_handle(http->loop, http->request) != CURLM_OK)
         return fail_memory(error);
@@ -201,14 +225,11 @@ const char *http_scheme(const struct access *access)
 
 int32_t http_port(const char *url)
 {
-    CURLU *parts = curl_url();
-    char *digits = NULL;
+    char *digits = part_of(url, CURLUPART_PORT);
     int32_t port = 0;
-    if (parts && curl_url_set(parts, CURLUPART_URL, url, CURLU_GUESS_SCHEME) == CURLUE_OK &&
-        curl_url_get(parts, CURLUPART_PORT, &digits, CURLU_DEFAULT_PORT) == CURLUE_OK)
+    if (digits)
         parse_id(digits, &port);
     curl_free(digits);
-    curl_url_cleanup(parts);
     return port;
 }
 

@@ -5,7 +5,11 @@
 #include <inttypes.h>
 
 #define LINE_LIMIT_BYTES ((size_t)1 << 20)
-#define READING_LIMIT 1000000
+#define TOTAL_LIMIT_BYTES ((uint64_t)1 << 30)
+/* 1,024 shards with 24 groups each have 80,000. */
+#define READING_LIMIT 250000
+/* Names outlast a scrape, so a server could go on making up new ones. */
+#define NAME_LIMIT 65536
 /* Of a metric and its group together, since they are kept. */
 #define NAMES_LIMIT_BYTES 256
 
@@ -25,8 +29,9 @@ int scrape_add(struct scrape *scrape, const struct series *series, sk_error *err
     if (!rule || !isfinite(series->value) ||
         !parse_id(label_or_empty(series, &runtime->shard_labels), &candidate.reading.shard))
         return 0;
-    if (scrape->candidates.count == READING_LIMIT)
-        return fail(error, SK_BAD_INPUT, "the reply has over %d series about shards", READING_LIMIT);
+    if (scrape->candidates.count == READING_LIMIT || scrape->strings->entries.count > NAME_LIMIT)
+        return fail(error, SK_BAD_INPUT, "the reply is past the limit of %d series about shards, or %d names",
+                    READING_LIMIT, NAME_LIMIT);
     const char *group = label_or_empty(series, &runtime->group_labels);
     if (strlen(series->name) + strlen(group) > NAMES_LIMIT_BYTES)
         return 0;
@@ -59,7 +64,10 @@ void scrape_begin(struct scrape *scrape, const struct runtime *runtime, struct p
 {
     *scrape = (struct scrape){ .runtime = runtime,
                                .strings = strings,
-                               .lines = { .limit_bytes = LINE_LIMIT_BYTES, .handle = on_line, .context = scrape } };
+                               .lines = { .limit_bytes = LINE_LIMIT_BYTES,
+                                          .total_limit_bytes = TOTAL_LIMIT_BYTES,
+                                          .handle = on_line,
+                                          .context = scrape } };
 }
 
 int scrape_feed(struct scrape *scrape, const char *bytes, size_t length, sk_error *error)

@@ -7,12 +7,16 @@ uint32_t stacks_add_module(struct stacks *stacks, const char *path, const char *
     const struct module_info module = { .path = pool_string(&stacks->strings, path),
                                         .build_id = pool_string(&stacks->strings, build_id),
                                         .kernel = kernel };
-    for (uint32_t i = 0; i < stacks->modules.count; i++) {
-        const struct module_info *known = &stacks->modules.items[i];
+    /* Two modules that give one key take neighbouring keys. */
+    uint64_t key = (uintptr_t)module.path ^ (uint64_t)(uintptr_t)module.build_id << 16;
+    for (uint32_t index; (index = map_get(&stacks->module_by_name, key)) != NO_INDEX; key++) {
+        const struct module_info *known = &stacks->modules.items[index];
         if (known->path == module.path && known->build_id == module.build_id && known->kernel == kernel)
-            return i;
+            return index;
     }
-    return array_add(&stacks->modules, module) ? (uint32_t)stacks->modules.count - 1 : NO_INDEX;
+    return array_add(&stacks->modules, module) && map_put(&stacks->module_by_name, key, stacks->modules.count - 1)
+               ? (uint32_t)stacks->modules.count - 1
+               : NO_INDEX;
 }
 
 uint32_t stacks_add_location(struct stacks *stacks, uint32_t module, uint64_t offset)
@@ -71,6 +75,15 @@ uint32_t stacks_add_root(struct stacks *stacks, uint32_t stack, const char *name
     return stacks_add(stacks, &buffer.stack);
 }
 
+int stacks_check_size(const struct stacks *stacks, size_t more_bytes, sk_error *error)
+{
+    const size_t entries = stacks->modules.count + stacks->locations.count + stacks->frames.count;
+    if (stacks->strings.bytes + stacks->interned.bytes + entries * 64 + more_bytes <= STACKS_LIMIT_BYTES)
+        return 0;
+    return fail(error, SK_BAD_INPUT, "has more different stacks than fit the limit of %zu MiB; take a shorter part",
+                STACKS_LIMIT_BYTES >> 20);
+}
+
 void stacks_free(struct stacks *stacks)
 {
     pool_free(&stacks->strings);
@@ -78,6 +91,7 @@ void stacks_free(struct stacks *stacks)
     array_free(&stacks->locations);
     array_free(&stacks->frames);
     map_free(&stacks->location_by_address);
+    map_free(&stacks->module_by_name);
     pool_free(&stacks->interned);
 }
 

@@ -1,6 +1,7 @@
 /* Interned call stacks: each distinct module, address and stack is stored once, and known by its index. */
 #pragma once
 
+#include "base/error.h"
 #include "base/pool.h"
 
 struct module_info {
@@ -44,7 +45,7 @@ struct stacks {
     ARRAY(struct module_info) modules;
     ARRAY(struct location) locations;
     ARRAY(struct source_frame) frames;
-    struct map location_by_address;
+    struct map module_by_name, location_by_address;
     struct pool interned;
 };
 
@@ -63,6 +64,12 @@ bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_f
                  bool unnamed);
 
 void stacks_free(struct stacks *stacks);
+
+/* A million different stacks of 40 frames fit. */
+#define STACKS_LIMIT_BYTES ((size_t)256 << 20)
+
+/* For the readers of files: fails once the stacks, and `more_bytes` of their own, are past the limit. */
+int stacks_check_size(const struct stacks *stacks, size_t more_bytes, sk_error *error);
 
 static inline size_t stacks_count(const struct stacks *stacks)
 {

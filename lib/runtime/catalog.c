@@ -125,11 +125,10 @@ static int inherit_all(struct catalog *catalog, sk_error *error)
 static void drop_replaced(struct catalog *catalog)
 {
     for (size_t i = catalog->runtimes.count; i-- > 0;) {
-        struct runtime **runtime = &catalog->runtimes.items[i];
-        if (!is_replaced(catalog, *runtime))
+        if (!is_replaced(catalog, catalog->runtimes.items[i]))
             continue;
-        runtime_free(*runtime);
-        memmove(runtime, runtime + 1, (--catalog->runtimes.count - i) * sizeof *runtime);
+        runtime_free(catalog->runtimes.items[i]);
+        array_remove(&catalog->runtimes, i, 1);
     }
 }
 

@@ -10,7 +10,7 @@
 
 /* inih silently cuts what does not fit its 200-byte buffer. */
 #define LINE_LIMIT_BYTES 198
-#define LINE_COUNT_LIMIT 100000
+#define FILE_LIMIT_BYTES ((size_t)1 << 20)
 
 struct parser {
     struct runtime *runtime;
@@ -305,9 +305,6 @@ static int keep_line(void *context, char *line, size_t length, sk_error *error)
         content = "";
     if (strlen(content) > LINE_LIMIT_BYTES)
         return fail(error, SK_BAD_INPUT, "the line is over %d bytes; shorten the pattern with *", LINE_LIMIT_BYTES);
-    if (parser->lines.count == LINE_COUNT_LIMIT)
-        return fail(error, SK_BAD_INPUT, "a description has at most %d lines; is this the right file?",
-                    LINE_COUNT_LIMIT);
     return array_add(&parser->lines, pool_string(&parser->runtime->strings, content)) ? 0 : fail_memory(error);
 }
 
@@ -322,7 +319,9 @@ static char *next_line(char *buffer, int size, void *context)
 
 static int parse(struct parser *parser, FILE *file, const char *file_name, sk_error *error)
 {
-    struct lines lines = { .limit_bytes = 65536, .handle = keep_line, .context = parser };
+    struct lines lines = {
+        .limit_bytes = 65536, .total_limit_bytes = FILE_LIMIT_BYTES, .handle = keep_line, .context = parser
+    };
     if (lines_read_file(&lines, file, file_name, error) < 0)
         return -1;
     const int bad_line = ini_parse_stream(next_line, parser, on_entry, parser);

@@ -27,7 +27,7 @@ enum metric {
 enum polling_mode {
     POLLING_UNSET,
     POLLING_RULES,
-    POLLING_OPTIONAL, /* by the rules; but a shard that sleeps is not spinning */
+    POLLING_OPTIONAL, /* by the rules; but if one shard sleeps, none is spinning */
     POLLING_NEVER,    /* it sleeps instead */
     POLLING_COUNTERS, /* empty and full polls run the same functions */
 };

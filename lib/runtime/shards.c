@@ -53,6 +53,21 @@ static int32_t lowest_free(const struct map *owners, int32_t shard)
     return shard;
 }
 
+/* In a number or a list such as "5@0,(6-7)@(1,2)", where CPUs follow each @: the first that has no thread, or -1. */
+static int32_t first_free_in(const char *list, const struct map *owners)
+{
+    while (*list) {
+        uint64_t shard;
+        if (*list == '@')
+            list += strcspn(list, list[1] == '(' ? ")" : ",");
+        else if (!scan_decimal(&list, &shard))
+            list++;
+        else if (shard < CPUS_MAX && map_get(owners, shard) == NO_INDEX)
+            return (int32_t)shard;
+    }
+    return -1;
+}
+
 /* Where the others' numbers are not their CPUs, the main thread's is not either, and it usually has the lowest. */
 static int32_t main_shard_by_cpu(const sk_target *target, const struct map *owners,
                                  const struct target_thread *main_thread)
@@ -60,7 +75,7 @@ static int32_t main_shard_by_cpu(const sk_target *target, const struct map *owne
     int32_t shard;
     array_each (flag, &target->runtime->main_flags) {
         const char *value = arguments_find(&target->arguments, *flag);
-        if (value && parse_id(value, &shard) && shard < CPUS_MAX)
+        if (value && (shard = first_free_in(value, owners)) >= 0)
             return shard;
     }
     shard = only_cpu(target, main_thread);

@@ -86,6 +86,7 @@ static int read_target(sk_target *target, const struct catalog *catalog, int32_t
         if (stat.state == 'Z' && stat.threads <= 1)
             return fail(error, SK_NOT_FOUND, "process %d has exited; start it again, or pick another", target->pid);
         target->start_ticks = stat.start_ticks;
+        target->stack_start = stat.stack_start;
     }
     scoped_array string_array process_names = { 0 };
     scoped_array string_array thread_names = { 0 };
@@ -202,7 +203,7 @@ hwloc_bitmap_t target_parse_shards(const sk_target *target, const char *list, sk
 
 bool target_has_same_rows(const sk_target *a, const sk_target *b)
 {
-    bool same = a->runtime == b->runtime && a->row_count == b->row_count;
+    bool same = a->runtime == b->runtime && a->stack_start == b->stack_start && a->row_count == b->row_count;
     for (size_t i = 0; same && i < a->row_count; i++)
         same = a->threads.items[i].tid == b->threads.items[i].tid &&
                a->threads.items[i].shard == b->threads.items[i].shard;
@@ -213,6 +214,8 @@ bool target_is_running(const sk_target *target)
 {
     struct task_stat stat;
     if (!task_read_stat(target->host, target->pid, target->pid, &stat) || stat.start_ticks != target->start_ticks)
+        return false;
+    if (target->runtime && stat.stack_start && target->stack_start && stat.stack_start != target->stack_start)
         return false;
     /* The main thread may end before the others do. */
     return (stat.state != 'Z' && stat.state != 'X') || stat.threads > 1;

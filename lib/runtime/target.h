@@ -25,7 +25,7 @@ struct sk_target {
     const struct runtime *runtime; /* NULL for a process that is no reactor */
     const struct runtime *rules;   /* the same, but also a description that finds no shard */
     int32_t pid, ns_pid;
-    uint64_t start_ticks;
+    uint64_t start_ticks, stack_start;
     const char *name;
     struct text arguments;
     /* Rows come first: the shards by number or, without a runtime, every thread by id. */
@@ -50,7 +50,7 @@ hwloc_bitmap_t target_parse_shards(const sk_target *target, const char *list, sk
 /* Whether two readings of one process have the same shards, or without any the same threads. */
 bool target_has_same_rows(const sk_target *a, const sk_target *b);
 
-/* False once it has exited, even if its PID has a new owner. */
+/* False once it has exited, even if its PID has a new owner, and once a reactor has become another program. */
 bool target_is_running(const sk_target *target);
 
 /* Fails for a process that is no reactor. */

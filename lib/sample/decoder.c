@@ -71,6 +71,7 @@ static void on_sample(struct decoder *decoder, const struct record_source *sourc
         taken.depth = (uint32_t)record_unwind(&sample, space, batch->frames.items + batch->frames.count,
                                               STACK_DEPTH_LIMIT, &taken.truncated);
     batch->frames.count += taken.depth;
+    batch->lacks_descriptors = decoder->modules.lacks_descriptors;
     batch->samples.items[batch->samples.count++] = taken;
 }
 
@@ -134,6 +135,9 @@ void decoder_add(struct decoder *decoder, const struct record_source *source, co
             (space = space_of(decoder, pid)))
             space_add_mapping(space, &mapping);
         break;
+    case PERF_RECORD_THROTTLE:
+        decoder->batch.throttled |= source->with_stacks;
+        break;
     case PERF_RECORD_LOST:
         if (source->with_stacks && record_read_lost(record, &lost))
             decoder->batch.lost += lost;
@@ -166,6 +170,7 @@ void batch_clear(struct batch *batch)
 {
     batch->samples.count = batch->probes.count = batch->frames.count = batch->renamings.count = 0;
     batch->lost = 0;
+    batch->throttled = false;
 }
 
 void batch_free(struct batch *batch)

@@ -29,6 +29,8 @@ struct batch {
     ARRAY(struct code_address) frames; /* their modules last as long as the decoder */
     ARRAY(struct renaming) renamings;
     uint64_t lost;
+    bool throttled; /* the kernel held an event back */
+    bool lacks_descriptors;
 };
 
 void batch_clear(struct batch *batch);

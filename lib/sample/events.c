@@ -1,6 +1,7 @@
 #include "sample/events.h"
 
 #include "base/array.h"
+#include "base/descriptors.h"
 #include "base/number.h"
 #include "base/scoped.h"
 #include "base/text.h"
@@ -83,7 +84,7 @@ int event_by_tracepoint(const char *tracepoint, struct perf_event_attr *attribut
 
 int event_open(struct perf_event_attr *attributes, int32_t tid, int32_t cpu)
 {
-    return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return descriptor_hold((int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC));
 }
 
 const char *event_name(const struct perf_event_attr *attributes)

@@ -215,6 +215,11 @@ bool intake_add(struct intake *intake, const struct batch *batch, uint64_t end_n
 {
     struct observation *observation = intake->observation;
     observation->lost_samples += batch->lost;
+    if (batch->throttled)
+        observation_remark(
+            observation, "the kernel skipped samples to keep within perf_event_max_sample_rate; lower -F, or raise -c");
+    if (batch->lacks_descriptors)
+        observation_remark(observation, "some libraries could not be opened, so stacks end in them; raise 'ulimit -n'");
     map_free(&intake->file_by_fd);
     array_each (renaming, &batch->renamings)
         rename_task(intake, renaming);

@@ -1,5 +1,7 @@
 #include "sample/sampler.h"
 
+#include "base/descriptors.h"
+
 #include "base/clock.h"
 #include "host/own_affinity.h"
 #include "observation/stacks.h"
@@ -197,7 +199,7 @@ int sampler_add_probe(struct sampler *sampler, int32_t pid, int32_t tid, sk_erro
         struct probe *probe = array_last(&sampler->probes);
         probe->memory_fd = shares_memory(sampler, sampler->probes.count - 1)
                                ? probe[-1].memory_fd
-                               : host_open_file(sampler->decoder.host, "proc/%d/mem", pid);
+                               : descriptor_hold(host_open_file(sampler->decoder.host, "proc/%d/mem", pid));
     }
     pthread_mutex_unlock(&sampler->lock);
     return added ? 0 : fail_memory(error);

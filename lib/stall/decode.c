@@ -1,5 +1,7 @@
 #include "stall/decode.h"
 
+#include "base/lines.h"
+
 #include "host/regular_file.h"
 #include "symbol/arch.h"
 
@@ -8,16 +10,30 @@
 
 /* The detector's frames and the signal's trampoline are no more than this. */
 #define DETECTOR_DEPTH 12
+#define KALLSYMS_LINE_LIMIT_BYTES 65536
+#define KALLSYMS_LIMIT_BYTES ((uint64_t)128 << 20)
+
+static int keep_line(void *text, char *line, size_t length, sk_error *error)
+{
+    if (strlen(line) != length)
+        return fail(error, SK_BAD_INPUT, "this is not text; give --kallsyms a copy of that node's /proc/kallsyms");
+    text_add(text, "%s\n", line);
+    return 0;
+}
 
 static int read_kallsyms(struct trace_decoder *decoder, const char *path, sk_error *error)
 {
     scoped_file FILE *file = fopen(path, "re");
-    char *text = NULL;
-    if (!file || getdelim(&text, &(size_t){ 0 }, '\0', file) < 0) {
-        free(text);
+    scoped_text struct text text = { 0 };
+    struct lines lines = { .limit_bytes = KALLSYMS_LINE_LIMIT_BYTES,
+                           .total_limit_bytes = KALLSYMS_LIMIT_BYTES,
+                           .handle = keep_line,
+                           .context = &text };
+    if (!file)
         return fail(error, SK_BAD_INPUT, "cannot read %s; give --kallsyms a copy of that node's /proc/kallsyms", path);
-    }
-    if (!symbol_index_read_kallsyms(&decoder->kernel, text))
+    if (lines_read_file(&lines, file, path, error) < 0)
+        return -1;
+    if (!symbol_index_read_kallsyms(&decoder->kernel, take(text.data)))
         return fail_memory(error);
     return decoder->kernel.symbols.count
                ? 0
@@ -32,7 +48,8 @@ int trace_decoder_open(struct trace_decoder *decoder, const char *binary, const 
                                        .fd = binary ? open_regular(AT_FDCWD, binary) : -1 };
     if (binary && decoder->fd < 0)
         return fail_errno(error, "give -e the program's executable, which %s is not", binary);
-    if (kallsyms && read_kallsyms(decoder, kallsyms, error) < 0)
+    if ((kallsyms && read_kallsyms(decoder, kallsyms, error) < 0) ||
+        (search->use_debuginfod && debug_file_check_download(error) < 0))
         return -1;
     if (!binary)
         return 0;

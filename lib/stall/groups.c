@@ -1,5 +1,8 @@
 #include "stall/groups.h"
 
+/* Seastar allows a few dozen. */
+#define GROUP_NAME_LIMIT 256
+
 int stall_check_build(const struct stall_log *log, const struct trace_decoder *decoder, sk_error *error)
 {
     array_each (build_id, &log->build_ids)
@@ -47,15 +50,15 @@ static bool add_to_group(struct stall_group *group, const struct stall_set *set,
     }
     group->count += set->count;
     group->total_ms += set->total_ms;
-    if (set->shard >= 0 && !array_find_id(&group->shards, set->shard)) {
-        if (!array_add(&group->shards, set->shard))
-            return false;
-        array_sort(&group->shards, compare_ids);
-    }
+    const size_t place = array_place_id(&group->shards, set->shard);
+    if (set->shard >= 0 && !array_find_id(&group->shards, set->shard) &&
+        !array_insert(&group->shards, place, set->shard))
+        return false;
     array_each (name, &group->scheduling_groups)
         if (*name == set->group)
             return true;
-    return !*set->group || array_add(&group->scheduling_groups, set->group);
+    return !*set->group || group->scheduling_groups.count == GROUP_NAME_LIMIT ||
+           array_add(&group->scheduling_groups, set->group);
 }
 
 static int largest_total_first(const void *left, const void *right)

@@ -251,7 +251,11 @@ int stall_log_feed(struct stall_log *log, const char *bytes, size_t length, sk_e
         end_line(log);
         next = line_end + 1;
     }
-    return log->exhausted ? fail_memory(error) : 0;
+    return log->exhausted
+               ? fail_memory(error)
+               : stacks_check_size(
+                     &log->stacks,
+                     log->set_keys.bytes + (log->open.count + log->build_ids.count) * sizeof(struct open_stall), error);
 }
 
 void stall_log_settle(struct stall_log *log)

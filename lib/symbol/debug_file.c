@@ -12,27 +12,22 @@
 #include <stdarg.h>
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
+#define DEBUGINFOD_LIBRARY "libdebuginfod.so.1"
 
-static void read_build_id(int fd, char build_id[BUILD_ID_BYTES])
-{
-    Elf *elf = elf_file_begin(fd);
-    build_id[0] = '\0';
-    if (elf)
-        elf_file_build_id(elf, build_id);
-    elf_end(elf);
-}
-
-/* A stripped copy has the right build ID too. */
-static bool has_names(int fd)
+/* Also says whether it has names: a stripped copy has the right build ID too. */
+static bool inspect(int fd, char build_id[BUILD_ID_BYTES])
 {
     static const char *const sections[] = { ".symtab", ".debug_info", ".debug_str", ".gnu_debugdata" };
     Elf *elf = elf_file_begin(fd);
     GElf_Shdr header;
-    bool found = false;
+    bool has_names = false;
+    build_id[0] = '\0';
+    if (elf)
+        elf_file_build_id(elf, build_id);
     for (size_t i = 0; elf && i < COUNT_OF(sections); i++)
-        found = found || elf_file_section(elf, sections[i], &header);
+        has_names = has_names || elf_file_section(elf, sections[i], &header);
     elf_end(elf);
-    return found;
+    return has_names;
 }
 
 PRINTF_LIKE(3) static int open_matching(int root_fd, const char *build_id, const char *format, ...)
@@ -44,8 +39,7 @@ PRINTF_LIKE(3) static int open_matching(int root_fd, const char *build_id, const
     va_end(arguments);
     const int fd = open_regular(root_fd, path);
     char found[BUILD_ID_BYTES];
-    read_build_id(fd, found);
-    if (equal(found, build_id) && has_names(fd))
+    if (inspect(fd, found) && equal(found, build_id))
         return fd;
     release_fd(&fd);
     return -1;
@@ -89,7 +83,7 @@ static int search_given(const struct debug_search *search, const char *module_pa
 /* Loaded only when asked for, as libdw does: most who run us have no use for it. */
 static int download(const char *build_id)
 {
-    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
+    void *library = dlopen(DEBUGINFOD_LIBRARY, RTLD_NOW | RTLD_NODELETE);
     if (!library)
         return -1;
     void *(*begin)(void) = (void *(*)(void))dlsym(library, "debuginfod_begin");
@@ -104,6 +98,16 @@ static int download(const char *build_id)
     return fd < 0 ? -1 : open_matching(AT_FDCWD, build_id, "/proc/self/fd/%d", fd);
 }
 
+int debug_file_check_download(sk_error *error)
+{
+    void *library = dlopen(DEBUGINFOD_LIBRARY, RTLD_NOW | RTLD_NODELETE);
+    if (!library)
+        return fail(error, SK_BAD_INPUT,
+                    "--debuginfod needs " DEBUGINFOD_LIBRARY "; install libdebuginfod1, or drop it");
+    dlclose(library);
+    return 0;
+}
+
 int debug_file_open(const struct debug_search *search, const char *module_path, const char *build_id,
                     const char *link_name)
 {
@@ -112,8 +116,9 @@ int debug_file_open(const struct debug_search *search, const char *module_path, 
     int fd = search_given(search, module_path, build_id, link_name);
     if (fd < 0 && search->target_root_fd >= 0)
         fd = search_root(search->target_root_fd, module_path, build_id, link_name);
+    /* A path that a live target gives is not followed outside its own root. */
     if (fd < 0)
-        fd = search_root(AT_FDCWD, module_path, build_id, link_name);
+        fd = search_root(AT_FDCWD, module_path, build_id, search->target_root_fd < 0 ? link_name : NULL);
     return fd < 0 && search->use_debuginfod ? download(build_id) : fd;
 }
 
@@ -122,8 +127,7 @@ int debug_file_build_id(const char *path, char build_id[BUILD_ID_BYTES], sk_erro
     scoped_fd const int fd = open_regular(AT_FDCWD, path);
     if (fd < 0)
         return fail_errno(error, "cannot read the debug file %s", path);
-    read_build_id(fd, build_id);
-    if (*build_id && !has_names(fd))
+    if (!inspect(fd, build_id) && *build_id)
         return fail(error, SK_BAD_INPUT,
                     "%s is stripped, and has no names to give; use the file from the debug package", path);
     return *build_id

@@ -10,6 +10,7 @@ struct debug_search {
     const char *file;      /* from the user, or NULL; likewise the next */
     const char *directory; /* laid out as /usr/lib/debug, or holding the files themselves */
     bool use_debuginfod;
+    bool follows_split_dwarf; /* to wherever a file says that its .dwo files are */
 };
 
 /* Opens the file with that build ID, or returns -1. `link_name` is from .gnu_debuglink or .gnu_debugaltlink,
@@ -19,3 +20,6 @@ int debug_file_open(const struct debug_search *search, const char *module_path, 
 
 /* The build ID of the user's file. Fails unless it is an ELF file with one. */
 int debug_file_build_id(const char *path, char build_id[BUILD_ID_BYTES], sk_error *error);
+
+/* Fails when debuginfod cannot be asked. */
+int debug_file_check_download(sk_error *error);

@@ -51,13 +51,14 @@ static int compare_unit_ranges(const void *left, const void *right)
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->unit, a->unit);
 }
 
-struct inlines *inlines_new(Dwarf *dwarf)
+struct inlines *inlines_new(Dwarf *dwarf, bool with_split_units)
 {
     struct inlines *inlines = calloc(1, sizeof *inlines);
     Dwarf_Die die;
-    Dwarf_Die split;
+    Dwarf_Die split = { 0 };
     uint8_t type;
-    for (Dwarf_CU *unit = NULL; inlines && dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, &split) == 0;) {
+    for (Dwarf_CU *unit = NULL;
+         inlines && dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, with_split_units ? &split : NULL) == 0;) {
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
         const size_t first = inlines->unit_ranges.count;

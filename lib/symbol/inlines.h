@@ -11,7 +11,7 @@
 struct inlines;
 
 /* NULL when memory is exhausted. `dwarf` must outlive the result. */
-struct inlines *inlines_new(Dwarf *dwarf);
+struct inlines *inlines_new(Dwarf *dwarf, bool with_split_units);
 void inlines_free(struct inlines *inlines);
 
 /* Writes the frames at `address`, innermost first, and returns how many; the last is the function that holds the

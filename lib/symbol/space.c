@@ -1,5 +1,7 @@
 #include "symbol/space.h"
 
+#include "base/descriptors.h"
+
 #include "base/clock.h"
 #include "base/number.h"
 #include "host/regular_file.h"
@@ -74,13 +76,17 @@ static struct module *module_for(struct space *space, const struct mapping_recor
     snprintf(path, sizeof path, "%s", anonymous ? "[anon]" : record->path);
     if (ends_with(path, DELETED))
         path[strlen(path) - strlen(DELETED)] = '\0';
-    array_each (module, &space->modules->modules)
-        if ((*module)->inode == record->inode && equal((*module)->path, path))
-            return *module;
-    if (!array_reserve(&space->modules->modules, 1))
-        return NULL;
+    struct module_set *set = space->modules;
+    scoped_text struct text key = { 0 };
+    text_add(&key, "%" PRIu64 " %s", record->inode, path);
+    const uint32_t index =
+        array_reserve(&set->modules, 1) ? pool_add(&set->keys, text_string(&key), key.length) : NO_INDEX;
+    if (index != set->modules.count)
+        return index < set->modules.count ? set->modules.items[index] : NULL;
     const int fd = equal(path, "[vdso]") ? vdso_open() : *path == '/' ? open_mapped_file(space, record) : -1;
-    struct module *module = module_new(path, fd, record->inode);
+    const int held = descriptor_hold(fd);
+    set->lacks_descriptors |= held != fd;
+    struct module *module = module_new(path, held, record->inode);
     if (module && is_other_build(space->modules, module)) {
         module_free(module);
         module = module_new(path, -1, record->inode);
@@ -98,26 +104,28 @@ void space_forget_sites(struct space *space)
     map_free(&space->site_by_address);
 }
 
-/* Cuts [start, end) out of the mappings. There must be room for one more, in case that splits one. */
-static void cut_out(struct space *space, uint64_t start, uint64_t end)
+/* Cuts [start, end) out of the mappings, and returns the index at which a mapping of it belongs.
+ * There must be room for one more, in case that splits one. */
+static size_t cut_out(struct space *space, uint64_t start, uint64_t end)
 {
-    size_t kept = 0;
-    struct mapping tail = { 0 };
-    array_each (mapping, &space->mappings) {
-        if (mapping->start < end && start < mapping->end) {
-            space_forget_sites(space);
-            if (mapping->end > end) {
-                tail = *mapping;
-                tail.start = end;
-            }
-            mapping->end = start;
-        }
-        if (mapping->start < mapping->end)
-            space->mappings.items[kept++] = *mapping;
-    }
-    if (tail.module)
-        space->mappings.items[kept++] = tail;
-    space->mappings.count = kept;
+    struct mapping *mappings = space->mappings.items;
+    const struct mapping *below = array_floor(&space->mappings, start);
+    size_t first = below ? (size_t)(below - mappings) + (below->end <= start) : 0;
+    size_t last = first;
+    while (last < space->mappings.count && mappings[last].start < end)
+        last++;
+    if (first == last)
+        return first;
+    space_forget_sites(space);
+    struct mapping tail = mappings[last - 1];
+    tail.start = end;
+    if (mappings[first].start < start)
+        mappings[first++].end = start;
+    if (first < last)
+        array_remove(&space->mappings, first, last - first);
+    if (tail.start < tail.end)
+        (void)array_insert(&space->mappings, first, tail);
+    return first;
 }
 
 bool space_add_mapping(struct space *space, const struct mapping_record *record)
@@ -136,10 +144,8 @@ bool space_add_mapping(struct space *space, const struct mapping_record *record)
     const struct mapping *known = array_floor(&space->mappings, added.start);
     if (known && known->end >= added.end && known->module == added.module && known->bias == added.bias)
         return true;
-    cut_out(space, added.start, added.end);
-    space->mappings.items[space->mappings.count++] = added;
-    array_sort(&space->mappings, compare_leading_key);
-    return true;
+    const size_t index = cut_out(space, added.start, added.end);
+    return array_insert(&space->mappings, index, added);
 }
 
 static bool parse_executable_mapping(const char *line, struct mapping_record *record)
@@ -213,4 +219,5 @@ void module_set_free(struct module_set *modules)
         module_free(*module);
     array_free(&modules->modules);
     pool_free(&modules->expected);
+    pool_free(&modules->keys);
 }

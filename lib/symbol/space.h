@@ -8,7 +8,9 @@
 /* The modules of every process that we look at. They stay until the end, since stacks point to them. */
 struct module_set {
     ARRAY(struct module *) modules;
-    struct pool expected; /* "PATH" and "PATH BUILD_ID" of the files whose builds are known */
+    struct pool keys;       /* by the module's index */
+    bool lacks_descriptors; /* so some module has no file */
+    struct pool expected;   /* "PATH" and "PATH BUILD_ID" of the files whose builds are known */
 };
 
 struct mapping_record {

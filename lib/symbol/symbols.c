@@ -37,7 +37,8 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
     return debug_file_open(symbols->search, symbols->path, symbols->build_id, link_name);
 }
 
-static void load_shared_dwarf(struct symbols *symbols, Dwarf *dwarf)
+/* False when that part is missing: libdw would then open whatever path the file names, in our root. */
+static bool load_shared_dwarf(struct symbols *symbols, Dwarf *dwarf)
 {
     const char *name;
     const void *id;
@@ -50,6 +51,7 @@ static void load_shared_dwarf(struct symbols *symbols, Dwarf *dwarf)
     symbols->shared_dwarf = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
     if (symbols->shared_dwarf)
         dwarf_setalt(dwarf, symbols->shared_dwarf);
+    return length <= 0 || symbols->shared_dwarf;
 }
 
 static bool load(struct symbols *symbols, int fd)
@@ -76,10 +78,11 @@ static bool load(struct symbols *symbols, int fd)
     if (!symbol_index_read_module(&symbols->index, module))
         return false;
     Dwarf *dwarf = dwfl_module_getdwarf(module, &symbols->dwarf_bias);
-    if (dwarf)
-        load_shared_dwarf(symbols, dwarf);
-    symbols->inlines = dwarf ? inlines_new(dwarf) : NULL;
-    return !dwarf || symbols->inlines;
+    if (!dwarf || !load_shared_dwarf(symbols, dwarf))
+        return true;
+    /* The same goes for the .dwo files of split DWARF, so those are read only for a file that the user gave. */
+    symbols->inlines = inlines_new(dwarf, symbols->search->follows_split_dwarf);
+    return symbols->inlines;
 }
 
 struct symbols *symbols_open(const char *path, int fd, const struct debug_search *search)

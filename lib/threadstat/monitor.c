@@ -98,9 +98,9 @@ static bool find_processes(struct monitor *monitor)
     monitor->pids.count = kept;
     for (size_t i = 0; kept && monitor->options.workers && i < monitor->options.workers->count; i++) {
         const int32_t worker = monitor->options.workers->items[i];
-        if (!array_find_id(&monitor->pids, worker) && !array_add(&monitor->pids, worker))
+        const size_t place = array_place_id(&monitor->pids, worker);
+        if (!array_find_id(&monitor->pids, worker) && !array_insert(&monitor->pids, place, worker))
             return false;
-        array_sort(&monitor->pids, compare_ids);
     }
     if (monitor->options.children &&
         ((adopting && !array_add(&monitor->pids, getpid())) || !process_add_descendants(monitor->host, &monitor->pids)))

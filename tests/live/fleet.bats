@@ -70,6 +70,23 @@ prometheus_has() {
     holds ".shards[0] | .load_source == \"textfile\" and (.load | near(97; 1)) and .command == \"shardprof -p $target -s $CPU1\""
 }
 
+@test "nodes that share an instance label stay apart, and a textfile counts unless its process is scraped" {
+    needs_prometheus
+    start sharddemo --sleep --cpuset "$CPU0" --port 9281 --load 0:work=10
+    scraped=$PID
+    start sharddemo --sleep --cpuset "$CPU0" --port 9282 --load 1:work=30
+    start sharddemo --sleep --cpuset "$CPU0" --port 9283
+    start sharddemo --sleep --cpuset "$CPU1" --port 9284 --load 1:work=60
+    unscraped=$PID
+    start_prometheus "127.0.0.1:9281] }, { labels: { instance: n, dc: a }, targets: [127.0.0.1:9282] },
+        { labels: { instance: n, dc: b }, targets: [127.0.0.1:9283"
+    spawn shardstat -p "$scraped" --textfile text/a.prom 0.5
+    spawn shardstat -p "$unscraped" --textfile text/b.prom 0.5
+    prometheus_has 'count(count_over_time(demo_busy_seconds_total[1m]) >= 3) == 6 and count(shardkit_process_id) == 2'
+    http_proxy=http://127.0.0.1:1 exits 0 shardstat --prometheus 127.0.0.1:9090 --json
+    holds "(.shards | length == 8) and .shards[0].pid == $unscraped and .shards[1].labels == \"dc=a,job=all\""
+}
+
 @test "watch keeps its textfile whole and current, through a recording and its cooldown" {
     needs_prometheus
     start_demo --sleep --load 1:work=100

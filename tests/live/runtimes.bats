@@ -24,6 +24,7 @@ defaults
   timeout client 5s
 frontend only
   bind 127.0.0.1:8080 thread 2
+  ${2:-}
   http-request return status 200
 END
     spawn haproxy -W -f haproxy.cfg
@@ -85,6 +86,15 @@ profile_beside_schedstat() {
     [[ $output == "shard: 1, cpu: $CPU0"$'\n'"shard: 2, cpu: $CPU1" ]]
 }
 
+@test "a saturated HAProxy thread is pegged, because its idle peer shows that it does not spin" {
+    start_haproxy "" "$(for _ in {1..40}; do echo 'http-request set-var(txn.a) str(a),sha2(512),sha2(512),sha2(512),hex'; done)"
+    spawn taskset -c "$CPU0" wrk -t1 -c64 -d30 http://127.0.0.1:8080/
+    exits 0 shardprof --pegged -d 1 --json
+    holds 'finding("pegged").shard == 2 and .shards[1].load > 97'
+    exits 0 shardstat --json 0.5 1
+    holds '.threads[1].load > 97'
+}
+
 @test "with busy-polling, HAProxy's idle thread is polling" {
     start_haproxy busy-polling
     exits 0 shardprof -d 1 --json
@@ -117,6 +127,28 @@ profile_beside_schedstat() {
     mkdir saved && tar -C saved -xf saved.tar
     exits 0 shardmap --sysroot saved --json
     [[ $output == "$live" ]]
+}
+
+@test "an nginx reload ends a profile early, and top and shardstat go on with the new workers" {
+    start_nginx
+    reload_soon() { spawn bash -c "sleep 0.7; kill -HUP $MASTER"; }
+    reload_soon
+    exits 0 shardprof -d 3 --json
+    holds '.seconds < 1 and warnings == [] and (.remarks[0] | test("was replaced"))'
+    for command in "shardprof top --count 3 --json" "shardstat --json 0.5 3"; do
+        reload_soon
+        # shellcheck disable=SC2086 # a command and its options
+        exits 0 $command
+        ((${#lines[@]} == 3))
+        output=${lines[2]} holds "[(.shards // .threads)[].pid] == [$(pgrep -d , -P "$MASTER")]"
+    done
+    mapfile -t -O "${#STARTED[@]}" STARTED < <(pgrep -P "$MASTER")
+}
+
+@test "lcores that are not their CPUs keep their ids" {
+    start mock_poller dpdk socket good "app=$CPU0" "dpdk-worker7=$CPU1" --lcores "7@($CPU1),5@$CPU0"
+    exits 0 shardmap
+    [[ $output == "shard: 5, cpu: $CPU0"$'\n'"shard: 7, cpu: $CPU1" ]]
 }
 
 @test "a spin barrier is polling, and children on a worker's CPU are its work" {
