@@ -5,11 +5,11 @@ TARGETS := $(patsubst tests/live/programs/%,$(BUILD)/tests/%,$(basename $(wildca
 PEERS := $(patsubst tests/live/%.c,$(BUILD)/tests/%,$(wildcard tests/live/*.c))
 C_FILES := $(shell find lib cmd integrations tests -name '*.c' -not -path 'tests/data/*')
 FORMATTED := $(C_FILES) $(shell find lib cmd integrations tests -name '*.h' -o -name '*.cc')
-SCRIPTS := .ci/run integrations/packages integrations/demo/run tests/run tests/bench/run \
+SCRIPTS := .ci/run integrations/packages integrations/demo/run tests/run tests/bench/run tests/fuzz/run \
 	$(wildcard tests/*.bash tests/*/*.bash tests/*/*.bats)
 JOBS = -j"$$(nproc)"
 
-.PHONY: test test-programs test-sanitized lint format typecheck bench
+.PHONY: test test-programs test-sanitized fuzz fuzzers lint format typecheck bench
 
 test:
 	@integrations/packages install build test
@@ -23,6 +23,21 @@ test-sanitized:
 	@$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' \
 		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' test-programs
 	@SHARDKIT_SANITIZED=1 tests/run $(BUILD)/sanitized $(ONLY)
+
+fuzz:
+	@integrations/packages install build fuzz
+	@$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' \
+		SANITIZE='-fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow -fno-sanitize-recover=all' fuzzers
+	@tests/fuzz/run $(BUILD)/fuzz $(ONLY)
+
+fuzzers: $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c)) $(BUILD)/seeds
+
+$(BUILD)/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/obj/tests/fuzz/support.o $(INTERNAL)
+	$(LINK) -fsanitize=fuzzer $^ $(LIBS) -o $@
+
+$(BUILD)/seeds: tests/fuzz/seeds.c
+	@mkdir -p $(@D)
+	$(CC) $< -o $@
 
 # What gets profiled keeps its plain stacks.
 $(BUILD)/bin/sharddemo: override SANITIZE =

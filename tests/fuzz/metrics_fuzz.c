@@ -1,0 +1,26 @@
+/* A scrape reads the same whole and in pieces. */
+#include "fuzz.h"
+
+#include "metrics/scrape.h"
+
+static long read_in_pieces(const uint8_t *data, size_t size, size_t piece)
+{
+    scoped(pool_free) struct pool strings = { 0 };
+    scoped(scrape_free) struct scrape scrape;
+    struct readings readings = { 0 };
+    scrape_begin(&scrape, fuzz_runtime("redpanda"), &strings);
+    for (size_t done = 0; done < size; done += piece)
+        if (scrape_feed(&scrape, (const char *)data + done, size - done < piece ? size - done : piece, NULL) < 0)
+            return -1;
+    const long count = scrape_end_reply(&scrape, NULL) < 0 || scrape_finish(&scrape, &readings, NULL) < 0
+                           ? -1
+                           : (long)readings.values.count;
+    array_free(&readings.values);
+    return count;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    must(read_in_pieces(data, size, size) == read_in_pieces(data, size, 1 + size % 61));
+    return 0;
+}

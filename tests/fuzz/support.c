@@ -1,0 +1,53 @@
+#include "fuzz.h"
+
+#include "format/exports.h"
+#include "format/profile_json.h"
+#include "ledger/explanation.h"
+
+const struct catalog *fuzz_catalog(void)
+{
+    static struct catalog *catalog;
+    if (!catalog)
+        catalog = catalog_load(NULL, NULL);
+    must(catalog);
+    return catalog;
+}
+
+const struct runtime *fuzz_runtime(const char *name)
+{
+    array_each (runtime, &fuzz_catalog()->runtimes)
+        if (equal((*runtime)->name, name))
+            return *runtime;
+    abort();
+}
+
+char *fuzz_copy(const uint8_t *data, size_t size)
+{
+    char *copy = calloc(size + 1, 1);
+    must(copy);
+    return memcpy(copy, data, size);
+}
+
+FILE *fuzz_stream(const uint8_t *data, size_t size)
+{
+    FILE *stream = size ? fmemopen((void *)data, size, "r") : fopen("/dev/null", "re");
+    must(stream);
+    return stream;
+}
+
+void fuzz_report(struct observation *observation, const struct runtime *runtime)
+{
+    const sk_profile_options options = { .flags = observation->tallies.count % 2 ? SK_PROFILE_HOTTEST : 0 };
+    scoped(report_free_scoped) sk_report *report = report_build(observation, runtime, &options, NULL);
+    scoped_file FILE *sink = fopen("/dev/null", "we");
+    must(report && sink);
+    scoped_free char *json = json_finish(profile_json(report->ledger, &report->findings, ALL_STATES), NULL);
+    must(json);
+    must(export_folded(sink, report->ledger, ALL_STATES) && export_pprof(sink, report->ledger, ALL_STATES) &&
+         export_html(sink, report->ledger, &report->findings, ALL_STATES));
+    array_each (shard, &report->ledger->shards) {
+        scoped(explanation_free) struct explanation explanation = { 0 };
+        must(explain_shard(report->ledger, shard, &explanation));
+        must(!(shard->load < 0 || shard->load > 100));
+    }
+}
