@@ -7,7 +7,9 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
-MANDIR ?= $(PREFIX)/share/man
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
 SYSCONFDIR ?= /etc
 BUILD ?= build
 
@@ -34,8 +36,9 @@ INTERNAL := $(BUILD)/obj/libinternal.a
 SHARED := libshardkit.so.$(VERSION)
 PROGRAMS := $(COMMANDS:%=$(BUILD)/bin/%) $(BUILD)/bin/sharddemo
 MANUALS := $(COMMANDS:%=$(BUILD)/man/%.1)
+DISTRIBUTED := .ci .clang-format .clang-tidy .gitignore GNUmakefile LICENSE README.md cmd docs integrations lib tests
 
-.PHONY: all programs packages install uninstall demo clean
+.PHONY: all programs packages install uninstall dist deb demo clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -96,23 +99,44 @@ $(BUILD)/man/%.1: cmd/$$*/$$*.1.scd | packages
 	scdoc < $< > $@
 
 install: all
-	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(COMMANDS:%=$(BUILD)/bin/%)
+	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(PROGRAMS)
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/lib/libshardkit.a $(BUILD)/lib/$(SHARED)
 	ln -sf $(SHARED) "$(DESTDIR)$(LIBDIR)/libshardkit.so.$(ABI)"
 	ln -sf $(SHARED) "$(DESTDIR)$(LIBDIR)/libshardkit.so"
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" lib/include/shardkit.h
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(MANUALS)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/systemd/system" integrations/systemd/shardprof-watch.service
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/shardkit" integrations/prometheus/shardkit.rules.yml $(DESCRIPTIONS)
-	sed 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|; s|@REQUIRES@|$(REQUIRES)|' \
+	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/shardkit" $(DESCRIPTIONS) integrations/prometheus/shardkit.rules.yml \
+		integrations/example/pegged.c
+	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/doc/shardkit" README.md
+	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/doc/shardkit/docs" docs/*
+	for command in $(COMMANDS); do \
+		install -D -m 644 integrations/completion/shardkit.bash "$(DESTDIR)$(COMPLETIONDIR)/$$command" || exit; \
+	done
+	sed 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|; s|@LIBS@|$(LIBS)|' \
 		lib/include/shardkit.pc.in > $(BUILD)/shardkit.pc
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)/pkgconfig" $(BUILD)/shardkit.pc
+	[ -n "$(DESTDIR)" ] || ldconfig 2>/dev/null || true
 
 uninstall:
-	rm -f $(COMMANDS:%="$(DESTDIR)$(BINDIR)/%") $(COMMANDS:%="$(DESTDIR)$(MANDIR)/man1/%.1") "$(DESTDIR)$(LIBDIR)"/libshardkit.* \
-		"$(DESTDIR)$(INCLUDEDIR)/shardkit.h" "$(DESTDIR)$(LIBDIR)/pkgconfig/shardkit.pc" \
-		"$(DESTDIR)$(PREFIX)/lib/systemd/system/shardprof-watch.service"
-	rm -rf "$(DESTDIR)$(PREFIX)/share/shardkit"
+	for command in $(COMMANDS); do \
+		rm -f "$(DESTDIR)$(BINDIR)/$$command" "$(DESTDIR)$(MANDIR)/man1/$$command.1" "$(DESTDIR)$(COMPLETIONDIR)/$$command"; \
+	done
+	rm -f "$(DESTDIR)$(BINDIR)/sharddemo" "$(DESTDIR)$(LIBDIR)"/libshardkit.* "$(DESTDIR)$(INCLUDEDIR)/shardkit.h" \
+		"$(DESTDIR)$(LIBDIR)/pkgconfig/shardkit.pc" "$(DESTDIR)$(PREFIX)/lib/systemd/system/shardprof-watch.service"
+	rm -rf "$(DESTDIR)$(DATADIR)/shardkit" "$(DESTDIR)$(DATADIR)/doc/shardkit"
+
+dist:
+	@mkdir -p $(BUILD)
+	tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner --transform 's|^|shardkit-$(VERSION)/|S' \
+		--file $(BUILD)/shardkit-$(VERSION).tar.gz $(DISTRIBUTED)
+
+deb: all
+	@integrations/packages check deb
+	rm -rf $(BUILD)/stage
+	$(MAKE) --no-print-directory --silent install DESTDIR=$(abspath $(BUILD))/stage PREFIX=/usr \
+		LIBDIR=/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH)
+	integrations/debian/build $(BUILD)/stage $(VERSION) $(BUILD)
 
 # A second make, because this one asked pkg-config before the packages were there.
 demo:

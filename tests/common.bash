@@ -29,3 +29,15 @@ holds() {
 needs_corpus() {
     [[ -n ${SHARDKIT_CORPUS:-} ]] || skip "SHARDKIT_CORPUS does not name the public data files"
 }
+
+# The last command's JSON must have just the fields, with their types, that tests/data/interface/NAME lists.
+# Released fields stay for ever, so those files only gain lines. REFRESH=1 adds the new ones.
+has_pinned_fields() {
+    local pinned=$TOP/tests/data/interface/$1 fields
+    fields=$(jq -r 'paths as $path | select(any($path[:-1][]; . == "evidence" or . == "counters") | not) |
+        "\($path | map(if type == "number" then "[]" else ".\(.)" end) | add) \(getpath($path) | type)"' <<<"$output" | LC_ALL=C sort -u)
+    [[ -z ${REFRESH:-} ]] || LC_ALL=C sort -u -o "$pinned" "$pinned" - <<<"$fields"
+    diff <(cut -d ' ' -f 1 <<<"$fields" | uniq) <(cut -d ' ' -f 1 "$pinned" | uniq)
+    # Whatever was not measured is null.
+    ! grep -v ' null$' <<<"$fields" | grep -vxFf "$pinned"
+}

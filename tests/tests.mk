@@ -2,17 +2,18 @@
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*_test.c))
 TARGETS := $(patsubst tests/live/programs/%,$(BUILD)/tests/%,$(basename $(wildcard tests/live/programs/*)))
-PEERS := $(patsubst tests/live/%.c,$(BUILD)/tests/%,$(wildcard tests/live/*.c))
+PEERS := $(patsubst tests/live/%.c,$(BUILD)/tests/%,$(wildcard tests/live/*.c)) $(BUILD)/tests/pegged
 C_FILES := $(shell find lib cmd integrations tests -name '*.c' -not -path 'tests/data/*')
 FORMATTED := $(C_FILES) $(shell find lib cmd integrations tests -name '*.h' -o -name '*.cc')
-SCRIPTS := .ci/run integrations/packages integrations/demo/run tests/run tests/bench/run tests/fuzz/run \
+SCRIPTS := .ci/run integrations/packages integrations/demo/run integrations/debian/build integrations/completion/shardkit.bash \
+	tests/run tests/bench/run tests/fuzz/run \
 	$(wildcard tests/*.bash tests/*/*.bash tests/*/*.bats)
 JOBS = -j"$$(nproc)"
 
 .PHONY: test test-programs test-sanitized fuzz fuzzers lint format typecheck bench
 
 test:
-	@integrations/packages install build test
+	@integrations/packages install build test deb
 	@$(MAKE) --no-print-directory --silent $(JOBS) all test-programs
 	@tests/run $(BUILD) $(ONLY)
 
@@ -46,6 +47,10 @@ $(BUILD)/obj/tests/%.o: WARNINGS = -Wall
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o $(BUILD)/obj/tests/unit/support.o $(INTERNAL)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBS) -lcmocka -o $@
+
+$(BUILD)/tests/pegged: $(BUILD)/obj/integrations/example/pegged.o $(INTERNAL)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBS) -o $@
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/live/%.o $(INTERNAL)
 	@mkdir -p $(@D)
@@ -82,7 +87,8 @@ typecheck:
 	@integrations/packages install build lint
 	@for compiler in gcc clang; do \
 		echo "$$compiler $(WARNINGS) -Werror"; \
-		$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/$$compiler CC=$$compiler WERROR=-Werror programs || exit; \
+		$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/$$compiler CC=$$compiler WERROR=-Werror programs \
+			$(BUILD)/$$compiler/tests/pegged || exit; \
 	done
 
 bench:

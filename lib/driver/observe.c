@@ -35,6 +35,7 @@ struct run {
     hwloc_const_bitmap_t allowed_cpus; /* ours, or NULL */
     struct observer *observer;
     uint64_t recorded_ns;
+    bool has_own_cpu; /* so our work during the window delays no shard */
     bool paused;
     bool interrupted;
     bool target_gone;
@@ -128,7 +129,7 @@ static int record_part(struct run *run, sk_error *error)
     struct observer *observer = run->observer;
     extend_window(run);
     run->recorded_ns = now_ns();
-    if (collect(run, UINT64_MAX, error) < 0 || (run->sampling && sampling_name(run->sampling, error) < 0))
+    if (collect(run, UINT64_MAX, error) < 0 || (run->sampling && sampling_name(run->sampling, UINT64_MAX, error) < 0))
         return -1;
     run->interrupted |= recorder_write(observer->recorder, run->observation, run->accounting.rules, false,
                                        &observer->recording_fault) < 0;
@@ -154,6 +155,8 @@ static int run_until(struct run *run, uint64_t end_ns, sk_error *error)
         if (collect(run, run->paused ? 0 : UINT64_MAX, error) < 0)
             return -1;
         follow_pauses(run);
+        if (run->has_own_cpu && run->sampling && sampling_name(run->sampling, now + TICK_NS / 2, error) < 0)
+            return -1;
         if (now >= observation->end_ns + REFRESH_NS + observation->threads.count * REFRESH_NS_PER_THREAD) {
             extend_window(run);
             if (run->sampling && !run->paused)
@@ -168,9 +171,10 @@ static int run_until(struct run *run, uint64_t end_ns, sk_error *error)
     return 0;
 }
 
-static void keep_off_shards(const struct run *run)
+static void keep_off_shards(struct run *run)
 {
-    scoped_cpus hwloc_bitmap_t spare = run->allowed_cpus ? spare_cpus(run->observation, run->allowed_cpus) : NULL;
+    scoped_cpus hwloc_bitmap_t spare =
+        run->allowed_cpus ? spare_cpus(run->observation, run->allowed_cpus, &run->has_own_cpu) : NULL;
     if (spare)
         own_affinity_set(pthread_self(), spare);
     if (spare && run->sampling)
@@ -240,7 +244,7 @@ static int close_window(struct run *run, sk_error *error)
         sampling_stop(run->sampling);
     if (collect(run, run->paused ? 0 : observation->end_ns, error) < 0)
         return -1;
-    return run->sampling ? sampling_name(run->sampling, error) : 0;
+    return run->sampling ? sampling_name(run->sampling, UINT64_MAX, error) : 0;
 }
 
 static int observe_into(struct run *run, sk_error *error)

@@ -25,6 +25,7 @@ struct sampling {
     struct intake intake;
     struct batch batch;
     size_t ring_budget_bytes;
+    uint32_t survey_hz; /* for the shards that are sampled for their load alone */
     bool cpus_denied;
     hwloc_bitmap_t stack_cpus; /* watched with stacks */
 };
@@ -35,9 +36,9 @@ static struct ring_request request_for(const struct sampling *sampling, const st
     return (struct ring_request){ .tid = -1,
                                   .cpu = -1,
                                   .event = sampling->observation->event ? &sampling->plan->event : NULL,
-                                  .frequency_hz = (thread && thread->profiled) || rate < SURVEY_FREQUENCY_HZ
+                                  .frequency_hz = (thread && thread->profiled) || rate < sampling->survey_hz
                                                       ? rate
-                                                      : SURVEY_FREQUENCY_HZ,
+                                                      : sampling->survey_hz,
                                   .stack_bytes = thread ? sampling->observation->stack_bytes : 0,
                                   .user_only = sampling->observation->kernel_hidden,
                                   .with_births = thread && sampling->intake.lends_to_children,
@@ -117,6 +118,14 @@ static void give_up_on(struct sampling *sampling, struct observed_thread *thread
         observation_remark(sampling->observation, "some threads have no samples: %s", cause->message);
 }
 
+/* Odd, to stay out of step with the target's timers. */
+static uint32_t rate_within(uint32_t budget_hz, uint32_t count, uint32_t wanted_hz)
+{
+    if (count * wanted_hz <= budget_hz)
+        return wanted_hz;
+    return budget_hz / count > LEAST_FREQUENCY_HZ ? (budget_hz / count - 1) | 1 : LEAST_FREQUENCY_HZ;
+}
+
 static void set_budget(struct sampling *sampling, const struct plan *plan)
 {
     struct observation *observation = sampling->observation;
@@ -126,17 +135,19 @@ static void set_budget(struct sampling *sampling, const struct plan *plan)
         count += thread->sampled;
         profiled += thread->profiled && thread->role == ROLE_SHARD;
     }
-    sampling->ring_budget_bytes = LOCKED_BUDGET_BYTES / (count ? count : 1);
+    /* A ring is a power of two and a page, and each CPU may have a small one besides. */
+    sampling->ring_budget_bytes = LOCKED_BUDGET_BYTES * 7 / 8 / (count ? count : 1);
     observation->stack_bytes = plan->options.stack_bytes;
     observation->frequency_hz = observation->event ? 0 : plan->options.frequency_hz;
-    if (plan->rate_chosen || profiled * observation->frequency_hz <= SAMPLE_BUDGET_HZ)
+    sampling->survey_hz = rate_within(SAMPLE_BUDGET_HZ / 2, count, SURVEY_FREQUENCY_HZ);
+    if (plan->rate_chosen ||
+        rate_within(SAMPLE_BUDGET_HZ, profiled, observation->frequency_hz) == observation->frequency_hz)
         return;
-    /* Odd, to stay out of step with the target's timers. */
-    const uint32_t lowered = (SAMPLE_BUDGET_HZ / profiled - 1) | 1;
-    observation->frequency_hz = lowered > LEAST_FREQUENCY_HZ ? lowered : LEAST_FREQUENCY_HZ;
+    observation->frequency_hz = rate_within(SAMPLE_BUDGET_HZ, profiled, observation->frequency_hz);
     observation_remark(observation,
-                       "sampling %u shards at %u Hz each, to stay light; choose shards with -s, or the rate with -F",
-                       profiled, observation->frequency_hz);
+                       "the rate is lowered to %u Hz, so that %u shards stay within %d samples a second and %zu MiB of "
+                       "rings; choose shards with -s, or the rate with -F",
+                       observation->frequency_hz, profiled, SAMPLE_BUDGET_HZ, LOCKED_BUDGET_BYTES >> 20);
 }
 
 static int open_events(struct sampling *sampling, const struct plan *plan, sk_error *error)
@@ -280,9 +291,9 @@ int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error
     return intake_add(&sampling->intake, &sampling->batch, end_ns) ? 0 : fail_memory(error);
 }
 
-int sampling_name(struct sampling *sampling, sk_error *error)
+int sampling_name(struct sampling *sampling, uint64_t deadline_ns, sk_error *error)
 {
-    return namer_name_new(&sampling->intake.namer, error);
+    return namer_name_new(&sampling->intake.namer, deadline_ns, error);
 }
 
 void sampling_pause(struct sampling *sampling, bool paused)

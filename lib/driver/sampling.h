@@ -24,8 +24,8 @@ void sampling_keep_to(struct sampling *sampling, hwloc_const_bitmap_t cpus);
 /* Takes in the samples so far that lie between the observation's start and `end_ns`. */
 int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error);
 
-/* Names the addresses seen so far. */
-int sampling_name(struct sampling *sampling, sk_error *error);
+/* Names the addresses seen so far, or as many as it can by the deadline. */
+int sampling_name(struct sampling *sampling, uint64_t deadline_ns, sk_error *error);
 
 /* After a pause, nothing from before this moment counts. */
 void sampling_pause(struct sampling *sampling, bool paused);

@@ -23,11 +23,12 @@ static bool keep_least_loaded(hwloc_bitmap_t spare, const struct observation *ob
     return isfinite(least);
 }
 
-hwloc_bitmap_t spare_cpus(const struct observation *observation, hwloc_const_bitmap_t allowed)
+hwloc_bitmap_t spare_cpus(const struct observation *observation, hwloc_const_bitmap_t allowed, bool *unshared)
 {
     scoped_cpus hwloc_bitmap_t spare = hwloc_bitmap_alloc();
+    *unshared = spare && keep_free_of(spare, observation, allowed, false);
     const bool found =
-        spare && (keep_free_of(spare, observation, allowed, false) || keep_least_loaded(spare, observation, allowed) ||
-                  keep_free_of(spare, observation, allowed, true));
+        *unshared ||
+        (spare && (keep_least_loaded(spare, observation, allowed) || keep_free_of(spare, observation, allowed, true)));
     return found ? take(spare) : NULL;
 }

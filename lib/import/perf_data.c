@@ -250,7 +250,7 @@ static int decode_all(struct importer *importer, struct decoder *decoder, struct
             observation_remark(observation,
                                "%s is not the build that was recorded, so its frames are missing; put that build back",
                                (*module)->path);
-    return intake_add_main_threads(intake) ? namer_name_new(&intake->namer, error) : fail_memory(error);
+    return intake_add_main_threads(intake) ? namer_name_new(&intake->namer, UINT64_MAX, error) : fail_memory(error);
 }
 
 int perf_data_read(const uint8_t *bytes, size_t size, const char *file_name, const struct perf_data_options *options,

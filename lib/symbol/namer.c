@@ -1,5 +1,7 @@
 #include "symbol/namer.h"
 
+#include "base/clock.h"
+
 #include "base/name.h"
 
 #define KERNEL_MODULE "[kernel]"
@@ -63,9 +65,9 @@ static bool name_location(struct namer *namer, uint32_t index)
     return stacks_name(namer->stacks, index, named.frames, named.count, named.unnamed);
 }
 
-int namer_name_new(struct namer *namer, sk_error *error)
+int namer_name_new(struct namer *namer, uint64_t deadline_ns, sk_error *error)
 {
-    for (; namer->named_count < namer->stacks->locations.count; namer->named_count++)
+    for (; namer->named_count < namer->stacks->locations.count && now_ns() < deadline_ns; namer->named_count++)
         if (!name_location(namer, (uint32_t)namer->named_count))
             return fail_memory(error);
     return 0;

@@ -28,7 +28,7 @@ struct namer {
 /* The stack's index, or NO_INDEX when memory is exhausted. */
 uint32_t namer_add_stack(struct namer *namer, const struct code_address *frames, size_t count, bool truncated);
 
-/* Names the addresses added since the last call. */
-int namer_name_new(struct namer *namer, sk_error *error);
+/* Names the addresses added since the last call, or as many as it can by the deadline. */
+int namer_name_new(struct namer *namer, uint64_t deadline_ns, sk_error *error);
 
 void namer_free(struct namer *namer);

@@ -20,11 +20,31 @@ load ../common
     run -1 grep -rnE '\b(printf|puts|perror|exit|abort)\(|stderr' "$TOP/lib" --include='*.c'
 }
 
-@test "every option in --help is in the man page, and no other" {
+# Prints what bash would offer for the last word: completes WORD...
+completes() {
+    # shellcheck source=integrations/completion/shardkit.bash
+    . "$TOP/integrations/completion/shardkit.bash"
+    COMP_WORDS=("$@")
+    COMP_CWORD=$(($# - 1))
+    _shardkit || true
+    printf '%s\n' "${COMPREPLY[@]}" | sort
+}
+
+@test "completion offers subcommands, and each option's kind of value" {
+    cd "$BATS_TEST_TMPDIR" && mkdir folder && touch 'file one'
+    [[ $(completes shardprof "" | xargs) == "diff report top watch" ]]
+    [[ $(completes shardprof report f) == $'file one\nfolder' && $(completes shardprof -o fi) == "file one" ]]
+    [[ $(completes shardprof watch --dir f) == folder && $(completes shardcheck --fail-on = w) == warning ]]
+    [[ $(completes shardmap --runtime s | xargs) == "scylla seastar shadow spdk" && -z $(completes shardprof -d "") ]]
+    completes shardstat -p "$$" | grep -qx "$$"
+}
+
+@test "the man page and the completion have every option in --help, and no other" {
     for source in "$TOP"/cmd/*/*.1.scd; do
         command=$(basename "$source" .1.scd)
         diff <("$command" --help | sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p' | sort -u) \
             <(sed -nE 's/^(\*-.\*, )?\*(--[a-z-]+)\*.*/\2/p' "$source" | sort -u)
+        diff <(completes "$command" --) <(sed -nE 's/^(\*-.\*, )?\*(--[a-z-]+)\*.*/\2/p' "$source" | sort -u)
         exits 0 "$command" --version
         [[ $output == "$command (shardkit) "[0-9]* ]]
     done
@@ -36,11 +56,12 @@ load ../common
     make -s -C "$TOP" install BUILD="$SHARDKIT_BUILD" DESTDIR="$stage" PREFIX=/opt/sk
     [[ -x $stage/opt/sk/bin/shardprof && -s $stage/opt/sk/share/man/man1/shardmap.1 ]]
     declared=$(sed -nE 's/^SK_API .*[ *](sk_[a-z_]+)\(.*/\1/p' "$stage/opt/sk/include/shardkit.h" | sort)
+    diff <(echo "$declared") "$TOP/tests/data/interface/symbols"
     diff <(echo "$declared") <(nm -D --defined-only "$stage/opt/sk/lib/libshardkit.so" | awk '$2 == "T" { sub(/@.*/, "", $3); print $3 }' | sort)
     diff <(echo "$declared") <(nm -g --defined-only "$stage/opt/sk/lib/libshardkit.a" | awk 'NF == 3 { print $3 }' | sort)
     read -ra flags < <(PKG_CONFIG_PATH=$stage/opt/sk/lib/pkgconfig PKG_CONFIG_SYSROOT_DIR=$stage pkg-config --cflags --libs shardkit)
-    cc -std=c99 -Wall -Wextra -Werror "$TOP/tests/live/client.c" "${flags[@]}" -o "$BATS_TEST_TMPDIR/c"
-    c++ -Wall -Wextra -Werror -x c++ "$TOP/tests/live/client.c" "${flags[@]}" -o "$BATS_TEST_TMPDIR/c++"
+    cc -std=c99 -Wall -Wextra -Werror "$TOP/integrations/example/pegged.c" "${flags[@]}" -o "$BATS_TEST_TMPDIR/c"
+    c++ -Wall -Wextra -Werror -x c++ "$TOP/integrations/example/pegged.c" "${flags[@]}" -o "$BATS_TEST_TMPDIR/c++"
     LD_LIBRARY_PATH=$stage/opt/sk/lib refuses "no process is named 'no-such-name'" "$BATS_TEST_TMPDIR/c++" no-such-name
     make -s -C "$TOP" uninstall DESTDIR="$stage" PREFIX=/opt/sk
     [[ -z $(find "$stage" -not -type d) ]]

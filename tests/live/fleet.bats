@@ -53,6 +53,7 @@ prometheus_has() {
     prometheus_has 'up{instance="127.0.0.1:9281"} == 0'
     exits 0 shardstat --prometheus 127.0.0.1:9090 --json
     holds '.silent == ["127.0.0.1:9281"] and (.shards | length == 5)'
+    has_pinned_fields shardstat-prometheus
 }
 
 @test "a textfile is scraped, and ranks a program that Prometheus cannot scrape itself" {

@@ -76,3 +76,20 @@ END
     exits 0 shardprof -d 4 --json --metrics 127.0.0.1:9180
     holds 'finding("stuck") == null and .shards[0].load > 90'
 }
+
+@test "a scrape past its limits gets one line, in little memory" {
+    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "AddressSanitizer cannot start under a cap on memory"
+    start named_threads syscall-0
+    target=$PID
+    start mock_endpoint 9180 file scrape
+    while IFS='|' read -r says command; do
+        bash -c "$command" >scrape
+        exits 0 prlimit --as=500000000 --cpu=10 shardmap -p "$target" --long --metrics 127.0.0.1:9180
+        [[ ${#stderr_lines[@]} == 1 && $stderr == *"$says"* ]]
+    done <<'END'
+longer than the limit|head -c 9M /dev/zero | tr '\0' a
+more than 64 labels|echo "a_reactor_utilization{$(seq -s , -f 'l%g=""' 99)} 1"
+250000 series|seq -f 'a_reactor_utilization{shard="%.0f"} 1' 300000
+65536 names|seq -f 'a_scheduler_runtime_ms{shard="0",group="%.0f"} 1' 99999
+END
+}

@@ -154,7 +154,7 @@ load live
 
 @test "the public interface is enough for a map and a profile" {
     start_demo --load 1:work=100
-    exits 0 client sharddemo
+    exits 0 pegged sharddemo
     [[ ${lines[1]} == "shard: 1, cpu: $CPU1" && ${lines[2]} == "hottest: shard 1, load "*", in nothing seen" && $output == *", in hash_rows"* ]]
 }
 

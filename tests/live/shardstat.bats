@@ -104,3 +104,9 @@ all_lines() {
     share_with_user shardstat
     refuses "run as root" as_user shardstat --files --metrics none
 }
+
+@test "the JSON has its pinned fields" {
+    start_demo --load 0:kernel=30
+    exits 0 shardstat --json --files --counters=page-faults 0.5 1
+    has_pinned_fields shardstat
+}

@@ -2,7 +2,7 @@
  *   always    gives BODY whatever the query        picky   gives nothing when there is a query
  *   hang      never answers                        error   answers 500
  *   redirect  answers 302                          drip    sends a line every 200 ms, for ever
- *   endless   sends lines as fast as it can */
+ *   endless   sends lines as fast as it can        file    gives the file named BODY */
 #include <arpa/inet.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,7 +15,15 @@ static void answer(int connection, const char *mode, const char *request, const 
     const char *status = !strcmp(mode, "error")      ? "500 Broken"
                          : !strcmp(mode, "redirect") ? "302 Found\r\nLocation: /elsewhere"
                                                      : "200 OK";
-    dprintf(connection, "HTTP/1.0 %s\r\n\r\n%s", status, !strcmp(mode, "picky") && strchr(request, '?') ? "" : body);
+    FILE *file = !strcmp(mode, "file") ? fopen(body, "r") : NULL;
+    dprintf(connection, "HTTP/1.0 %s\r\n\r\n%s", status,
+            file || (!strcmp(mode, "picky") && strchr(request, '?')) ? "" : body);
+    char block[65536];
+    for (size_t length;
+         file && (length = fread(block, 1, sizeof block, file)) > 0 && write(connection, block, length) > 0;)
+        continue;
+    if (file)
+        fclose(file);
     const int drips = !strcmp(mode, "drip");
     while ((drips || !strcmp(mode, "endless")) && dprintf(connection, "filler_total 1\n") > 0)
         if (drips)

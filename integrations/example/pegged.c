@@ -1,4 +1,5 @@
-/* A plain shardmap and shardprof --pegged that use shardkit.h alone. It builds as C and as C++: client NAME */
+/* A plain shardmap and shardprof --pegged that use shardkit.h alone. It builds as C and as C++:
+ *     cc pegged.c $(pkg-config --cflags --libs shardkit) -o pegged && sudo ./pegged [NAME] */
 #include <shardkit.h>
 
 #include <stdio.h>

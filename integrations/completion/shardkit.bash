@@ -1,0 +1,52 @@
+# Bash completion for shardkit's commands. It reads each one's --help, and so cannot fall behind it.
+
+# Sets COMPREPLY to those of the lines on standard input that start with the word.
+_shardkit_match() {
+    local choice
+    while IFS= read -r choice; do
+        [[ $choice != "$1"* ]] || COMPREPLY+=("$choice")
+    done
+}
+
+_shardkit_files() {
+    compopt -o filenames 2>/dev/null
+    mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$2" -- "$1")
+}
+
+_shardkit() {
+    local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} help argument
+    COMPREPLY=()
+    # Bash cuts --name=value into three words.
+    [[ $word != = ]] || word=
+    [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
+    if [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
+        _shardkit_files "$word" "$([[ $previous == -- ]] && echo -c || echo -f)"
+        return
+    fi
+    help=$("${COMP_WORDS[0]}" --help 2>/dev/null) || return
+    [[ ! $previous =~ ^--?[a-zA-Z][a-z-]*$ ]] ||
+        argument=$(sed -nE "s/^  ($previous, --[a-z-]+|....$previous) ([A-Z][^ ]*).*/\2/p" <<<"$help")
+    case ${argument:-} in
+    "NAME|FILE")
+        _shardkit_match "$word" < <("${COMP_WORDS[0]}" --runtime "" 2>&1 | sed -E 's/.*use one of (.*), or .*/\1/; s/, /\n/g')
+        _shardkit_files "$word" -f
+        ;;
+    FILE* | BINARY) _shardkit_files "$word" -f ;;
+    DIR) _shardkit_files "$word" -d ;;
+    # A process chooses its own name, and completing it must not put shell syntax on root's command line.
+    NAME) _shardkit_match "$word" < <(grep -shE '^[[:alnum:]_.+-]+$' /proc/[0-9]*/comm | sort -u) ;;
+    PID) _shardkit_match "$word" < <(cd /proc && printf '%s\n' [0-9]*) ;;
+    LEVEL) _shardkit_match "$word" < <(printf '%s\n' note warning critical never) ;;
+    "")
+        if [[ $word == -* ]]; then
+            _shardkit_match "$word" < <(sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p' <<<"$help")
+        elif [[ ${COMP_WORDS[0]} == *shardprof && $COMP_CWORD == 1 ]]; then
+            _shardkit_match "$word" < <(sed -nE 's/^ +shardprof ([a-z]+) .*/\1/p' <<<"$help")
+        elif [[ ${COMP_WORDS[0]} == *shardstall || ${COMP_WORDS[1]} =~ ^(report|diff)$ ]]; then
+            _shardkit_files "$word" -f
+        fi
+        ;;
+    esac
+}
+
+complete -F _shardkit shardmap shardprof shardstat shardcheck shardstall

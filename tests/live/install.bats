@@ -1,0 +1,65 @@
+#!/usr/bin/env bats
+# Installing, into layers over the system's folders that only this file's mount namespace sees.
+
+load ../common
+load live
+
+setup_file() {
+    [[ -n ${SHARDKIT_ISOLATED:-} && -z ${SHARDKIT_SANITIZED:-} ]] || return 0
+    mount -t tmpfs none "$BATS_FILE_TMPDIR"
+    for folder in /usr /etc /var/lib/dpkg /var/cache /var/log; do
+        mkdir -p "$BATS_FILE_TMPDIR/"{upper,work}"$folder"
+        mount -t overlay -o "lowerdir=$folder,upperdir=$BATS_FILE_TMPDIR/upper$folder,workdir=$BATS_FILE_TMPDIR/work$folder" none "$folder" ||
+            return 0
+    done
+    export LAYERED=1
+}
+
+teardown_file() {
+    ! mountpoint -q "$BATS_FILE_TMPDIR" || umount --lazy "$BATS_FILE_TMPDIR"
+}
+
+needs_layers() {
+    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the sanitized build is not installed"
+    [[ -n ${LAYERED:-} ]] || skip "it needs overlayfs"
+    export PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin MAKEFLAGS=
+}
+
+# With nothing of the checkout on the PATH: main_job_runs PREFIX
+main_job_runs() {
+    [[ $(command -v shardprof) == "$1/bin/shardprof" ]]
+    start_demo --load 1:work=100
+    exits 0 shardprof --pegged -d 1 --json
+    holds 'finding("pegged").shard == 1 and .shards[1].top[0].function == "hash_rows"'
+    read -ra flags < <(pkg-config --cflags --libs shardkit)
+    cc -std=c99 -Wall -Werror "$1/share/shardkit/pegged.c" "${flags[@]}" -o as_c
+    c++ -Wall -Werror -x c++ "$1/share/shardkit/pegged.c" "${flags[@]}" -o as_c++
+    read -ra flags < <(pkg-config --cflags --libs --static shardkit)
+    cc "$1/share/shardkit/pegged.c" "${flags[@]/#-lshardkit/-l:libshardkit.a}" -o with_archive
+    for example in as_c as_c++ with_archive; do
+        exits 0 "./$example"
+        [[ $output == *"hottest: shard 1"*hash_rows* ]]
+    done
+    man -w shardprof && test -s "$1/share/bash-completion/completions/shardprof"
+}
+
+@test "from the .deb, the main job runs, and removing it leaves nothing" {
+    needs_layers
+    make -s -C "$TOP" deb BUILD="$SHARDKIT_BUILD"
+    dpkg --force-unsafe-io --path-include '/usr/share/*' -i "$SHARDKIT_BUILD"/shardkit_*.deb
+    [[ $(dpkg-query -W -f '${Depends}' shardkit) == *libdw1*libhwloc* ]]
+    main_job_runs /usr
+    dpkg --purge shardkit
+    [[ ! -e /usr/bin/shardprof && ! -e /usr/share/shardkit ]]
+}
+
+@test "from a clone of a git URL, the main job runs, and make dist has all its files" {
+    needs_layers
+    git -C "$TOP" rev-parse HEAD &>/dev/null || skip "this tree is not a git checkout"
+    git clone -q "file://$TOP" clone
+    make -s -C clone dist
+    diff <(git -C clone ls-files | sort) <(tar -tf clone/build/shardkit-*.tar.gz | grep -v '/$' | cut -d / -f 2- | sort)
+    make -s -C clone -j"$(nproc)" install
+    rm -rf clone
+    main_job_runs /usr/local
+}
