@@ -279,7 +279,9 @@ int perf_data_read(const uint8_t *bytes, size_t size, const char *file_name, con
     intake.adopts_threads = true;
     intake.namer.with_lines = options->with_lines;
     intake.namer.host = is_this_kernel(&importer, host) ? host : NULL;
-    if (!intake.namer.host && !importer.event.exclude_kernel)
+    if (intake.namer.host && !importer.event.exclude_kernel)
+        namer_read_kernel_early(&intake.namer);
+    else if (!importer.event.exclude_kernel)
         observation_remark(observation,
                            "the kernel's frames have no names: that takes root, in the boot that recorded them");
     const int result = decode_all(&importer, &decoder, &intake, options, error);

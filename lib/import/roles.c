@@ -2,11 +2,17 @@
 
 #include "base/number.h"
 
-static bool matches_a_rule(const struct observation *observation, const struct runtime *runtime, uint32_t stack)
+/* `misses` remembers the functions that match none, since patterns are slow. */
+static bool matches_a_rule(const struct observation *observation, const struct runtime *runtime, uint32_t stack,
+                           struct map *misses)
 {
-    for (struct walk walk = walk_begin(&observation->stacks, stack); walk_next(&walk);)
+    for (struct walk walk = walk_begin(&observation->stacks, stack); walk_next(&walk);) {
+        if (map_get(misses, (uintptr_t)walk.frame->function) != NO_INDEX)
+            continue;
         if (runtime_match_frame(runtime, walk.frame->function))
             return true;
+        map_put(misses, (uintptr_t)walk.frame->function, 0);
+    }
     return false;
 }
 
@@ -14,6 +20,7 @@ static bool matches_a_rule(const struct observation *observation, const struct r
 static struct observed_thread *find_main_thread(const struct observation *observation, const struct runtime *runtime)
 {
     scoped_free uint64_t *counts = calloc(observation->threads.count, sizeof *counts);
+    scoped(map_free) struct map misses = { 0 };
     struct observed_thread *best = NULL;
     uint64_t most = 0;
     array_each (tally, &observation->tallies) {
@@ -21,7 +28,8 @@ static struct observed_thread *find_main_thread(const struct observation *observ
         const bool could_be =
             thread->tid < 0 || (thread->tid == thread->pid && (!observation->pid || thread->pid == observation->pid));
         if (!counts || thread->role != ROLE_PLAIN || !could_be ||
-            !(matches_any(&runtime->processes, thread->name) || matches_a_rule(observation, runtime, tally->stack)))
+            !(matches_any(&runtime->processes, thread->name) ||
+              matches_a_rule(observation, runtime, tally->stack, &misses)))
             continue;
         counts[tally->thread] += tally->count;
         if (counts[tally->thread] > most) {

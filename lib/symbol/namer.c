@@ -34,14 +34,34 @@ uint32_t namer_add_stack(struct namer *namer, const struct code_address *frames,
     return stacks_add(namer->stacks, stack);
 }
 
+static void *read_kernel(void *context)
+{
+    struct namer *namer = context;
+    char *text = namer->host ? host_read(namer->host, NULL, "proc/kallsyms") : NULL;
+    namer->kernel_exhausted = text && !symbol_index_read_kallsyms(&namer->kernel, text);
+    return NULL;
+}
+
+void namer_read_kernel_early(struct namer *namer)
+{
+    namer->tried_kernel = namer->reading_kernel = pthread_create(&namer->kernel_reader, NULL, read_kernel, namer) == 0;
+}
+
+static void wait_for_kernel(struct namer *namer)
+{
+    if (namer->reading_kernel)
+        pthread_join(namer->kernel_reader, NULL);
+    namer->reading_kernel = false;
+}
+
 static bool name_in_kernel(struct namer *namer, uint32_t location)
 {
-    if (!namer->tried_kernel) {
-        namer->tried_kernel = true;
-        char *text = namer->host ? host_read(namer->host, NULL, "proc/kallsyms") : NULL;
-        if (text && !symbol_index_read_kallsyms(&namer->kernel, text))
-            return false;
-    }
+    wait_for_kernel(namer);
+    if (!namer->tried_kernel)
+        read_kernel(namer);
+    namer->tried_kernel = true;
+    if (namer->kernel_exhausted)
+        return false;
     const struct symbol *symbol = symbol_index_find(&namer->kernel, namer->stacks->locations.items[location].offset);
     scoped_text struct text name = { 0 };
     name_add_normalized(&name, symbol ? symbol->name : KERNEL_MODULE);
@@ -75,6 +95,7 @@ int namer_name_new(struct namer *namer, uint64_t deadline_ns, sk_error *error)
 
 void namer_free(struct namer *namer)
 {
+    wait_for_kernel(namer);
     array_each (module, &namer->modules)
         symbols_close(module->symbols);
     array_free(&namer->modules);

@@ -6,6 +6,8 @@
 #include "symbol/symbol_index.h"
 #include "symbol/symbols.h"
 
+#include <pthread.h>
+
 struct named_module {
     const struct module *module; /* NULL for the kernel */
     struct symbols *symbols;     /* opened on first need */
@@ -21,9 +23,14 @@ struct namer {
     ARRAY(struct named_module) modules; /* by their index in `stacks` */
     struct map index_by_module;
     struct symbol_index kernel;
-    bool tried_kernel;
+    bool tried_kernel, kernel_exhausted;
+    pthread_t kernel_reader;
+    bool reading_kernel;
     size_t named_count;
 };
+
+/* The kernel takes 50 ms or more to list its names. This has another thread wait for that. */
+void namer_read_kernel_early(struct namer *namer);
 
 /* The stack's index, or NO_INDEX when memory is exhausted. */
 uint32_t namer_add_stack(struct namer *namer, const struct code_address *frames, size_t count, bool truncated);

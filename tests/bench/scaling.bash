@@ -2,8 +2,8 @@
 
 # Sets CPU, and LOCKED to the megabytes of its rings.
 profile_shards() {
-    start sharddemo --shards "$1" --overprovisioned --sleep --load "$(seq -s , -f %g:work=1 0 $(($1 - 1)))"
-    (sleep 2 && awk '/perf_event/ { split($1, ends, "-"); print "0x" ends[2] " - 0x" ends[1] }' "/proc/$(pgrep -x shardprof)/maps" >rings) &
+    start sharddemo --shards "$1" --overprovisioned --sleep --load "$(seq -s , -f %g:work=5 0 26 $(($1 - 1)))"
+    (sleep 3 && awk '/perf_event/ { split($1, ends, "-"); print "0x" ends[2] " - 0x" ends[1] }' "/proc/$(pgrep -x shardprof)/maps" >rings) &
     measure prlimit --nofile=1024 shardprof --json
     jq -e "[.shards[] | select(.samples != null)] | length == $1" out >/dev/null
     LOCKED=$(calc "$(($(paste -s -d + rings))) / 1048576")
