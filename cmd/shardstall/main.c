@@ -1,14 +1,11 @@
 /* shardstall: what the "Reactor stalled" lines of a log add up to. */
-#include "base/lines.h"
 #include "driver/report.h"
 #include "driver/stalls.h"
+#include "shardstall/addresses.h"
 #include "shardstall/output.h"
 
 #include <fcntl.h>
 #include <limits.h>
-
-#define ADDRESS_LINE_LIMIT_BYTES ((size_t)1 << 20)
-#define FRAME_JSON_BYTES 1024
 
 struct request {
     struct selection selection;
@@ -81,63 +78,6 @@ static int report_stalls(const struct request *request, struct trace_decoder *de
                                                                                       : EXIT_DONE;
 }
 
-struct decoding {
-    const struct request *request;
-    struct trace_decoder *decoder;
-    struct stacks stacks;
-    json_t *frames; /* NULL for text */
-    size_t count;
-};
-
-/* Decodes each word of the text that is an address. */
-static int decode_words(void *context, char *text, size_t length, sk_error *error)
-{
-    struct decoding *decoding = context;
-    struct stacks *stacks = &decoding->stacks;
-    for (char *rest = length ? text : NULL; rest;) {
-        struct logged_frame frame;
-        if (!logged_frame_parse(strsep(&rest, " \t\r\n"), &frame))
-            continue;
-        const bool kernel = !*frame.module && frame.address >> 63;
-        const uint32_t location = stacks_add_location(
-            stacks, stacks_add_module(stacks, kernel ? "[kernel]" : frame.module, "", kernel), frame.address);
-        if (location != NO_INDEX && trace_decoder_name(decoding->decoder, stacks, location, false))
-            show_location(&decoding->request->style, stacks, location, decoding->frames);
-        decoding->count++;
-    }
-    return stacks_check_size(stacks, json_array_size(decoding->frames) * FRAME_JSON_BYTES, error);
-}
-
-/* As it comes, for someone who is pasting. */
-static int read_standard_input(struct lines *lines, sk_error *error)
-{
-    char block[65536];
-    sk_error cause;
-    int result = 0;
-    for (ssize_t length; result == 0 && (length = read(STDIN_FILENO, block, sizeof block)) > 0;)
-        result = lines_feed(lines, block, (size_t)length, &cause);
-    result = result < 0 ? -1 : lines_finish(lines, &cause);
-    lines_free(lines);
-    return result < 0 ? fail(error, cause.status, "standard input: %s", cause.message) : 0;
-}
-
-static int decode_addresses(const struct request *request, struct trace_decoder *decoder)
-{
-    if (!decoder->elf && !request->kallsyms)
-        return trouble("addresses mean nothing without their program; add -e BINARY, -n NAME or -p PID");
-    scoped_json json_t *frames = request->selection.json ? json_array() : NULL;
-    struct decoding decoding = { .request = request, .decoder = decoder, .frames = frames };
-    struct lines lines = { .limit_bytes = ADDRESS_LINE_LIMIT_BYTES, .handle = decode_words, .context = &decoding };
-    sk_error error;
-    int result = request->operand_count ? 0 : read_standard_input(&lines, &error);
-    for (int i = 0; result == 0 && i < request->operand_count; i++)
-        result = decode_words(&decoding, request->operands[i], strlen(request->operands[i]), &error);
-    stacks_free(&decoding.stacks);
-    if (result < 0 || !decoding.count)
-        return trouble("%s", result < 0 ? error.message : "there is no address in that; write them as 0x2b71c4");
-    return frames ? print_json(json_pack("{si sO}", "schema", JSON_SCHEMA, "frames", frames)) : EXIT_DONE;
-}
-
 static int run(struct request *request)
 {
     char process_binary[64];
@@ -166,7 +106,8 @@ static int run(struct request *request)
     const int status =
         trace_decoder_open(&decoder, binary, request->style.program, request->kallsyms, &request->debug, &error) < 0
             ? trouble("%s", error.message)
-        : request->decode ? decode_addresses(request, &decoder)
+        : request->decode ? decode_addresses(&decoder, &request->style, request->selection.json, request->operands,
+                                             request->operand_count)
                           : report_stalls(request, &decoder);
     request->style.program = NULL;
     return status == EXIT_DONE ? command_finish(status) : status;

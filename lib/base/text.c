@@ -54,6 +54,12 @@ void text_join(struct text *text, const char *separator, const char *format, ...
     va_end(arguments);
 }
 
+void text_add_hex(struct text *text, const void *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        text_add(text, "%02x", ((const uint8_t *)bytes)[i]);
+}
+
 void text_cut(struct text *text, size_t length)
 {
     if (length < text->length) {

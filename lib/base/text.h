@@ -20,6 +20,7 @@ void text_add_bytes(struct text *text, const void *bytes, size_t length);
 PRINTF_LIKE(2) void text_add(struct text *text, const char *format, ...);
 /* Adds `separator` first, unless the text is empty. */
 PRINTF_LIKE(3) void text_join(struct text *text, const char *separator, const char *format, ...);
+void text_add_hex(struct text *text, const void *bytes, size_t length);
 void text_cut(struct text *text, size_t length);
 /* Never NULL. */
 const char *text_string(const struct text *text);

@@ -7,43 +7,6 @@
 #define MISSED_PERCENT 5.0
 #define OTHER_THREADS_PERCENT 50.0
 
-int accounting_add_threads(const sk_target *target, const struct plan *plan, struct observation *observation,
-                           sk_error *error)
-{
-    observation->pid = target->pid;
-    observation->unix_time = clock_read_ns(CLOCK_REALTIME) / NS_PER_SECOND;
-    observation->keeps_timeline = plan->extras.with_timeline;
-    observation->whole_tree = plan->extras.release;
-    observation->event = plan->extras.event ? pool_string(&observation->strings, plan->extras.event) : NULL;
-    observation->counts_only = observation->event;
-    observation->period = plan->event.sample_period;
-    observation->ns_pid = target->ns_pid;
-    observation->name = pool_string(&observation->strings, target->name);
-    if (target->rules && !target->runtime && !observation->whole_tree && target->rules->shard_threads.count)
-        observation_remark(
-            observation, "no thread is named like %s, so there are no shards; compare %s's 'thread' with 'ps -T -p %d'",
-            target->rules->shard_threads.items[0], target->rules->name, target->pid);
-    array_each (thread, &target->threads) {
-        if (target->runtime && thread->role == ROLE_PLAIN)
-            continue;
-        const bool shard = thread->role == ROLE_SHARD;
-        const bool profiled = target->runtime ? shard && cpus_has(plan->profiled, thread->shard)
-                                              : !plan->cpus || hwloc_bitmap_intersects(plan->cpus, thread->cpus);
-        const bool surveyed = shard && plan->surveyed && cpus_has(plan->surveyed, thread->shard);
-        const struct observed_thread added = { .pid = thread->pid,
-                                               .tid = thread->tid,
-                                               .shard = thread->shard,
-                                               .role = thread->role,
-                                               .name = thread->name,
-                                               .cpus = thread->cpus,
-                                               .profiled = profiled,
-                                               .sampled = plan->take_samples && (profiled || surveyed) };
-        if (!observation_add_thread(observation, &added))
-            return fail_memory(error);
-    }
-    return 0;
-}
-
 /* False, with `counters` left as they were, when the thread is gone. */
 static bool read_counters(const struct host *host, const struct observed_thread *thread,
                           struct thread_counters *counters)
@@ -97,28 +60,6 @@ void accounting_open_window(struct accounting *accounting)
     }
 }
 
-/* All that a thread born within the window has used, it has used within the window. */
-static void add_new_threads(const sk_target *target, struct observation *observation)
-{
-    scoped_array id_array tids = { 0 };
-    host_list(target->host, &tids, "proc/%d/task", target->pid);
-    array_each (tid, &tids) {
-        char name[TASK_NAME_BYTES];
-        if (observation_thread(observation, *tid) || !task_read_name(target->host, target->pid, *tid, name))
-            continue;
-        scoped_cpus hwloc_bitmap_t cpus = task_read_affinity(target->host, target->pid, *tid);
-        observation_add_thread(observation, &(struct observed_thread){ .pid = target->pid,
-                                                                       .tid = *tid,
-                                                                       .shard = -1,
-                                                                       .role = ROLE_PLAIN,
-                                                                       .name = name,
-                                                                       .cpus = cpus,
-                                                                       .sampled = observation->stack_bytes,
-                                                                       .profiled = true,
-                                                                       .before.valid = true });
-    }
-}
-
 static void read_throttling(struct accounting *accounting)
 {
     struct observation *observation = accounting->observation;
@@ -134,50 +75,6 @@ static void read_throttling(struct accounting *accounting)
                                              .cgroup = pool_string(&observation->strings, cgroup_name(&late->cgroup)),
                                              .cpus = late->cpus,
                                              .throttled_ns = late->throttled_ns - early->throttled_ns };
-}
-
-/* Whether the process is a reactor. */
-static bool adopt_roles(struct accounting *accounting, int32_t pid)
-{
-    struct observation *observation = accounting->observation;
-    scoped(target_free_scoped) sk_target *now =
-        target_read(accounting->target->host, accounting->catalog, pid, true, NULL);
-    if (!now)
-        return false;
-    if (pid == observation->pid)
-        observation->name = pool_string(&observation->strings, now->name);
-    accounting->rules = now->rules ? now->rules : accounting->rules;
-    array_each (thread, &now->threads) {
-        struct observed_thread *known = observation_thread(observation, thread->tid);
-        if (known && thread->role != ROLE_PLAIN) {
-            known->role = thread->role;
-            known->shard = thread->shard;
-            known->name = pool_string(&observation->strings, thread->name);
-        }
-        if (known && thread->cpus)
-            hwloc_bitmap_copy(known->cpus, thread->cpus);
-    }
-    return now->runtime;
-}
-
-/* A program that we launched names its threads some time after it starts, and may be a script's child. */
-static void look_for_shards(struct accounting *accounting)
-{
-    struct observation *observation = accounting->observation;
-    char name[TASK_NAME_BYTES];
-    /* All that is left of one that has already exited. */
-    if (task_read_name(accounting->target->host, observation->pid, observation->pid, name))
-        observation->name = pool_string(&observation->strings, name);
-    if (accounting->sharded_pid) {
-        adopt_roles(accounting, accounting->sharded_pid);
-        return;
-    }
-    int32_t tried = 0;
-    array_each (thread, &observation->threads) {
-        if (!accounting->sharded_pid && thread->pid != tried && adopt_roles(accounting, thread->pid))
-            accounting->sharded_pid = thread->pid;
-        tried = thread->pid;
-    }
 }
 
 bool accounting_skip_gap(struct accounting *accounting)
@@ -247,9 +144,9 @@ bool accounting_extend_window(struct accounting *accounting)
     if (!observation->whole_tree && (!target_is_running(target) || (target->runtime && !read_shards(accounting))))
         return false;
     if (!target->runtime || observation->whole_tree)
-        add_new_threads(target, observation);
+        roster_add_new_threads(target, observation);
     if (observation->whole_tree)
-        look_for_shards(accounting);
+        roster_look_for_shards(&accounting->launched, target->host, observation);
     observation->end_ns = now_ns();
     array_each (thread, &observation->threads)
         /* All that is left of one that has exited is its samples. */

@@ -1,24 +1,17 @@
 /* Reads the kernel's accounts of a target into an observation. */
 #pragma once
 
-#include "driver/plan.h"
+#include "driver/roster.h"
 #include "host/cgroup.h"
 #include "observation/observation.h"
 
-/* Adds the target's threads, marked as the plan says. */
-int accounting_add_threads(const sk_target *target, const struct plan *plan, struct observation *observation,
-                           sk_error *error);
-
-/* Set the first six members, and zero the rest. */
+/* Set the first five members, and zero the rest. */
 struct accounting {
     const sk_target *target;
     struct observation *observation;
-    const struct catalog *catalog; /* for a target that we launched; else NULL */
-
-    bool counts_exited;          /* add a row for threads too brief to see; only for one unbroken window */
-    bool without_interrupts;     /* which take long to read on a large machine */
-    const struct runtime *rules; /* the target's, which a launched one shows only later */
-    int32_t sharded_pid;         /* the launched process that has the shards, once one has */
+    struct launched launched; /* used if we launched the target */
+    bool counts_exited;       /* add a row for threads too brief to see; only for one unbroken window */
+    bool without_interrupts;  /* which take long to read on a large machine */
 
     const struct observed_thread *lost_shard; /* whose exit ended the window; or NULL */
 

@@ -131,7 +131,7 @@ static int record_part(struct run *run, sk_error *error)
     run->recorded_ns = now_ns();
     if (collect(run, UINT64_MAX, error) < 0 || (run->sampling && sampling_name(run->sampling, UINT64_MAX, error) < 0))
         return -1;
-    run->interrupted |= recorder_write(observer->recorder, run->observation, run->accounting.rules, false,
+    run->interrupted |= recorder_write(observer->recorder, run->observation, run->accounting.launched.rules, false,
                                        &observer->recording_fault) < 0;
     return 0;
 }
@@ -290,7 +290,7 @@ struct observation *observe(const sk_target *target, const struct plan *plan, st
                        .observation = observation,
                        .observer = observer,
                        .window_ns = ns_of(plan->options.seconds) };
-    if (!observation || accounting_add_threads(target, plan, observation, error) < 0 ||
+    if (!observation || roster_add_threads(target, plan, observation, error) < 0 ||
         (unbroken && find_endpoint(&run, access_of(&plan->options), error) < 0))
         return NULL;
     scoped_cpus hwloc_bitmap_t allowed = own_affinity_get();
@@ -298,11 +298,10 @@ struct observation *observe(const sk_target *target, const struct plan *plan, st
     keep_off_shards(&run);
     run.accounting = (struct accounting){ .target = target,
                                           .observation = observation,
-                                          .catalog = extras->catalog,
-                                          .counts_exited = unbroken && !observer->on_window,
-                                          .rules = target->rules };
+                                          .launched = { .catalog = extras->catalog, .rules = target->rules },
+                                          .counts_exited = unbroken && !observer->on_window };
     const int result = observe_into(&run, error);
-    observer->rules = run.accounting.rules;
+    observer->rules = run.accounting.launched.rules;
     accounting_free(&run.accounting);
     sampling_free(run.sampling);
     endpoint_free(run.endpoint);

@@ -38,7 +38,7 @@ int vigil_start(struct vigil *vigil, const struct patience *patience, sk_error *
     vigil->threshold = plan.options.threshold;
     vigil->accounting =
         (struct accounting){ .target = vigil->target, .observation = vigil->observation, .without_interrupts = true };
-    if (vigil->target->runtime && accounting_add_threads(vigil->target, &plan, vigil->observation, error) < 0)
+    if (vigil->target->runtime && roster_add_threads(vigil->target, &plan, vigil->observation, error) < 0)
         return -1;
     scrape(vigil, patience);
     if (!vigil->endpoint && vigil->metrics_trouble.status == SK_BAD_INPUT)

@@ -8,7 +8,8 @@ static const char *const names[] = {
 #include "syscalls.inc"
 };
 
-const char *syscall_name(int64_t number)
+/* NULL for a number that this build does not know. */
+static const char *syscall_name(int64_t number)
 {
     return number >= 0 && (uint64_t)number < COUNT_OF(names) ? names[number] : NULL;
 }

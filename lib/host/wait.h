@@ -23,9 +23,6 @@ struct task_wait {
 void task_parse_wait(const char *text, struct task_wait *wait);
 void task_read_wait(const struct host *host, int32_t pid, int32_t tid, struct task_wait *wait);
 
-/* NULL for a number that this build does not know. */
-const char *syscall_name(int64_t number);
-
 bool syscall_is_known(const char *name);
 
 /* Whether the call's first argument is a file descriptor. */

@@ -192,8 +192,7 @@ static void expect_build_ids(const struct importer *importer, struct module_set 
             return;
         const size_t length = entry.misc >> 15 && bytes[id_offset + 20] <= 20 ? bytes[id_offset + 20] : 20;
         scoped_text struct text id = { 0 };
-        for (size_t i = 0; i < length; i++)
-            text_add(&id, "%02x", bytes[id_offset + i]);
+        text_add_hex(&id, bytes + id_offset, length);
         module_set_expect(modules, (const char *)bytes + path_offset, text_string(&id));
     }
 }

@@ -4,7 +4,8 @@
  * Set `size` in every struct that has one to its sizeof, and zero the rest: zero always means the default.
  * A share is a percentage from 0 to 100, or NaN where it was not measured.
  * Strings belong to the handle they came from. They may come from the target: escape them before printing.
- * The library prints nothing. Different handles may be used from different threads. */
+ * The library prints nothing. Different handles may be used from different threads.
+ * Profiling maps the target's files, so one that is cut short meanwhile raises SIGBUS. */
 #ifndef SHARDKIT_H
 #define SHARDKIT_H
 

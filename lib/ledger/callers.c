@@ -2,7 +2,8 @@
 
 #include "base/name.h"
 
-void describe_kernel_cause(struct text *text, enum kernel_cause cause, const char *call)
+/* Such as "read", "page faults" or "lock contention in membarrier". `call` may be NULL. */
+static void describe_kernel_cause(struct text *text, enum kernel_cause cause, const char *call)
 {
     if (cause == CAUSE_CALL && call)
         text_add(text, "%s", call);

@@ -11,9 +11,6 @@ const char *describe_callers(struct ledger *ledger, uint32_t stack, bool with_le
 /* The same from the first function outside the C library. */
 const char *describe_from_caller(struct ledger *ledger, uint32_t stack, unsigned limit);
 
-/* Such as "read", "page faults" or "lock contention in membarrier". `call` may be NULL. */
-void describe_kernel_cause(struct text *text, enum kernel_cause cause, const char *call);
-
 /* Such as "read on /dev/urandom, called by store::read_entropy". */
 void describe_kernel_share(struct text *text, const struct kernel_share *share);
 

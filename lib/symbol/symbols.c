@@ -41,11 +41,10 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
 static bool load_shared_dwarf(struct symbols *symbols, Dwarf *dwarf)
 {
     const char *name;
-    const void *id;
+    const void *id = NULL;
     const ssize_t length = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id);
     scoped_text struct text build_id = { 0 };
-    for (ssize_t i = 0; i < length; i++)
-        text_add(&build_id, "%02x", ((const uint8_t *)id)[i]);
+    text_add_hex(&build_id, id, length > 0 ? (size_t)length : 0);
     scoped_fd const int fd =
         length > 0 ? debug_file_open(symbols->search, symbols->path, text_string(&build_id), name) : -1;
     symbols->shared_dwarf = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);

@@ -1,0 +1,8 @@
+/* Decoding bare addresses, as addr2line does. */
+#pragma once
+
+#include "shardstall/output.h"
+
+/* Those in the operands, or without any in standard input. Returns an exit status. */
+int decode_addresses(struct trace_decoder *decoder, const struct style *style, bool json, char **operands,
+                     int operand_count);
