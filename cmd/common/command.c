@@ -1,5 +1,6 @@
 #include "common/command.h"
 
+#include "base/clock.h"
 #include "common/shrinking.h"
 #include "metrics/places.h"
 
@@ -102,13 +103,20 @@ sk_targets *find_one_target(const struct selection *selection)
 static void on_interrupt(int number, siginfo_t *origin, void *context)
 {
     (void)context;
+    static uint64_t first_ns;
+    /* timeout(1) sends each signal twice, to us and to our group. */
+    if (interrupt_seen && now_ns() - first_ns > NS_PER_SECOND / 4) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    first_ns = interrupt_seen ? first_ns : now_ns();
     sent_signal = origin->si_code == SI_KERNEL ? 0 : number;
     interrupt_seen = 1;
 }
 
 void catch_interrupts(void)
 {
-    const struct sigaction action = { .sa_sigaction = on_interrupt, .sa_flags = (int)(SA_RESETHAND | SA_SIGINFO) };
+    const struct sigaction action = { .sa_sigaction = on_interrupt, .sa_flags = SA_SIGINFO };
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     /* Under nohup it stays ignored. */

@@ -49,6 +49,8 @@ int32_t launch_prepare(char **words)
     if (child == 0)
         run_child(ends[1], words);
     channel = ends[0];
+    /* So that we are there to wait for it, even if no one reads us any more. */
+    signal(SIGPIPE, SIG_IGN);
     return child;
 }
 
@@ -77,11 +79,14 @@ bool launch_ended(void)
 int launch_finish(void)
 {
     release_fd(&channel);
-    if (interrupt_to_pass_on())
-        kill(child, interrupt_to_pass_on());
     int status;
-    while (waitpid(child, &status, 0) < 0)
-        if (errno != EINTR)
-            return EXIT_TROUBLE;
+    do {
+        /* One that is stopped acts on it only once it goes on. */
+        if (interrupt_to_pass_on() && kill(child, interrupt_to_pass_on()) == 0)
+            kill(child, SIGCONT);
+        errno = 0;
+    } while (waitpid(child, &status, 0) < 0 && errno == EINTR);
+    if (errno)
+        return EXIT_TROUBLE;
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

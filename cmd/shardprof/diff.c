@@ -46,8 +46,7 @@ static void print_comparison(const struct comparison *comparison, const char *co
     static const char *const headings[] = { "A", "B", "A-B", "CLASS", "FUNCTION" };
     struct table table = { 0 };
     for (size_t side = 0; side < SIDES; side++)
-        print_line("%s: %s%s", headings[side], labels[side],
-                   comparison->shard_count[side] > 1 ? ", the mean of its shards" : "");
+        print_line("%s: %s%s", headings[side], labels[side], comparison->shard_count[side] > 1 ? ", as a mean" : "");
     printf("Figures are shares of a shard's %s.\n\n", timed ? "time" : "samples");
     for (size_t i = 0; i < COUNT_OF(headings); i++)
         table_column(&table, headings[i], i < 3 ? ALIGN_RIGHT : ALIGN_LEFT);

@@ -4,6 +4,7 @@
 #include "common/command.h"
 #include "diagnose/profile.h"
 #include "ledger/explanation.h"
+#include "shardprof/print.h"
 
 #include <ctype.h>
 
@@ -16,7 +17,6 @@
 #define ROOT_FRAMES_SHOWN 14
 /* A name that is cut here, with a star, is still a pattern that matches and fits on a line of a description. */
 #define PATTERN_BYTES 150
-#define VISIBLE_PERCENT 0.05
 
 static const char *section_of(const struct frame_rule *rule)
 {

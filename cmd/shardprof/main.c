@@ -44,9 +44,11 @@ static int read_classes(struct request *request)
 static int dispatch(struct request *request, const struct command *command, uint64_t given)
 {
     const struct subcommand *subcommand = &subcommands[request->command != NULL];
-    for (size_t i = 2; request->operands && request->operand_count && !request->command && i < COUNT_OF(subcommands);
-         i++)
+    for (size_t i = 2; request->operands && request->operand_count && i < COUNT_OF(subcommands); i++)
         if (equal(request->operands[0], subcommands[i].name)) {
+            if (request->command)
+                return trouble("%s runs no command; drop the '--'%s", subcommands[i].name,
+                               subcommands[i].takes_files ? "" : ", and name a process with -n or -p");
             subcommand = &subcommands[i];
             request->operands++;
             request->operand_count--;

@@ -17,9 +17,6 @@
 #define OTHERS_SHOWN 15
 #define PLAIN_THREADS_SHOWN 3
 
-/* What would print as 0.0 gets no line or column. */
-#define VISIBLE_PERCENT 0.05
-
 /* A share that is worth a sentence. */
 #define NOTABLE_PERCENT 1.0
 

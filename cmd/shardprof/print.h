@@ -3,6 +3,9 @@
 
 #include "driver/report.h"
 
+/* What would print as 0.0 gets no line or column. */
+#define VISIBLE_PERCENT 0.05
+
 struct print_options {
     const char *source;            /* the file that it came from, or NULL for a live run */
     bool chosen;                   /* the user picked shards, so show each one's functions and not only the hottest's */

@@ -76,7 +76,8 @@ Such a run reads no metrics and does not tell blocked time from sleep.
 	Report every second: redrawn on a terminal, and appended in a pipe.
 
 *watch*
-	Read only counters until a shard stays pegged, blocked or stuck. Then record
+	Read only counters until a shard stays stuck, blocked 10% of the time, or
+	pegged by other than background work. Then record
 	for *-d* seconds, print the verdict, rest, and go on. It waits for a target
 	that is not running, and finds a restarted one by name. A program that polls
 	can be watched only through its metrics. shardprof-watch.service runs it.

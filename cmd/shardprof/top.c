@@ -96,5 +96,7 @@ int run_top(struct request *request)
     while (!interrupted() && (!request->count || screen.shown < request->count) && screen.status != EXIT_TROUBLE &&
            follow_new_shards(targets));
     pool_free(&screen.remarks);
-    return result < 0 ? trouble("%s", error.message) : screen.status;
+    if (result < 0)
+        remark("%s", error.message);
+    return result < 0 && (!screen.shown || error.status != SK_NOT_FOUND) ? EXIT_TROUBLE : screen.status;
 }

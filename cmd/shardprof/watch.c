@@ -142,6 +142,8 @@ int run_watch(struct request *request)
     uint64_t limit_bytes;
     scoped_text struct text path = { 0 };
     sk_error error;
+    if (request->output && output_kind_of(request->output, &(enum output_kind){ 0 }, NULL) == 0)
+        return trouble("watch names its own recordings; give it a directory with --dir, not %s", request->output);
     request->directory = request->directory ? request->directory : request->output ? request->output : ".";
     request->cooldown_seconds = request->cooldown_seconds >= 0 ? request->cooldown_seconds : DEFAULT_COOLDOWN_SECONDS;
     if (!parse_size(request->max_size ? request->max_size : DEFAULT_MAX_SIZE, &limit_bytes))

@@ -43,7 +43,8 @@ void error_set_errno(sk_error *error, int number, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(subject, sizeof subject, format, arguments);
     va_end(arguments);
-    error_set(error, status_of(number), "%s: %s", subject, strerror_r(number, reason, sizeof reason));
+    error_set(error, status_of(number), "%s: %s", subject,
+              number == ERROR_NOT_REGULAR ? "not a regular file" : strerror_r(number, reason, sizeof reason));
     error->system_errno = number;
 }
 

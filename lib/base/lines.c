@@ -90,7 +90,7 @@ int lines_read_file(struct lines *lines, FILE *file, const char *name, sk_error 
     if (result < 0)
         error_set(error, cause.status, "%s:%" PRIu64 ": %s", name, lines->number, cause.message);
     else if (ferror(file))
-        result = fail_errno(error, "cannot read %s", name);
+        result = fail_errno(error, "give a file that can be read, not %s", name);
     lines_free(lines);
     return result;
 }

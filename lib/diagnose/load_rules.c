@@ -1,4 +1,5 @@
 /* Rules for how much work a shard has, and of what kind. */
+#include "diagnose/profile.h"
 #include "diagnose/profile_rules.h"
 
 #include "base/number.h"
@@ -26,6 +27,11 @@ static const struct group_share *starved_foreground(const struct shard_ledger *s
         if (!group->background && group->starved >= GROUP_STARVED_PERCENT)
             return group;
     return NULL;
+}
+
+bool is_harmless_background(const struct shard_ledger *shard)
+{
+    return shard->background > shard->load / 2 && !starved_foreground(shard);
 }
 
 static const struct hot_function *hottest_function(const struct shard_ledger *shard)
@@ -58,7 +64,7 @@ void check_pegged(struct examination *exam)
         shard->groups.count && shard->groups.items[0].running >= shard->load / 2 ? &shard->groups.items[0] : NULL;
     const struct group_share *starved = starved_foreground(shard);
     const bool background = shard->background > shard->load / 2;
-    const bool harmless = background && !starved;
+    const bool harmless = is_harmless_background(shard);
     scoped_text struct text message = { 0 };
     text_add(&message, "%s is pegged at %.0f%%%s", exam->label, shard->load,
              background ? " by background work" : pegged_by(exam));
@@ -153,7 +159,7 @@ void check_imbalance(const struct ledger *ledger, struct findings *findings)
         if (!hottest || foreground_load(shard) > foreground_load(hottest))
             hottest = shard;
     }
-    if (!hottest || loads.count < 2)
+    if (!hottest || loads.count < 2 || hottest->thread->after.stopped)
         return;
     array_sort(&loads, compare_doubles);
     const size_t others = loads.count - 1;

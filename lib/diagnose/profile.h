@@ -12,3 +12,6 @@ int diagnose_profile(const struct ledger *ledger, double pegged_percent, struct 
 
 /* "shard 3", or "thread worker (tid 4121)", as a string of `strings`. */
 const char *shard_label(const struct shard_ledger *shard, struct pool *strings);
+
+/* Whether most of its load is in background groups, which hold up no other. */
+bool is_harmless_background(const struct shard_ledger *shard);

@@ -52,7 +52,10 @@ void check_confidence(struct examination *exam)
     if (shard->thread->sampled && shard->samples < FEW_SAMPLES &&
         shard->running - shard->hidden_system >= DISAGREEMENT_POINTS)
         text_join(&doubts, "; ", "it has only %u sample%s", (unsigned)shard->samples, plural(shard->samples));
-    if (exam->ledger->lost > DOUBTFUL_SAMPLES_PERCENT) {
+    /* That is a fault of the whole run, and is told once. */
+    const struct shard_ledger *hottest =
+        exam->ledger->lost > DOUBTFUL_SAMPLES_PERCENT ? ledger_hottest(exam->ledger, true) : NULL;
+    if (exam->ledger->lost > DOUBTFUL_SAMPLES_PERCENT && (!hottest || shard == hottest)) {
         text_join(&doubts, "; ", "%.0f%% of samples were lost", exam->ledger->lost);
         advice = "repeat the run with a lower -F";
     }

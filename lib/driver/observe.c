@@ -19,9 +19,6 @@
 #define REFRESH_NS (200 * NS_PER_MS)
 #define REFRESH_NS_PER_THREAD (5 * NS_PER_MS)
 
-/* A healthy reactor answers in milliseconds, and one that stalls within a second or so. */
-#define SCRAPE_SILENCE_NS (1500 * NS_PER_MS)
-#define SCRAPE_LIMIT_NS (5 * NS_PER_SECOND)
 #define INTERRUPTED_SCRAPE_NS (500 * NS_PER_MS)
 
 struct run {

@@ -27,11 +27,22 @@ static const char *other_format(const char *start, size_t length)
                : NULL;
 }
 
+/* A log that was cut in place may start with NULs, and one from a crash may have a run of them. */
+static bool looks_binary(const char *start, size_t length)
+{
+    for (size_t i = 1; i + 1 < length; i++)
+        if (!start[i] && start[i - 1] && start[i + 1])
+            return true;
+    return false;
+}
+
 int stalls_read(struct stall_log *log, int fd, const char *name, bool (*should_stop)(void), sk_error *error)
 {
     scoped_free char *block = allocated(malloc(BLOCK_BYTES), error);
     scoped(gunzip_free) struct gunzip gunzip = { 0 };
     sk_error cause;
+    const uint64_t reports = log->reports;
+    bool binary = false;
     if (!block)
         return -1;
     for (bool first = true; !should_stop() && !log->abandoned;) {
@@ -43,15 +54,18 @@ int stalls_read(struct stall_log *log, int fd, const char *name, bool (*should_s
         if (length == 0)
             break;
         if (length < 0)
-            return fail_errno(error, "cannot read %s", name);
+            return fail_errno(error, "give a log that can be read, not %s", name);
         if (first && other_format(block, (size_t)length))
             return fail(error, SK_BAD_INPUT, "%s %s", name, other_format(block, (size_t)length));
         const bool packed = gunzip.started || (first && *block == GZIP_FIRST_BYTE);
         if ((packed ? gunzip_feed(&gunzip, block, (size_t)length, feed, log, &cause)
                     : feed(log, block, (size_t)length, &cause)) < 0)
             return fail(error, cause.status, "%s %s", name, cause.message);
+        binary |= first && !packed && looks_binary(block, (size_t)length);
         first = false;
     }
+    if (binary && log->reports == reports)
+        return fail(error, SK_BAD_INPUT, "%s is not text; give a log, plain or gzipped", name);
     log->cut_files += gunzip.started && !gunzip.whole;
     return stall_log_end_file(log, error);
 }

@@ -42,7 +42,7 @@ static int choose_threads(struct statistics *statistics, sk_error *error)
 /* A scrape must end within the interval. */
 static struct patience patience_from_now(const struct statistics *statistics)
 {
-    const uint64_t patience_ns = ns_of(fmin(statistics->options.seconds * 0.8, 1.5));
+    const uint64_t patience_ns = ns_of(fmin(statistics->options.seconds * 0.8, seconds_of(SCRAPE_SILENCE_NS)));
     return (struct patience){ .silence_ns = patience_ns, .deadline_ns = now_ns() + patience_ns + NS_PER_MS };
 }
 

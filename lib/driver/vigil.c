@@ -14,10 +14,10 @@ static void scrape(struct vigil *vigil, const struct patience *patience)
     }
     vigil->metrics_trouble.status = SK_OK;
     /* A program opens its port some time after it starts. */
-    if (!vigil->endpoint &&
-        endpoint_find(vigil->target, &vigil->access, &vigil->endpoint, &vigil->metrics_trouble) == 0 &&
-        vigil->endpoint && vigil->load_only && !vigil->textfile)
-        endpoint_want_load_only(vigil->endpoint);
+    if (!vigil->endpoint)
+        endpoint_find(vigil->target, &vigil->access, &vigil->endpoint, &vigil->metrics_trouble);
+    if (vigil->endpoint)
+        endpoint_want_load_only(vigil->endpoint, vigil->load_only && !vigil->textfile);
     if (vigil->endpoint && endpoint_read(vigil->endpoint, patience, &observation->strings, &observation->after,
                                          &vigil->metrics_trouble) == 0)
         observation->endpoint = pool_string(&observation->strings, endpoint_name(vigil->endpoint));

@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "diagnose/profile.h"
 #include "driver/vigil.h"
 #include "ledger/ledger.h"
 
 #define LONGEST_INTERVAL_SECONDS 2.0
-#define SILENCE_NS (1500 * NS_PER_MS)
+
+/* Higher than a profile's, since without looks at the sleeps it is only inferred. */
 #define BLOCKED_PERCENT 10.0
 /* Workers are replaced, and a reactor that is starting may not have had all its shards. */
 #define RECOUNT_INTERVAL_NS (10 * NS_PER_SECOND)
@@ -29,12 +31,12 @@ struct watcher {
 
 static struct patience patience_from_now(void)
 {
-    return (struct patience){ .silence_ns = SILENCE_NS, .deadline_ns = now_ns() + 3 * SILENCE_NS };
+    return (struct patience){ .silence_ns = SCRAPE_SILENCE_NS, .deadline_ns = now_ns() + SCRAPE_LIMIT_NS };
 }
 
 static const char *trouble_of(const struct shard_ledger *shard, double threshold)
 {
-    if (shard->load_source != LOAD_GAUGE && shard->load >= threshold)
+    if (shard->load_source != LOAD_GAUGE && shard->load >= threshold && !is_harmless_background(shard))
         return "pegged";
     const bool spins = shard->running >= shard->counter_load + SPINNING_POINTS;
     return shard->time[STATE_BLOCKED] >= BLOCKED_PERCENT ||
@@ -51,7 +53,7 @@ static int judge(struct watcher *watcher, struct text *reason, sk_error *error)
     const uint64_t for_ns = ns_of(options->for_seconds * 0.95);
     watcher->hung_since_ns = observation->after.outcome != SCRAPE_HUNG ? 0
                              : watcher->hung_since_ns                  ? watcher->hung_since_ns
-                                                                       : observation->end_ns - SILENCE_NS;
+                                                                       : observation->end_ns - SCRAPE_SILENCE_NS;
     if (watcher->hung_since_ns && observation->end_ns - watcher->hung_since_ns >= for_ns) {
         text_add(reason, "the metrics have hung for %.0f s, as they do when a shard is stuck",
                  seconds_of(observation->end_ns - watcher->hung_since_ns));
@@ -60,7 +62,10 @@ static int judge(struct watcher *watcher, struct text *reason, sk_error *error)
     scoped(ledger_free_scoped) struct ledger *ledger = ledger_build(observation, watcher->vigil.target->runtime, error);
     if (!ledger)
         return -1;
+    watcher->vigil.load_only = true;
     array_each (shard, &ledger->shards) {
+        /* Only the groups tell whether that is harmless. */
+        watcher->vigil.load_only &= !(shard->load >= options->threshold);
         const char *trouble = shard->thread->profiled ? trouble_of(shard, options->threshold) : NULL;
         struct streak *streak = &watcher->streaks[shard->thread - observation->threads.items];
         if (!trouble) {

@@ -1,5 +1,6 @@
 #include "host/regular_file.h"
 
+#include "base/error.h"
 #include "base/scoped.h"
 #include "base/text.h"
 
@@ -48,7 +49,7 @@ static int open_again(int handle, bool or_directory)
     if (handle < 0 || fstat(handle, &status) < 0)
         return -1;
     if (!S_ISREG(status.st_mode) && !(or_directory && S_ISDIR(status.st_mode))) {
-        errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+        errno = S_ISDIR(status.st_mode) ? EISDIR : ERROR_NOT_REGULAR;
         return -1;
     }
     char again[64];

@@ -3,6 +3,8 @@
 #include "base/lines.h"
 #include "base/name.h"
 #include "base/number.h"
+#include "import/fields.h"
+#include "import/perf_data.h"
 
 /* A thousand frames of template names. */
 #define LINE_LIMIT_BYTES ((size_t)16 << 20)
@@ -79,6 +81,10 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
 {
     struct reader *reader = context;
     struct observation *observation = reader->observation;
+    if (!reader->samples && after_prefix(line, PERF_DATA_MAGIC))
+        return fail(error, SK_BAD_INPUT, "a perf.data cannot be read from a pipe; give its path");
+    if (!reader->samples && after_prefix(line, "{\"format\":\"" RECORDING_FORMAT))
+        return fail(error, SK_BAD_INPUT, "this is a recording that was unpacked; gzip it again");
     if (memchr(line, '\r', length) && strlen(line) == length)
         return fail(error, SK_BAD_INPUT, "lines end in CR alone; convert them with tr '\\r' '\\n'");
     if (strlen(line) != length)

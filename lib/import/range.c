@@ -86,6 +86,9 @@ int range_apply(const struct range_totals *totals, const struct time_range *rang
     }
     array_each (sample, &observation->timeline)
         sample->time_ns -= range->from_ns;
+    if (observation->after.values.count)
+        observation_remark(observation, "the application's counters cover only the whole recording, so here the load "
+                                        "is the samples', and background work is not told apart");
     observation_drop_ends(observation);
     return 0;
 }

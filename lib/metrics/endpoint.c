@@ -48,9 +48,9 @@ void endpoint_free(struct endpoint *endpoint)
     free(endpoint);
 }
 
-void endpoint_want_load_only(struct endpoint *endpoint)
+void endpoint_want_load_only(struct endpoint *endpoint, bool load_only)
 {
-    endpoint->load_only = true;
+    endpoint->load_only = load_only;
 }
 
 const char *endpoint_name(const struct endpoint *endpoint)

@@ -1,9 +1,14 @@
 /* Where an application tells its own load: finding the place, and reading from it. */
 #pragma once
 
+#include "base/clock.h"
 #include "metrics/http.h"
 #include "observation/readings.h"
 #include "runtime/target.h"
+
+/* A healthy reactor answers in milliseconds, and one that stalls within a second or so. */
+#define SCRAPE_SILENCE_NS (1500 * NS_PER_MS)
+#define SCRAPE_LIMIT_NS (5 * NS_PER_SECOND)
 
 struct endpoint;
 
@@ -14,8 +19,8 @@ int endpoint_find(const sk_target *target, const struct access *access, struct e
 void endpoint_free(struct endpoint *endpoint);
 DEFINE_SCOPED(struct endpoint, endpoint_free)
 
-/* From now on, asks for no more than the first filter brings. */
-void endpoint_want_load_only(struct endpoint *endpoint);
+/* Whether to ask for no more than the first filter brings. */
+void endpoint_want_load_only(struct endpoint *endpoint, bool load_only);
 
 /* For showing: it holds no credentials. */
 const char *endpoint_name(const struct endpoint *endpoint);

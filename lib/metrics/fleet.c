@@ -1,9 +1,8 @@
 #include "metrics/fleet.h"
 
 #include "base/number.h"
+#include "observation/readings.h"
 
-/* No counter of time outruns the clock by this much. */
-#define IMPOSSIBLE_PERCENT 150.0
 /* Prometheus's own horizon. A textfile outlives its writer, and is scraped all the same. */
 #define STALE_SECONDS 300
 /* Holds two scrapes, even at the longest interval that Prometheus can work with. */

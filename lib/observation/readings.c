@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-/* No counter of time can outrun the clock by this much; one that does has wrapped or been reset. */
-#define IMPOSSIBLE_PERCENT 150.0
-
 int compare_readings(const void *left, const void *right)
 {
     const struct reading *a = left;

@@ -17,6 +17,9 @@ enum scrape_outcome {
     SCRAPE_FAILED,
 };
 
+/* No counter of time can outrun the clock by this much; one that does has wrapped or been reset. */
+#define IMPOSSIBLE_PERCENT 150.0
+
 /* A scrape that takes more of the window than this blurs the load by too much. */
 #define SLOW_SCRAPE_PERCENT 2.0
 

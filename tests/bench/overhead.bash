@@ -2,27 +2,37 @@
 
 last_cpu=$(($(nproc) - 1))
 
-# Sets TAKEN to the percentage that the spinner lost in the middle three seconds of the command.
+# Sets TAKEN to the percentage that the spinner lost in one second within the command's two.
 gaps_under() {
     taskset -c 0 "$@" >out 2>errors &
     local profiler=$!
-    sleep 0.7
+    sleep 0.6
     kill -USR1 "$PID"
-    sleep 3
+    sleep 1
     kill -USR1 "$PID"
     wait "$profiler"
-    TAKEN=$(awk 'END { print 100 * $1 / $2 }' started)
+    TAKEN=$(tail -n 1 started)
 }
 
+median_of() {
+    sort -g "$1" | awk '{ value[NR] = $1 } END { print value[int((NR + 1) / 2)] }'
+}
+
+# The machine's own gaps drift by as much as is being measured, so the four cases take many short turns.
 start taskset -c "$last_cpu" gaps
-gaps_under sleep 4
-alone=$TAKEN
-gaps_under perf record -q -C "$last_cpu" -e cpu-clock -F 997 --call-graph=dwarf -o perf.data -- sleep 4
-peer=$(calc "$TAKEN - $alone")
-gaps_under shardprof -p "$PID" --runtime demo --metrics none -F 997 -d 4
-note "time taken from the sampled thread at 997 Hz / perf's" "at most 1.15" "($TAKEN - $alone) / $peer"
-gaps_under shardprof -p "$PID" --runtime demo --metrics none -d 4
-note "time taken from it at the defaults, percent" "under 1" "$TAKEN - $alone"
+rm -f taken.*
+for _ in {1..7}; do
+    gaps_under sleep 1.8
+    alone=$TAKEN
+    gaps_under shardprof -p "$PID" --runtime demo --metrics none -d 1.8
+    printf '%s\n' "$(calc "$TAKEN - $alone")" >>taken.default
+    gaps_under perf record -q -C "$last_cpu" -e cpu-clock -F 997 --call-graph=dwarf -o perf.data -- sleep 1.8
+    printf '%s\n' "$(calc "$TAKEN - $alone")" >>taken.perf
+    gaps_under shardprof -p "$PID" --runtime demo --metrics none -F 997 -d 1.8
+    printf '%s\n' "$(calc "$TAKEN - $alone")" >>taken.fast
+done
+note "time taken from the sampled thread at 997 Hz / perf's" "at most 1.15" "$(median_of taken.fast) / $(median_of taken.perf)"
+note "time taken from it at the defaults, percent" "under 1" "$(median_of taken.default)"
 stop
 
 start sharddemo --shards "$(nproc)" --load "$(seq -s , -f %g:work=100 0 "$last_cpu")"

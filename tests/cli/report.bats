@@ -57,3 +57,13 @@ setup() {
     refuses "--fail-on takes" shardprof --fail-on loud
     refuses "--duration takes" shardprof -d 0
 }
+
+@test "inputs of another kind are named for what they are" {
+    cd "$BATS_TEST_TMPDIR"
+    zcat <"$TOP/tests/data/version-1.shardprof" >unpacked
+    refuses "gzip it again" shardprof report unpacked
+    refuses "give its path" bash -c "printf 'PERFILE2\\0' | shardprof report -"
+    refuses "not a regular file" shardprof report "$TOP/tests/data/version-1.shardprof" --debug-file /dev/null
+    printf 'a\0b\n' >binary
+    refuses "is not text" shardstall binary
+}

@@ -158,3 +158,32 @@ ends_cleanly() {
     [[ $(stat -c %a run.shardprof) == 600 && $(zcat run.shardprof) == *spin* ]]
     run -1 zgrep -iE 'on the stack|6f6e2074686520' run.shardprof
 }
+
+@test "a command is not left behind by a signal or a closed pipe" {
+    spawn shardprof -d 0.2 -- sleep 31
+    eventually grep -q "busy thread" "$LOG"
+    kill "$PID"
+    wait "$PID" || [[ $? == 143 ]]
+    shardstat 0.1 -- sleep 0.61 2>/dev/null | head -n 1
+    run -1 pgrep -fx "sleep (31|0.61)"
+}
+
+@test "a signal that comes twice at once still gives the report" {
+    start_demo --sleep
+    spawn shardprof -d 30
+    eventually grep -q perf_event "/proc/$PID/maps"
+    sleep 0.3
+    kill "$PID" && sleep 0.01 && { kill "$PID" || true; }
+    wait "$PID"
+    grep -q SHARD "$LOG"
+}
+
+@test "watch leaves background work alone, and a stopped process is not imbalanced" {
+    start_demo --sleep --load 1:upkeep=100
+    demo=$PID
+    exits 124 timeout 3 shardprof watch --for 1 --dir kept
+    [[ -z $(ls kept) ]]
+    kill -STOP "$demo"
+    exits 0 shardprof -d 0.5 --json --metrics none
+    holds 'warnings == ["stuck"]'
+}

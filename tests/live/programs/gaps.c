@@ -1,13 +1,15 @@
-/* Spins on the clock. Each SIGUSR1 makes it print the nanoseconds lost in gaps, and those that passed, since the last.
- */
+/* Spins on the clock. Each SIGUSR1 makes it print the percentage of its time lost in gaps since the last one.
+ * That is the median over short slices, which leaves out the bursts of a noisy machine. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 /* A turn takes some tens of nanoseconds. A longer gap than the second is another task's doing. */
 #define LEAST_GAP_NS 500
 #define MOST_GAP_NS 200000
+#define SLICE_NS 40000000
 
 static volatile sig_atomic_t asked;
 
@@ -23,25 +25,38 @@ static long long now_ns(void)
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-/* A sample copies the stack, so this has as much of it as a server's task does. */
+static int compare(const void *a, const void *b)
+{
+    return (*(const long long *)a > *(const long long *)b) - (*(const long long *)a < *(const long long *)b);
+}
+
+static long long lost_in_a_slice(void)
+{
+    long long lost = 0;
+    for (long long last = now_ns(), end = last + SLICE_NS, now; last < end; last = now) {
+        now = now_ns();
+        lost += now - last >= LEAST_GAP_NS && now - last <= MOST_GAP_NS ? now - last : 0;
+    }
+    return lost;
+}
+
 int main(void)
 {
-    volatile char frames[4096];
-    frames[0] = 0;
+    /* A sample copies the stack, and this gives it as much as a server's task has. */
+    long long slices[512];
     signal(SIGUSR1, ask);
     pthread_setname_np(pthread_self(), "shard-0");
     setlinebuf(stdout);
     puts("ready");
     for (;;) {
-        const long long start = now_ns();
-        long long lost = frames[0];
-        long long last = start;
-        while (!asked) {
-            const long long now = now_ns();
-            lost += now - last >= LEAST_GAP_NS && now - last <= MOST_GAP_NS ? now - last : 0;
-            last = now;
-        }
+        size_t count = 0;
+        do
+            slices[count++ % 512] = lost_in_a_slice();
+        while (!asked);
         asked = 0;
-        printf("%lld %lld\n", lost, last - start);
+        count = count < 512 ? count : 512;
+        qsort(slices, count, sizeof *slices, compare);
+        const long long median = slices[count / 2];
+        printf("%f\n", 100.0 * (double)median / SLICE_NS);
     }
 }
