@@ -133,7 +133,7 @@ static struct observed_thread *lender_of(const struct intake *intake, const stru
 static uint64_t child_waited_ns(struct intake *intake, const struct taken_sample *sample)
 {
     const uint32_t index = map_get(&intake->child_by_tid, (uint64_t)sample->tid);
-    struct child_wait *known = index < intake->children.count ? &intake->children.items[index] : NULL;
+    struct child_wait *known = intake->children.items && index != NO_INDEX ? &intake->children.items[index] : NULL;
     struct task_schedstat schedstat;
     if ((known && known->time_ns > sample->time_ns) ||
         !task_read_schedstat(intake->host, sample->pid, sample->tid, &schedstat))
