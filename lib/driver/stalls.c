@@ -20,6 +20,8 @@ static const char *other_format(const char *start, size_t length)
         return "is packed with zstd or xz; pipe it in through zstdcat or xzcat";
     if (length >= 8 && memcmp(start, "LPKSHHRH", 8) == 0)
         return "is a binary journal; pipe it in through 'journalctl --file'";
+    if (*start != GZIP_FIRST_BYTE && length > 1 && memchr(start, '\r', length - 1) && !memchr(start, '\n', length))
+        return "has lines that end in CR alone; pipe it in through tr '\\r' '\\n'";
     if (length >= 4 && memcmp(start, ELFMAG, 4) == 0)
         return "is a program, not a log; put -e before it";
     return length >= 2 && (memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0)

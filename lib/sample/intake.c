@@ -132,19 +132,20 @@ static struct observed_thread *lender_of(const struct intake *intake, const stru
 /* How much longer the sample's thread has waited since we last looked. */
 static uint64_t child_waited_ns(struct intake *intake, const struct taken_sample *sample)
 {
-    const uint32_t index = map_get(&intake->child_by_tid, (uint64_t)sample->tid);
-    struct child_wait *known = intake->children.items && index != NO_INDEX ? &intake->children.items[index] : NULL;
     struct task_schedstat schedstat;
-    if ((known && known->time_ns > sample->time_ns) ||
+    const uint32_t index = map_get(&intake->child_by_tid, (uint64_t)sample->tid);
+    if ((index != NO_INDEX && intake->children.items[index].time_ns > sample->time_ns) ||
         !task_read_schedstat(intake->host, sample->pid, sample->tid, &schedstat))
         return 0;
     const struct child_wait now = { .time_ns = now_ns(), .wait_ns = schedstat.wait_ns };
-    const uint64_t waited_ns = known ? (uint64_t)or_zero(rise(known->wait_ns, now.wait_ns)) : 0;
-    if (known)
-        *known = now;
-    else if (array_add(&intake->children, now))
-        map_put(&intake->child_by_tid, (uint64_t)sample->tid, intake->children.count - 1);
-    return waited_ns;
+    if (index == NO_INDEX) {
+        if (array_add(&intake->children, now))
+            map_put(&intake->child_by_tid, (uint64_t)sample->tid, intake->children.count - 1);
+        return 0;
+    }
+    const double waited_ns = rise(intake->children.items[index].wait_ns, now.wait_ns);
+    intake->children.items[index] = now;
+    return (uint64_t)or_zero(waited_ns);
 }
 
 static bool add_sample(struct intake *intake, const struct batch *batch, const struct taken_sample *sample)

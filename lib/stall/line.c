@@ -15,6 +15,7 @@ const char *const stall_needles[STALL_NEEDLES] = { "Reactor stalled", "kernel ca
 
 /* perf's marker for the start of a context is a small negative number. */
 #define FIRST_MARKER (UINT64_MAX - 4095)
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 static void strip_colours(char *text)
 {
@@ -26,6 +27,19 @@ static void strip_colours(char *text)
         } else {
             *written++ = *next++;
         }
+    }
+    if (written)
+        *written = '\0';
+}
+
+/* Browsers and chat programs put these into pasted text. */
+static void plain_spaces(char *text)
+{
+    char *written = strstr(text, NO_BREAK_SPACE);
+    for (const char *next = written; next && *next; next++) {
+        const bool is_space = after_prefix(next, NO_BREAK_SPACE);
+        next += is_space;
+        *written++ = (char)(is_space ? ' ' : *next);
     }
     if (written)
         *written = '\0';
@@ -145,6 +159,7 @@ void stall_line_parse(char *text, struct stall_line *line)
     line->group = line->build_id = "";
     line->frame_count = 0;
     strip_colours(text);
+    plain_spaces(text);
     char *found;
     if ((found = strstr(text, stall_needles[NEEDLE_REPORT]))) {
         read_prefix(text, found, line);

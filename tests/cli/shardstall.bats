@@ -317,3 +317,9 @@ END
     # The C library's start files may bring a few bytes of their own.
     (($(size -A -d tables | awk '$1 == ".debug_aranges" { size = $2 } END { print size + 0 }') < 256))
 }
+
+@test "no-break spaces are read as spaces, and lines that end in CR alone are refused" {
+    exits 0 shardstall --json <(printf 'Reactor stalled for\xc2\xa040\xc2\xa0ms on shard 3.\n')
+    holds '.total_ms == 40 and .groups[0].shards == [3]'
+    refuses "CR alone" shardstall <(printf 'Reactor stalled for 40 ms on shard 3.\rReactor stalled for 9 ms on shard 2.\r')
+}
