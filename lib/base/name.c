@@ -104,3 +104,10 @@ void name_add_short(struct text *text, const char *name)
     else
         text_add(text, "%.*s...%s", SHORT_NAME_BYTES / 2, shown, shown + length - (SHORT_NAME_BYTES / 2 - 3));
 }
+
+bool is_c_library(const char *path)
+{
+    const char *module = base_name(path);
+    return after_prefix(module, "libc.") || after_prefix(module, "libc-") || after_prefix(module, "libpthread") ||
+           after_prefix(module, "ld-") || equal(module, "[vdso]");
+}

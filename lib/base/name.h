@@ -14,3 +14,6 @@ bool name_is_coroutine(const char *symbol);
 
 /* Adds a normalized name for display: template arguments and the parameters of enclosing functions are dropped. */
 void name_add_short(struct text *text, const char *name);
+
+/* Whether a module is the C library, or a part of it. */
+bool is_c_library(const char *path);

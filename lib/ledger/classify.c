@@ -1,5 +1,7 @@
 #include "ledger/classify.h"
 
+#include "base/name.h"
+
 #include "base/text.h"
 #include "ledger/kernel_frames.h"
 
@@ -65,10 +67,8 @@ bool frame_is_plumbing(const struct walk *walk)
 /* Whether a user frame only passes a call on to the kernel. */
 static bool is_wrapper(const struct walk *walk, const char *call)
 {
-    const char *module = base_name(walk->stacks->modules.items[walk->location->module].path);
     const char *function = walk->frame->function;
-    if (after_prefix(module, "libc.") || after_prefix(module, "libc-") || after_prefix(module, "libpthread") ||
-        after_prefix(module, "ld-") || equal(module, "[vdso]"))
+    if (is_c_library(walk->stacks->modules.items[walk->location->module].path))
         return true;
     /* A static C library, or an input without modules. */
     return call && (equal(function, "syscall") || equal(function, call) || after_prefix(function, "__"));

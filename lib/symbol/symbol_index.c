@@ -36,6 +36,27 @@ bool symbol_index_read_module(struct symbol_index *index, Dwfl_Module *module)
     return true;
 }
 
+/* The kernel lists its own symbols in order of address, and only then its modules'. */
+static void sort_mostly_sorted(struct symbol_index *index)
+{
+    struct symbol *symbols = index->symbols.items;
+    const size_t count = index->symbols.count;
+    size_t ordered = count > 0;
+    while (ordered < count && symbols[ordered - 1].start <= symbols[ordered].start)
+        ordered++;
+    for (size_t i = ordered; i < count; i++)
+        while (ordered && symbols[ordered - 1].start >= symbols[i].start)
+            ordered--;
+    for (size_t first = 0, end = 1; end <= ordered; end++)
+        if (end == ordered || symbols[end].start != symbols[first].start) {
+            if (end - first > 1)
+                qsort(symbols + first, end - first, sizeof *symbols, compare_symbols);
+            first = end;
+        }
+    if (ordered < count)
+        qsort(symbols + ordered, count - ordered, sizeof *symbols, compare_symbols);
+}
+
 bool symbol_index_read_kallsyms(struct symbol_index *index, char *text)
 {
     index->text = text;
@@ -51,7 +72,7 @@ bool symbol_index_read_kallsyms(struct symbol_index *index, char *text)
         if (!after_prefix(symbol.name, "__pfx_") && !array_add(&index->symbols, symbol))
             return false;
     }
-    array_sort(&index->symbols, compare_symbols);
+    sort_mostly_sorted(index);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "symbol/symbols.h"
 
+#include "base/name.h"
+
 #include "base/scoped.h"
 #include "symbol/demangle.h"
 #include "symbol/symbol_index.h"
@@ -16,6 +18,7 @@ struct symbols {
     Elf *elf;
     struct symbol_index index;
     struct inlines *inlines; /* NULL without DWARF */
+    Dwfl_Module *module;     /* until its DWARF has been looked for */
     uint64_t dwarf_bias;
     Dwarf *shared_dwarf; /* the part that dwz moved to another file, or NULL */
     struct pool demangled;
@@ -53,6 +56,16 @@ static bool load_shared_dwarf(struct symbols *symbols, Dwarf *dwarf)
     return length <= 0 || symbols->shared_dwarf;
 }
 
+/* Without memory for the index, there are still the symbols. */
+static void load_dwarf(struct symbols *symbols)
+{
+    Dwarf *dwarf = dwfl_module_getdwarf(take(symbols->module), &symbols->dwarf_bias);
+    /* libdw also looks for the .dwo files of split DWARF by itself, so those are read only for a file that the user
+     * gave. */
+    if (dwarf && load_shared_dwarf(symbols, dwarf))
+        symbols->inlines = inlines_new(dwarf, symbols->search->follows_split_dwarf);
+}
+
 static bool load(struct symbols *symbols, int fd)
 {
     static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_debug_file };
@@ -74,14 +87,8 @@ static bool load(struct symbols *symbols, int fd)
     symbols->elf = dwfl_module_getelf(module, &bias);
     if (symbols->elf)
         elf_file_build_id(symbols->elf, symbols->build_id);
-    if (!symbol_index_read_module(&symbols->index, module))
-        return false;
-    Dwarf *dwarf = dwfl_module_getdwarf(module, &symbols->dwarf_bias);
-    if (!dwarf || !load_shared_dwarf(symbols, dwarf))
-        return true;
-    /* The same goes for the .dwo files of split DWARF, so those are read only for a file that the user gave. */
-    symbols->inlines = inlines_new(dwarf, symbols->search->follows_split_dwarf);
-    return symbols->inlines;
+    symbols->module = module;
+    return symbol_index_read_module(&symbols->index, module);
 }
 
 struct symbols *symbols_open(const char *path, int fd, const struct debug_search *search)
@@ -140,6 +147,10 @@ static const char *symbol_name(struct symbols *symbols, uint64_t offset)
 
 void symbols_find(struct symbols *symbols, uint64_t offset, bool with_lines, struct named_address *named)
 {
+    /* Unpacking the C library's DWARF is a fifth of a short run, and what is inlined there only repeats its wrappers.
+     */
+    if (symbols->module && (with_lines || !is_c_library(symbols->path)))
+        load_dwarf(symbols);
     named->count =
         symbols->inlines ? inlines_find(symbols->inlines, offset - symbols->dwarf_bias, with_lines, named->frames) : 0;
     if (!named->count)

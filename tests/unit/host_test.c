@@ -1,5 +1,7 @@
 #include "support.h"
 
+#include "symbol/symbol_index.h"
+
 #include "host/cgroup.h"
 #include "host/wait.h"
 #include "threadstat/counters.h"
@@ -154,6 +156,24 @@ static void a_multiplexed_counter_is_scaled(void **state)
     assert_true(isnan(counter_rise(&before, &(struct counter_reading){ 1000, 500, 100 })));
 }
 
+static void kernel_symbols_are_found_in_whatever_order_they_are_listed(void **state)
+{
+    for (int round = 0; round < 200; round++) {
+        scoped_text struct text text = { 0 };
+        scoped(symbol_index_free) struct symbol_index index = { 0 };
+        bool listed[64] = { false };
+        for (uint64_t i = 0, ordered = random_below(40); i < 40; i++) {
+            const unsigned address = (unsigned)(i < ordered ? i + 1 : 1 + random_below(63));
+            listed[address] = true;
+            text_add(&text, "%x T f%u\n%x T __alias\n", address, address, address);
+        }
+        assert_true(symbol_index_read_kallsyms(&index, take(text.data)));
+        for (unsigned address = 0; address < COUNT_OF(listed); address++)
+            if (listed[address])
+                assert_int_equal(strtoul(symbol_index_find(&index, address)->name + 1, NULL, 10), address);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +186,7 @@ int main(void)
         cmocka_unit_test(io_wait_is_part_of_sleep_where_delays_are_counted),
         cmocka_unit_test(a_reaped_childs_time_counts_once),
         cmocka_unit_test(a_multiplexed_counter_is_scaled),
+        cmocka_unit_test(kernel_symbols_are_found_in_whatever_order_they_are_listed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
