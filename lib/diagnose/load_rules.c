@@ -47,12 +47,15 @@ static const char *pegged_by(const struct examination *exam)
     const double *time = exam->shard->time;
     const double work = or_zero(time[STATE_WORK]);
     const double kernel = or_zero(time[STATE_KERNEL]);
-    if (exam->ledger->method == METHOD_NONE && exam->shard->load_source == LOAD_SAMPLES)
+    const enum load_source source = exam->shard->load_source;
+    if (exam->ledger->method == METHOD_NONE && source == LOAD_SAMPLES)
         return ", unless it spins when idle: no rules say what its polling looks like";
-    if (!observation_is_timed(exam->ledger->observation) || work + kernel < exam->shard->load / 2)
-        return exam->shard->load_source == LOAD_GAUGE ? ", by the application's lagging gauge"
-                                                      : ", by the application's own count";
-    return kernel > work ? ", mostly in the kernel" : " by real work";
+    if (observation_is_timed(exam->ledger->observation) && work + kernel >= exam->shard->load / 2)
+        return kernel > work ? ", mostly in the kernel" : " by real work";
+    if (source == LOAD_SAMPLES)
+        return time[STATE_WAITING] > exam->shard->load / 2 ? ", over half of it in waiting for a CPU"
+                                                           : ", by the kernel's count of its time";
+    return source == LOAD_GAUGE ? ", by the application's lagging gauge" : ", by the application's own count";
 }
 
 void check_pegged(struct examination *exam)

@@ -181,7 +181,7 @@ profile_beside_schedstat() {
     holds '.runtime == "ceph" and all(.shards[]; .shard == null) and
         ([.shards[] | [.name, .threads]] | sort == [["msgr-worker", 2], ["tp_osd_tp", null], ["tp_osd_tp", 2]]) and
         (.shards[] | select(.name == "msgr-worker") | .time | (.work | near(50; 10)) and ([.[]] | add | near(100; 0.1))) and
-        (finding("pegged").message | test("thread tp_osd_tp"))'
+        any(.findings[]; .id == "pegged" and (.message | test("thread tp_osd_tp")))'
     live=$output
     exits 0 shardprof report run.shardprof --json
     [[ $output == "$live" ]]

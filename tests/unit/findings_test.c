@@ -156,6 +156,16 @@ static void we_and_its_helpers_are_no_rivals(void **state)
     assert_string_equal(verdict_on(observation), "pegged:0:warning");
 }
 
+static void a_sampled_load_is_never_credited_to_a_counter(void **state)
+{
+    struct observation *observation = scene(1, BUSY("scylla"));
+    scene_time(observation, 0, 40, 60);
+    scene_occupant(observation, 0, 777, "", 0);
+    const sk_report *report = scene_report(observation);
+    assert_int_equal(report->ledger->shards.items[0].load_source, LOAD_SAMPLES);
+    assert_contains(finding_named(&report->findings, "pegged")->message, "over half of it in waiting for a CPU");
+}
+
 static void stacks_that_match_no_rule_give_no_load(void **state)
 {
     const sk_report *report = scene_report(scene(1, "scylla;[unknown];[unknown] 1000\n"));
@@ -457,6 +467,7 @@ int main(void)
         cmocka_unit_test(the_caller_of_an_unlock_is_blamed),
         cmocka_unit_test(a_rival_is_named_with_its_pid_and_share),
         cmocka_unit_test(we_and_its_helpers_are_no_rivals),
+        cmocka_unit_test(a_sampled_load_is_never_credited_to_a_counter),
         cmocka_unit_test(stacks_that_match_no_rule_give_no_load),
         cmocka_unit_test(unseen_system_time_is_unknown_not_work),
         cmocka_unit_test(a_counter_that_steps_back_or_leaps_is_not_believed),
