@@ -97,7 +97,7 @@ void check_kernel_heavy(struct examination *exam)
     const struct shard_ledger *shard = exam->shard;
     const double kernel = shard->time[STATE_KERNEL];
     const bool timed = observation_is_timed(exam->ledger->observation);
-    if (!(kernel >= KERNEL_HEAVY_PERCENT && kernel > shard->time[STATE_WORK]) ||
+    if (!(kernel >= KERNEL_HEAVY_PERCENT && kernel > or_zero(shard->time[STATE_WORK])) ||
         (!timed && shard->samples < UNTIMED_LEAST_SAMPLES))
         return;
     const struct kernel_share unsorted = { .cause = CAUSE_OTHER, .percent = kernel };

@@ -202,6 +202,14 @@ static bool apply_method(struct ledger *ledger, struct shard_ledger *shard, bool
     return true;
 }
 
+/* Where no sample could be told to be either, their zeros are no measurement. */
+static void blank_untold_states(struct shard_ledger *shard)
+{
+    double *time = shard->time;
+    if (time[STATE_UNKNOWN] > shard->hidden_system && time[STATE_WORK] == 0 && time[STATE_POLLING] == 0)
+        time[STATE_WORK] = time[STATE_POLLING] = NAN;
+}
+
 /* The report's method is the weakest that a profiled shard needed. One that hardly ran needed none. */
 static enum method weakest_method(const struct ledger *ledger)
 {
@@ -232,6 +240,7 @@ static bool build(struct ledger *ledger)
         if (!apply_method(ledger, shard, sleeps) || !account_kernel(ledger, shard) ||
             !account_functions(ledger, shard) || !account_rivals(ledger, shard))
             return false;
+        blank_untold_states(shard);
     }
     ledger->method = weakest_method(ledger);
     array_sort(&ledger->shards, compare_rows);

@@ -68,7 +68,8 @@ profile_beside_schedstat() {
     [[ $output == "shard: $CPU0, cpu: $CPU0"$'\n'"shard: $CPU1, cpu: $CPU1" ]]
     exits 0 shardprof --pegged -d 1 --json
     holds '.runtime == "dpdk" and .method == "none" and finding("pegged") == null and finding("imbalance") == null and
-        (.shards[1] | .load == null and .time.unknown > 80) and (finding("low-confidence").message | test("cannot be told"))'
+        (.shards[1] | .load == null and .time.unknown > 80 and .time.work == null and .time.polling == null) and
+        (finding("low-confidence").message | test("cannot be told"))'
     [[ $stderr == *dpdk_telemetry.v2*"counts no busy cycles"* ]]
     exits 0 shardprof --pegged -d 0.5
     [[ $output == *"Which is the hottest cannot be told"* ]]

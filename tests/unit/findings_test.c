@@ -186,6 +186,15 @@ static void unseen_system_time_is_unknown_not_work(void **state)
     assert_near(evidence_number(finding_named(&report->findings, "low-confidence"), "unseen_system"), 80, 0.01);
 }
 
+static void work_and_polling_that_cannot_be_told_are_not_zero(void **state)
+{
+    const double *time = scene_report(scene(1, "scylla;main;mystery 1000\n"))->ledger->shards.items[0].time;
+    assert_near(time[STATE_UNKNOWN], 100, 0.01);
+    assert_true(isnan(time[STATE_WORK]) && isnan(time[STATE_POLLING]));
+    time = scene_report(scene(1, "scylla;main;mystery 50\nscylla;" LOOP " 950\n"))->ledger->shards.items[0].time;
+    assert_near(time[STATE_WORK], 0, 0);
+}
+
 static void a_counter_that_steps_back_or_leaps_is_not_believed(void **state)
 {
     const double afters[] = { -1.051, 3, 18446744073709551.615 };
@@ -470,6 +479,7 @@ int main(void)
         cmocka_unit_test(a_sampled_load_is_never_credited_to_a_counter),
         cmocka_unit_test(stacks_that_match_no_rule_give_no_load),
         cmocka_unit_test(unseen_system_time_is_unknown_not_work),
+        cmocka_unit_test(work_and_polling_that_cannot_be_told_are_not_zero),
         cmocka_unit_test(a_counter_that_steps_back_or_leaps_is_not_believed),
         cmocka_unit_test(a_counter_at_100_over_polling_is_busy_without_work),
         cmocka_unit_test(a_read_is_named_with_its_file_and_caller),
