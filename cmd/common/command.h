@@ -96,7 +96,7 @@ int print_json(json_t *document);
 sk_targets *find_targets(const struct selection *selection);
 sk_targets *find_one_target(const struct selection *selection);
 
-/* From now on, SIGINT and SIGTERM only make `interrupted` true. A later one ends the process. */
+/* From now on, SIGINT, SIGTERM and SIGHUP only make `interrupted` true. A later one ends the process. */
 void catch_interrupts(void);
 bool interrupted(void);
 /* The signal, unless it came from the terminal, which sends it to our children too; else 0. */

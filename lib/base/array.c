@@ -51,6 +51,20 @@ size_t array_search_place(const void *items, size_t count, size_t item_size, int
     return low;
 }
 
+bool ids_add_once(id_array *ids, int32_t id)
+{
+    const size_t place = array_place_id(ids, id);
+    return (place < ids->count && ids->items[place] == id) || array_insert(ids, place, id);
+}
+
+bool strings_add_once(string_array *strings, const char *string)
+{
+    array_each (known, strings)
+        if (*known == string)
+            return true;
+    return array_add(strings, string);
+}
+
 int compare_leading_key(const void *a, const void *b)
 {
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);

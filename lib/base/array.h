@@ -81,6 +81,11 @@ void *array_search_floor(void *items, size_t count, size_t item_size, uint64_t k
 #define array_place_id(array, id) array_search_place((array)->items, (array)->count, sizeof *(array)->items, id)
 size_t array_search_place(const void *items, size_t count, size_t item_size, int32_t id);
 
+/* Each adds the item unless it is there, and is false when memory is exhausted. The ids stay sorted. The strings are
+ * compared by address, so they must come from one pool. */
+bool ids_add_once(id_array *ids, int32_t id);
+bool strings_add_once(string_array *strings, const char *string);
+
 /* Orders items by their leading uint64_t. */
 int compare_leading_key(const void *a, const void *b);
 int compare_ids(const void *a, const void *b);

@@ -45,11 +45,12 @@ static int open_destination(struct output_file *file, sk_error *error)
     int fd = -1;
     if (*file->path && check_folders(file->path, error) < 0)
         return -1;
+    const bool exists = lstat(file->path, &status) == 0;
     if (equal(file->path, "-") || equal(file->path, "/dev/stdout"))
         fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    else if (lstat(file->path, &status) < 0 ? errno == ENOENT : S_ISREG(status.st_mode))
+    else if (exists ? S_ISREG(status.st_mode) : errno == ENOENT)
         fd = open_temporary(file);
-    else if (lstat(file->path, &status) == 0 && !S_ISCHR(status.st_mode))
+    else if (exists && !S_ISCHR(status.st_mode))
         return fail(error, SK_BAD_INPUT, "%s is %s; name a plain file", file->path,
                     S_ISLNK(status.st_mode) ? "a symbolic link, which is not followed" : "not a file");
     else

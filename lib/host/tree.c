@@ -39,32 +39,16 @@ bool process_add_descendants(const struct host *host, id_array *pids)
     return true;
 }
 
-struct child {
-    uint64_t start_ticks;
-    int32_t pid;
-};
-
-static int oldest_first(const void *left, const void *right)
-{
-    const struct child *a = left;
-    const struct child *b = right;
-    return a->start_ticks != b->start_ticks ? COMPARE(a->start_ticks, b->start_ticks) : COMPARE(a->pid, b->pid);
-}
-
 bool process_list_children(const struct host *host, int32_t pid, id_array *children)
 {
-    scoped_array ARRAY(struct child) found = { 0 };
+    size_t kept = 0;
     if (host_list(host, children, "proc") < 0)
         return false;
     array_each (other, children) {
         struct task_stat stat;
-        if (process_read_stat(host, *other, &stat) && stat.parent == pid && stat.state != 'Z' &&
-            !array_add(&found, (struct child){ .start_ticks = stat.start_ticks, .pid = *other }))
-            return false;
+        if (process_read_stat(host, *other, &stat) && stat.parent == pid && stat.state != 'Z')
+            children->items[kept++] = *other;
     }
-    array_sort(&found, oldest_first);
-    children->count = 0;
-    array_each (child, &found)
-        children->items[children->count++] = child->pid;
+    children->count = kept;
     return true;
 }

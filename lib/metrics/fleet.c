@@ -93,14 +93,9 @@ static int read_silent(struct survey *survey, const char *name, sk_error *error)
         survey->querier, error, "count by (instance) (up == 0 and on (job, instance) count_over_time(%s[1h]))", name);
     size_t index;
     const json_t *series;
-    json_array_foreach (result, index, series) {
-        const char *instance = pool_string(&fleet->strings, query_label(series, "instance"));
-        bool known = false;
-        array_each (other, &fleet->silent)
-            known |= *other == instance;
-        if (!known && !array_add(&fleet->silent, instance))
+    json_array_foreach (result, index, series)
+        if (!strings_add_once(&fleet->silent, pool_string(&fleet->strings, query_label(series, "instance"))))
             return fail_memory(error);
-    }
     return result ? 0 : -1;
 }
 

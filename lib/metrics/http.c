@@ -92,7 +92,6 @@ struct http *http_new(const struct host *host, int32_t pid, const struct access 
     /* A fresh connection each time, so that "it connects and then hangs" means just that. */
     curl_easy_setopt(http->request, CURLOPT_FORBID_REUSE, 1L);
     if (pid) {
-
         curl_easy_setopt(http->request, CURLOPT_OPENSOCKETFUNCTION, open_socket);
         curl_easy_setopt(http->request, CURLOPT_OPENSOCKETDATA, http);
     }

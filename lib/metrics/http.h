@@ -13,7 +13,6 @@ typedef int http_sink(void *context, const char *bytes, size_t length, sk_error 
  * Fails with SK_BAD_INPUT when a file of `access` cannot be used. */
 struct http *http_new(const struct host *host, int32_t pid, const struct access *access, sk_error *error);
 void http_free(struct http *http);
-DEFINE_SCOPED(struct http, http_free)
 
 /* Fails with SK_TIMED_OUT only when the server took the connection and then fell silent,
  * and with SK_NOT_FOUND when it answered with an error status. Redirects are not followed. */

@@ -121,11 +121,7 @@ void observation_remark(struct observation *observation, const char *format, ...
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    const char *remark = pool_string(&observation->strings, line);
-    array_each (known, &observation->remarks)
-        if (*known == remark)
-            return;
-    if (!array_add(&observation->remarks, remark))
+    if (!strings_add_once(&observation->remarks, pool_string(&observation->strings, line)))
         observation->strings.exhausted = true;
 }
 

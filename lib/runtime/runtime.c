@@ -47,14 +47,9 @@ struct runtime *runtime_new(const char *name, sk_error *error)
 
 static bool inherit_list(struct runtime *runtime, string_array *own, const string_array *inherited)
 {
-    array_each (item, inherited) {
-        const char *copy = pool_string(&runtime->strings, *item);
-        bool known = false;
-        array_each (other, own)
-            known |= *other == copy;
-        if (!known && !array_add(own, copy))
+    array_each (item, inherited)
+        if (!strings_add_once(own, pool_string(&runtime->strings, *item)))
             return false;
-    }
     return true;
 }
 

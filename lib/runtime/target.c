@@ -130,10 +130,15 @@ static int32_t find_principal(const sk_target *target)
     scoped_array id_array children = { 0 };
     if (target->runtime && target->runtime->unnumbered_threads.count && target->threads.count == 1)
         process_list_children(target->host, target->pid, &children);
-    while (children.count--)
-        if (process_read_stat(target->host, children.items[children.count], &stat) && equal(stat.name, target->name))
-            return children.items[children.count];
-    return 0;
+    int32_t newest = 0;
+    uint64_t newest_ticks = 0;
+    array_each (child, &children)
+        if (process_read_stat(target->host, *child, &stat) && equal(stat.name, target->name) &&
+            stat.start_ticks >= newest_ticks) {
+            newest = *child;
+            newest_ticks = stat.start_ticks;
+        }
+    return newest;
 }
 
 sk_target *target_read(const struct host *host, const struct catalog *catalog, int32_t id, bool asked_for,

@@ -50,15 +50,10 @@ static bool add_to_group(struct stall_group *group, const struct stall_set *set,
     }
     group->count += set->count;
     group->total_ms += set->total_ms;
-    const size_t place = array_place_id(&group->shards, set->shard);
-    if (set->shard >= 0 && !array_find_id(&group->shards, set->shard) &&
-        !array_insert(&group->shards, place, set->shard))
+    if (set->shard >= 0 && !ids_add_once(&group->shards, set->shard))
         return false;
-    array_each (name, &group->scheduling_groups)
-        if (*name == set->group)
-            return true;
     return !*set->group || group->scheduling_groups.count == GROUP_NAME_LIMIT ||
-           array_add(&group->scheduling_groups, set->group);
+           strings_add_once(&group->scheduling_groups, set->group);
 }
 
 static int largest_total_first(const void *left, const void *right)

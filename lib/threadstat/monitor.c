@@ -96,12 +96,9 @@ static bool find_processes(struct monitor *monitor)
             monitor->pids.items[kept++] = *pid;
     }
     monitor->pids.count = kept;
-    for (size_t i = 0; kept && monitor->options.workers && i < monitor->options.workers->count; i++) {
-        const int32_t worker = monitor->options.workers->items[i];
-        const size_t place = array_place_id(&monitor->pids, worker);
-        if (!array_find_id(&monitor->pids, worker) && !array_insert(&monitor->pids, place, worker))
+    for (size_t i = 0; kept && monitor->options.workers && i < monitor->options.workers->count; i++)
+        if (!ids_add_once(&monitor->pids, monitor->options.workers->items[i]))
             return false;
-    }
     if (monitor->options.children &&
         ((adopting && !array_add(&monitor->pids, getpid())) || !process_add_descendants(monitor->host, &monitor->pids)))
         return false;
