@@ -76,7 +76,7 @@ NAMED static void take_naps(uint64_t duration_ns)
     const uint64_t end_ns = now_ns() + duration_ns;
     prctl(PR_SET_TIMERSLACK, 1);
     do
-        wait_for_lock(10000);
+        wait_for_lock(50000);
     while (now_ns() < end_ns);
 }
 
@@ -86,7 +86,7 @@ const struct load_kind load_kinds[] = {
     { .name = "kernel", .help = "=PERCENT  reads /dev/urandom", .task = read_entropy },
     { .name = "deep", .help = "=PERCENT  computes under a 48 KiB stack frame", .task = use_large_frame },
     { .name = "fault", .help = "=PERCENT  touches fresh memory", .task = touch_fresh_memory },
-    { .name = "naps", .help = "=PERCENT  sleeps 10 us at a time", .task = take_naps },
+    { .name = "naps", .help = "=PERCENT  sleeps 50 us at a time", .task = take_naps },
     { .name = "block",
       .help = "=MS       after each second, one task sleeps this long",
       .task = wait_for_lock,

@@ -12,7 +12,7 @@ load live
     holds 'finding("blocked").evidence | .call == "clock_nanosleep" and .caller == "wait_for_lock" and (.longest_ms | near(420; 50))'
 }
 
-@test "a shard that sleeps tens of thousands of times a second costs us no more than an idle one" {
+@test "a shard that sleeps thousands of times a second costs us no more than an idle one" {
     start_demo --shards 1 --sleep --load 0:naps=100
     exits 0 shardstat --json
     holds '.threads[0].voluntary_switches > 5000'
