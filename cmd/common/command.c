@@ -147,6 +147,7 @@ void raise_file_limit(void)
 int command_finish(int status)
 {
     static bool told;
+    remark_on_sacrifices();
     if (a_file_has_shrunk() && !told) {
         told = true;
         remark("a file was cut short while it was being read, so names or frames may be missing; try again");

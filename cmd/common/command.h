@@ -1,6 +1,7 @@
 /* What every command does alike: options and help from one table, messages, and exit statuses. */
 #pragma once
 
+#include "common/restraint.h"
 #include "format/json.h"
 #include "metrics/access.h"
 #include "runtime/find.h"
@@ -14,6 +15,8 @@ enum exit_status {
 enum option_kind {
     OPTION_FLAG,    /* bool */
     OPTION_TEXT,    /* const char * */
+    OPTION_LIST,    /* struct repeated: each time that it is given */
+    OPTION_SIZE,    /* uint64_t, in bytes; takes K, M and G */
     OPTION_COUNT,   /* uint32_t, from 1 */
     OPTION_NUMBER,  /* double, above 0 */
     OPTION_SECONDS, /* double, above 0; takes ms, s, m and h */
@@ -22,6 +25,14 @@ enum option_kind {
 };
 
 #define LEVEL_NEVER (SK_CRITICAL + 1)
+
+#define REPEAT_LIMIT 16
+
+/* Without the same one twice. */
+struct repeated {
+    const char *items[REPEAT_LIMIT];
+    size_t count;
+};
 
 struct command_option {
     char letter; /* or 0 */
@@ -70,7 +81,7 @@ struct selection {
 // clang-format on
 
 /* Fills in the options' values and returns the index of the first operand.
- * Exits for --help and --version, and on a bad option. */
+ * Exits for --help and --version, and on a bad option. Every command also takes --memory, and is restrained. */
 int command_parse(const struct command *command, int argc, char **argv);
 
 /* A time above zero, in seconds unless it ends in ms, m or h. */

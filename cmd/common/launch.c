@@ -23,6 +23,7 @@ int launch_find(int argc, char **argv)
 static void run_child(int own_end, char **words)
 {
     char go;
+    restraint_lift();
     if (read(own_end, &go, 1) == 1) {
         execvp(words[0], words);
         const int failure = errno;

@@ -13,7 +13,8 @@
 enum {
     CODE_HELP = 'h',
     CODE_VERSION = 'V',
-    CODE_FIRST_LONG = 256,
+    CODE_MEMORY = 256,
+    CODE_FIRST_LONG,
 };
 
 static void print_option(char letter, const char *name, const char *argument, const char *help)
@@ -30,6 +31,7 @@ static void print_help(const struct command *command)
     printf("Usage: %s\n\n%s\n\nOptions:\n", command->usage, command->summary);
     for (const struct command_option *option = command->options; option->name; option++)
         print_option(option->letter, option->name, option->argument, option->help);
+    print_option(0, "memory", "SIZE", "use no more memory (default 256M, or half of what is free)");
     print_option(CODE_HELP, "help", NULL, "show this help");
     print_option(CODE_VERSION, "version", NULL, "show the version");
     printf("\nSee 'man %s' for more.\n", program_invocation_short_name);
@@ -61,6 +63,17 @@ static bool parse_level(const char *text, int *level)
     return equal(text, "never");
 }
 
+static bool add_repeat(struct repeated *list, const char *text)
+{
+    array_each (item, list)
+        if (equal(*item, text))
+            return true;
+    if (list->count == REPEAT_LIMIT)
+        return false;
+    list->items[list->count++] = text;
+    return true;
+}
+
 /* Returns what the option takes when `text` is not that, else NULL. */
 static const char *set_value(const struct command_option *option, const char *text)
 {
@@ -72,6 +85,10 @@ static const char *set_value(const struct command_option *option, const char *te
     case OPTION_TEXT:
         *(const char **)option->value = text;
         return NULL;
+    case OPTION_LIST:
+        return add_repeat(option->value, text) ? NULL : "at most 16 values";
+    case OPTION_SIZE:
+        return parse_size(text, option->value) ? NULL : "a size such as 500K, 100M or 2G";
     case OPTION_COUNT:
         *(uint32_t *)option->value = parse_id(text, &count) ? (uint32_t)count : 0;
         return count ? NULL : "a whole number above 0";
@@ -94,6 +111,13 @@ static int code_of(const struct command *command, const struct command_option *o
     return option->letter ? option->letter : CODE_FIRST_LONG + (int)(option - command->options);
 }
 
+static void set_or_exit(const struct command_option *option)
+{
+    const char *wanted = set_value(option, optarg ? optarg : "");
+    if (wanted)
+        exit(trouble("--%s takes %s, not '%s'", option->name, wanted, optarg));
+}
+
 static void apply(const struct command *command, int code, const char *spelling)
 {
     if (code == CODE_HELP)
@@ -107,13 +131,11 @@ static void apply(const struct command *command, int code, const char *spelling)
             continue;
         if (command->given)
             *command->given |= UINT64_C(1) << (option - command->options);
-        const char *wanted = set_value(option, optarg ? optarg : "");
-        if (wanted)
-            exit(trouble("--%s takes %s, not '%s'", option->name, wanted, optarg));
+        set_or_exit(option);
         return;
     }
     const char letter[] = { '-', (char)optopt, '\0' };
-    const char *shown = optopt > 0 && optopt < CODE_FIRST_LONG && !after_prefix(spelling, "--") ? letter : spelling;
+    const char *shown = optopt > 0 && optopt < CODE_MEMORY && !after_prefix(spelling, "--") ? letter : spelling;
     exit(trouble(code == ':' ? "%s needs a value; see '%s --help'" : "%s is not an option; see '%s --help'", shown,
                  program_invocation_short_name));
 }
@@ -122,8 +144,10 @@ int command_parse(const struct command *command, int argc, char **argv)
 {
     survive_shrinking_files();
     struct option long_options[OPTION_LIMIT] = { { "help", no_argument, NULL, CODE_HELP },
-                                                 { "version", no_argument, NULL, CODE_VERSION } };
-    size_t count = 2;
+                                                 { "version", no_argument, NULL, CODE_VERSION },
+                                                 { "memory", required_argument, NULL, CODE_MEMORY } };
+    size_t count = 3;
+    uint64_t memory_bytes = 0;
     scoped_text struct text letters = { 0 };
     text_add(&letters, ":hV");
     for (const struct command_option *option = command->options; option->name && count < OPTION_LIMIT - 1; option++) {
@@ -135,6 +159,10 @@ int command_parse(const struct command *command, int argc, char **argv)
             text_add(&letters, "%c%s", option->letter, option->argument ? ":" : "");
     }
     for (int code; (code = getopt_long(argc, argv, text_string(&letters), long_options, NULL)) != -1;)
-        apply(command, code, argv[optind - 1]);
+        if (code == CODE_MEMORY)
+            set_or_exit(&(struct command_option){ .name = "memory", .kind = OPTION_SIZE, .value = &memory_bytes });
+        else
+            apply(command, code, argv[optind - 1]);
+    restraint_begin(memory_bytes);
     return optind;
 }

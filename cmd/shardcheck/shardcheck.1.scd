@@ -72,6 +72,10 @@ What passed is listed at the end, and so is what could not be checked.
 *--topology* _FILE.xml_
 	Use a topology saved by *lstopo*(1).
 
+*--memory* _SIZE_
+	The most memory to use, such as 64M. The default is 256M, or half of what our
+	cgroup and the host have left if that is less.
+
 *-h*, *--help*
 	Show a summary of the options.
 

@@ -73,6 +73,10 @@ several, the newest is mapped and the rest are named on standard error.
 *--topology* _FILE.xml_
 	Use a topology saved by *lstopo*(1).
 
+*--memory* _SIZE_
+	The most memory to use, such as 64M. The default is 256M, or half of what our
+	cgroup and the host have left if that is less.
+
 *-h*, *--help*
 	Show a summary of the options.
 

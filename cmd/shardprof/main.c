@@ -3,6 +3,8 @@
 
 #include "common/launch.h"
 
+#include <signal.h>
+
 /* Which options each form takes, between blanks. */
 #define VIEWING " shard pegged threshold polling class json runtime fail-on "
 #define TREES " callers callees lines explain output "
@@ -66,12 +68,15 @@ static int dispatch(struct request *request, const struct command *command, uint
     }
     if (request->selection.json && (request->print.callers || request->print.callees || request->print.lines))
         return trouble("trees and lines are text only; drop --json, or export with -o FILE.pprof");
+    /* Until the target is known, any CPU may be a shard's. */
+    if (!subcommand->takes_files)
+        pacer_place(request->extras.pacer, pacer_allowed(request->extras.pacer), TENANCY_SHARED);
     return read_classes(request) == EXIT_DONE ? subcommand->run(request) : EXIT_TROUBLE;
 }
 
 int main(int argc, char **argv)
 {
-    struct request request = { .fail_level = LEVEL_NEVER, .cooldown_seconds = -1 };
+    struct request request = { .fail_level = LEVEL_NEVER, .cooldown_seconds = -1, .max_size_bytes = 100 * MIB };
     const struct command_option options[] = {
         PROCESS_OPTIONS(&request.selection),
         { 0, "pegged", NULL, OPTION_FLAG, &request.pegged,
@@ -88,8 +93,8 @@ int main(int argc, char **argv)
         { 0, "paused", NULL, OPTION_FLAG, &request.paused, "sample only between a SIGUSR1 and a SIGUSR2" },
         { 0, "stack-size", "BYTES", OPTION_COUNT, &request.profile.stack_bytes,
           "stack copied with each sample (default 32768, at most 65528)" },
-        { 'o', "output", "FILE", OPTION_TEXT, &request.output,
-          "also save a .shardprof recording, .html, .folded, .pprof or .json" },
+        { 'o', "output", "FILE", OPTION_LIST, &request.outputs,
+          "also save a .shardprof recording, .html, .folded, .pprof or .json; repeatable" },
         { 0, "threshold", "PERCENT", OPTION_NUMBER, &request.profile.threshold,
           "the load from which a shard is pegged (default 90)" },
         { 0, "polling", NULL, OPTION_FLAG, &request.polling, "keep polling among the hot functions" },
@@ -110,7 +115,7 @@ int main(int argc, char **argv)
         { 0, "dir", "DIR", OPTION_TEXT, &request.directory, "watch: where to record (default .)" },
         { 0, "cooldown", "SECONDS", OPTION_MOMENT, &request.cooldown_seconds,
           "watch: the rest after each recording (default 5m)" },
-        { 0, "max-size", "SIZE", OPTION_TEXT, &request.max_size,
+        { 0, "max-size", "SIZE", OPTION_SIZE, &request.max_size_bytes,
           "watch: how much its recordings may take (default 100M)" },
         { 0, "textfile", "FILE", OPTION_TEXT, &request.textfile,
           "watch: keep this .prom file current, for node_exporter" },
@@ -152,5 +157,10 @@ int main(int argc, char **argv)
     request.replay.debug = request.extras.debug;
     request.replay.runtime = request.selection.runtime;
     request.replay.pid = (int32_t)request.selection.pid;
+    request.replay.budget = request.extras.budget = command_budget();
+    sk_error error;
+    scoped(pacer_free_scoped) struct pacer *pacer = request.extras.pacer = pacer_new(SIGURG, &error);
+    if (!pacer)
+        return trouble("%s", error.message);
     return dispatch(&request, &command, given);
 }

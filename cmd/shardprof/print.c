@@ -56,6 +56,9 @@ static void print_heading(const struct ledger *ledger, const char *source)
         text_add(&line, "; figures are shares of each thread's samples, not of time");
     if (observation->frequency_hz && observation_is_timed(observation))
         text_add(&line, " at %u Hz", observation->frequency_hz);
+    if (!isnan(observation->own_cost.largest_shard_percent))
+        text_add(&line, "; it cost the %s at most %.1f%%", has_shards(ledger) ? "shards" : "threads",
+                 ceil(observation->own_cost.largest_shard_percent * 10) / 10);
     if (observation->endpoint)
         text_add(&line, "; metrics from %s", observation->endpoint);
     print_line("%s", text_string(&line));

@@ -59,31 +59,53 @@ int present(const struct request *request, sk_report *report, const char *source
     return command_finish(findings_status(&report->findings, request->fail_level));
 }
 
+static bool is_recorded_live(const struct request *request, const char *path)
+{
+    array_each (recording, &request->extras.recordings)
+        if (*recording == path)
+            return true;
+    return false;
+}
+
 static int present_and_save(const struct request *request, sk_report *report, const char *source)
 {
-    sk_error error;
+    sk_error faults[REPEAT_LIMIT];
+    size_t fault_count = 0;
     apply_view(request, report);
     /* First, because whoever reads the report may be gone. */
-    const bool saved =
-        !request->output || request->extras.recording ||
-        report_save(report, request->output, request->states ? request->states : ALL_STATES, &error) == 0;
+    array_each (path, &request->outputs)
+        if (!is_recorded_live(request, *path))
+            fault_count +=
+                report_save(report, *path, request->states ? request->states : ALL_STATES, &faults[fault_count]) < 0;
     const int status = present(request, report, source);
-    return saved ? status : trouble("%s", error.message);
+    for (size_t i = 0; i < fault_count; i++)
+        remark("%s", faults[i].message);
+    return fault_count ? EXIT_TROUBLE : status;
 }
 
 /* A bad name or place should not cost the whole run. */
 static int prepare_output(struct request *request, bool live)
 {
-    enum output_kind kind = OUTPUT_JSON;
-    scoped(output_file_close) struct output_file trial = { 0 };
-    sk_error error;
-    if (request->output &&
-        (output_kind_of(request->output, &kind, &error) < 0 || output_file_open(&trial, request->output, &error) < 0))
-        return trouble("%s", error.message);
-    request->extras.recording = live && kind == OUTPUT_RECORDING ? request->output : NULL;
-    request->extras.with_lines = request->replay.with_lines =
-        request->print.lines || kind == OUTPUT_RECORDING || kind == OUTPUT_PPROF;
-    request->extras.with_timeline = request->replay.with_timeline = kind == OUTPUT_RECORDING || kind == OUTPUT_HTML;
+    static const char *recordings[REPEAT_LIMIT];
+    bool with_lines = request->print.lines;
+    bool with_timeline = false;
+    request->extras.shows_kernel =
+        request->print.callers || request->print.callees || request->states == 1U << STATE_KERNEL;
+    request->extras.recordings.items = recordings;
+    array_each (path, &request->outputs) {
+        enum output_kind kind;
+        scoped(output_file_close) struct output_file trial = { 0 };
+        sk_error error;
+        if (output_kind_of(*path, &kind, &error) < 0 || output_file_open(&trial, *path, &error) < 0)
+            return trouble("%s", error.message);
+        if (live && kind == OUTPUT_RECORDING)
+            recordings[request->extras.recordings.count++] = *path;
+        request->extras.shows_kernel |= kind != OUTPUT_RECORDING && kind != OUTPUT_JSON;
+        with_lines |= kind == OUTPUT_RECORDING || kind == OUTPUT_PPROF;
+        with_timeline |= kind == OUTPUT_HTML || (!live && kind == OUTPUT_RECORDING);
+    }
+    request->extras.with_lines = request->replay.with_lines = with_lines;
+    request->extras.with_timeline = request->replay.with_timeline = with_timeline;
     return EXIT_DONE;
 }
 

@@ -10,7 +10,9 @@ struct request {
     struct plan_extras extras;
     struct replay_options replay;
     struct print_options print;
-    const char *output, *classes, *against, *directory, *max_size, *textfile;
+    struct repeated outputs;
+    const char *classes, *against, *directory, *textfile;
+    uint64_t max_size_bytes;
     bool pegged, polling, paused, explain;
     uint32_t period, count;
     double for_seconds, cooldown_seconds;

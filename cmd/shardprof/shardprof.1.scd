@@ -124,7 +124,8 @@ Such a run reads no metrics and does not tell blocked time from sleep.
 	Also save the profile. The name's ending chooses the format: .shardprof for
 	a recording, .html for a page with flame graph and heat map, .folded, .pprof
 	or .pb.gz, or .json. Exports include polling unless *--class* says otherwise.
-	The file is private, and a symbolic link is not followed.
+	The file is private, and a symbolic link is not followed. Repeat *-o* to
+	write several files.
 
 *--stack-size* _BYTES_
 	How much stack is copied with each sample: 32768 by default, at most 65528.
@@ -221,6 +222,12 @@ Such a run reads no metrics and does not tell blocked time from sleep.
 *--credentials* _FILE_
 	Log in with this file's one line: USER:PASSWORD, or a bearer token. Put
 	"Bearer " before a token that has a colon.
+
+*--memory* _SIZE_
+	The most memory to use, such as 64M. The default is 256M, or half of what our
+	cgroup and the host have left if that is less.
+	When memory is short, these are given up in turn: lines and inlined frames,
+	ring size and rate, function names, samples. One remark says which.
 
 *-h*, *--help*
 	Show a summary of the options.

@@ -9,7 +9,6 @@
 #define DEFAULT_FOR_SECONDS 5
 #define DEFAULT_COOLDOWN_SECONDS 300
 #define RETRY_SECONDS 30
-#define DEFAULT_MAX_SIZE "100M"
 #define SEARCH_INTERVAL_NS (2 * NS_PER_SECOND)
 
 static struct pool remarks;
@@ -17,19 +16,6 @@ static struct pool remarks;
 static void remark_on_watch(const char *line)
 {
     remark_once(&remarks, line);
-}
-
-static bool parse_size(const char *text, uint64_t *bytes)
-{
-    static const char units[] = "KMG";
-    if (!scan_decimal(&text, bytes) || *bytes >> 32)
-        return false;
-    const char *unit = *text ? strchr(units, *text & ~0x20) : NULL;
-    if (unit && *unit) {
-        *bytes <<= 10 * (unit - units + 1);
-        text++;
-    }
-    return *bytes && (!*text || equal(text, "B") || equal(text, "iB"));
 }
 
 static void rest_until(uint64_t deadline_ns)
@@ -51,9 +37,11 @@ static int record(const struct request *request, const sk_target *target, const 
     scoped(report_free_scoped) sk_report *report = NULL;
     if (watch_name_file(request->directory, target->pid, &path, &error) == 0) {
         remark("%s; recording to %s", reason, path.data);
-        extras.recording = path.data;
+        extras.recordings = (string_array){ .items = (const char **)&path.data, .count = 1 };
         extras.made_by = WATCH_MAKER;
-        extras.with_lines = extras.with_timeline = true;
+        extras.with_lines = true;
+        /* The time spent waiting is no part of this run's cost. */
+        pacer_restart_usage(extras.pacer);
         report = report_profile(target, &options, &extras, &error);
     }
     if (watch_trim_directory(request->directory, limit_bytes) > limit_bytes)
@@ -86,6 +74,7 @@ static int keep_watch(const struct request *request, uint64_t limit_bytes)
         .shards = request->profile.shards,
         .textfile = request->textfile,
         .access = request->selection.access,
+        .budget = command_budget(),
         .threshold = request->profile.threshold > 0 ? request->profile.threshold : DEFAULT_PEGGED_PERCENT,
         .for_seconds = request->for_seconds > 0 ? request->for_seconds : DEFAULT_FOR_SECONDS,
         .should_stop = interrupted,
@@ -139,15 +128,14 @@ static int keep_watch(const struct request *request, uint64_t limit_bytes)
 
 int run_watch(struct request *request)
 {
-    uint64_t limit_bytes;
     scoped_text struct text path = { 0 };
     sk_error error;
-    if (request->output && output_kind_of(request->output, &(enum output_kind){ 0 }, NULL) == 0)
-        return trouble("watch names its own recordings; give it a directory with --dir, not %s", request->output);
-    request->directory = request->directory ? request->directory : request->output ? request->output : ".";
+    const char *output = request->outputs.count ? request->outputs.items[0] : NULL;
+    if (output && (request->outputs.count > 1 || output_kind_of(output, &(enum output_kind){ 0 }, NULL) == 0))
+        return trouble("watch names its own recordings; give it a directory with --dir, not %s",
+                       *array_last(&request->outputs));
+    request->directory = request->directory ? request->directory : output ? output : ".";
     request->cooldown_seconds = request->cooldown_seconds >= 0 ? request->cooldown_seconds : DEFAULT_COOLDOWN_SECONDS;
-    if (!parse_size(request->max_size ? request->max_size : DEFAULT_MAX_SIZE, &limit_bytes))
-        return trouble("--max-size takes a size such as 500K, 100M or 2G, not '%s'", request->max_size);
     /* A wrong description is not worth waiting for. */
     scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(request->selection.runtime, &error);
     if (!catalog || (request->textfile && textfile_check(request->textfile, &error) < 0) ||
@@ -155,7 +143,7 @@ int run_watch(struct request *request)
         return trouble("%s", error.message);
     raise_file_limit();
     catch_interrupts();
-    const int status = keep_watch(request, limit_bytes);
+    const int status = keep_watch(request, request->max_size_bytes);
     pool_free(&remarks);
     return status;
 }

@@ -50,10 +50,11 @@ static int read_standard_input(struct lines *lines, sk_error *error)
 int decode_addresses(struct trace_decoder *decoder, const struct style *style, bool json, char **operands,
                      int operand_count)
 {
-    if (!decoder->elf && !decoder->kernel.symbols.count)
+    if (!decoder->binary && !decoder->kernel.symbols.count)
         return trouble("addresses mean nothing without their program; add -e BINARY, -n NAME or -p PID");
     scoped_json json_t *frames = json ? json_array() : NULL;
     struct decoding decoding = { .style = style, .decoder = decoder, .frames = frames };
+    decoding.stacks.room_bytes = budget_room_for_input(decoder->budget);
     struct lines lines = { .limit_bytes = ADDRESS_LINE_LIMIT_BYTES, .handle = decode_words, .context = &decoding };
     sk_error error;
     int result = operand_count ? 0 : read_standard_input(&lines, &error);

@@ -11,7 +11,8 @@ struct request {
     struct selection selection;
     struct debug_search debug;
     struct style style;
-    const char *binary, *kallsyms, *output;
+    const char *binary, *kallsyms;
+    struct repeated outputs;
     bool follow, decode;
     uint32_t top;
     char **operands;
@@ -56,11 +57,12 @@ static int report_stalls(const struct request *request, struct trace_decoder *de
     scoped_cpus hwloc_bitmap_t shards = NULL;
     if ((request->selection.shards && !(shards = cpus_parse_list(request->selection.shards, &error))))
         return trouble("%s", error.message);
-    if (request->output &&
-        (output_kind_of(request->output, &kind, NULL) < 0 || kind == OUTPUT_RECORDING || kind == OUTPUT_JSON))
-        return trouble("the name %s does not say what to write; end it in .html, .folded or .pprof, or use --json",
-                       request->output);
-    scoped(stall_log_free) struct stall_log log = { .shards = shards };
+    array_each (path, &request->outputs)
+        if (output_kind_of(*path, &kind, NULL) < 0 || kind == OUTPUT_RECORDING || kind == OUTPUT_JSON)
+            return trouble("the name %s does not say what to write; end it in .html, .folded or .pprof, or use --json",
+                           *path);
+    scoped(stall_log_free) struct stall_log log = { .shards = shards,
+                                                    .stacks.room_bytes = budget_room_for_input(command_budget()) };
     scoped(stall_groups_free) stall_group_array groups = { 0 };
     struct follower follower = { .log = &log, .decoder = decoder };
     log.on_stall = request->follow && !request->selection.json ? on_stall : NULL;
@@ -74,8 +76,14 @@ static int report_stalls(const struct request *request, struct trace_decoder *de
         print_groups(&request->style, &log, &groups, request->top);
     else if (print_json(groups_json(&request->style, &log, &groups)) != EXIT_DONE)
         return EXIT_TROUBLE;
-    return request->output && stalls_save(&log, decoder, request->output, &error) < 0 ? trouble("%s", error.message)
-                                                                                      : EXIT_DONE;
+    if (!request->outputs.count)
+        return EXIT_DONE;
+    scoped(report_free_scoped) sk_report *report = stalls_report(&log, decoder, &error);
+    int status = report ? EXIT_DONE : trouble("%s", error.message);
+    array_each (path, &request->outputs)
+        if (report && report_save(report, *path, ALL_STATES, &error) < 0)
+            status = trouble("%s", error.message);
+    return status;
 }
 
 static int run(struct request *request)
@@ -103,12 +111,12 @@ static int run(struct request *request)
     request->style.full_names |= request->decode;
     sk_error error;
     scoped(trace_decoder_close) struct trace_decoder decoder;
-    const int status =
-        trace_decoder_open(&decoder, binary, request->style.program, request->kallsyms, &request->debug, &error) < 0
-            ? trouble("%s", error.message)
-        : request->decode ? decode_addresses(&decoder, &request->style, request->selection.json, request->operands,
-                                             request->operand_count)
-                          : report_stalls(request, &decoder);
+    const int status = trace_decoder_open(&decoder, binary, request->style.program, request->kallsyms, &request->debug,
+                                          command_budget(), &error) < 0
+                           ? trouble("%s", error.message)
+                       : request->decode ? decode_addresses(&decoder, &request->style, request->selection.json,
+                                                            request->operands, request->operand_count)
+                                         : report_stalls(request, &decoder);
     request->style.program = NULL;
     return status == EXIT_DONE ? command_finish(status) : status;
 }
@@ -127,8 +135,8 @@ int main(int argc, char **argv)
         { 0, "kallsyms", "FILE", OPTION_TEXT, &request.kallsyms, "that node's /proc/kallsyms, for kernel stacks" },
         { 0, "top", "N", OPTION_COUNT, &request.top, "how many groups to print (default 10)" },
         { 0, "full-names", NULL, OPTION_FLAG, &request.style.full_names, "keep template arguments" },
-        { 'o', "output", "FILE", OPTION_TEXT, &request.output,
-          "also save a flame graph as .html, or .folded or .pprof" },
+        { 'o', "output", "FILE", OPTION_LIST, &request.outputs,
+          "also save a flame graph as .html, or .folded or .pprof; repeatable" },
         DEBUG_OPTIONS(&request.debug),
         JSON_OPTION(&request.selection),
         { 0 },

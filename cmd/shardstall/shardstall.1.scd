@@ -63,7 +63,7 @@ Given addresses or a pasted backtrace instead of a log, it decodes those.
 
 *-o*, *--output* _FILE_
 	Also save a flame graph as .html, or stacks as .folded or .pprof, with a
-	sample for each millisecond.
+	sample for each millisecond. Repeat *-o* to write several files.
 
 *--debug-file* _FILE_
 	The stripped program's debug file. One of another build is refused.
@@ -76,6 +76,10 @@ Given addresses or a pasted backtrace instead of a log, it decodes those.
 
 *--json*
 	Write JSON.
+
+*--memory* _SIZE_
+	The most memory to use, such as 64M. The default is 256M, or half of what our
+	cgroup and the host have left if that is less.
 
 *-h*, *--help*
 	Show a summary of the options.

@@ -174,6 +174,7 @@ int main(int argc, char **argv)
         return EXIT_TROUBLE;
     if (monitor->counters && !*monitor->counters)
         monitor->counters = DEFAULT_COUNTERS;
+    monitor->budget = command_budget();
     request.statistics.shards = request.selection.shards;
     request.statistics.access = request.selection.access;
     request.statistics.tid = (int32_t)request.tid;

@@ -127,6 +127,10 @@ the interval. It misses children whose parent ignores SIGCHLD.
 	Log in with this file's one line: USER:PASSWORD, or a bearer token. Put
 	"Bearer " before a token that has a colon.
 
+*--memory* _SIZE_
+	The most memory to use, such as 64M. The default is 256M, or half of what our
+	cgroup and the host have left if that is less.
+
 *-h*, *--help*
 	Show a summary of the options.
 

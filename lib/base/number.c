@@ -1,6 +1,7 @@
 #include "base/number.h"
 
 #include <locale.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,4 +71,25 @@ bool parse_real(const char *string, double *value)
     *value = strtod_l(string, &end, plain);
     freelocale(plain);
     return end != string && !*end;
+}
+
+bool parse_size(const char *string, uint64_t *bytes)
+{
+    static const char units[] = "kmgt";
+    char digits[32];
+    double size;
+    string += strspn(string, " ");
+    const size_t length = strspn(string, "0123456789.");
+    snprintf(digits, sizeof digits, "%.*s", (int)least_of(length, sizeof digits), string);
+    if (length >= sizeof digits || !parse_real(digits, &size))
+        return false;
+    string += length + strspn(string + length, " ");
+    const char *unit = *string ? strchr(units, *string | 0x20) : NULL;
+    if (unit) {
+        size = ldexp(size, 10 * (int)(unit - units + 1));
+        string += 1 + ((string[1] | 0x20) == 'i');
+    }
+    string += (*string | 0x20) == 'b';
+    *bytes = size < 0x1p62 ? (uint64_t)size : 0;
+    return *bytes && !*string;
 }

@@ -6,8 +6,9 @@
 
 #define ENTRY_OVERHEAD_BYTES 96
 
-static uint64_t hash_bytes(const char *bytes, size_t length)
+uint64_t hash_bytes(const void *start, size_t length)
 {
+    const char *bytes = start;
     uint64_t hash = length;
     for (size_t done = 0; done < length; done += sizeof(uint64_t)) {
         uint64_t word = 0;
@@ -21,15 +22,30 @@ static uint64_t hash_bytes(const char *bytes, size_t length)
     return hash;
 }
 
-uint32_t pool_add(struct pool *pool, const void *bytes, size_t length)
+/* Leaves `key` at the first free one if the bytes are not there. */
+static uint32_t find(const struct pool *pool, const void *bytes, size_t length, uint64_t *key)
 {
-    uint64_t key = hash_bytes(bytes, length);
+    *key = hash_bytes(bytes, length);
     /* Two strings with one hash take neighbouring keys. */
-    for (uint32_t index; (index = map_get(&pool->by_hash, key)) != NO_INDEX; key++) {
+    for (uint32_t index; (index = map_get(&pool->by_hash, *key)) != NO_INDEX; ++*key) {
         const struct pool_entry *entry = &pool->entries.items[index];
         if (entry->length == length && memcmp(entry->bytes, bytes, length) == 0)
             return index;
     }
+    return NO_INDEX;
+}
+
+uint32_t pool_find(const struct pool *pool, const void *bytes, size_t length)
+{
+    return find(pool, bytes, length, &(uint64_t){ 0 });
+}
+
+uint32_t pool_add(struct pool *pool, const void *bytes, size_t length)
+{
+    uint64_t key;
+    const uint32_t known = find(pool, bytes, length, &key);
+    if (known != NO_INDEX)
+        return known;
     char *copy = malloc(length + 1);
     if (!copy || !array_reserve(&pool->entries, 1) || !map_put(&pool->by_hash, key, pool->entries.count)) {
         free(copy);
@@ -76,4 +92,5 @@ void pool_free(struct pool *pool)
         free(entry->bytes);
     array_free(&pool->entries);
     map_free(&pool->by_hash);
+    pool->bytes = 0;
 }

@@ -20,6 +20,10 @@ struct pool {
 
 /* NO_INDEX when memory is exhausted. */
 uint32_t pool_add(struct pool *pool, const void *bytes, size_t length);
+/* NO_INDEX when they are not there. */
+uint32_t pool_find(const struct pool *pool, const void *bytes, size_t length);
+
+uint64_t hash_bytes(const void *start, size_t length);
 
 /* The pooled copy, so that equal strings compare equal as pointers. "" when memory is exhausted. */
 const char *pool_string(struct pool *pool, const char *string);

@@ -36,6 +36,9 @@ static int save_recording(sk_report *report, const char *path, sk_error *error)
     if (!report->observation->timeline.count)
         return fail(error, SK_BAD_INPUT,
                     "a recording needs samples with times, and there are none; export to another format");
+    if (observation_bytes(report->observation) > STACKS_LIMIT_BYTES / 10 * 9)
+        return fail(error, SK_BAD_INPUT,
+                    "a recording of so many different stacks could not be opened; take a part with --from and --to");
     scoped(recorder_close_scoped) struct recorder *recorder =
         recorder_open(path, "shardprof report", &report->options, error);
     return recorder ? recorder_write(recorder, report->observation, report->runtime, true, error) : -1;

@@ -23,13 +23,18 @@ static int hottest_first(const void *left, const void *right)
                    fmax(or_zero(a->most_load), or_zero(a->utilization) / 2));
 }
 
-static struct observation *survey(const sk_target *target, const struct plan *plan, sk_error *error)
+static struct observation *survey(const sk_target *target, const struct plan *plan, struct endpoint **endpoint,
+                                  sk_error *error)
 {
     struct plan brief = *plan;
     brief.options.seconds = fmin(SURVEY_SECONDS, plan->options.seconds);
     brief.options.frequency_hz = SURVEY_FREQUENCY_HZ;
     brief.rate_chosen = false;
-    return observe(target, &brief, &(struct observer){ 0 }, error);
+    brief.load_only = true;
+    struct observer observer = { 0 };
+    struct observation *observation = observe(target, &brief, &observer, error);
+    *endpoint = observer.endpoint;
+    return observation;
 }
 
 static int narrow_to_candidates(const struct observation *observation, const sk_target *target, struct plan *plan,
@@ -94,7 +99,7 @@ static struct observation *survey_and_observe(const sk_target *target, struct pl
         hwloc_bitmap_weight(plan->profiled) <= CANDIDATES || extras->is_paused || extras->event)
         return observe(target, plan, observer, error);
     scoped_cpus hwloc_bitmap_t considered = hwloc_bitmap_dup(plan->profiled);
-    scoped(observation_free_scoped) struct observation *surveyed = survey(target, plan, error);
+    scoped(observation_free_scoped) struct observation *surveyed = survey(target, plan, &observer->endpoint, error);
     if (!surveyed || narrow_to_candidates(surveyed, target, plan, error) < 0)
         return NULL;
     /* If the run ends in the survey or just after it, the survey is what there is. */
@@ -113,24 +118,44 @@ static bool ended_unseen(const struct observation *observation)
            observation->end_ns - observation->start_ns < ns_of(SHORTEST_RECORDING_SECONDS);
 }
 
-static sk_report *measure(const sk_target *target, struct plan *plan, sk_error *error)
+static void observer_free(struct observer *observer)
+{
+    array_each (recorder, &observer->recorders)
+        recorder_close(*recorder);
+    array_free(&observer->recorders);
+    endpoint_free(observer->endpoint);
+}
+
+static int open_recorders(struct observer *observer, const struct plan *plan, sk_error *error)
 {
     const struct plan_extras *extras = &plan->extras;
-    scoped(recorder_close_scoped) struct recorder *recorder = NULL;
-    if (extras->recording &&
-        !(recorder =
-              recorder_open(extras->recording, extras->made_by ? extras->made_by : "shardprof", &plan->options, error)))
+    if (!array_reserve(&observer->recorders, extras->recordings.count))
+        return fail_memory(error);
+    array_each (path, &extras->recordings) {
+        struct recorder *recorder =
+            recorder_open(*path, extras->made_by ? extras->made_by : "shardprof", &plan->options, error);
+        if (!recorder)
+            return -1;
+        observer->recorders.items[observer->recorders.count++] = recorder;
+    }
+    return 0;
+}
+
+static sk_report *measure(const sk_target *target, struct plan *plan, sk_error *error)
+{
+    scoped(observer_free) struct observer observer = { .rules = target->rules };
+    if (open_recorders(&observer, plan, error) < 0)
         return NULL;
-    struct observer observer = { .recorder = recorder, .rules = target->rules };
     struct observation *observation = survey_and_observe(target, plan, &observer, error);
     bool sampled = observation && (observation->stack_bytes || observation->after.outcome == SCRAPE_READ);
-    if (sampled && recorder && ended_unseen(observation)) {
+    if (sampled && observer.recorders.count && ended_unseen(observation)) {
         observation_remark(observation, "the command ended before its first sample, so nothing is recorded");
         sampled = false;
     }
     /* The last part is of the observation as it was taken; a replay draws the same conclusions from it again. */
-    if (sampled && recorder && observer.recording_fault.status == SK_OK)
-        recorder_write(recorder, observation, observer.rules, true, &observer.recording_fault);
+    sampled = sampled && observer.recording_fault.status == SK_OK;
+    for (size_t i = 0; sampled && i < observer.recorders.count; i++)
+        recorder_write(observer.recorders.items[i], observation, observer.rules, true, &observer.recording_fault);
     scoped(report_free_scoped) sk_report *report = report_build(observation, observer.rules, &plan->options, error);
     if (!report || (!learnt_anything(report) && explain_nothing(report->observation, error) < 0))
         return NULL;
@@ -145,10 +170,11 @@ sk_report *report_profile(const sk_target *target, const sk_profile_options *opt
     return plan_make(&plan, target, options, extras, error) < 0 ? NULL : measure(target, &plan, error);
 }
 
-sk_report *report_load(const sk_target *target, const sk_profile_options *options, sk_error *error)
+sk_report *report_load(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
+                       sk_error *error)
 {
     scoped(plan_free) struct plan plan = { 0 };
-    if (plan_make(&plan, target, options, NULL, error) < 0)
+    if (plan_make(&plan, target, options, extras, error) < 0)
         return NULL;
     plan.take_samples = false;
     return measure(target, &plan, error);
@@ -190,8 +216,8 @@ int report_repeatedly(const sk_target *target, const sk_profile_options *options
     if (plan_make(&plan, target, options, extras, error) < 0)
         return -1;
     struct repetition repetition = { .target = target, .plan = &plan, .show = show, .context = context };
-    scoped(observation_free_scoped) struct observation *observation =
-        observe(target, &plan, &(struct observer){ .on_window = show_window, .context = &repetition }, error);
+    scoped(observer_free) struct observer observer = { .on_window = show_window, .context = &repetition };
+    scoped(observation_free_scoped) struct observation *observation = observe(target, &plan, &observer, error);
     if (repetition.fault.status != SK_OK)
         return fail(error, repetition.fault.status, "%s", repetition.fault.message);
     return observation ? 0 : -1;

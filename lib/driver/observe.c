@@ -3,14 +3,14 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "driver/accounting.h"
+#include "driver/naming.h"
 #include "driver/sampling.h"
 #include "driver/spare_cpus.h"
-#include "host/own_affinity.h"
-#include "metrics/endpoint.h"
 
-#define TICK_NS (100 * NS_PER_MS)
-#define SWITCH_TICK_NS (10 * NS_PER_MS) /* when the user switches sampling on and off */
-#define RECORD_INTERVAL_NS (800 * NS_PER_MS)
+#define TICK_NS (250 * NS_PER_MS)
+#define COMMAND_TICK_NS (100 * NS_PER_MS) /* how soon the end of what we launched is seen */
+#define SWITCH_TICK_NS (10 * NS_PER_MS)   /* when the user switches sampling on and off */
+#define RECORD_INTERVAL_NS (700 * NS_PER_MS)
 
 /* The kernel's counters move in ticks of up to 10 ms. */
 #define LEAST_WINDOW_NS (100 * NS_PER_MS)
@@ -18,6 +18,10 @@
 /* The counters are read along the way, so that a target that exits still leaves a window. Many threads, less often. */
 #define REFRESH_NS (200 * NS_PER_MS)
 #define REFRESH_NS_PER_THREAD (5 * NS_PER_MS)
+
+/* Each request makes every shard collect all its metrics without yielding. */
+#define REQUEST_LIMIT 4
+#define HEADROOM_INTERVAL_NS (450 * NS_PER_MS)
 
 #define INTERRUPTED_SCRAPE_NS (500 * NS_PER_MS)
 
@@ -29,10 +33,11 @@ struct run {
     struct accounting accounting;
     struct sampling *sampling; /* or NULL */
     uint64_t window_ns;
-    hwloc_const_bitmap_t allowed_cpus; /* ours, or NULL */
     struct observer *observer;
     uint64_t recorded_ns;
-    bool has_own_cpu; /* so our work during the window delays no shard */
+    struct pacer_usage at_start; /* of the window */
+    uint64_t looked_ns;          /* at the headroom */
+    bool out_of_memory;
     bool paused;
     bool interrupted;
     bool target_gone;
@@ -72,7 +77,10 @@ static bool scrape(struct run *run, struct readings *readings)
     }
     observation->endpoint = pool_string(&observation->strings, endpoint_name(run->endpoint));
     struct readings again = { 0 };
-    if (is_slow(run, readings) && endpoint_read(run->endpoint, &patience, &observation->strings, &again, NULL) == 0) {
+    const bool may_repeat = run->plan && !run->plan->load_only &&
+                            endpoint_request_count(run->endpoint) + (readings == &observation->before) < REQUEST_LIMIT;
+    if (may_repeat && is_slow(run, readings) &&
+        endpoint_read(run->endpoint, &patience, &observation->strings, &again, NULL) == 0) {
         array_free(&readings->values);
         *readings = again;
     } else {
@@ -84,7 +92,7 @@ static bool scrape(struct run *run, struct readings *readings)
 static int find_endpoint(struct run *run, struct access access, sk_error *error)
 {
     sk_error cause;
-    if (endpoint_find(run->target, &access, &run->endpoint, &cause) == 0)
+    if (run->endpoint || endpoint_find(run->target, &access, &run->endpoint, &cause) == 0)
         return 0;
     if (cause.status == SK_BAD_INPUT)
         return fail(error, cause.status, "%s", cause.message);
@@ -102,7 +110,11 @@ static int start_sampling(struct run *run, sk_error *error)
     /* These runs have no other witness. */
     if (observation->event || observation->whole_tree || run->plan->extras.is_paused)
         return fail(error, cause.status, "%s", cause.message);
-    observation_remark(observation, "%s", cause.message);
+    if (cause.status == SK_NO_MEMORY)
+        for (enum sacrifice sacrifice = SACRIFICE_NAMES; sacrifice <= SACRIFICE_SAMPLES; sacrifice++)
+            budget_sacrifice(run->plan->extras.budget, sacrifice);
+    else
+        observation_remark(observation, "%s", cause.message);
     observation->frequency_hz = observation->stack_bytes = 0;
     array_each (thread, &observation->threads)
         thread->sampled = false;
@@ -121,16 +133,45 @@ static int collect(struct run *run, uint64_t end_ns, sk_error *error)
     return run->sampling ? sampling_collect(run->sampling, end_ns, error) : 0;
 }
 
+static int name_early(struct run *run, sk_error *error)
+{
+    return run->sampling ? name_during_window(sampling_symbolizer(run->sampling), run->observation,
+                                              run->plan->extras.pacer, error)
+                         : 0;
+}
+
 static int record_part(struct run *run, sk_error *error)
 {
     struct observer *observer = run->observer;
     extend_window(run);
     run->recorded_ns = now_ns();
-    if (collect(run, UINT64_MAX, error) < 0 || (run->sampling && sampling_name(run->sampling, UINT64_MAX, error) < 0))
+    if (collect(run, UINT64_MAX, error) < 0 || name_early(run, error) < 0)
         return -1;
-    run->interrupted |= recorder_write(observer->recorder, run->observation, run->accounting.launched.rules, false,
-                                       &observer->recording_fault) < 0;
+    array_each (recorder, &observer->recorders) {
+        run->interrupted |= recorder_write(*recorder, run->observation, run->accounting.launched.rules, false,
+                                           &observer->recording_fault) < 0;
+        if (!run->plan->extras.with_timeline)
+            recorder_rewind(*recorder);
+    }
+    if (!run->plan->extras.with_timeline)
+        run->observation->timeline.count = 0;
     return 0;
+}
+
+/* Memory may get short after we have begun. The report needs about as much again as the stacks take. */
+static void check_memory(struct run *run)
+{
+    struct budget *budget = run->plan->extras.budget;
+    const struct observation *observation = run->observation;
+    const uint64_t needed = observation_bytes(observation) + observation->timeline.count * sizeof(struct timed_sample);
+    run->looked_ns = now_ns();
+    budget_look(budget, NULL);
+    if (budget_room(budget) > needed)
+        return;
+    if (run->sampling && symbolizer_drop_inlines(sampling_symbolizer(run->sampling)))
+        budget_sacrifice(budget, SACRIFICE_INLINES);
+    else
+        run->interrupted = run->out_of_memory = true;
 }
 
 /* The window is the phases laid end to end. */
@@ -152,30 +193,27 @@ static int run_until(struct run *run, uint64_t end_ns, sk_error *error)
         if (collect(run, run->paused ? 0 : UINT64_MAX, error) < 0)
             return -1;
         follow_pauses(run);
-        if (run->has_own_cpu && run->sampling && sampling_name(run->sampling, now + TICK_NS / 2, error) < 0)
+        if (now - run->looked_ns >= HEADROOM_INTERVAL_NS)
+            check_memory(run);
+        if (!run->out_of_memory && name_early(run, error) < 0)
             return -1;
+        pacer_yield();
         if (now >= observation->end_ns + REFRESH_NS + observation->threads.count * REFRESH_NS_PER_THREAD) {
             extend_window(run);
             if (run->sampling && !run->paused)
                 sampling_adapt(run->sampling);
+            if (run->sampling)
+                sampling_set_rules(run->sampling, run->accounting.launched.rules);
         }
-        if (run->observer->recorder && observation->end_ns > run->recorded_ns &&
+        if (run->observer->recorders.count && observation->end_ns > run->recorded_ns &&
             now - run->recorded_ns >= RECORD_INTERVAL_NS && record_part(run, error) < 0)
             return -1;
-        const uint64_t tick_ns = run->plan->extras.is_paused ? SWITCH_TICK_NS : TICK_NS;
+        const uint64_t tick_ns = run->plan->extras.is_paused ? SWITCH_TICK_NS
+                                 : observation->whole_tree   ? COMMAND_TICK_NS
+                                                             : TICK_NS;
         sleep_until(now + tick_ns < end_ns ? now + tick_ns : end_ns);
     }
     return 0;
-}
-
-static void keep_off_shards(struct run *run)
-{
-    scoped_cpus hwloc_bitmap_t spare =
-        run->allowed_cpus ? spare_cpus(run->observation, run->allowed_cpus, &run->has_own_cpu) : NULL;
-    if (spare)
-        own_affinity_set(pthread_self(), spare);
-    if (spare && run->sampling)
-        sampling_keep_to(run->sampling, spare);
 }
 
 static int run_window(struct run *run, sk_error *error)
@@ -184,7 +222,6 @@ static int run_window(struct run *run, sk_error *error)
     /* Sampling has begun and does not wait for the scrape. But if the answer comes, the window starts with it. */
     if (scrape(run, &observation->before) && observation->before.time_ns > observation->start_ns + run->window_ns / 200)
         accounting_open_window(&run->accounting);
-    keep_off_shards(run);
     const uint64_t end_ns = observation->start_ns + run->window_ns;
     /* An endpoint that hung gets its second chance within the window, so that it costs no time. */
     const bool hung = observation->before.outcome == SCRAPE_HUNG;
@@ -237,18 +274,34 @@ static int close_window(struct run *run, sk_error *error)
     if (run->target_gone)
         observation_remark(observation, "%s after %.1f s, and the report covers that much; see its log",
                            describe_end(run), seconds_of(observation->end_ns - observation->start_ns));
+    const struct plan_extras *extras = &run->plan->extras;
+    scoped_text struct text line = { 0 };
+    if (run->out_of_memory) {
+        budget_add_cause(extras->budget, &line);
+        observation_remark(observation, "%s, so the run ended after %.1f s; %s", text_string(&line),
+                           observation_window_ns(observation) / 1e9, budget_remedy(extras->budget));
+    }
     if (run->sampling && !run->observer->on_window)
         sampling_stop(run->sampling);
-    if (collect(run, run->paused ? 0 : observation->end_ns, error) < 0)
+    if (collect(run, run->paused ? 0 : observation->end_ns, error) < 0 ||
+        (run->sampling && name_after_window(sampling_symbolizer(run->sampling), observation, extras->pacer,
+                                            run->observer->on_window || run->plan->load_only, error) < 0))
         return -1;
-    return run->sampling ? sampling_name(run->sampling, UINT64_MAX, error) : 0;
+    text_cut(&line, 0);
+    if (budget_take_remark(extras->budget, &line))
+        observation_remark(observation, "%s", text_string(&line));
+    if (!run->plan->load_only)
+        take_own_cost(extras->pacer, extras->budget, run->target->host, extras->is_paused ? NULL : &run->at_start,
+                      observation);
+    return 0;
 }
 
 static int observe_into(struct run *run, sk_error *error)
 {
     struct observation *observation = run->observation;
     const struct plan_extras *extras = &run->plan->extras;
-    if (run->plan->take_samples && start_sampling(run, error) < 0)
+    run->looked_ns = now_ns();
+    if (budget_look(extras->budget, error) < 0 || (run->plan->take_samples && start_sampling(run, error) < 0))
         return -1;
     run->paused = extras->is_paused;
     if (run->paused)
@@ -256,6 +309,7 @@ static int observe_into(struct run *run, sk_error *error)
     for (bool first = true;; first = false) {
         const uint64_t own_start_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
         accounting_open_window(&run->accounting);
+        run->at_start = pacer_usage(extras->pacer, pacer_allowed(extras->pacer));
         run->recorded_ns = observation->start_ns;
         if (extras->release && !extras->release())
             return fail(error, SK_BAD_INPUT, "%s", "");
@@ -286,13 +340,16 @@ struct observation *observe(const sk_target *target, const struct plan *plan, st
                        .plan = plan,
                        .observation = observation,
                        .observer = observer,
+                       .endpoint = observer->endpoint,
                        .window_ns = ns_of(plan->options.seconds) };
-    if (!observation || roster_add_threads(target, plan, observation, error) < 0 ||
-        (unbroken && find_endpoint(&run, access_of(&plan->options), error) < 0))
+    if (!observation || roster_add_threads(target, plan, observation, error) < 0)
         return NULL;
-    scoped_cpus hwloc_bitmap_t allowed = own_affinity_get();
-    run.allowed_cpus = allowed;
-    keep_off_shards(&run);
+    keep_off_shards(extras->pacer, observation);
+    if (unbroken && find_endpoint(&run, access_of(&plan->options), error) < 0)
+        return NULL;
+    observer->endpoint = run.endpoint;
+    if (run.endpoint)
+        endpoint_want_load_only(run.endpoint, plan->load_only);
     run.accounting = (struct accounting){ .target = target,
                                           .observation = observation,
                                           .launched = { .catalog = extras->catalog, .rules = target->rules },
@@ -301,9 +358,6 @@ struct observation *observe(const sk_target *target, const struct plan *plan, st
     observer->rules = run.accounting.launched.rules;
     accounting_free(&run.accounting);
     sampling_free(run.sampling);
-    endpoint_free(run.endpoint);
-    if (allowed)
-        own_affinity_set(pthread_self(), allowed);
     return result < 0 ? NULL : take(observation);
 }
 
@@ -313,6 +367,8 @@ struct observation *observe_gauges(const sk_target *target, const struct access 
     struct run run = { .target = target, .observation = observation };
     if (!observation || find_endpoint(&run, *access, error) < 0)
         return NULL;
+    if (run.endpoint)
+        endpoint_want_load_only(run.endpoint, true);
     scrape(&run, &observation->after);
     endpoint_free(run.endpoint);
     return take(observation);

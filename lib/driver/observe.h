@@ -4,15 +4,16 @@
 #include "driver/plan.h"
 #include "format/recorder.h"
 #include "metrics/access.h"
-#include "observation/observation.h"
+#include "metrics/endpoint.h"
 
-/* Set the first three members, which may all be NULL. */
+/* Set the members above the gap that apply, and zero the rest. */
 struct observer {
-    struct recorder *recorder; /* gets each second as it passes, but not the end */
+    ARRAY(struct recorder *) recorders; /* get each second as it passes, but not the end */
     /* Gets each window as it ends, and returns true for another. */
     bool (*on_window)(void *context, struct observation *observation);
     void *context;
 
+    struct endpoint *endpoint;   /* once found; it serves later observations too, and is the caller's to free */
     const struct runtime *rules; /* that turned out to apply */
     sk_error recording_fault;    /* which ended the window early */
 };

@@ -2,7 +2,7 @@
 
 #include "diagnose/profile.h"
 #include "sample/events.h"
-#include "symbol/rename.h"
+#include "symbol/resymbolize.h"
 #include "symbol/space.h"
 
 #define LEAST_SECONDS 0.1

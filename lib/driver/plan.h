@@ -1,6 +1,8 @@
 /* What to observe, checked and with its defaults filled in. */
 #pragma once
 
+#include "host/budget.h"
+#include "host/pacer.h"
 #include "runtime/target.h"
 #include "symbol/debug_file.h"
 
@@ -13,13 +15,16 @@
 /* A window this long is ended by the user or by the target. */
 #define NO_END_SECONDS (366 * 86400.0)
 
-/* What the commands can ask for beyond the public options. A zeroed one asks for nothing. */
+/* What the commands can ask for beyond the public options. */
 struct plan_extras {
+    struct budget *budget; /* observing needs these two */
+    struct pacer *pacer;
     const char *event;
     uint64_t period;
-    bool with_lines, with_timeline;
+    bool with_lines, with_timeline, shows_kernel;
     struct debug_search debug;
-    const char *recording, *made_by; /* the path to record to as it goes, and for whom */
+    string_array recordings; /* the paths to record to as it goes */
+    const char *made_by;
     bool (*is_paused)(void);
     /* For a target that we launched and that waits: lets it run, or says why not itself. */
     bool (*release)(void);
@@ -31,6 +36,7 @@ struct plan {
     struct plan_extras extras;
     struct perf_event_attr event; /* if the extras name one */
     bool take_samples;
+    bool load_only;          /* nothing else is wanted of the application */
     bool rate_chosen;        /* by the user, so it is not ours to lower */
     hwloc_bitmap_t profiled; /* shards; NULL for a process without any */
     hwloc_bitmap_t surveyed; /* further shards to sample slowly, for their load alone; may be NULL */

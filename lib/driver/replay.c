@@ -7,7 +7,7 @@
 #include "import/perf_data.h"
 #include "import/recording.h"
 #include "import/roles.h"
-#include "symbol/rename.h"
+#include "symbol/resymbolize.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -48,9 +48,11 @@ static int read_perf_data(FILE *file, const char *name, const struct replay_opti
                       : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
     if (bytes == MAP_FAILED)
         return fail_errno(error, "cannot read %s", name);
-    const struct perf_data_options options = {
-        .range = *range, .pid = replay->pid, .debug = replay->debug, .with_lines = replay->with_lines
-    };
+    const struct perf_data_options options = { .range = *range,
+                                               .pid = replay->pid,
+                                               .debug = replay->debug,
+                                               .with_lines = replay->with_lines,
+                                               .budget = replay->budget };
     const int result = perf_data_read(bytes, (size_t)status.st_size, name, &options, observation, error);
     munmap(bytes, (size_t)status.st_size);
     return result == 0 && !observation->tallies.count
@@ -76,6 +78,19 @@ static int read_any(FILE *file, const char *name, const struct replay_options *r
     return folded_read(file, name, observation, error);
 }
 
+/* A run that borrows the shards' CPUs names nothing before its end. */
+static int name_pending(struct observation *observation, struct budget *budget, sk_error *error)
+{
+    scoped(host_close_scoped) struct host *host = host_open(NULL, NULL, NULL);
+    const bool same_boot =
+        host && observation->boot_id && observation->boot_id == host_boot_id(host, &observation->strings);
+    const int64_t left = symbolize_pending(&observation->stacks, same_boot ? host : NULL, budget, error);
+    if (left > 0)
+        observation_remark(observation, "the run was cut off before it named its addresses, and not all of its files "
+                                        "are here; read it on its own node, or give --debug-file or --debug-dir");
+    return left < 0 ? -1 : 0;
+}
+
 sk_report *report_read(const char *path, const struct replay_options *replay, const sk_profile_options *options,
                        sk_error *error)
 {
@@ -90,6 +105,7 @@ sk_report *report_read(const char *path, const struct replay_options *replay, co
     }
     struct recorded recorded = { 0 };
     observation->keeps_timeline = replay->with_timeline;
+    observation->stacks.room_bytes = replay->budget ? budget_room_for_input(replay->budget) + 1 : 0;
     const int kind =
         read_any(file ? file : stdin, file ? path : "standard input", replay, observation, &recorded, error);
     scoped(runtime_free_scoped) struct runtime *own_rules = recorded.runtime;
@@ -97,9 +113,14 @@ sk_report *report_read(const char *path, const struct replay_options *replay, co
     search.target_root_fd = -1;
     search.follows_split_dwarf = true;
     const bool renames = kind == 1 && (search.file || search.directory || search.use_debuginfod);
-    if (kind < 0 || (renames ? stacks_rename(&observation->stacks, &search, error)
+    if (kind < 0 || (renames ? resymbolize(&observation->stacks, &search, replay->budget, error)
                              : debug_file_check(&search, &observation->stacks, error)) < 0)
         return NULL;
+    if (kind == 1 && observation->incomplete && name_pending(observation, replay->budget, error) < 0)
+        return NULL;
+    scoped_text struct text sacrifices = { 0 };
+    if (budget_take_remark(replay->budget, &sacrifices))
+        observation_remark(observation, "%s", text_string(&sacrifices));
     const struct runtime *runtime = kind == 0 || (catalog->chosen && !observation_has_shards(observation))
                                         ? roles_from_names(observation, catalog)
                                     : catalog->chosen ? catalog->chosen

@@ -21,12 +21,13 @@ sk_report *report_build(struct observation *observation, const struct runtime *r
 void report_free(sk_report *report);
 DEFINE_SCOPED(sk_report, report_free)
 
-/* Observes a live target. Fails when nothing at all could be learnt of its shards. `extras` may be NULL. */
+/* Observes a live target. Fails when nothing at all could be learnt of its shards. */
 sk_report *report_profile(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
                           sk_error *error);
 
 /* The same without samples. */
-sk_report *report_load(const sk_target *target, const sk_profile_options *options, sk_error *error);
+sk_report *report_load(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
+                       sk_error *error);
 
 /* Window after window, with no break in the sampling, for as long as `show` returns true. */
 int report_repeatedly(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
@@ -39,6 +40,7 @@ struct replay_options {
     double from_seconds, to_seconds;
     bool with_lines, with_timeline;
     struct debug_search debug;
+    struct budget *budget; /* or NULL */
 };
 
 /* Reads a recording, a perf.data or folded stacks; "-" is standard input. */

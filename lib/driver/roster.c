@@ -7,7 +7,8 @@ int roster_add_threads(const sk_target *target, const struct plan *plan, struct 
 {
     observation->pid = target->pid;
     observation->unix_time = clock_read_ns(CLOCK_REALTIME) / NS_PER_SECOND;
-    observation->keeps_timeline = plan->extras.with_timeline;
+    observation->keeps_timeline = plan->extras.with_timeline || plan->extras.recordings.count;
+    observation->boot_id = host_boot_id(target->host, &observation->strings);
     observation->whole_tree = plan->extras.release;
     observation->event = plan->extras.event ? pool_string(&observation->strings, plan->extras.event) : NULL;
     observation->counts_only = observation->event;

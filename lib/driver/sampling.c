@@ -1,10 +1,11 @@
 #include "driver/sampling.h"
 
 #include "base/clock.h"
+#include "base/number.h"
 #include "sample/intake.h"
 #include "sample/sampler.h"
 
-/* Unless the user chose the rate, all shards together get no more samples a second than this. */
+/* Unless the user chose the rate, all shards and watched CPUs together get no more samples a second than this. */
 #define SAMPLE_BUDGET_HZ 16000
 #define LEAST_FREQUENCY_HZ 19
 #define PROBE_BUDGET_HZ 2000
@@ -12,6 +13,15 @@
 /* Rings for other events than time are sized for this rate. */
 #define EVENT_RING_HZ 4000
 #define LOCKED_BUDGET_BYTES ((size_t)64 << 20)
+
+/* Of the memory budget: for unwinding and the first stacks; and what rings leave for names before they take more
+ * than their least. */
+#define SAMPLING_BYTES (3 * MIB / 2)
+#define NAMES_BYTES (8 * MIB)
+/* Where memory makes rings small, the rate is lowered until they hold this much of a second. */
+#define LEAST_RING_SECONDS 0.03
+/* Well within what the reader of recordings takes. */
+#define MOST_STACK_BYTES (96 * MIB)
 
 /* Of a process without shards: this many threads are followed from the start, and further ones once they run. */
 #define FOLLOWED_AT_ONCE 16
@@ -25,7 +35,7 @@ struct sampling {
     struct intake intake;
     struct batch batch;
     size_t ring_budget_bytes;
-    uint32_t survey_hz; /* for the shards that are sampled for their load alone */
+    uint32_t survey_hz; /* for the shards that are sampled for their load alone, and for CPUs without stacks */
     bool cpus_denied;
     hwloc_bitmap_t stack_cpus; /* watched with stacks */
 };
@@ -45,6 +55,16 @@ static struct ring_request request_for(const struct sampling *sampling, const st
                                   .budget_bytes = sampling->ring_budget_bytes };
 }
 
+static int add_ring(struct sampling *sampling, const struct ring_request *request, sk_error *error)
+{
+    struct budget *budget = sampling->plan->extras.budget;
+    if (budget_room(budget) < ring_size_for(request))
+        return fail(error, SK_NO_MEMORY, "there is no memory for more rings; %s", budget_remedy(budget));
+    const int result = sampler_add(sampling->sampler, request, error);
+    budget->ring_bytes = sampler_ring_bytes(sampling->sampler);
+    return result;
+}
+
 /* Without a `thread`, only to see who runs there. */
 static bool watch_cpu(struct sampling *sampling, int cpu, const struct observed_thread *thread)
 {
@@ -55,7 +75,7 @@ static bool watch_cpu(struct sampling *sampling, int cpu, const struct observed_
     struct ring_request request = request_for(sampling, thread);
     request.cpu = cpu;
     sk_error error;
-    if (sampling->cpus_denied || sampler_add(sampling->sampler, &request, &error) < 0) {
+    if (sampling->cpus_denied || add_ring(sampling, &request, &error) < 0) {
         sampling->cpus_denied = sampling->cpus_denied || error.status == SK_DENIED;
         return false;
     }
@@ -68,12 +88,12 @@ static bool watch_cpu(struct sampling *sampling, int cpu, const struct observed_
 /* In user mode alone, if that is all we may have. */
 static int add_event(struct sampling *sampling, struct ring_request request, sk_error *error)
 {
-    if (sampler_add(sampling->sampler, &request, error) == 0)
+    if (add_ring(sampling, &request, error) == 0)
         return 0;
     if (error->status != SK_DENIED || request.user_only)
         return -1;
     request.user_only = true;
-    if (sampler_add(sampling->sampler, &request, error) < 0)
+    if (add_ring(sampling, &request, error) < 0)
         return -1;
     sampling->observation->kernel_hidden = true;
     return 0;
@@ -93,7 +113,6 @@ static int follow_tree(struct sampling *sampling, sk_error *error)
     hwloc_const_bitmap_t online = sampling->target->host->online;
     if (!online)
         return fail(error, SK_SYSTEM, "the online CPUs are unknown; mount /sys");
-    sampling->ring_budget_bytes = LOCKED_BUDGET_BYTES / (size_t)hwloc_bitmap_weight(online);
     sampling->intake.adopts_threads = true;
     cpus_each (cpu, online) {
         struct ring_request request = request_for(sampling, &sampling->observation->threads.items[0]);
@@ -126,28 +145,84 @@ static uint32_t rate_within(uint32_t budget_hz, uint32_t count, uint32_t wanted_
     return budget_hz / count > LEAST_FREQUENCY_HZ ? (budget_hz / count - 1) | 1 : LEAST_FREQUENCY_HZ;
 }
 
-static void set_budget(struct sampling *sampling, const struct plan *plan)
+/* The CPUs that are watched only to see who runs there. */
+static uint32_t count_watched_cpus(const struct sampling *sampling)
+{
+    scoped_cpus hwloc_bitmap_t cpus =
+        sampling->plan->cpus ? hwloc_bitmap_dup(sampling->plan->cpus) : hwloc_bitmap_alloc();
+    if (!cpus || sampling->observation->whole_tree)
+        return 0;
+    array_each (thread, &sampling->observation->threads)
+        if (thread->profiled && (thread->role != ROLE_SHARD || cpus_only(thread->cpus) < 0))
+            hwloc_bitmap_or(cpus, cpus, thread->cpus);
+    return (uint32_t)hwloc_bitmap_weight(cpus);
+}
+
+static void choose_rates(struct sampling *sampling)
 {
     struct observation *observation = sampling->observation;
-    uint32_t count = 0;
+    uint32_t slow = count_watched_cpus(sampling);
     uint32_t profiled = 0;
     array_each (thread, &observation->threads) {
-        count += thread->sampled;
+        slow += thread->sampled && !thread->profiled;
         profiled += thread->profiled && thread->role == ROLE_SHARD;
     }
-    /* A ring is a power of two and a page, and each CPU may have a small one besides. */
-    sampling->ring_budget_bytes = LOCKED_BUDGET_BYTES * 7 / 8 / (count ? count : 1);
-    observation->stack_bytes = plan->options.stack_bytes;
-    observation->frequency_hz = observation->event ? 0 : plan->options.frequency_hz;
-    sampling->survey_hz = rate_within(SAMPLE_BUDGET_HZ / 2, count, SURVEY_FREQUENCY_HZ);
-    if (plan->rate_chosen ||
-        rate_within(SAMPLE_BUDGET_HZ, profiled, observation->frequency_hz) == observation->frequency_hz)
+    observation->frequency_hz = observation->event ? 0 : sampling->plan->options.frequency_hz;
+    sampling->survey_hz = rate_within(SAMPLE_BUDGET_HZ / 2, slow, SURVEY_FREQUENCY_HZ);
+    const uint32_t rate_hz = rate_within((uint32_t)less_or_zero(SAMPLE_BUDGET_HZ, (uint64_t)slow * sampling->survey_hz),
+                                         profiled, observation->frequency_hz);
+    if (sampling->plan->rate_chosen || rate_hz >= observation->frequency_hz)
         return;
-    observation->frequency_hz = rate_within(SAMPLE_BUDGET_HZ, profiled, observation->frequency_hz);
+    observation->frequency_hz = rate_hz;
     observation_remark(observation,
                        "the rate is lowered to %u Hz, so that %u shards stay within %d samples a second and %zu MiB of "
                        "rings; choose shards with -s, or the rate with -F",
-                       observation->frequency_hz, profiled, SAMPLE_BUDGET_HZ, LOCKED_BUDGET_BYTES >> 20);
+                       rate_hz, profiled, SAMPLE_BUDGET_HZ, LOCKED_BUDGET_BYTES >> 20);
+}
+
+/* How many rings with stacks there will be at the start. */
+static uint64_t count_rings(const struct sampling *sampling)
+{
+    uint64_t count = 0;
+    array_each (thread, &sampling->observation->threads)
+        count += thread->sampled && (thread->role == ROLE_SHARD || count < FOLLOWED_AT_ONCE);
+    hwloc_const_bitmap_t online = sampling->target->host->online;
+    return most_of(1, sampling->observation->whole_tree && online ? (uint64_t)hwloc_bitmap_weight(online) : count);
+}
+
+static int fit_memory(struct sampling *sampling, struct decoder *decoder, sk_error *error)
+{
+    struct observation *observation = sampling->observation;
+    struct budget *budget = sampling->plan->extras.budget;
+    const uint64_t room = budget_room(budget);
+    const uint64_t rings = count_rings(sampling);
+    uint64_t sampled = 0;
+    array_each (thread, &observation->threads)
+        sampled += thread->sampled;
+    /* A ring is a power of two and a page, and each CPU may have a small one besides. */
+    sampling->ring_budget_bytes = LOCKED_BUDGET_BYTES * 7 / 8 / most_of(rings, sampled);
+    struct ring_request request = request_for(sampling, &(struct observed_thread){ .profiled = true });
+    const uint64_t wanted = ring_size_for(&request);
+    request.budget_bytes =
+        least_of(request.budget_bytes, less_or_zero(room, SAMPLING_BYTES + NAMES_BYTES) * 3 / 4 / rings);
+    const uint64_t size = ring_size_for(&request);
+    if (room < SAMPLING_BYTES + rings * size) {
+        scoped_text struct text cause = { 0 };
+        budget_add_cause(budget, &cause);
+        return fail(error, SK_NO_MEMORY, "%s, which is too little for samples; %s", text_string(&cause),
+                    budget_remedy(budget));
+    }
+    if (size < wanted) {
+        const uint32_t rate_hz = (uint32_t)(ring_capacity(size, observation->stack_bytes) / LEAST_RING_SECONDS);
+        sampling->ring_budget_bytes = size;
+        observation->frequency_hz = (uint32_t)least_of(observation->frequency_hz, (rate_hz - 3) | 1);
+        budget_sacrifice(budget, SACRIFICE_RATE);
+    }
+    const uint64_t left = room - rings * size;
+    sampling->intake.stack_limit.bytes = least_of(left / 5, MOST_STACK_BYTES);
+    /* Two batches, in arrays that double. */
+    decoder->frame_limit = left / 16 / sizeof(struct code_address);
+    return 0;
 }
 
 static int open_events(struct sampling *sampling, const struct plan *plan, sk_error *error)
@@ -226,15 +301,24 @@ struct sampling *sampling_start(const sk_target *target, const struct plan *plan
     sampling->target = target;
     sampling->plan = plan;
     sampling->observation = observation;
-    intake_begin(&sampling->intake, target->host, &plan->extras.debug, observation);
-    sampling->intake.namer.with_lines = plan->extras.with_lines;
+    const struct plan_extras *extras = &plan->extras;
+    const struct symbolizer_options naming = { .host = target->host,
+                                               .search = extras->debug,
+                                               .with_lines = extras->with_lines,
+                                               .shows_kernel = extras->shows_kernel,
+                                               .budget = extras->budget };
+    intake_begin(&sampling->intake, target->host, &naming, observation);
+    sampling->intake.stack_limit.rules = target->rules;
     sampling->intake.lends_to_children = target->runtime && target->runtime->children_work;
-    const enum reach reach = observation->whole_tree              ? REACH_ALL
-                             : sampling->intake.lends_to_children ? REACH_DESCENDANTS
-                                                                  : REACH_KNOWN;
-    set_budget(sampling, plan);
+    struct decoder decoder = { .host = target->host,
+                               .reach = observation->whole_tree              ? REACH_ALL
+                                        : sampling->intake.lends_to_children ? REACH_DESCENDANTS
+                                                                             : REACH_KNOWN };
+    observation->stack_bytes = plan->options.stack_bytes;
+    choose_rates(sampling);
     sampling->stack_cpus = allocated(hwloc_bitmap_alloc(), error);
-    sampling->sampler = sampling->stack_cpus ? sampler_new(target->host, target->pid, reach, error) : NULL;
+    if (sampling->stack_cpus && fit_memory(sampling, &decoder, error) == 0)
+        sampling->sampler = sampler_new(&decoder, target->pid, extras->pacer, error);
     if (sampling->sampler && start_probes(sampling, error) == 0 &&
         (observation->whole_tree ? follow_tree(sampling, error) : open_events(sampling, plan, error)) == 0)
         return sampling;
@@ -248,6 +332,7 @@ void sampling_free(struct sampling *sampling)
         return;
     intake_free(&sampling->intake);
     sampler_free(sampling->sampler);
+    sampling->plan->extras.budget->ring_bytes = 0;
     batch_free(&sampling->batch);
     hwloc_bitmap_free(sampling->stack_cpus);
     free(sampling);
@@ -280,20 +365,20 @@ void sampling_adapt(struct sampling *sampling)
     }
 }
 
-void sampling_keep_to(struct sampling *sampling, hwloc_const_bitmap_t cpus)
-{
-    sampler_keep_to(sampling->sampler, cpus);
-}
-
 int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error)
 {
     sampler_collect(sampling->sampler, &sampling->batch);
     return intake_add(&sampling->intake, &sampling->batch, end_ns) ? 0 : fail_memory(error);
 }
 
-int sampling_name(struct sampling *sampling, uint64_t deadline_ns, sk_error *error)
+struct symbolizer *sampling_symbolizer(struct sampling *sampling)
 {
-    return namer_name_new(&sampling->intake.namer, deadline_ns, error);
+    return &sampling->intake.symbolizer;
+}
+
+void sampling_set_rules(struct sampling *sampling, const struct runtime *rules)
+{
+    sampling->intake.stack_limit.rules = rules;
 }
 
 void sampling_pause(struct sampling *sampling, bool paused)
@@ -305,4 +390,5 @@ void sampling_pause(struct sampling *sampling, bool paused)
 void sampling_stop(struct sampling *sampling)
 {
     sampler_stop(sampling->sampler);
+    sampling->plan->extras.budget->ring_bytes = 0;
 }

@@ -96,11 +96,11 @@ static bool add_stalls(struct observation *observation, struct stall_log *log, s
     return true;
 }
 
-int stalls_save(struct stall_log *log, struct trace_decoder *decoder, const char *path, sk_error *error)
+sk_report *stalls_report(struct stall_log *log, struct trace_decoder *decoder, sk_error *error)
 {
     scoped(observation_free_scoped) struct observation *observation = observation_new(error);
     if (!observation || !add_stalls(observation, log, decoder))
-        return fail_memory(error);
+        return allocated(NULL, error);
     observation->name = "reactor stalls";
     observation->event = "stalled time, one for each millisecond";
     observation->counts_only = true;
@@ -108,7 +108,5 @@ int stalls_save(struct stall_log *log, struct trace_decoder *decoder, const char
                        (unsigned long long)log->total_ms);
     observation->stacks = log->stacks;
     log->stacks = (struct stacks){ 0 };
-    scoped(report_free_scoped) sk_report *report =
-        report_build(take(observation), NULL, &(sk_profile_options){ 0 }, error);
-    return report ? report_save(report, path, ALL_STATES, error) : -1;
+    return report_build(take(observation), NULL, &(sk_profile_options){ 0 }, error);
 }

@@ -6,6 +6,6 @@
 /* Reads to the end, or until `should_stop`; plain or gzipped. While input is slow to come, it settles stalls. */
 int stalls_read(struct stall_log *log, int fd, const char *name, bool (*should_stop)(void), sk_error *error);
 
-/* Writes the stalls as report_save does, with a row for each shard and a sample for each millisecond.
+/* The stalls as a report to save, with a row for each shard and a sample for each millisecond.
  * This uses up the log's stacks. */
-int stalls_save(struct stall_log *log, struct trace_decoder *decoder, const char *path, sk_error *error);
+sk_report *stalls_report(struct stall_log *log, struct trace_decoder *decoder, sk_error *error);

@@ -8,6 +8,11 @@
 
 #define LONGEST_INTERVAL_SECONDS 2.0
 
+/* Scrapes may take this much of the time, within the longest pause. */
+#define SCRAPING_PERCENT 2.0
+#define SLOWEST_INTERVAL_SECONDS 30.0
+#define RECENT_SCRAPES 4
+
 /* Higher than a profile's, since without looks at the sleeps it is only inferred. */
 #define BLOCKED_PERCENT 10.0
 /* Workers are replaced, and a reactor that is starting may not have had all its shards. */
@@ -27,6 +32,8 @@ struct watcher {
     struct vigil vigil;
     struct streak *streaks; /* by thread */
     uint64_t hung_since_ns;
+    uint64_t scrape_ns[RECENT_SCRAPES];
+    size_t scrapes;
 };
 
 static struct patience patience_from_now(void)
@@ -93,23 +100,41 @@ static bool has_changed(const struct watcher *watcher)
     return !now || !target_has_same_rows(now, watcher->vigil.target);
 }
 
+/* By the quickest of the last few scrapes, since one that met a stall says nothing of their cost. */
+static uint64_t next_interval_ns(struct watcher *watcher)
+{
+    const struct readings *latest = &watcher->vigil.observation->after;
+    const double usual = clamp(watcher->options->for_seconds / 3, 0.5, LONGEST_INTERVAL_SECONDS);
+    watcher->scrape_ns[watcher->scrapes++ % RECENT_SCRAPES] = latest->outcome == SCRAPE_READ ? latest->lasted_ns : 0;
+    uint64_t quickest_ns = UINT64_MAX;
+    for (size_t i = 0; i < RECENT_SCRAPES; i++)
+        quickest_ns = least_of(quickest_ns, watcher->scrape_ns[i]);
+    const double seconds = clamp(seconds_of(quickest_ns) * 100 / SCRAPING_PERCENT, usual, SLOWEST_INTERVAL_SECONDS);
+    if (seconds > 2 * usual)
+        watcher->options->remark("the metrics are slow to collect, so they are read less often, and trouble is noticed "
+                                 "later; --metrics none watches the kernel's counters alone");
+    return ns_of(seconds);
+}
+
 static int run(struct watcher *watcher, struct text *reason, sk_error *error)
 {
     const struct watch_options *options = watcher->options;
     struct vigil *vigil = &watcher->vigil;
-    const uint64_t interval_ns = ns_of(clamp(options->for_seconds / 3, 0.5, LONGEST_INTERVAL_SECONDS));
     for (uint64_t counted_ns = now_ns();;) {
         sk_error cause = vigil->metrics_trouble;
         if (cause.status != SK_OK && cause.status != SK_TIMED_OUT && target_is_running(vigil->target))
             options->remark(cause.message);
-        if (!watcher->hung_since_ns && !options->should_stop())
-            sleep_until(vigil->observation->end_ns + interval_ns);
+        const uint64_t due_ns = vigil->observation->end_ns + next_interval_ns(watcher);
+        while (!watcher->hung_since_ns && !options->should_stop() && now_ns() < due_ns)
+            sleep_until(due_ns);
         if (options->should_stop())
             return WATCH_STOPPED;
         const bool recounts = now_ns() - counted_ns >= RECOUNT_INTERVAL_NS;
         const struct patience patience = patience_from_now();
         if ((recounts && has_changed(watcher)) || vigil_advance(vigil, &patience, NULL) < 0)
             return WATCH_TARGET_CHANGED;
+        if (recounts && budget_look(options->budget, NULL) < 0)
+            options->remark("memory is too short for a recording; free some, or run it from outside that cgroup");
         counted_ns = recounts ? now_ns() : counted_ns;
         if (vigil_export(vigil, &cause) < 0)
             options->remark(cause.message);

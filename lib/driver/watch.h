@@ -1,12 +1,14 @@
 /* Waits, on counters alone, for a shard to be in trouble for a while. */
 #pragma once
 
+#include "host/budget.h"
 #include "metrics/access.h"
 #include "runtime/find.h"
 
 struct watch_options {
     const char *shards, *textfile; /* or NULL */
     struct access access;
+    struct budget *budget;
     double threshold;
     double for_seconds;
     uint64_t quiet_until_ns; /* nothing triggers earlier */

@@ -95,6 +95,16 @@ static json_t *unnamed_json(const struct ledger *ledger)
     return modules;
 }
 
+static json_t *own_cost_json(const struct own_cost *cost)
+{
+    json_t *object = json_object();
+    json_object_set_new(object, "cpu_seconds",
+                        isnan(cost->cpu_seconds) ? json_null() : json_real(round(cost->cpu_seconds * 1e4) / 1e4));
+    json_object_set_new(object, "peak_rss_bytes", json_from((int64_t)cost->peak_rss_bytes, 1));
+    json_object_set_new(object, "largest_shard_percent", json_figure(cost->largest_shard_percent));
+    return object;
+}
+
 json_t *profile_json(const struct ledger *ledger, const struct findings *findings, unsigned states)
 {
     const struct observation *observation = ledger->observation;
@@ -106,9 +116,9 @@ json_t *profile_json(const struct ledger *ledger, const struct findings *finding
         if (shard->thread->profiled && shard->thread->shard >= 0)
             json_array_append_new(profiled, json_integer(shard->thread->shard));
     }
-    return json_pack("{si so so so so so so so so ss ss so so so s{so so so} so sI so so sb so}", "schema", JSON_SCHEMA,
-                     "pid", json_from(observation->pid, 1), "ns_pid", json_from(observation->ns_pid, 1), "name",
-                     json_text(*observation->name ? observation->name : NULL), "runtime",
+    return json_pack("{si so so so so so so so so ss ss so so so s{so so so} so sI so so sb so so}", "schema",
+                     JSON_SCHEMA, "pid", json_from(observation->pid, 1), "ns_pid", json_from(observation->ns_pid, 1),
+                     "name", json_text(*observation->name ? observation->name : NULL), "runtime",
                      json_text(ledger->runtime ? ledger->runtime->name : NULL), "seconds",
                      json_figure(observation->end_ns > observation->start_ns
                                      ? seconds_of(observation->end_ns - observation->start_ns)
@@ -120,5 +130,6 @@ json_t *profile_json(const struct ledger *ledger, const struct findings *finding
                      json_figure(ledger->truncated), "unnamed", json_figure(ledger->unnamed), "remarks",
                      json_strings(&observation->remarks), "samples", (json_int_t)ledger->samples, "event",
                      json_text(observation->event), "period", json_from((int64_t)observation->period, 1), "incomplete",
-                     observation->incomplete, "unnamed_modules", unnamed_json(ledger));
+                     observation->incomplete, "unnamed_modules", unnamed_json(ledger), "own_cost",
+                     own_cost_json(&observation->own_cost));
 }

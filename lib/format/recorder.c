@@ -7,15 +7,17 @@
 
 #include <inttypes.h>
 
-/* A part is one line, and a reader must hold it whole. */
-#define PART_SAMPLES 50000
-#define PART_TABLE_BYTES ((size_t)2 << 20)
+/* A part is one line, which the writer and the reader hold whole, at some fifty bytes a value. */
+#define PART_SAMPLES 2000
+#define PART_TABLE_BYTES ((size_t)32 << 10)
 
 struct recorder {
     struct output_file file;
     struct gzip gzip;
     struct pool strings;
-    size_t strings_written, modules_written, locations_written, stacks_written, remarks_written;
+    size_t strings_written, modules_written, stacks_written, remarks_written;
+    size_t samples_written;
+    index_array first_frames; /* of each location as it was last written, plus one; 0 without any */
     const char *runtime_written;
     struct map hash_by_entry; /* of what was last written for each entry of each list */
 };
@@ -88,6 +90,7 @@ void recorder_close(struct recorder *recorder)
     gzip_free(&recorder->gzip);
     output_file_close(&recorder->file);
     pool_free(&recorder->strings);
+    array_free(&recorder->first_frames);
     map_free(&recorder->hash_by_entry);
     free(recorder);
 }
@@ -110,6 +113,24 @@ static void add_list(json_t *part, const char *key, json_t *list)
     json_decref(list);
 }
 
+static json_t *location_json(struct recorder *recorder, const struct stacks *stacks, const struct location *location)
+{
+    json_t *item = json_pack("[i o i]", (int)location->module, json_sprintf("%" PRIx64, location->offset),
+                             location->frame_count ? location->unnamed : LOCATION_PENDING);
+    scoped_text struct text address = { 0 };
+    if (!location->frame_count)
+        text_add(&address, "%s+0x%" PRIx64, base_name(stacks->modules.items[location->module].path), location->offset);
+    for (uint32_t i = 0; i == 0 || i < location->frame_count; i++) {
+        const struct source_frame frame = location->frame_count
+                                              ? stacks->frames.items[location->first_frame + i]
+                                              : (struct source_frame){ .function = text_string(&address), .file = "" };
+        append_string_index(recorder, item, frame.function);
+        append_string_index(recorder, item, frame.file);
+        append_number(item, frame.line);
+    }
+    return item;
+}
+
 /* Returns whether that was all of them. Each value takes at least two bytes. */
 static bool add_new_stacks(struct recorder *recorder, const struct stacks *stacks, json_t *part)
 {
@@ -119,22 +140,23 @@ static bool add_new_stacks(struct recorder *recorder, const struct stacks *stack
     for (; recorder->modules_written < stacks->modules.count; recorder->modules_written++)
         json_array_append_new(list, fields_json(module_fields, &stacks->modules.items[recorder->modules_written]));
     add_list(part, "modules", list);
-    for (list = json_array();
-         recorder->locations_written < stacks->locations.count && recorder->strings.bytes + bytes < limit;
-         recorder->locations_written++) {
-        const struct location *location = &stacks->locations.items[recorder->locations_written];
-        json_t *item =
-            json_pack("[i o i]", (int)location->module, json_sprintf("%" PRIx64, location->offset), location->unnamed);
-        for (uint32_t i = 0; i < location->frame_count; i++) {
-            const struct source_frame *frame = &stacks->frames.items[location->first_frame + i];
-            append_string_index(recorder, item, frame->function);
-            append_string_index(recorder, item, frame->file);
-            append_number(item, frame->line);
+    json_t *renamed = json_array();
+    size_t next = 0;
+    for (list = json_array(); next < stacks->locations.count && recorder->strings.bytes + bytes < limit; next++) {
+        const struct location *location = &stacks->locations.items[next];
+        const uint32_t version = location->frame_count ? location->first_frame + 1 : 0;
+        const bool is_new = next == recorder->first_frames.count;
+        if (is_new ? !array_add(&recorder->first_frames, version) : recorder->first_frames.items[next] == version) {
+            recorder->strings.exhausted |= is_new;
+            continue;
         }
+        json_t *item = location_json(recorder, stacks, location);
+        recorder->first_frames.items[next] = version;
         bytes += 2 * json_array_size(item);
-        json_array_append_new(list, item);
+        json_array_append_new(is_new ? list : renamed, item);
     }
     add_list(part, "locations", list);
+    add_list(part, "names", renamed);
     for (list = json_array();
          recorder->stacks_written < stacks_count(stacks) && recorder->strings.bytes + bytes < limit;
          recorder->stacks_written++) {
@@ -146,7 +168,7 @@ static bool add_new_stacks(struct recorder *recorder, const struct stacks *stack
         json_array_append_new(list, item);
     }
     add_list(part, "stacks", list);
-    return recorder->locations_written == stacks->locations.count && recorder->stacks_written == stacks_count(stacks);
+    return next == stacks->locations.count && recorder->stacks_written == stacks_count(stacks);
 }
 
 static void add_changed(struct recorder *recorder, json_t *part, const char *key, const struct field *fields,
@@ -232,10 +254,11 @@ static void add_new_strings(struct recorder *recorder, const struct observation 
     add_list(part, "remarks", list);
 }
 
-int recorder_write(struct recorder *recorder, struct observation *observation, const struct runtime *runtime, bool last,
-                   sk_error *error)
+int recorder_write(struct recorder *recorder, const struct observation *observation, const struct runtime *runtime,
+                   bool last, sk_error *error)
 {
-    size_t done = 0;
+    size_t done = recorder->samples_written;
+    bool has_entries = false;
     for (bool more = true; more;) {
         json_t *part = json_pack("{so}", "window", fields_json(window_fields, observation));
         if (runtime && (!recorder->runtime_written || !equal(recorder->runtime_written, runtime->name))) {
@@ -246,7 +269,9 @@ int recorder_write(struct recorder *recorder, struct observation *observation, c
         if (add_new_stacks(recorder, &observation->stacks, part)) {
             const size_t count =
                 observation->timeline.count - done < PART_SAMPLES ? observation->timeline.count - done : PART_SAMPLES;
-            add_entries(recorder, observation, part);
+            if (!has_entries)
+                add_entries(recorder, observation, part);
+            has_entries = true;
             if (count)
                 json_object_set_new(part, "samples", samples_json(recorder, observation->timeline.items + done, count));
             done += count;
@@ -258,6 +283,11 @@ int recorder_write(struct recorder *recorder, struct observation *observation, c
         if (!write_line(recorder, part, last && !more ? Z_FINISH : Z_SYNC_FLUSH) || recorder->strings.exhausted)
             return fail_memory(error);
     }
-    observation->timeline.count = 0;
+    recorder->samples_written = done;
     return last ? output_file_commit(&recorder->file, error) : output_file_publish(&recorder->file, error);
+}
+
+void recorder_rewind(struct recorder *recorder)
+{
+    recorder->samples_written = 0;
 }

@@ -28,7 +28,8 @@ static bool place(const struct host *host, const char *mount, const char *path, 
 
 bool cgroup_find(const struct host *host, int32_t pid, const char *controller, struct cgroup *cgroup)
 {
-    scoped_free char *text = host_read(host, NULL, "proc/%d/cgroup", pid);
+    scoped_free char *text =
+        pid == OWN_PROCESS ? host_read(host, NULL, "proc/self/cgroup") : host_read(host, NULL, "proc/%d/cgroup", pid);
     const char *unified_path = NULL;
     for (char *rest = text; rest;) {
         char *path = strsep(&rest, "\n");

@@ -19,6 +19,9 @@ struct quota {
 
 typedef ARRAY(struct quota) quota_array;
 
+/* In place of a process's id. */
+#define OWN_PROCESS 0
+
 /* False when the process is in no hierarchy with that controller that we can see. */
 bool cgroup_find(const struct host *host, int32_t pid, const char *controller, struct cgroup *cgroup);
 

@@ -200,6 +200,13 @@ int host_list(const struct host *host, id_array *ids, const char *format, ...)
     return 0;
 }
 
+const char *host_boot_id(const struct host *host, struct pool *strings)
+{
+    char id[64];
+    return host_read_into(host, id, sizeof id, "proc/sys/kernel/random/boot_id") > 0 ? pool_string(strings, trim(id))
+                                                                                     : NULL;
+}
+
 const char *field_find(const char *text, const char *key)
 {
     for (const char *found = text; (found = strstr(found, key)); found++) {

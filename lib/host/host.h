@@ -42,6 +42,9 @@ PRINTF_LIKE(4) bool host_read_link(const struct host *host, char *buffer, size_t
 /* Replaces `ids` with a directory's numeric entries, in order. Returns -1 with errno set. */
 PRINTF_LIKE(3) int host_list(const struct host *host, id_array *ids, const char *format, ...);
 
+/* What tells this boot from any other, as a string of `strings`; or NULL. */
+const char *host_boot_id(const struct host *host, struct pool *strings);
+
 /* In text made of "KEY VALUE" lines: what follows `key` and its blanks, or NULL. */
 const char *field_find(const char *text, const char *key);
 bool field_number(const char *text, const char *key, uint64_t *value);

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 static const char *const names[] = {
@@ -79,10 +80,58 @@ static void read_channel(const struct host *host, int32_t pid, int32_t tid, stru
         wait->state = WAIT_RUNNABLE;
 }
 
+/* Most descriptors are left for rings and libraries, which cannot do without. */
+static int hold_file(const struct task_files *files, const char *name)
+{
+    struct rlimit limit;
+    const int fd = host_open_file(files->host, "proc/%d/task/%d/%s", files->pid, files->tid, name);
+    if (fd < 0 || (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 4))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+void task_files_open(struct task_files *files, const struct host *host, int32_t pid, int32_t tid)
+{
+    *files = (struct task_files){ .host = host, .pid = pid, .tid = tid };
+    files->syscall_fd = hold_file(files, "syscall");
+    files->schedstat_fd = hold_file(files, "schedstat");
+}
+
+void task_files_close(struct task_files *files)
+{
+    release_fd(&files->syscall_fd);
+    release_fd(&files->schedstat_fd);
+}
+
+static bool read_file(const struct task_files *files, int fd, const char *name, char *text, size_t size)
+{
+    if (fd < 0)
+        return host_read_into(files->host, text, size, "proc/%d/task/%d/%s", files->pid, files->tid, name) > 0;
+    const ssize_t length = pread(fd, text, size - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+bool task_files_read_schedstat(const struct task_files *files, struct task_schedstat *schedstat)
+{
+    char text[128];
+    return read_file(files, files->schedstat_fd, "schedstat", text, sizeof text) &&
+           task_parse_schedstat(text, schedstat);
+}
+
 void task_read_wait(const struct host *host, int32_t pid, int32_t tid, struct task_wait *wait)
 {
+    task_files_read_wait(&(struct task_files){ host, pid, tid, -1, -1 }, wait);
+}
+
+void task_files_read_wait(const struct task_files *files, struct task_wait *wait)
+{
+    const struct host *host = files->host;
+    const int32_t pid = files->pid;
+    const int32_t tid = files->tid;
     char text[256];
-    if (host_read_into(host, text, sizeof text, "proc/%d/task/%d/syscall", pid, tid) <= 0) {
+    if (!read_file(files, files->syscall_fd, "syscall", text, sizeof text)) {
         read_channel(host, pid, tid, wait);
         return;
     }

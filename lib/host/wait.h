@@ -23,6 +23,18 @@ struct task_wait {
 void task_parse_wait(const char *text, struct task_wait *wait);
 void task_read_wait(const struct host *host, int32_t pid, int32_t tid, struct task_wait *wait);
 
+/* A thread that is looked at often. Opening a file in /proc costs several times as much as reading it. */
+struct task_files {
+    const struct host *host;
+    int32_t pid, tid;
+    int syscall_fd, schedstat_fd; /* or -1: then the file is opened for each read */
+};
+
+void task_files_open(struct task_files *files, const struct host *host, int32_t pid, int32_t tid);
+void task_files_close(struct task_files *files);
+void task_files_read_wait(const struct task_files *files, struct task_wait *wait);
+bool task_files_read_schedstat(const struct task_files *files, struct task_schedstat *schedstat);
+
 bool syscall_is_known(const char *name);
 
 /* Whether the call's first argument is a file descriptor. */

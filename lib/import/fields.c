@@ -31,6 +31,13 @@ static const struct field scrape_fields[] = {
     { 0 },
 };
 
+static const struct field cost_fields[] = {
+    FIELD(own_cost, cpu_seconds, FIELD_DOUBLE),
+    FIELD(own_cost, peak_rss_bytes, FIELD_UINT64),
+    FIELD(own_cost, largest_shard_percent, FIELD_DOUBLE),
+    { 0 },
+};
+
 const struct field window_fields[] = {
     FIELD(observation, pid, FIELD_INT32),
     FIELD(observation, ns_pid, FIELD_INT32),
@@ -48,6 +55,8 @@ const struct field window_fields[] = {
     FIELD(observation, kernel_hidden, FIELD_BOOL),
     FIELD(observation, lost_samples, FIELD_UINT64),
     FIELD(observation, own_cpu_ns, FIELD_UINT64),
+    WITH(observation, own_cost, FIELD_STRUCT, cost_fields),
+    FIELD(observation, boot_id, FIELD_STRING),
     FIELD(observation, endpoint, FIELD_STRING),
     FIELD(observation, watched_cpus, FIELD_CPUS),
     FIELD(observation, swapped_bytes, FIELD_UINT64),

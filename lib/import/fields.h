@@ -8,6 +8,9 @@
 #define RECORDING_FORMAT "shardprof"
 #define RECORDING_VERSION 1
 
+/* In place of a location's "unnamed": no name has been looked for yet. */
+#define LOCATION_PENDING 2
+
 enum field_kind {
     FIELD_BOOL,
     FIELD_INT32,

@@ -1,18 +1,23 @@
 #include "import/perf_data.h"
 
 #include "base/clock.h"
+#include "base/number.h"
 #include "sample/events.h"
 #include "sample/intake.h"
 
+#include <sys/mman.h>
 #include <sys/utsname.h>
 
-#define BATCH_SAMPLES 4096
+#define BATCH_SAMPLES 512
+#define CHECK_BYTES (2 * MIB)
 
 /* Records of perf's own, after the kernel's. */
 #define RECORD_FIRST_OF_PERF 64
 #define RECORD_AUXTRACE 71
 #define RECORD_COMPRESSED 81
 #define RECORD_COMPRESSED2 83
+
+#define NO_ROOM "does not fit our memory; give a larger --memory, or read it where more is free"
 
 enum feature {
     FEATURE_BUILD_ID = 2,
@@ -40,6 +45,8 @@ struct indexed_record {
 struct importer {
     const uint8_t *bytes;
     size_t size;
+    struct budget *budget;
+    uint64_t unchecked_bytes;
     struct header header;
     struct perf_event_attr event;
     struct record_source source;
@@ -144,6 +151,17 @@ static int compare_records(const void *left, const void *right)
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->offset, b->offset);
 }
 
+/* To be called for each record that is read. False when the budget is used up. */
+static bool fits(struct importer *importer, const struct perf_event_header *record, uint64_t needed_bytes)
+{
+    if (!importer->budget || (importer->unchecked_bytes += record->size) < CHECK_BYTES)
+        return true;
+    importer->unchecked_bytes = 0;
+    if (budget_room(importer->budget) < needed_bytes + 16 * CHECK_BYTES)
+        madvise((void *)importer->bytes, importer->size, MADV_DONTNEED);
+    return budget_room_for_input(importer->budget) > needed_bytes;
+}
+
 /* perf writes one CPU's ring after another's, and a mapping must be known before the samples in it. */
 static const char *index_records(struct importer *importer)
 {
@@ -158,8 +176,9 @@ static const char *index_records(struct importer *importer)
         const struct indexed_record entry = { .time_ns =
                                                   record->type < RECORD_FIRST_OF_PERF ? time_of(importer, record) : 0,
                                               .offset = offset };
-        if (record->type < RECORD_FIRST_OF_PERF && !array_add(&importer->records, entry))
-            return "does not fit in memory";
+        if ((record->type < RECORD_FIRST_OF_PERF && !array_add(&importer->records, entry)) ||
+            !fits(importer, record, importer->records.count * sizeof entry))
+            return NO_ROOM;
         if (record->type == PERF_RECORD_SAMPLE) {
             importer->first_sample_ns =
                 entry.time_ns < importer->first_sample_ns ? entry.time_ns : importer->first_sample_ns;
@@ -237,7 +256,10 @@ static int decode_all(struct importer *importer, struct decoder *decoder, struct
         range_apply(&(struct range_totals){ 0 }, &options->range, observation, error) < 0)
         return -1;
     array_each (entry, &importer->records) {
-        decoder_add(decoder, &importer->source, (const void *)(importer->bytes + entry->offset));
+        const struct perf_event_header *record = (const void *)(importer->bytes + entry->offset);
+        if (!fits(importer, record, observation_bytes(observation)))
+            return fail(error, SK_NO_MEMORY, "the file " NO_ROOM);
+        decoder_add(decoder, &importer->source, record);
         if (decoder->batch.samples.count < BATCH_SAMPLES && entry != array_last(&importer->records))
             continue;
         if (!intake_add(intake, &decoder->batch, observation->end_ns - 1))
@@ -249,13 +271,17 @@ static int decode_all(struct importer *importer, struct decoder *decoder, struct
             observation_remark(observation,
                                "%s is not the build that was recorded, so its frames are missing; put that build back",
                                (*module)->path);
-    return intake_add_main_threads(intake) ? namer_name_new(&intake->namer, UINT64_MAX, error) : fail_memory(error);
+    if (!intake_add_main_threads(intake))
+        return fail_memory(error);
+    if (options->budget)
+        madvise((void *)importer->bytes, importer->size, MADV_DONTNEED);
+    return symbolizer_name_all(&intake->symbolizer, error);
 }
 
 int perf_data_read(const uint8_t *bytes, size_t size, const char *file_name, const struct perf_data_options *options,
                    struct observation *observation, sk_error *error)
 {
-    struct importer importer = { .bytes = bytes, .size = size };
+    struct importer importer = { .bytes = bytes, .size = size, .budget = options->budget };
     const char *fault = read_header(&importer);
     fault = fault ? fault : index_records(&importer);
     if (fault) {
@@ -274,12 +300,14 @@ int perf_data_read(const uint8_t *bytes, size_t size, const char *file_name, con
         decoder_space(&decoder, options->pid);
     scoped(intake_free) struct intake intake;
     expect_build_ids(&importer, &decoder.modules);
-    intake_begin(&intake, NULL, &options->debug, observation);
+    const struct symbolizer_options naming = { .host = is_this_kernel(&importer, host) ? host : NULL,
+                                               .search = options->debug,
+                                               .with_lines = options->with_lines,
+                                               .budget = options->budget };
+    intake_begin(&intake, NULL, &naming, observation);
     intake.adopts_threads = true;
-    intake.namer.with_lines = options->with_lines;
-    intake.namer.host = is_this_kernel(&importer, host) ? host : NULL;
-    if (intake.namer.host && !importer.event.exclude_kernel)
-        namer_read_kernel_early(&intake.namer);
+    if (naming.host && !importer.event.exclude_kernel)
+        symbolizer_read_kernel_early(&intake.symbolizer);
     else if (!importer.event.exclude_kernel)
         observation_remark(observation,
                            "the kernel's frames have no names: that takes root, in the boot that recorded them");

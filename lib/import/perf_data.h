@@ -1,6 +1,7 @@
 /* Reads what "perf record" wrote, through our own unwinder. The binaries must still be where they were. */
 #pragma once
 
+#include "host/budget.h"
 #include "import/range.h"
 #include "symbol/debug_file.h"
 
@@ -11,6 +12,7 @@ struct perf_data_options {
     int32_t pid; /* only this process, or 0 */
     struct debug_search debug;
     bool with_lines;
+    struct budget *budget; /* or NULL. With one, the bytes must be a mapped file, whose pages we may drop. */
 };
 
 /* Fills an empty observation with a plain thread for each that has samples. It has counts, and no ledger by time. */

@@ -12,7 +12,8 @@
 #define TOTAL_LIMIT_BYTES ((uint64_t)64 << 30)
 /* A line is parsed whole, at some fifty bytes a value. */
 #define VALUE_LIMIT 4000000
-#define INLINED_LIMIT 128
+#define VALUE_BYTES 64
+#define LONG_LINE_BYTES 16384
 /* What each entry of the other lists is counted as, towards the limit on stacks. */
 #define ENTRY_BYTES 256
 
@@ -52,25 +53,39 @@ static bool string_at(const struct reader *reader, const json_t *value, const ch
 }
 
 /* [module, "offset", unnamed, function, file, line, function, file, line, ...] */
-static bool read_location(struct reader *reader, const json_t *item)
+static bool read_frames(struct reader *reader, const json_t *item, bool is_new)
 {
     struct stacks *stacks = &reader->observation->stacks;
-    struct source_frame frames[INLINED_LIMIT];
+    struct source_frame frames[INLINE_DEPTH_LIMIT];
     const size_t count = json_array_size(item) / 3 - 1;
     const char *digits = json_string_value(json_array_get(item, 1));
     uint32_t module;
     uint64_t offset;
-    if (count < 1 || count > INLINED_LIMIT || !index_below(json_array_get(item, 0), stacks->modules.count, &module) ||
-        !digits || !scan_hex(&digits, &offset))
+    if (count < 1 || count > INLINE_DEPTH_LIMIT ||
+        !index_below(json_array_get(item, 0), stacks->modules.count, &module) || !digits || !scan_hex(&digits, &offset))
         return false;
     for (size_t i = 0; i < count; i++)
         if (!string_at(reader, json_array_get(item, 3 * i + 3), &frames[i].function) ||
             !string_at(reader, json_array_get(item, 3 * i + 4), &frames[i].file) ||
             !index_below(json_array_get(item, 3 * i + 5), UINT32_MAX, &frames[i].line))
             return false;
-    const size_t expected = stacks->locations.count;
-    return stacks_add_location(stacks, module, offset) == expected &&
-           stacks_name(stacks, (uint32_t)expected, frames, count, json_integer_value(json_array_get(item, 2)));
+    const uint32_t index = stacks_find_location(stacks, module, offset);
+    const uint32_t named = is_new ? stacks_add_location(stacks, module, offset) : index;
+    const json_int_t unnamed = json_integer_value(json_array_get(item, 2));
+    if (is_new != (index == NO_INDEX) || !stacks_name(stacks, named, frames, count, unnamed))
+        return false;
+    stacks->locations.items[named].naming = unnamed == LOCATION_PENDING ? NAMING_NONE : NAMING_FULL;
+    return true;
+}
+
+static bool read_location(struct reader *reader, const json_t *item)
+{
+    return read_frames(reader, item, true);
+}
+
+static bool read_name(struct reader *reader, const json_t *item)
+{
+    return read_frames(reader, item, false);
 }
 
 /* [truncated, location, location, ...] */
@@ -207,6 +222,7 @@ static bool read_part(struct reader *reader, const json_t *part)
     } lists[] = {
         { "modules", read_module },
         { "locations", read_location },
+        { "names", read_name },
         { "stacks", read_stack },
         { "threads", read_thread },
         { "sleeps", read_sleep },
@@ -256,7 +272,7 @@ static int read_header(struct reader *reader, const json_t *header, sk_error *er
 static size_t most_values(const char *line, size_t length)
 {
     size_t count = 0;
-    for (size_t i = 0; length > VALUE_LIMIT && i < length; i++)
+    for (size_t i = 0; length > LONG_LINE_BYTES && i < length; i++)
         count += line[i] == ',' || line[i] == '[' || line[i] == '{';
     return count;
 }
@@ -276,7 +292,12 @@ static int check_size(const struct reader *reader, sk_error *error)
 static int on_line(void *context, char *line, size_t length, sk_error *error)
 {
     struct reader *reader = context;
-    if (most_values(line, length) > VALUE_LIMIT)
+    const size_t values = most_values(line, length);
+    const uint64_t room_bytes = reader->observation->stacks.room_bytes;
+    if (values <= VALUE_LIMIT && room_bytes && values * VALUE_BYTES > room_bytes / 2)
+        return fail(error, SK_NO_MEMORY,
+                    "has a line that does not fit our memory; give a larger --memory, or read it where more is free");
+    if (values > VALUE_LIMIT)
         return fail(error, SK_BAD_INPUT, "has a line with more than the limit of %d values; copy it again",
                     VALUE_LIMIT);
     scoped_json json_t *object = json_loadb(line, length, 0, NULL);

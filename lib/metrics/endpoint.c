@@ -1,6 +1,7 @@
 #include "metrics/endpoint.h"
 
 #include "base/clock.h"
+#include "host/pacer.h"
 #include "metrics/adapters/adapter.h"
 #include "metrics/places.h"
 
@@ -11,6 +12,7 @@ struct endpoint {
     struct http *http;
     const struct adapter *adapter;
     bool load_only;
+    unsigned requests;
     place_array places; /* once one has answered, only that one */
     struct pool strings;
 };
@@ -58,54 +60,84 @@ const char *endpoint_name(const struct endpoint *endpoint)
     return endpoint->places.items[0].name;
 }
 
-static int feed(void *scrape, const char *bytes, size_t length, sk_error *error)
+unsigned endpoint_request_count(const struct endpoint *endpoint)
 {
-    return scrape_feed(scrape, bytes, length, error);
+    return endpoint->requests;
 }
 
-static void stamp(struct readings *readings, uint64_t start_ns)
+struct reply {
+    struct scrape *scrape;
+    uint64_t began_ns; /* when its first bytes came, or 0 */
+};
+
+static int feed(void *context, const char *bytes, size_t length, sk_error *error)
 {
-    readings->time_ns = now_ns();
-    readings->took_ns = readings->time_ns - start_ns;
+    struct reply *reply = context;
+    reply->began_ns = reply->began_ns ? reply->began_ns : now_ns();
+    pacer_yield();
+    return scrape_feed(reply->scrape, bytes, length, error);
 }
 
-/* Stamps `readings` if this is the reply that brought the busy counters. */
-static int request(struct endpoint *endpoint, const char *url, const struct patience *patience, struct scrape *scrape,
+static void stamp(struct readings *readings, uint64_t start_ns, uint64_t end_ns)
+{
+    readings->time_ns = end_ns;
+    readings->took_ns = end_ns - start_ns;
+    readings->lasted_ns = now_ns() - start_ns;
+}
+
+static int request(struct endpoint *endpoint, const char *url, const struct patience *patience, struct pool *strings,
                    struct readings *readings, sk_error *error)
 {
-    const bool had_busy = scrape_has(scrape, METRIC_BUSY);
+    scoped(scrape_free) struct scrape scrape;
+    struct reply reply = { .scrape = &scrape };
     const uint64_t start_ns = now_ns();
-    if (http_get(endpoint->http, url, patience, feed, scrape, error) < 0 || scrape_end_reply(scrape, error) < 0)
+    scrape_begin(&scrape, endpoint->runtime, strings);
+    endpoint->requests++;
+    if (http_get(endpoint->http, url, patience, feed, &reply, error) < 0 || scrape_end_reply(&scrape, error) < 0)
         return -1;
-    if (!had_busy)
-        stamp(readings, start_ns);
-    return 0;
+    /* A server collects its values before it writes the first. */
+    stamp(readings, start_ns, reply.began_ns);
+    return scrape_finish(&scrape, readings, error);
 }
 
-static int read_filtered(struct endpoint *endpoint, struct place_to_try *place, const struct patience *patience,
-                         struct scrape *scrape, struct readings *readings, sk_error *error)
+/* The first filter goes last: of several, an older server keeps only that one. */
+static const char *filtered_url(struct endpoint *endpoint, const char *address)
 {
     const string_array *filters = &endpoint->runtime->filters;
-    const char *url = place->address;
-    if (request(endpoint, pool_format(&endpoint->strings, "%s?%s", url, filters->items[0]), patience, scrape, readings,
-                error) < 0)
-        return -1;
-    for (size_t i = 1;
-         i < filters->count && scrape->candidates.count && !endpoint->load_only && !place->ignores_filters; i++) {
-        const size_t known = scrape->candidates.count;
-        const int result = request(endpoint, pool_format(&endpoint->strings, "%s?%s", url, filters->items[i]), patience,
-                                   scrape, readings, NULL);
-        /* The load is in hand, and the rest is detail. A server that repeats the load has nothing else to give. */
-        bool repeats = false;
-        for (size_t next = known; next < scrape->candidates.count; next++)
-            repeats |= scrape->candidates.items[next].reading.metric == scrape->candidates.items[0].reading.metric;
-        place->ignores_filters = repeats;
-        if (result < 0 || repeats) {
-            scrape->candidates.count = known;
-            break;
-        }
+    scoped_text struct text query = { 0 };
+    for (size_t i = endpoint->load_only ? 1 : filters->count; i-- > 0;)
+        text_join(&query, "&", "%s", filters->items[i]);
+    return pool_format(&endpoint->strings, "%s?%s", address, text_string(&query));
+}
+
+static bool has_groups(const struct readings *readings)
+{
+    array_each (reading, &readings->values)
+        if (*reading->group)
+            return true;
+    return false;
+}
+
+/* A request costs the shards a whole collection whatever its filter, so it is one request for all or for the load. */
+static int read_url(struct endpoint *endpoint, struct place_to_try *place, const struct patience *patience,
+                    struct pool *strings, struct readings *readings, sk_error *error)
+{
+    const size_t filters = endpoint->runtime->filters.count;
+    if (place->unfiltered || !filters || (place->takes_one_filter && !endpoint->load_only))
+        return request(endpoint, place->address, patience, strings, readings, error);
+    if (request(endpoint, filtered_url(endpoint, place->address), patience, strings, readings, error) < 0) {
+        if (error->status != SK_NOT_FOUND || request(endpoint, place->address, patience, strings, readings, error) < 0)
+            return -1;
+        place->unfiltered = true;
     }
-    return scrape_finish(scrape, readings, error);
+    if (place->unfiltered || endpoint->load_only || filters == 1 || has_groups(readings))
+        return 0;
+    /* The load is in hand, and the rest is detail. */
+    struct readings whole = { 0 };
+    place->takes_one_filter = request(endpoint, place->address, patience, strings, &whole, NULL) == 0;
+    array_free(place->takes_one_filter ? &readings->values : &whole.values);
+    *readings = place->takes_one_filter ? whole : *readings;
+    return 0;
 }
 
 static int read_socket(const struct endpoint *endpoint, const char *path, const struct patience *patience,
@@ -117,7 +149,7 @@ static int read_socket(const struct endpoint *endpoint, const char *path, const 
     const uint64_t start_ns = now_ns();
     if (endpoint->adapter->read_load(&channel, scrape, error) < 0)
         return -1;
-    stamp(readings, start_ns);
+    stamp(readings, start_ns, now_ns());
     if (endpoint->adapter->read_details && !endpoint->load_only)
         endpoint->adapter->read_details(&channel, scrape, NULL);
     return scrape_finish(scrape, readings, error);
@@ -126,23 +158,12 @@ static int read_socket(const struct endpoint *endpoint, const char *path, const 
 static int read_place(struct endpoint *endpoint, struct place_to_try *place, const struct patience *patience,
                       struct pool *strings, struct readings *readings, sk_error *error)
 {
+    if (!place->is_socket)
+        return read_url(endpoint, place, patience, strings, readings, error);
     scoped(scrape_free) struct scrape scrape;
     scrape_begin(&scrape, endpoint->runtime, strings);
-    if (place->is_socket)
-        return read_socket(endpoint, place->address, patience, &scrape, readings, error);
-    if (!place->unfiltered && endpoint->runtime->filters.count) {
-        if (read_filtered(endpoint, place, patience, &scrape, readings, error) == 0)
-            return 0;
-        if (error->status != SK_NOT_FOUND)
-            return -1;
-        scrape_free(&scrape);
-        scrape_begin(&scrape, endpoint->runtime, strings);
-    }
-    if (request(endpoint, place->address, patience, &scrape, readings, error) < 0 ||
-        scrape_finish(&scrape, readings, error) < 0)
-        return -1;
-    place->unfiltered = true;
-    return 0;
+    endpoint->requests++;
+    return read_socket(endpoint, place->address, patience, &scrape, readings, error);
 }
 
 int endpoint_read(struct endpoint *endpoint, const struct patience *patience, struct pool *strings,

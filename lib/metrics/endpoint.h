@@ -22,6 +22,9 @@ DEFINE_SCOPED(struct endpoint, endpoint_free)
 /* Whether to ask for no more than the first filter brings. */
 void endpoint_want_load_only(struct endpoint *endpoint, bool load_only);
 
+/* How many requests the place that answers has had. */
+unsigned endpoint_request_count(const struct endpoint *endpoint);
+
 /* For showing: it holds no credentials. */
 const char *endpoint_name(const struct endpoint *endpoint);
 

@@ -9,7 +9,7 @@ struct place_to_try {
     const char *name;    /* for showing: it holds no credentials */
     bool is_socket;
     bool unfiltered; /* it answers a filter with nothing, or the user gave a query of their own */
-    bool ignores_filters;
+    bool takes_one_filter;
 };
 typedef ARRAY(struct place_to_try) place_array;
 

@@ -82,14 +82,6 @@ int scrape_end_reply(struct scrape *scrape, sk_error *error)
     return result;
 }
 
-bool scrape_has(const struct scrape *scrape, enum metric metric)
-{
-    array_each (candidate, &scrape->candidates)
-        if (candidate->reading.metric == metric)
-            return true;
-    return false;
-}
-
 /* The shortest, since a longer one is likely a subsystem's metric whose name happens to end the same way. */
 static const char *find_prefix(const struct scrape *scrape)
 {

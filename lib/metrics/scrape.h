@@ -26,9 +26,6 @@ int scrape_add(struct scrape *scrape, const struct series *series, sk_error *err
 /* Ends one reply; more may be fed afterwards. */
 int scrape_end_reply(struct scrape *scrape, sk_error *error);
 
-/* Whether a reading of this kind has come so far. */
-bool scrape_has(const struct scrape *scrape, enum metric metric);
-
 /* Works out the application's prefix, and replaces the values of `readings` with those that have it.
  * Fails with SK_NOT_FOUND when no series tells any shard's load. */
 int scrape_finish(struct scrape *scrape, struct readings *readings, sk_error *error);

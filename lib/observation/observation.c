@@ -8,6 +8,7 @@ struct observation *observation_new(sk_error *error)
     if (!observation)
         return NULL;
     observation->name = "";
+    observation->own_cost = (struct own_cost){ .cpu_seconds = NAN, .largest_shard_percent = NAN };
     observation->watched_cpus = allocated(hwloc_bitmap_alloc(), error);
     return observation->watched_cpus ? take(observation) : NULL;
 }
@@ -154,6 +155,12 @@ void observation_restart(struct observation *observation)
     map_free(&observation->occupant_by_task);
     array_each (thread, &observation->threads)
         thread->probes = thread->sampled_ns = 0;
+}
+
+uint64_t observation_bytes(const struct observation *observation)
+{
+    return stacks_bytes(&observation->stacks) + observation->strings.bytes + observation->tally_keys.bytes +
+           observation->sleep_keys.bytes;
 }
 
 bool observation_has_shards(const struct observation *observation)

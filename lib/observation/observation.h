@@ -84,6 +84,13 @@ struct occupant {
     uint64_t time_ns;
 };
 
+/* What the whole run took, naming included. */
+struct own_cost {
+    double cpu_seconds; /* NaN when unknown, as is the last */
+    uint64_t peak_rss_bytes;
+    double largest_shard_percent; /* of any one shard's CPU, sampling interrupts aside */
+};
+
 struct observation {
     int32_t pid, ns_pid; /* 0 when unknown */
     const char *name;
@@ -101,6 +108,8 @@ struct observation {
     bool kernel_hidden; /* only user mode could be sampled */
     uint64_t lost_samples;
     uint64_t own_cpu_ns; /* what we used where it may have delayed a shard */
+    struct own_cost own_cost;
+    const char *boot_id; /* in which the kernel's addresses hold; or NULL */
 
     const char *endpoint; /* or NULL */
     struct readings before, after;
@@ -157,6 +166,9 @@ void observation_drop_ends(struct observation *observation);
 
 /* Forgets what was seen in the window, and keeps the threads and stacks for the next. */
 void observation_restart(struct observation *observation);
+
+/* About how much memory the stacks and their counts take. */
+uint64_t observation_bytes(const struct observation *observation);
 
 bool observation_has_shards(const struct observation *observation);
 

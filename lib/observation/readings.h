@@ -25,8 +25,9 @@ enum scrape_outcome {
 
 struct readings {
     enum scrape_outcome outcome;
-    uint64_t time_ns;             /* when the reply with the busy counters ended */
-    uint64_t took_ns;             /* how long that reply took: the values are from some moment within it */
+    uint64_t time_ns;             /* when the reply began to come */
+    uint64_t took_ns;             /* how long that took: the values are from some moment within it */
+    uint64_t lasted_ns;           /* to the reply's end */
     ARRAY(struct reading) values; /* sorted */
 };
 

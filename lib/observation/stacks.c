@@ -19,19 +19,37 @@ uint32_t stacks_add_module(struct stacks *stacks, const char *path, const char *
                : NO_INDEX;
 }
 
-uint32_t stacks_add_location(struct stacks *stacks, uint32_t module, uint64_t offset)
+/* Leaves `key` at the first free one if the location is not there. */
+static uint32_t find_location(const struct stacks *stacks, uint32_t module, uint64_t offset, uint64_t *key)
 {
-    if (module == NO_INDEX)
-        return NO_INDEX;
-    uint64_t key = offset ^ (uint64_t)module << 48;
+    *key = offset ^ (uint64_t)module << 48;
     /* Two addresses that give one key take neighbouring keys. */
-    for (uint32_t index; (index = map_get(&stacks->location_by_address, key)) != NO_INDEX; key++)
+    for (uint32_t index; (index = map_get(&stacks->location_by_address, *key)) != NO_INDEX; ++*key)
         if (stacks->locations.items[index].offset == offset && stacks->locations.items[index].module == module)
             return index;
+    return NO_INDEX;
+}
+
+uint32_t stacks_find_location(const struct stacks *stacks, uint32_t module, uint64_t offset)
+{
+    return find_location(stacks, module, offset, &(uint64_t){ 0 });
+}
+
+uint32_t stacks_add_location(struct stacks *stacks, uint32_t module, uint64_t offset)
+{
+    uint64_t key;
+    const uint32_t known = find_location(stacks, module, offset, &key);
+    if (known != NO_INDEX || module == NO_INDEX)
+        return known;
     if (!array_reserve(&stacks->locations, 1) || !map_put(&stacks->location_by_address, key, stacks->locations.count))
         return NO_INDEX;
     stacks->locations.items[stacks->locations.count] = (struct location){ .offset = offset, .module = module };
     return (uint32_t)stacks->locations.count++;
+}
+
+uint32_t stacks_find(const struct stacks *stacks, const struct stack *stack)
+{
+    return pool_find(&stacks->interned, stack, sizeof *stack + stack->depth * sizeof *stack->locations);
 }
 
 uint32_t stacks_add(struct stacks *stacks, const struct stack *stack)
@@ -51,6 +69,7 @@ bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_f
     named->first_frame = (uint32_t)stacks->frames.count;
     named->frame_count = (uint32_t)count;
     named->unnamed = unnamed;
+    named->naming = NAMING_FULL;
     for (size_t i = 0; i < count; i++)
         stacks->frames.items[stacks->frames.count++] = (struct source_frame){
             .function = pool_string(&stacks->strings, frames[i].function),
@@ -60,12 +79,19 @@ bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_f
     return !stacks->strings.exhausted;
 }
 
+uint32_t stacks_add_marker(struct stacks *stacks, const char *name)
+{
+    const uint32_t marker = stacks_add_location(stacks, stacks_add_module(stacks, name, "", false), 0);
+    return marker != NO_INDEX && (stacks->locations.items[marker].frame_count ||
+                                  stacks_name(stacks, marker, &(struct source_frame){ .function = name }, 1, false))
+               ? marker
+               : NO_INDEX;
+}
+
 uint32_t stacks_add_root(struct stacks *stacks, uint32_t stack, const char *name)
 {
-    const uint32_t root = stacks_add_location(stacks, stacks_add_module(stacks, name, "", false), 0);
-    if (stack == NO_INDEX || root == NO_INDEX ||
-        (!stacks->locations.items[root].frame_count &&
-         !stacks_name(stacks, root, &(struct source_frame){ .function = name }, 1, false)))
+    const uint32_t root = stacks_add_marker(stacks, name);
+    if (stack == NO_INDEX || root == NO_INDEX)
         return NO_INDEX;
     const struct stack *own = stacks_get(stacks, stack);
     union stack_buffer buffer;
@@ -75,10 +101,22 @@ uint32_t stacks_add_root(struct stacks *stacks, uint32_t stack, const char *name
     return stacks_add(stacks, &buffer.stack);
 }
 
-int stacks_check_size(const struct stacks *stacks, size_t more_bytes, sk_error *error)
+size_t stacks_bytes(const struct stacks *stacks)
 {
     const size_t entries = stacks->modules.count + stacks->locations.count + stacks->frames.count;
-    if (stacks->strings.bytes + stacks->interned.bytes + entries * 64 + more_bytes <= STACKS_LIMIT_BYTES)
+    return stacks->strings.bytes + stacks->interned.bytes + entries * 64;
+}
+
+int stacks_check_size(const struct stacks *stacks, size_t more_bytes, sk_error *error)
+{
+    const size_t bytes = stacks_bytes(stacks) + more_bytes;
+    /* The report on them takes as much again. */
+    if (stacks->room_bytes && bytes > stacks->room_bytes / 2)
+        return fail(error, SK_NO_MEMORY,
+                    "has more different stacks than fit our %.1f MiB of memory; give a larger --memory, or read it "
+                    "where more is free",
+                    (double)stacks->room_bytes / 1048576);
+    if (bytes <= STACKS_LIMIT_BYTES)
         return 0;
     return fail(error, SK_BAD_INPUT, "has more different stacks than fit the limit of %zu MiB; take a shorter part",
                 STACKS_LIMIT_BYTES >> 20);

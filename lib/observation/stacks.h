@@ -17,12 +17,21 @@ struct source_frame {
     uint32_t line;        /* or 0 */
 };
 
+/* How far a location has come. */
+enum naming {
+    NAMING_NONE,    /* it has no frame, or only a placeholder */
+    NAMING_SYMBOL,  /* its function was looked up */
+    NAMING_INLINES, /* and its inlined frames, but not the lines that were wanted */
+    NAMING_FULL,
+};
+
 struct location {
     uint64_t offset; /* as the module's ELF file counts; for a caller, within its call instruction */
     uint32_t module;
     uint32_t first_frame; /* innermost first */
     uint32_t frame_count; /* 0 until it has been through naming */
     bool unnamed;         /* its one frame says only where it is */
+    enum naming naming;
 };
 
 struct stack {
@@ -32,6 +41,7 @@ struct stack {
 };
 
 #define STACK_DEPTH_LIMIT 1024
+#define INLINE_DEPTH_LIMIT 128
 
 /* Room in which to build a stack. */
 union stack_buffer {
@@ -47,11 +57,19 @@ struct stacks {
     ARRAY(struct source_frame) frames;
     struct map module_by_name, location_by_address;
     struct pool interned;
+    uint64_t room_bytes; /* that the memory budget leaves a reader; 0 for no more than STACKS_LIMIT_BYTES asks */
 };
 
 uint32_t stacks_add_module(struct stacks *stacks, const char *path, const char *build_id, bool kernel);
 uint32_t stacks_add_location(struct stacks *stacks, uint32_t module, uint64_t offset);
 uint32_t stacks_add(struct stacks *stacks, const struct stack *stack);
+
+/* These give NO_INDEX for one that is not there. */
+uint32_t stacks_find_location(const struct stacks *stacks, uint32_t module, uint64_t offset);
+uint32_t stacks_find(const struct stacks *stacks, const struct stack *stack);
+
+/* A named location that is no address. */
+uint32_t stacks_add_marker(struct stacks *stacks, const char *name);
 
 /* The root of a stack that a child process ran for its shard. */
 #define CHILD_FRAME "[child process]"
@@ -59,7 +77,8 @@ uint32_t stacks_add(struct stacks *stacks, const struct stack *stack);
 /* The stack with one more frame, of that name, beneath all its others. */
 uint32_t stacks_add_root(struct stacks *stacks, uint32_t stack, const char *name);
 
-/* Gives a location its frames, innermost first, in place of any that it had. The strings are copied. */
+/* Gives a location its frames, innermost first, in place of any that it had, and NAMING_FULL.
+ * The strings are copied. */
 bool stacks_name(struct stacks *stacks, uint32_t location, const struct source_frame *frames, size_t count,
                  bool unnamed);
 
@@ -67,6 +86,9 @@ void stacks_free(struct stacks *stacks);
 
 /* A million different stacks of 40 frames fit. */
 #define STACKS_LIMIT_BYTES ((size_t)256 << 20)
+
+/* About how much memory they take. */
+size_t stacks_bytes(const struct stacks *stacks);
 
 /* For the readers of files: fails once the stacks, and `more_bytes` of their own, are past the limit. */
 int stacks_check_size(const struct stacks *stacks, size_t more_bytes, sk_error *error);

@@ -49,7 +49,8 @@ static void on_sample(struct decoder *decoder, const struct record_source *sourc
 {
     struct batch *batch = &decoder->batch;
     struct sample_record sample;
-    if (!record_read_sample(record, &source->format, &sample) || !array_reserve(&batch->samples, 1) ||
+    if (!record_read_sample(record, &source->format, &sample) ||
+        (decoder->frame_limit && batch->frames.count > decoder->frame_limit) || !array_reserve(&batch->samples, 1) ||
         !array_reserve(&batch->frames, STACK_DEPTH_LIMIT)) {
         batch->lost++;
         return;

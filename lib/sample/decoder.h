@@ -50,10 +50,11 @@ enum reach {
     REACH_DESCENDANTS, /* and those that descend from them; it needs a host */
 };
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct decoder {
     const struct host *host; /* NULL when the processes are long gone */
     enum reach reach;
+    size_t frame_limit; /* in a batch; further samples are lost. 0 for none */
 
     struct map strangers; /* processes that are known to be no descendants */
     struct module_set modules;

@@ -5,19 +5,23 @@
 
 #include <limits.h>
 
-void intake_begin(struct intake *intake, const struct host *host, const struct debug_search *search,
+/* Past this many, as on a host that starts processes all the time, the others on each CPU are one. */
+#define OCCUPANT_LIMIT 20000
+
+void intake_begin(struct intake *intake, const struct host *host, const struct symbolizer_options *naming,
                   struct observation *observation)
 {
-    *intake = (struct intake){ .host = host,
-                               .observation = observation,
-                               .namer = { .stacks = &observation->stacks, .host = host, .search = *search } };
-    intake->namer.search.target_root_fd = host ? host_open_file(host, "proc/%d/root", observation->pid) : -1;
+    *intake = (struct intake){ .host = host, .observation = observation };
+    symbolizer_init(&intake->symbolizer, &observation->stacks, naming);
+    intake->symbolizer.options.search.target_root_fd =
+        host ? host_open_file(host, "proc/%d/root", observation->pid) : -1;
 }
 
 void intake_free(struct intake *intake)
 {
-    namer_free(&intake->namer);
-    release_fd(&intake->namer.search.target_root_fd);
+    symbolizer_free(&intake->symbolizer);
+    release_fd(&intake->symbolizer.options.search.target_root_fd);
+    stack_limit_free(&intake->stack_limit);
     map_free(&intake->followed);
     map_free(&intake->name_by_tid);
     map_free(&intake->file_by_fd);
@@ -41,7 +45,7 @@ static const char *remember(struct intake *intake, struct map *map, uint64_t key
 /* NULL when it is not open. All sockets are one, or a server's stacks would be split by connection. */
 static const char *file_of(struct intake *intake, int32_t pid, uint64_t fd)
 {
-    if (fd > INT32_MAX || !intake->host)
+    if (fd > INT32_MAX || !intake->host || intake->stack_limit.joined)
         return NULL;
     const uint64_t key = key_of_pair((uint32_t)pid, (uint32_t)fd);
     const char *file = recall(intake, &intake->file_by_fd, key);
@@ -71,12 +75,17 @@ static const char *name_of_task(struct intake *intake, const struct taken_sample
 
 static bool count_occupant(struct intake *intake, const struct taken_sample *sample)
 {
-    struct occupant *occupant = observation_occupant(intake->observation, sample->pid > 0 ? sample->pid : 0,
-                                                     sample->tid > 0 ? sample->tid : 0, sample->cpu);
+    struct observation *observation = intake->observation;
+    const int32_t tid = sample->tid > 0 ? sample->tid : 0;
+    const bool has_room =
+        observation->occupants.count < OCCUPANT_LIMIT ||
+        map_get(&observation->occupant_by_task, key_of_pair((uint32_t)tid, (uint32_t)sample->cpu)) != NO_INDEX;
+    struct occupant *occupant =
+        observation_occupant(observation, sample->pid > 0 ? sample->pid : 0, has_room ? tid : -1, sample->cpu);
     if (!occupant)
         return false;
     if (!occupant->name) {
-        occupant->name = name_of_task(intake, sample);
+        occupant->name = has_room ? name_of_task(intake, sample) : pool_string(&observation->strings, "[other tasks]");
         occupant->ours = sample->pid == getpid();
     }
     occupant->time_ns += sample->period_ns;
@@ -148,6 +157,12 @@ static uint64_t child_waited_ns(struct intake *intake, const struct taken_sample
     return (uint64_t)or_zero(waited_ns);
 }
 
+static uint32_t add_stack(struct intake *intake, const struct code_address *frames, size_t count, bool truncated)
+{
+    return stack_limit_add(&intake->stack_limit, &intake->symbolizer, observation_bytes(intake->observation), frames,
+                           count, truncated);
+}
+
 static bool add_sample(struct intake *intake, const struct batch *batch, const struct taken_sample *sample)
 {
     struct observation *observation = intake->observation;
@@ -164,8 +179,8 @@ static bool add_sample(struct intake *intake, const struct batch *batch, const s
         (sample->per_cpu && map_get(&intake->followed, (uint64_t)sample->tid) != NO_INDEX))
         return true;
     struct tally tally = { .thread = (uint32_t)(thread - observation->threads.items),
-                           .stack = namer_add_stack(&intake->namer, batch->frames.items + sample->first_frame,
-                                                    sample->depth, sample->truncated),
+                           .stack = add_stack(intake, batch->frames.items + sample->first_frame, sample->depth,
+                                              sample->truncated),
                            .cpu = sample->cpu,
                            .file = file_of(intake, sample->pid, (uint64_t)sample->fd),
                            .count = 1 };
@@ -190,18 +205,18 @@ static bool add_probe(struct intake *intake, const struct batch *batch, const st
         if (!array_add(&intake->episodes, (struct episode){ 0 }))
             return false;
     struct episode *episode = &intake->episodes.items[index];
-    thread->probes += in_window;
+    thread->probes += in_window ? probe->weight : 0;
     if (probe->wait.state == WAIT_RUNNABLE) {
         episode->first_seen_ns = 0;
         return true;
     }
     if (!probe->same_sleep || !episode->first_seen_ns) {
         const bool on_file = probe->wait.number >= 0 && syscall_takes_fd(probe->wait.call);
-        episode->first_seen_ns = probe->time_ns;
+        episode->first_seen_ns = probe->time_ns - (probe->weight - 1) * intake->probe_period_ns / 2;
         episode->place =
             (struct sleep){ .thread = index,
-                            .stack = namer_add_stack(&intake->namer, batch->frames.items + probe->first_frame,
-                                                     probe->depth, probe->truncated),
+                            .stack = add_stack(intake, batch->frames.items + probe->first_frame, probe->depth,
+                                               probe->truncated),
                             .call = pool_string(&observation->strings, probe->wait.call),
                             .file = on_file ? file_of(intake, thread->pid, probe->wait.arguments[0]) : NULL,
                             .probes = 1 };
@@ -209,6 +224,7 @@ static bool add_probe(struct intake *intake, const struct batch *batch, const st
         /* On average it began half a period before the first look, and ends as long after the last. */
         episode->place.longest_ns = probe->time_ns - episode->first_seen_ns + intake->probe_period_ns;
     }
+    episode->place.probes = probe->weight;
     return !in_window || observation_count_sleep(observation, episode->place);
 }
 
@@ -228,6 +244,11 @@ bool intake_add(struct intake *intake, const struct batch *batch, uint64_t end_n
     array_each (sample, &batch->samples)
         if (sample->time_ns >= from_ns && sample->time_ns <= end_ns && !add_sample(intake, batch, sample))
             return false;
+    if (intake->stack_limit.joined)
+        observation_remark(observation,
+                           "there are more different stacks than fit our memory, so the rarest are joined: "
+                           "they keep their function and class, and show " JOINED_FRAME
+                           " for their callers; take a shorter -d, or give a larger --memory");
     /* One from before the window may hold the stack of a sleep that goes on into it. */
     array_each (probe, &batch->probes)
         if (!add_probe(intake, batch, probe, probe->time_ns >= from_ns && probe->time_ns <= end_ns))

@@ -3,7 +3,7 @@
 
 #include "observation/observation.h"
 #include "sample/decoder.h"
-#include "symbol/namer.h"
+#include "sample/stack_limit.h"
 
 /* The sleep that a thread was last seen in. */
 struct episode {
@@ -22,7 +22,8 @@ struct intake {
     bool adopts_threads;    /* any that has a sample is added */
     bool lends_to_children; /* an unwound sample of another process belongs to the shard pinned where it ran */
     uint64_t from_ns;       /* nothing earlier counts, even within the window */
-    struct namer namer;
+    struct symbolizer symbolizer;
+    struct stack_limit stack_limit;
     struct map followed; /* the threads with an event of their own, by tid */
     uint64_t probe_period_ns;
 
@@ -33,7 +34,7 @@ struct intake {
     ARRAY(struct episode) episodes; /* by thread */
 };
 
-void intake_begin(struct intake *intake, const struct host *host, const struct debug_search *search,
+void intake_begin(struct intake *intake, const struct host *host, const struct symbolizer_options *naming,
                   struct observation *observation);
 
 /* Takes in what lies between the observation's start and `end_ns`. False when memory is exhausted. */

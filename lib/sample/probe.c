@@ -5,10 +5,10 @@
 /* How far above the stack pointer to look for a frame record. */
 #define FRAME_SEARCH_BYTES 8192
 
-static uint64_t read_timeslices(const struct space *space, int32_t tid)
+static uint64_t read_timeslices(const struct probe *probe)
 {
     struct task_schedstat schedstat;
-    return task_read_schedstat(space->host, space->pid, tid, &schedstat) ? schedstat.timeslices : 0;
+    return task_files_read_schedstat(&probe->files, &schedstat) ? schedstat.timeslices : 0;
 }
 
 /* /proc does not give the frame pointer. If a frame needs it before any has saved it, it is the lowest address that
@@ -42,15 +42,15 @@ void probe_take(const struct prober *prober, struct probe *probe, struct probe_r
 {
     struct space *space = probe->space;
     *result = (struct probe_result){ .time_ns = now_ns(), .tid = probe->tid, .truncated = true };
-    const uint64_t timeslices = probe->was_asleep ? read_timeslices(space, probe->tid) : 0;
-    task_read_wait(space->host, space->pid, probe->tid, &result->wait);
+    const uint64_t timeslices = probe->was_asleep ? read_timeslices(probe) : 0;
+    task_files_read_wait(&probe->files, &result->wait);
     const bool asleep = result->wait.state == WAIT_ASLEEP;
     result->same_sleep = asleep && timeslices && timeslices == probe->timeslices;
     if (asleep && !result->same_sleep && !timeslices) {
         /* The count must be from before the look, or the stack could be of a later sleep than the registers. */
-        probe->timeslices = read_timeslices(space, probe->tid);
+        probe->timeslices = read_timeslices(probe);
         struct task_wait again;
-        task_read_wait(space->host, space->pid, probe->tid, &again);
+        task_files_read_wait(&probe->files, &again);
         if (again.state != WAIT_ASLEEP || again.stack_pointer != result->wait.stack_pointer)
             probe->timeslices = 0;
     } else {
@@ -66,7 +66,7 @@ void probe_take(const struct prober *prober, struct probe *probe, struct probe_r
                                                      (off_t)result->wait.stack_pointer)
                                              : -1;
     /* If it ran meanwhile, the copy is torn, and only the leaf is sure. */
-    if (copied > 0 && read_timeslices(space, probe->tid) == probe->timeslices)
+    if (copied > 0 && read_timeslices(probe) == probe->timeslices)
         snapshot.stack_bytes = (size_t)copied;
     result->depth = (uint32_t)unwind_without_frame_pointer(space, &snapshot, frames, limit, &result->truncated);
 }

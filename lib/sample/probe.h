@@ -5,11 +5,12 @@
 #include "host/wait.h"
 #include "symbol/unwind.h"
 
-/* One thread's. Set the first three members, and zero the rest. */
+/* One thread's. Set the first four members, and zero the rest. */
 struct probe {
     int32_t tid;
     struct space *space;
     int memory_fd; /* /proc/PID/mem, or -1 */
+    struct task_files files;
     bool was_asleep;
     uint64_t timeslices; /* at the last look */
 };
@@ -20,6 +21,7 @@ struct probe_result {
     struct task_wait wait;
     bool same_sleep; /* as at the last look, so it has no frames of its own */
     bool truncated;
+    uint32_t weight; /* how many periods the look stands for */
     uint32_t first_frame, depth;
 };
 
@@ -29,6 +31,6 @@ struct prober {
     size_t stack_bytes;
 };
 
-/* Fills in all of `result` but `first_frame`, and at most `limit` frames. */
+/* Fills in all of `result` but `first_frame` and `weight`, and at most `limit` frames. */
 void probe_take(const struct prober *prober, struct probe *probe, struct probe_result *result,
                 struct code_address *frames, size_t limit);

@@ -97,16 +97,36 @@ int ring_open_event(struct ring *ring, const struct perf_event_attr *event, int3
                 "sampling needs more locked memory; raise 'ulimit -l', lower --stack-size, or choose shards with -s");
 }
 
+static size_t record_bytes(uint32_t stack_bytes)
+{
+    return stack_bytes + (size_t)RECORD_OVERHEAD_BYTES;
+}
+
+uint32_t ring_capacity(size_t size, uint32_t stack_bytes)
+{
+    return (uint32_t)(size / record_bytes(stack_bytes));
+}
+
+uint64_t ring_fill_ns(const struct ring *ring)
+{
+    return ring_capacity(ring->data_bytes, ring->request.stack_bytes) * NS_PER_SECOND / ring->request.frequency_hz;
+}
+
+size_t ring_size_for(const struct ring_request *request)
+{
+    const size_t wanted = (size_t)((double)record_bytes(request->stack_bytes) * request->frequency_hz * RING_SECONDS);
+    size_t size = page_bytes();
+    while (ring_capacity(size, request->stack_bytes) < LEAST_RECORDS ||
+           (size < wanted && size * 2 <= request->budget_bytes))
+        size *= 2;
+    return size;
+}
+
 int ring_open(struct ring *ring, const struct ring_request *request, sk_error *error)
 {
     const struct perf_event_attr attributes = describe(request);
-    const size_t record_bytes = request->stack_bytes + (size_t)RECORD_OVERHEAD_BYTES;
-    const size_t wanted = (size_t)((double)record_bytes * request->frequency_hz * RING_SECONDS);
-    size_t size = page_bytes();
-    while (size < LEAST_RECORDS * record_bytes || (size < wanted && size * 2 <= request->budget_bytes))
-        size *= 2;
-    const int result =
-        ring_open_event(ring, &attributes, request->tid, request->cpu, size, LEAST_RECORDS * record_bytes, error);
+    const int result = ring_open_event(ring, &attributes, request->tid, request->cpu, ring_size_for(request),
+                                       LEAST_RECORDS * record_bytes(request->stack_bytes), error);
     ring->request = *request;
     return result;
 }

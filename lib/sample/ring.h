@@ -32,6 +32,15 @@ int ring_open(struct ring *ring, const struct ring_request *request, sk_error *e
 int ring_open_event(struct ring *ring, const struct perf_event_attr *event, int32_t tid, int32_t cpu, size_t size,
                     size_t least_size, sk_error *error);
 
+/* The size that ring_open asks for. */
+size_t ring_size_for(const struct ring_request *request);
+
+/* How many samples a ring of that size holds. */
+uint32_t ring_capacity(size_t size, uint32_t stack_bytes);
+
+/* How soon it is full at its request's rate. */
+uint64_t ring_fill_ns(const struct ring *ring);
+
 void ring_close(struct ring *ring);
 
 typedef void record_handler(void *context, const struct ring *ring, const struct perf_event_header *record);

@@ -3,11 +3,10 @@
 #include "base/descriptors.h"
 
 #include "base/clock.h"
-#include "host/own_affinity.h"
+#include "base/number.h"
 #include "observation/stacks.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
@@ -15,10 +14,17 @@
 #define STOP_REQUEST UINT32_MAX
 #define PROBE_DUE (UINT32_MAX - 1)
 
+/* Waking is most of what a look costs. So once no thread has been seen asleep for this many looks, they come at up to
+ * this interval, and each counts for the ones left out. */
+#define QUIET_LOOKS 30
+#define QUIET_PERIOD_NS (32 * NS_PER_MS)
+
 struct sampler {
     int epoll_fd, stop_fd, timer_fd;
     pthread_t thread;
     bool running;
+    uint64_t probe_period_ns;
+    uint64_t ring_bytes;
 
     pthread_mutex_t lock; /* over all that follows */
     ARRAY(struct ring) rings;
@@ -26,6 +32,7 @@ struct sampler {
     bool paused;
     struct prober prober;
     ARRAY(struct probe) probes;
+    uint32_t awake_looks; /* in a row */
     uint64_t spare[RECORD_LIMIT_BYTES / sizeof(uint64_t)];
 };
 
@@ -66,20 +73,38 @@ static void drain_all(struct sampler *sampler)
             ring_drain(ring, sampler->spare, on_record, sampler);
 }
 
+static uint32_t quiet_weight(const struct sampler *sampler)
+{
+    return (uint32_t)most_of(1, QUIET_PERIOD_NS / sampler->probe_period_ns);
+}
+
+static int set_timer(const struct sampler *sampler, uint32_t periods)
+{
+    const struct timespec interval = timespec_of(sampler->probe_period_ns * periods);
+    return timerfd_settime(sampler->timer_fd, 0, &(struct itimerspec){ interval, interval }, NULL);
+}
+
 static void take_probes(struct sampler *sampler)
 {
     struct batch *batch = &sampler->decoder.batch;
     uint64_t expirations;
     if (read(sampler->timer_fd, &expirations, sizeof expirations) < 0 || sampler->paused)
         return;
+    const bool quiet = sampler->awake_looks >= QUIET_LOOKS;
+    sampler->awake_looks += !quiet;
     array_each (probe, &sampler->probes) {
         if (!array_reserve(&batch->probes, 1) || !array_reserve(&batch->frames, STACK_DEPTH_LIMIT))
             return;
         struct probe_result *result = &batch->probes.items[batch->probes.count++];
         probe_take(&sampler->prober, probe, result, batch->frames.items + batch->frames.count, STACK_DEPTH_LIMIT);
         result->first_frame = (uint32_t)batch->frames.count;
+        result->weight = quiet ? quiet_weight(sampler) : 1;
         batch->frames.count += result->depth;
+        sampler->awake_looks = result->wait.state == WAIT_ASLEEP ? 0 : sampler->awake_looks;
     }
+    if (quiet != (sampler->awake_looks >= QUIET_LOOKS))
+        set_timer(sampler, quiet ? 1 : quiet_weight(sampler));
+    drain_all(sampler);
 }
 
 static void empty_ring(struct sampler *sampler, const struct epoll_event *event)
@@ -94,7 +119,7 @@ static void empty_ring(struct sampler *sampler, const struct epoll_event *event)
         epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, ring->fd, NULL);
 }
 
-static void *read_rings(void *context)
+static void read_rings(void *context)
 {
     struct sampler *sampler = context;
     for (;;) {
@@ -102,13 +127,14 @@ static void *read_rings(void *context)
         const int count = epoll_wait(sampler->epoll_fd, events, COUNT_OF(events), -1);
         for (int i = 0; i < count; i++) {
             if (events[i].data.u32 == STOP_REQUEST)
-                return NULL;
+                return;
             pthread_mutex_lock(&sampler->lock);
             if (events[i].data.u32 == PROBE_DUE)
                 take_probes(sampler);
             else
                 empty_ring(sampler, &events[i]);
             pthread_mutex_unlock(&sampler->lock);
+            pacer_yield();
         }
     }
 }
@@ -134,7 +160,7 @@ int sampler_add_process(struct sampler *sampler, int32_t pid, sk_error *error)
                : fail(error, cause.status, "sampling cannot start: %s", cause.message);
 }
 
-static int start(struct sampler *sampler, int32_t pid, sk_error *error)
+static int start(struct sampler *sampler, int32_t pid, struct pacer *pacer, sk_error *error)
 {
     sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     sampler->stop_fd = eventfd(0, EFD_CLOEXEC);
@@ -142,27 +168,21 @@ static int start(struct sampler *sampler, int32_t pid, sk_error *error)
         return fail_errno(error, "sampling cannot start; check 'ulimit -n'");
     if (sampler_add_process(sampler, pid, error) < 0)
         return -1;
-    /* Signals are the caller's business. */
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    const int failure = pthread_create(&sampler->thread, NULL, read_rings, sampler);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    const int failure = pacer_start(pacer, &sampler->thread, read_rings, sampler);
     sampler->running = !failure;
     errno = failure;
     return failure ? fail_errno(error, "sampling cannot start a thread; check 'ulimit -u'") : 0;
 }
 
-struct sampler *sampler_new(const struct host *host, int32_t pid, enum reach reach, sk_error *error)
+struct sampler *sampler_new(const struct decoder *decoder, int32_t pid, struct pacer *pacer, sk_error *error)
 {
     struct sampler *sampler = allocated(calloc(1, sizeof *sampler), error);
     if (!sampler)
         return NULL;
     pthread_mutex_init(&sampler->lock, NULL);
-    sampler->decoder = (struct decoder){ .host = host, .reach = reach };
+    sampler->decoder = *decoder;
     sampler->timer_fd = -1;
-    if (start(sampler, pid, error) == 0)
+    if (start(sampler, pid, pacer, error) == 0)
         return sampler;
     sampler_free(sampler);
     return NULL;
@@ -173,11 +193,15 @@ int sampler_add(struct sampler *sampler, const struct ring_request *request, sk_
     struct ring ring;
     if (ring_open(&ring, request, error) < 0)
         return -1;
+    /* Waking costs more than unwinding. A ring that the looks at sleeps empty often enough need not wake us too. */
+    const bool wakes = !sampler->probe_period_ns || request->event ||
+                       sampler->probe_period_ns * quiet_weight(sampler) > ring_fill_ns(&ring) / 3;
     pthread_mutex_lock(&sampler->lock);
-    const bool added =
-        array_reserve(&sampler->rings, 1) && watch_fd(sampler, ring.fd, (uint32_t)sampler->rings.count) == 0;
+    const bool added = array_reserve(&sampler->rings, 1) &&
+                       (!wakes || watch_fd(sampler, ring.fd, (uint32_t)sampler->rings.count) == 0);
     if (added)
         sampler->rings.items[sampler->rings.count++] = ring;
+    sampler->ring_bytes += added ? ring.data_bytes : 0;
     pthread_mutex_unlock(&sampler->lock);
     if (!added)
         ring_close(&ring);
@@ -197,6 +221,7 @@ int sampler_add_probe(struct sampler *sampler, int32_t pid, int32_t tid, sk_erro
     const bool added = space && array_add(&sampler->probes, (struct probe){ .tid = tid, .space = space });
     if (added) {
         struct probe *probe = array_last(&sampler->probes);
+        task_files_open(&probe->files, sampler->decoder.host, pid, tid);
         probe->memory_fd = shares_memory(sampler, sampler->probes.count - 1)
                                ? probe[-1].memory_fd
                                : descriptor_hold(host_open_file(sampler->decoder.host, "proc/%d/mem", pid));
@@ -208,13 +233,12 @@ int sampler_add_probe(struct sampler *sampler, int32_t pid, int32_t tid, sk_erro
 int sampler_probe(struct sampler *sampler, uint64_t period_ns, uint32_t stack_bytes, sk_error *error)
 {
     pthread_mutex_lock(&sampler->lock);
+    sampler->probe_period_ns = period_ns;
     sampler->prober = (struct prober){ .stack = malloc(stack_bytes), .stack_bytes = stack_bytes };
     sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     const bool ready = sampler->prober.stack;
     pthread_mutex_unlock(&sampler->lock);
-    const struct itimerspec schedule = { .it_interval = timespec_of(period_ns), .it_value = timespec_of(period_ns) };
-    if (!ready || timerfd_settime(sampler->timer_fd, 0, &schedule, NULL) < 0 ||
-        watch_fd(sampler, sampler->timer_fd, PROBE_DUE) < 0)
+    if (!ready || set_timer(sampler, 1) < 0 || watch_fd(sampler, sampler->timer_fd, PROBE_DUE) < 0)
         return fail_errno(error, "cannot look where the shards sleep; check 'ulimit -n'");
     return 0;
 }
@@ -241,11 +265,12 @@ void sampler_stop(struct sampler *sampler)
     array_each (ring, &sampler->rings)
         ring_close(ring);
     array_free(&sampler->rings);
+    sampler->ring_bytes = 0;
 }
 
-void sampler_keep_to(struct sampler *sampler, hwloc_const_bitmap_t cpus)
+uint64_t sampler_ring_bytes(const struct sampler *sampler)
 {
-    own_affinity_set(sampler->thread, cpus);
+    return sampler->ring_bytes;
 }
 
 void sampler_free(struct sampler *sampler)
@@ -259,6 +284,8 @@ void sampler_free(struct sampler *sampler)
     for (size_t i = 0; i < sampler->probes.count; i++)
         if (!shares_memory(sampler, i))
             release_fd(&sampler->probes.items[i].memory_fd);
+    array_each (probe, &sampler->probes)
+        task_files_close(&probe->files);
     free(sampler->prober.stack);
     array_free(&sampler->probes);
     decoder_free(&sampler->decoder);

@@ -2,13 +2,14 @@
  * The caller collects the results in batches. */
 #pragma once
 
+#include "host/pacer.h"
 #include "sample/decoder.h"
 #include "sample/ring.h"
 
 struct sampler;
 
-/* Reads the mappings of `pid` now. */
-struct sampler *sampler_new(const struct host *host, int32_t pid, enum reach reach, sk_error *error);
+/* Reads the mappings of `pid` now. `decoder` has only its settings. */
+struct sampler *sampler_new(const struct decoder *decoder, int32_t pid, struct pacer *pacer, sk_error *error);
 void sampler_free(struct sampler *sampler);
 
 /* The same for one more process, whose samples are unwound from now on. */
@@ -29,8 +30,8 @@ void sampler_collect(struct sampler *sampler, struct batch *batch);
 /* Closes the events. What they still held can be collected. */
 void sampler_stop(struct sampler *sampler);
 
-/* Moves the sampler's own thread. */
-void sampler_keep_to(struct sampler *sampler, hwloc_const_bitmap_t cpus);
+/* The memory that its rings take. */
+uint64_t sampler_ring_bytes(const struct sampler *sampler);
 
 /* While paused, the events are off and no thread is looked at. */
 void sampler_pause(struct sampler *sampler, bool paused);

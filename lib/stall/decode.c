@@ -10,70 +10,70 @@
 
 /* The detector's frames and the signal's trampoline are no more than this. */
 #define DETECTOR_DEPTH 12
+/* Each takes seconds. The first serves a whole log, and later ones a stream of addresses. */
+#define PASS_LIMIT 3
 #define KALLSYMS_LINE_LIMIT_BYTES 65536
 #define KALLSYMS_LIMIT_BYTES ((uint64_t)128 << 20)
 
-static int keep_line(void *text, char *line, size_t length, sk_error *error)
+static int keep_line(void *context, char *line, size_t length, sk_error *error)
 {
+    struct trace_decoder *decoder = context;
     if (strlen(line) != length)
         return fail(error, SK_BAD_INPUT, "this is not text; give --kallsyms a copy of that node's /proc/kallsyms");
-    text_add(text, "%s\n", line);
-    return 0;
+    if (decoder->kernel.symbols.count % 4096 == 4095 && budget_room(decoder->budget) < MIB)
+        return fail(error, SK_NO_MEMORY, "the names do not fit in memory; %s", budget_remedy(decoder->budget));
+    return symbol_index_add_kallsyms_line(&decoder->kernel, line) ? 0 : fail_memory(error);
 }
 
 static int read_kallsyms(struct trace_decoder *decoder, const char *path, sk_error *error)
 {
     scoped_file FILE *file = fopen(path, "re");
-    scoped_text struct text text = { 0 };
     struct lines lines = { .limit_bytes = KALLSYMS_LINE_LIMIT_BYTES,
                            .total_limit_bytes = KALLSYMS_LIMIT_BYTES,
                            .handle = keep_line,
-                           .context = &text };
+                           .context = decoder };
     if (!file)
         return fail(error, SK_BAD_INPUT, "cannot read %s; give --kallsyms a copy of that node's /proc/kallsyms", path);
     if (lines_read_file(&lines, file, path, error) < 0)
         return -1;
-    if (!symbol_index_read_kallsyms(&decoder->kernel, take(text.data)))
-        return fail_memory(error);
+    symbol_index_sort_kallsyms(&decoder->kernel);
     return decoder->kernel.symbols.count
                ? 0
                : fail(error, SK_BAD_INPUT, "%s has no addresses; copy /proc/kallsyms as root, in the same boot", path);
 }
 
 int trace_decoder_open(struct trace_decoder *decoder, const char *binary, const char *shown_path, const char *kallsyms,
-                       const struct debug_search *search, sk_error *error)
+                       const struct debug_search *search, struct budget *budget, sk_error *error)
 {
-    *decoder = (struct trace_decoder){ .search = *search,
-                                       .path = shown_path,
-                                       .fd = binary ? open_regular(AT_FDCWD, binary) : -1 };
-    if (binary && decoder->fd < 0)
+    *decoder = (struct trace_decoder){ .path = shown_path, .budget = budget };
+    symbolizer_init(&decoder->symbolizer, &decoder->named,
+                    &(struct symbolizer_options){ .search = *search, .with_lines = true, .budget = budget });
+    const int fd = binary ? open_regular(AT_FDCWD, binary) : -1;
+    if (binary && fd < 0)
         return fail_errno(error, "give -e the program's executable, which %s is not", binary);
-    if ((kallsyms && read_kallsyms(decoder, kallsyms, error) < 0) ||
+    if ((binary && !(decoder->binary = allocated(module_new(shown_path, fd, 0), error))) ||
+        (kallsyms && read_kallsyms(decoder, kallsyms, error) < 0) ||
         (search->use_debuginfod && debug_file_check_download(error) < 0))
         return -1;
     if (!binary)
         return 0;
-    decoder->elf = elf_file_begin(decoder->fd);
-    if (!decoder->elf)
+    if (!decoder->binary->elf)
         return fail(error, SK_BAD_INPUT,
                     "%s is not an ELF file; if it is a wrapper script, give -e the executable that it starts", binary);
-    elf_file_build_id(decoder->elf, decoder->build_id);
     char debug_id[BUILD_ID_BYTES];
     if (search->file && debug_file_build_id(search->file, debug_id, error) < 0)
         return -1;
-    if (search->file && !equal(debug_id, decoder->build_id))
+    if (search->file && !equal(debug_id, decoder->binary->build_id))
         return fail(error, SK_BAD_INPUT, "%s has build ID %s, and %s has %s; get the debug file of that very build",
-                    search->file, debug_id, shown_path, decoder->build_id);
-    decoder->symbols = allocated(symbols_open(shown_path, decoder->fd, &decoder->search), error);
-    return decoder->symbols ? 0 : -1;
+                    search->file, debug_id, shown_path, decoder->binary->build_id);
+    return 0;
 }
 
 void trace_decoder_close(struct trace_decoder *decoder)
 {
-    symbols_close(decoder->symbols);
-    elf_end(decoder->elf);
-    if (decoder->path)
-        release_fd(&decoder->fd);
+    symbolizer_free(&decoder->symbolizer);
+    stacks_free(&decoder->named);
+    module_free(decoder->binary);
     symbol_index_free(&decoder->kernel);
 }
 
@@ -81,11 +81,47 @@ static bool is_the_binarys(const struct trace_decoder *decoder, uint64_t address
 {
     const uint8_t *bytes;
     GElf_Ehdr header;
-    if (!elf_file_code_ending_at(decoder->elf, address, CALL_BYTES, &bytes))
+    if (!elf_file_code_ending_at(decoder->binary->elf, address, CALL_BYTES, &bytes))
         return false;
     /* A debug file has the layout without the code. */
-    return !returns_here || !bytes || !gelf_getehdr(decoder->elf, &header) || header.e_machine != arch.elf_machine ||
-           arch_ends_in_call(bytes);
+    return !returns_here || !bytes || !gelf_getehdr(decoder->binary->elf, &header) ||
+           header.e_machine != arch.elf_machine || arch_ends_in_call(bytes);
+}
+
+static bool is_in_program(const struct trace_decoder *decoder, const struct module_info *module)
+{
+    return decoder->binary && (!*module->path || equal(base_name(module->path), base_name(decoder->path)));
+}
+
+static uint32_t add_address(struct trace_decoder *decoder, uint64_t offset)
+{
+    return symbolizer_location(&decoder->symbolizer, &(struct code_address){ decoder->binary, offset }, true);
+}
+
+/* NULL when memory is exhausted. DWARF that is too large to keep is read once for all the addresses known so far. */
+static const struct location *look_up(struct trace_decoder *decoder, const struct stacks *stacks, uint64_t offset)
+{
+    struct symbolizer *symbolizer = &decoder->symbolizer;
+    struct allowance allowance = { .budget = decoder->budget };
+    const uint32_t index = add_address(decoder, offset);
+    if (index == NO_INDEX)
+        return NULL;
+    if (decoder->named.locations.items[index].frame_count)
+        return &decoder->named.locations.items[index];
+    if (!symbolizer_name_location(symbolizer, index) || !symbolizer_name_one(symbolizer, index, &allowance))
+        return NULL;
+    if (decoder->named.locations.items[index].naming == NAMING_SYMBOL && decoder->passes++ < PASS_LIMIT) {
+        array_each (location, &stacks->locations)
+            if (is_in_program(decoder, &stacks->modules.items[location->module]))
+                add_address(decoder, location->offset);
+        if (symbolizer_name_functions(symbolizer, KERNEL_NAMES_LATER, NULL) < 0 ||
+            symbolizer_name_inlines(symbolizer, NULL, INLINES_ALL, &allowance, NULL) < 0)
+            return NULL;
+    }
+    const struct location *location = &decoder->named.locations.items[index];
+    if (location->naming == NAMING_NONE || allowance.lacked_memory || decoder->passes > PASS_LIMIT)
+        budget_sacrifice(decoder->budget, location->naming == NAMING_NONE ? SACRIFICE_NAMES : SACRIFICE_INLINES);
+    return location;
 }
 
 bool trace_decoder_name(struct trace_decoder *decoder, struct stacks *stacks, uint32_t index, bool returns_here)
@@ -94,23 +130,24 @@ bool trace_decoder_name(struct trace_decoder *decoder, struct stacks *stacks, ui
     const struct module_info *module = &stacks->modules.items[location->module];
     if (location->frame_count)
         return true;
-    const bool in_program =
-        decoder->elf && (!*module->path || equal(base_name(module->path), base_name(decoder->path)));
+    const bool in_program = is_in_program(decoder, module);
     const bool in_binary = in_program && is_the_binarys(decoder, location->offset, returns_here);
     const struct symbol *symbol = module->kernel ? symbol_index_find(&decoder->kernel, location->offset) : NULL;
-    struct named_address named;
-    named.count = 1;
-    named.frames[0] = (struct source_frame){ 0 };
-    if (in_binary)
-        symbols_find(decoder->symbols, location->offset, true, &named);
-    if (in_binary && !named.unnamed)
-        return stacks_name(stacks, index, named.frames, named.count, false);
+    const struct location *found = in_binary ? look_up(decoder, stacks, location->offset) : NULL;
+    if (in_binary && !found)
+        return false;
+    struct source_frame frames[INLINE_DEPTH_LIMIT];
+    const size_t count = found ? found->frame_count : 1;
+    for (size_t i = 0; i < count; i++)
+        frames[i] = found ? decoder->named.frames.items[found->first_frame + i] : (struct source_frame){ 0 };
+    if (found && !found->unnamed)
+        return stacks_name(stacks, index, frames, count, false);
     const char *owner = in_program && !in_binary ? LIBRARY_MARK : module->kernel ? "" : base_name(module->path);
     /* The line table may cover code that has no name. */
-    named.frames[named.count - 1].function =
+    frames[count - 1].function =
         symbol ? symbol->name
                : pool_format(&stacks->strings, "%s%s0x%" PRIx64, owner, *owner ? "+" : "", location->offset);
-    return stacks_name(stacks, index, named.frames, named.count, !symbol);
+    return stacks_name(stacks, index, frames, count, !symbol);
 }
 
 /* The C library's return from a signal is aligned, so less one its address ends in f; and it lies far from the
@@ -147,7 +184,7 @@ int64_t trace_decoder_name_trace(struct trace_decoder *decoder, struct stacks *s
     uint32_t hidden = find_trampoline(stacks, stack);
     /* Where the offsets do not show the trampoline, it is the frame after the signal's handler. */
     for (uint32_t i = 0, by_offsets = hidden;
-         decoder->elf && !by_offsets && i < stack->depth && i < DETECTOR_DEPTH && (!hidden || i < hidden); i++) {
+         decoder->binary && !by_offsets && i < stack->depth && i < DETECTOR_DEPTH && (!hidden || i < hidden); i++) {
         if (!trace_decoder_name(decoder, stacks, stack->locations[i], false))
             return -1;
         hidden = is_detector(stacks, stack->locations[i]) && i + 2 <= stack->depth ? i + 2 : hidden;

@@ -1,22 +1,21 @@
 /* Names the addresses of logged traces, with a binary if there is one. */
 #pragma once
 
-#include "symbol/symbol_index.h"
-#include "symbol/symbols.h"
+#include "symbol/symbolizer.h"
 
 struct trace_decoder {
-    struct debug_search search;
     const char *path; /* of the binary, or NULL */
-    char build_id[BUILD_ID_BYTES];
-    int fd;
-    Elf *elf;
-    struct symbols *symbols;
+    struct module *binary;
+    struct budget *budget;
+    struct stacks named; /* the binary's addresses that have been looked up */
+    struct symbolizer symbolizer;
+    unsigned passes; /* over DWARF that is too large to keep */
     struct symbol_index kernel;
 };
 
 /* `binary` is opened and `shown_path` is its name; both it and `kallsyms` may be NULL. */
 int trace_decoder_open(struct trace_decoder *decoder, const char *binary, const char *shown_path, const char *kallsyms,
-                       const struct debug_search *search, sk_error *error);
+                       const struct debug_search *search, struct budget *budget, sk_error *error);
 void trace_decoder_close(struct trace_decoder *decoder);
 
 /* Names one location of a log's. `returns_here` says that it is a caller's, and so must end a call instruction:

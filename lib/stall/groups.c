@@ -6,11 +6,11 @@
 int stall_check_build(const struct stall_log *log, const struct trace_decoder *decoder, sk_error *error)
 {
     array_each (build_id, &log->build_ids)
-        if (decoder->elf && !equal(*build_id, decoder->build_id))
+        if (decoder->binary && !equal(*build_id, decoder->binary->build_id))
             return fail(
                 error, SK_BAD_INPUT,
                 "the log is from build ID %s, and %s has %s; give -e that very build, or drop it to group by address",
-                *build_id, decoder->path, *decoder->build_id ? decoder->build_id : "none");
+                *build_id, decoder->path, *decoder->binary->build_id ? decoder->binary->build_id : "none");
     return 0;
 }
 

@@ -24,10 +24,16 @@ enum indexed {
 struct unit {
     enum indexed indexed;
     range_array functions;
+    uint64_t bytes;
+    bool has_lines;
 };
 
 struct inlines {
+    Dwarf *dwarf;
+    Dwarf_CU *last_unit;
+    bool with_split_units;
     range_array unit_ranges;
+    bool sorted;
     ARRAY(struct unit) units;
     struct die_names names;
 };
@@ -53,37 +59,50 @@ static int compare_unit_ranges(const void *left, const void *right)
 
 struct inlines *inlines_new(Dwarf *dwarf, bool with_split_units)
 {
-    struct inlines *inlines = calloc(1, sizeof *inlines);
-    Dwarf_Die die;
-    Dwarf_Die split = { 0 };
-    uint8_t type;
-    for (Dwarf_CU *unit = NULL;
-         inlines && dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, with_split_units ? &split : NULL) == 0;) {
-        if (type != DW_UT_compile && type != DW_UT_skeleton)
-            continue;
-        const size_t first = inlines->unit_ranges.count;
-        if (!add_ranges(&inlines->unit_ranges, &die, (uint32_t)inlines->units.count) ||
-            !array_add(&inlines->units, (struct unit){ 0 })) {
-            inlines_free(inlines);
-            return NULL;
-        }
-        for (size_t i = first; type == DW_UT_skeleton && split.addr && i < inlines->unit_ranges.count; i++)
-            inlines->unit_ranges.items[i].die = split;
-    }
+    struct inlines *inlines = malloc(sizeof *inlines);
     if (inlines)
-        array_sort(&inlines->unit_ranges, compare_unit_ranges);
+        *inlines = (struct inlines){ .dwarf = dwarf, .with_split_units = with_split_units };
     return inlines;
 }
 
-void inlines_free(struct inlines *inlines)
+static void forget_units(struct inlines *inlines)
 {
-    if (!inlines)
-        return;
     array_each (unit, &inlines->units)
         array_free(&unit->functions);
     array_free(&inlines->units);
     array_free(&inlines->unit_ranges);
     die_names_free(&inlines->names);
+}
+
+bool inlines_add_unit(struct inlines *inlines, bool alone)
+{
+    Dwarf_Die die;
+    Dwarf_Die split = { 0 };
+    uint8_t type;
+    if (alone)
+        forget_units(inlines);
+    if (dwarf_get_units(inlines->dwarf, inlines->last_unit, &inlines->last_unit, NULL, &type, &die,
+                        inlines->with_split_units ? &split : NULL) != 0)
+        return false;
+    if (type != DW_UT_compile && type != DW_UT_skeleton)
+        return true;
+    const Dwarf_Off start = dwarf_dieoffset(&die) - dwarf_cuoffset(&die);
+    Dwarf_Off end = start;
+    dwarf_next_unit(inlines->dwarf, start, &end, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    const size_t first = inlines->unit_ranges.count;
+    inlines->sorted = false;
+    if (!array_add(&inlines->units, (struct unit){ .bytes = end > start && end != (Dwarf_Off)-1 ? end - start : 0 }) ||
+        !add_ranges(&inlines->unit_ranges, &die, (uint32_t)inlines->units.count - 1))
+        return false;
+    for (size_t i = first; type == DW_UT_skeleton && split.addr && i < inlines->unit_ranges.count; i++)
+        inlines->unit_ranges.items[i].die = split;
+    return true;
+}
+
+void inlines_free(struct inlines *inlines)
+{
+    if (inlines)
+        forget_units(inlines);
     free(inlines);
 }
 
@@ -115,6 +134,26 @@ static struct range *range_at(const range_array *ranges, uint64_t address)
 {
     struct range *range = array_floor(ranges, address);
     return range && address < range->end ? range : NULL;
+}
+
+static struct range *unit_at(struct inlines *inlines, uint64_t address)
+{
+    if (!inlines->sorted)
+        array_sort(&inlines->unit_ranges, compare_unit_ranges);
+    inlines->sorted = true;
+    return range_at(&inlines->unit_ranges, address);
+}
+
+bool inlines_covers(struct inlines *inlines, uint64_t address)
+{
+    return unit_at(inlines, address);
+}
+
+uint64_t inlines_unread_bytes(struct inlines *inlines, uint64_t address, bool with_lines)
+{
+    const struct range *range = unit_at(inlines, address);
+    const struct unit *unit = range ? &inlines->units.items[range->unit] : NULL;
+    return unit && (unit->indexed == INDEXED_NOT || (with_lines && !unit->has_lines)) ? unit->bytes : 0;
 }
 
 static struct range *function_at(struct unit *unit, Dwarf_Die *unit_die, uint64_t address)
@@ -174,9 +213,10 @@ static void set_calling_line(struct source_frame *frame, Dwarf_Die *unit_die, Dw
 size_t inlines_find(struct inlines *inlines, uint64_t address, bool with_lines,
                     struct source_frame frames[INLINE_DEPTH_LIMIT])
 {
-    struct range *unit = range_at(&inlines->unit_ranges, address);
+    struct range *unit = unit_at(inlines, address);
     if (!unit)
         return 0;
+    inlines->units.items[unit->unit].has_lines |= with_lines;
     const struct range *function = function_at(&inlines->units.items[unit->unit], &unit->die, address);
     Dwarf_Die scopes[INLINE_DEPTH_LIMIT];
     size_t count = 1;

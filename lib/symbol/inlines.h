@@ -6,13 +6,19 @@
 
 #include <elfutils/libdw.h>
 
-#define INLINE_DEPTH_LIMIT 128
-
 struct inlines;
 
-/* NULL when memory is exhausted. `dwarf` must outlive the result. */
+/* It knows no unit yet. NULL when memory is exhausted. `dwarf` must outlive the result. */
 struct inlines *inlines_new(Dwarf *dwarf, bool with_split_units);
 void inlines_free(struct inlines *inlines);
+
+/* Takes in the file's next unit; `alone`, in place of the earlier ones. False when there is none. */
+bool inlines_add_unit(struct inlines *inlines, bool alone);
+
+bool inlines_covers(struct inlines *inlines, uint64_t address);
+
+/* The size of the address's unit, if this would be the first look-up to read it or its lines; else 0. */
+uint64_t inlines_unread_bytes(struct inlines *inlines, uint64_t address, bool with_lines);
 
 /* Writes the frames at `address`, innermost first, and returns how many; the last is the function that holds the
  * others. Files and lines cost a pass over the unit's line table, and are left out unless `with_lines`.

@@ -1,6 +1,7 @@
 /* One file of code, or a stretch of code that has no file. */
 #pragma once
 
+#include "base/scoped.h"
 #include "symbol/elf_file.h"
 
 #include <elfutils/libdw.h>
@@ -29,6 +30,7 @@ struct code_address {
 /* Takes over `fd`, which may be -1. NULL when memory is exhausted. */
 struct module *module_new(const char *path, int fd, uint64_t inode);
 void module_free(struct module *module);
+DEFINE_SCOPED(struct module, module_free)
 
 /* The unwind table's row for an address, to be freed, or NULL. */
 Dwarf_Frame *module_find_frame(struct module *module, uint64_t offset);

@@ -1,6 +1,12 @@
 #include "symbol/symbol_index.h"
 
+#include "base/lines.h"
 #include "base/number.h"
+#include "host/pacer.h"
+
+#define NAME_BLOCK_BYTES ((size_t)256 << 10)
+/* The kernel's own limit. */
+#define KERNEL_NAME_BYTES 512
 
 /* Of several names for one address the last is used, so put the plainest there: read, not __GI___libc_read. */
 static int compare_symbols(const void *left, const void *right)
@@ -25,7 +31,7 @@ bool symbol_index_read_module(struct symbol_index *index, Dwfl_Module *module)
         struct symbol symbol;
         symbol.name = dwfl_module_getsym_info(module, i, &entry, &symbol.start, &section, NULL, NULL);
         /* Leaving out untyped symbols also leaves out ARM's $x and $d markers. */
-        if (!symbol.name || !*symbol.name || section == SHN_UNDEF ||
+        if (!symbol.name || !entry.st_name || section == SHN_UNDEF ||
             (GELF_ST_TYPE(entry.st_info) != STT_FUNC && GELF_ST_TYPE(entry.st_info) != STT_GNU_IFUNC))
             continue;
         symbol.size = entry.st_size;
@@ -37,7 +43,7 @@ bool symbol_index_read_module(struct symbol_index *index, Dwfl_Module *module)
 }
 
 /* The kernel lists its own symbols in order of address, and only then its modules'. */
-static void sort_mostly_sorted(struct symbol_index *index)
+void symbol_index_sort_kallsyms(struct symbol_index *index)
 {
     struct symbol *symbols = index->symbols.items;
     const size_t count = index->symbols.count;
@@ -57,23 +63,51 @@ static void sort_mostly_sorted(struct symbol_index *index)
         qsort(symbols + ordered, count - ordered, sizeof *symbols, compare_symbols);
 }
 
-bool symbol_index_read_kallsyms(struct symbol_index *index, char *text)
+static const char *keep_name(struct symbol_index *index, const char *name, size_t length)
 {
-    index->text = text;
-    for (char *rest = text; rest;) {
-        char *line = strsep(&rest, "\n");
-        const char *cursor = line;
-        struct symbol symbol = { 0 };
-        if (!scan_hex(&cursor, &symbol.start) || !symbol.start || cursor[0] != ' ' || !cursor[1] ||
-            !strchr("tTwW", cursor[1]) || cursor[2] != ' ')
-            continue;
-        symbol.name = cursor + 3;
-        line[(size_t)(symbol.name - line) + strcspn(symbol.name, " \t\r")] = '\0';
-        if (!after_prefix(symbol.name, "__pfx_") && !array_add(&index->symbols, symbol))
-            return false;
+    if (!index->blocks.count || index->block_used + length >= NAME_BLOCK_BYTES) {
+        scoped_free char *block = malloc(NAME_BLOCK_BYTES);
+        if (!block || !array_reserve(&index->blocks, 1))
+            return NULL;
+        index->blocks.items[index->blocks.count++] = take(block);
+        index->block_used = 0;
     }
-    sort_mostly_sorted(index);
-    return true;
+    char *copy = memcpy(*array_last(&index->blocks) + index->block_used, name, length);
+    copy[length] = '\0';
+    index->block_used += length + 1;
+    return copy;
+}
+
+bool symbol_index_add_kallsyms_line(struct symbol_index *index, const char *line)
+{
+    struct symbol symbol = { 0 };
+    if (!scan_hex(&line, &symbol.start) || !symbol.start || line[0] != ' ' ||
+        ((line[1] | 0x20) != 't' && (line[1] | 0x20) != 'w') || line[2] != ' ' || after_prefix(line + 3, "__pfx_"))
+        return true;
+    symbol.name = keep_name(index, line + 3, least_of(strcspn(line + 3, " \t\r"), KERNEL_NAME_BYTES));
+    return symbol.name && array_add(&index->symbols, symbol);
+}
+
+static int add_line(void *index, char *line, size_t length, sk_error *error)
+{
+    (void)length;
+    return symbol_index_add_kallsyms_line(index, line) ? 0 : fail_memory(error);
+}
+
+bool symbol_index_read_kallsyms(struct symbol_index *index, int fd, const struct budget *budget)
+{
+    scoped(lines_free) struct lines lines = { .limit_bytes = NAME_BLOCK_BYTES, .handle = add_line, .context = index };
+    char block[4096];
+    size_t blocks = 0;
+    for (ssize_t length; (length = read(fd, block, sizeof block)) > 0; pacer_yield()) {
+        if (lines_feed(&lines, block, (size_t)length, NULL) < 0 ||
+            (blocks != index->blocks.count && budget_room(budget) < MIB))
+            return false;
+        blocks = index->blocks.count;
+    }
+    const bool whole = lines_finish(&lines, NULL) == 0;
+    symbol_index_sort_kallsyms(index);
+    return whole;
 }
 
 const struct symbol *symbol_index_find(const struct symbol_index *index, uint64_t address)
@@ -85,6 +119,7 @@ const struct symbol *symbol_index_find(const struct symbol_index *index, uint64_
 void symbol_index_free(struct symbol_index *index)
 {
     array_free(&index->symbols);
-    free(index->text);
-    index->text = NULL;
+    array_each (block, &index->blocks)
+        free(*block);
+    array_free(&index->blocks);
 }

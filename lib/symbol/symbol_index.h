@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "host/host.h"
+#include "host/budget.h"
 
 #include <elfutils/libdwfl.h>
 
@@ -15,13 +15,17 @@ struct symbol {
 /* A zeroed one is empty. */
 struct symbol_index {
     ARRAY(struct symbol) symbols;
-    char *text; /* holds the names of a kernel's */
+    ARRAY(char *) blocks; /* hold the names of a kernel's */
+    size_t block_used;
 };
 
 /* These return false when memory is exhausted. A module's names last as long as the module. */
 bool symbol_index_read_module(struct symbol_index *index, Dwfl_Module *module);
-/* Takes over the text of /proc/kallsyms. The index stays empty when the kernel hides its addresses. */
-bool symbol_index_read_kallsyms(struct symbol_index *index, char *text);
+/* Reads /proc/kallsyms, or a copy, within the budget. The index stays empty when the kernel hides its addresses. */
+bool symbol_index_read_kallsyms(struct symbol_index *index, int fd, const struct budget *budget);
+/* For a reader of its own: adds each line, and then sorts them. */
+bool symbol_index_add_kallsyms_line(struct symbol_index *index, const char *line);
+void symbol_index_sort_kallsyms(struct symbol_index *index);
 
 /* The symbol that covers the address, else the last one before it if that has no size, else NULL. */
 const struct symbol *symbol_index_find(const struct symbol_index *index, uint64_t address);

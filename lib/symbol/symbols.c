@@ -1,7 +1,5 @@
 #include "symbol/symbols.h"
 
-#include "base/name.h"
-
 #include "base/scoped.h"
 #include "symbol/demangle.h"
 #include "symbol/symbol_index.h"
@@ -10,17 +8,20 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+/* An entry of the index, its copy while sorting, and the table's own. */
+#define BYTES_PER_SYMBOL 96
+/* libdwfl unpacks .gnu_debugdata whole, and xz makes mangled names about this much smaller. */
+#define XZ_RATIO 12
+
 struct symbols {
     char *path;
     char build_id[BUILD_ID_BYTES];
     const struct debug_search *search;
+    int fd; /* libdwfl's */
     Dwfl *session;
     Elf *elf;
     struct symbol_index index;
-    struct inlines *inlines; /* NULL without DWARF */
-    Dwfl_Module *module;     /* until its DWARF has been looked for */
-    uint64_t dwarf_bias;
-    Dwarf *shared_dwarf; /* the part that dwz moved to another file, or NULL */
+    Dwfl_Module *module; /* until its symbols are in the index */
     struct pool demangled;
     struct map demangled_by_start;
     struct text placeholder;
@@ -30,43 +31,12 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
                            const char *file_name, const char *link_name, GElf_Word link_checksum,
                            char **debug_file_name)
 {
-    (void)name, (void)base, (void)file_name, (void)link_checksum, (void)debug_file_name;
+    (void)module, (void)name, (void)base, (void)file_name, (void)link_checksum, (void)debug_file_name;
     const struct symbols *symbols = *context;
-    Dwarf_Addr dwarf_bias;
-    dwfl_module_info(module, NULL, NULL, NULL, &dwarf_bias, NULL, NULL, NULL);
-    /* Once it has the DWARF, libdwfl asks through this same call for the part that dwz moved to a shared file. */
-    if (dwarf_bias != (Dwarf_Addr)-1)
-        return -1;
     return debug_file_open(symbols->search, symbols->path, symbols->build_id, link_name);
 }
 
-/* False when that part is missing: libdw would then open whatever path the file names, in our root. */
-static bool load_shared_dwarf(struct symbols *symbols, Dwarf *dwarf)
-{
-    const char *name;
-    const void *id = NULL;
-    const ssize_t length = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id);
-    scoped_text struct text build_id = { 0 };
-    text_add_hex(&build_id, id, length > 0 ? (size_t)length : 0);
-    scoped_fd const int fd =
-        length > 0 ? debug_file_open(symbols->search, symbols->path, text_string(&build_id), name) : -1;
-    symbols->shared_dwarf = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
-    if (symbols->shared_dwarf)
-        dwarf_setalt(dwarf, symbols->shared_dwarf);
-    return length <= 0 || symbols->shared_dwarf;
-}
-
-/* Without memory for the index, there are still the symbols. */
-static void load_dwarf(struct symbols *symbols)
-{
-    Dwarf *dwarf = dwfl_module_getdwarf(take(symbols->module), &symbols->dwarf_bias);
-    /* libdw also looks for the .dwo files of split DWARF by itself, so those are read only for a file that the user
-     * gave. */
-    if (dwarf && load_shared_dwarf(symbols, dwarf))
-        symbols->inlines = inlines_new(dwarf, symbols->search->follows_split_dwarf);
-}
-
-static bool load(struct symbols *symbols, int fd)
+static bool open_file(struct symbols *symbols, int fd)
 {
     static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_debug_file };
     symbols->session = dwfl_begin(&callbacks);
@@ -88,7 +58,37 @@ static bool load(struct symbols *symbols, int fd)
     if (symbols->elf)
         elf_file_build_id(symbols->elf, symbols->build_id);
     symbols->module = module;
-    return symbol_index_read_module(&symbols->index, module);
+    symbols->fd = own_fd;
+    return true;
+}
+
+bool symbols_load(struct symbols *symbols, const struct budget *budget)
+{
+    GElf_Shdr packed;
+    if (!symbols->module)
+        return true;
+    if (symbols->elf && elf_file_section(symbols->elf, ".gnu_debugdata", &packed) &&
+        packed.sh_size > budget_room(budget) / XZ_RATIO)
+        return false;
+    const int count = dwfl_module_getsymtab(symbols->module);
+    if (count > 0 && (uint64_t)count > budget_room(budget) / BYTES_PER_SYMBOL)
+        return false;
+    if (symbol_index_read_module(&symbols->index, take(symbols->module)))
+        return true;
+    symbol_index_free(&symbols->index);
+    return false;
+}
+
+int symbols_open_dwarf(const struct symbols *symbols)
+{
+    GElf_Shdr header;
+    if (!symbols->elf)
+        return -1;
+    if (elf_file_section(symbols->elf, ".debug_info", &header) ||
+        elf_file_section(symbols->elf, ".zdebug_info", &header))
+        return fcntl(symbols->fd, F_DUPFD_CLOEXEC, 0);
+    return debug_file_open(symbols->search, symbols->path, symbols->build_id,
+                           dwelf_elf_gnu_debuglink(symbols->elf, &(GElf_Word){ 0 }));
 }
 
 struct symbols *symbols_open(const char *path, int fd, const struct debug_search *search)
@@ -98,7 +98,7 @@ struct symbols *symbols_open(const char *path, int fd, const struct debug_search
         return NULL;
     symbols->search = search;
     symbols->path = strdup(path);
-    if (symbols->path && (fd < 0 || load(symbols, fd)))
+    if (symbols->path && (fd < 0 || open_file(symbols, fd)))
         return symbols;
     symbols_close(symbols);
     return NULL;
@@ -108,10 +108,8 @@ void symbols_close(struct symbols *symbols)
 {
     if (!symbols)
         return;
-    inlines_free(symbols->inlines);
     symbol_index_free(&symbols->index);
     dwfl_end(symbols->session);
-    dwarf_end(symbols->shared_dwarf);
     pool_free(&symbols->demangled);
     map_free(&symbols->demangled_by_start);
     text_free(&symbols->placeholder);
@@ -145,31 +143,17 @@ static const char *symbol_name(struct symbols *symbols, uint64_t offset)
     return symbols->demangled.entries.items[index].bytes;
 }
 
-void symbols_find(struct symbols *symbols, uint64_t offset, bool with_lines, struct named_address *named)
+const char *symbols_find(struct symbols *symbols, uint64_t offset, bool *unnamed)
 {
-    /* Unpacking the C library's DWARF is a fifth of a short run, and what is inlined there only repeats its wrappers.
-     */
-    if (symbols->module && (with_lines || !is_c_library(symbols->path)))
-        load_dwarf(symbols);
-    named->count =
-        symbols->inlines ? inlines_find(symbols->inlines, offset - symbols->dwarf_bias, with_lines, named->frames) : 0;
-    if (!named->count)
-        named->frames[named->count++] = (struct source_frame){ .function = "" };
-    for (size_t i = 0; i + 1 < named->count; i++)
-        if (!*named->frames[i].function)
-            named->frames[i].function = "[inlined]";
-    struct source_frame *outermost = &named->frames[named->count - 1];
     const char *name = symbol_name(symbols, offset);
-    if (name)
-        outermost->function = name;
-    named->unnamed = !*outermost->function;
-    if (!named->unnamed)
-        return;
+    *unnamed = !name || !*name;
+    if (!*unnamed)
+        return name;
     /* Grouped by function, since a row for every address would hide the hot one. */
     const uint64_t start = function_start(symbols, offset);
     text_cut(&symbols->placeholder, 0);
     text_add(&symbols->placeholder, "%s", base_name(symbols->path));
     if (symbols->elf)
         text_add(&symbols->placeholder, "+0x%" PRIx64, start ? start : offset);
-    outermost->function = text_string(&symbols->placeholder);
+    return text_string(&symbols->placeholder);
 }

@@ -1,19 +1,20 @@
-/* The names in one ELF file and its debug file. */
+/* The function names in one ELF file's symbol table, or its debug file's. */
 #pragma once
 
+#include "host/budget.h"
 #include "symbol/debug_file.h"
-#include "symbol/inlines.h"
 
 struct symbols;
-
-struct named_address {
-    struct source_frame frames[INLINE_DEPTH_LIMIT]; /* innermost first; good until the next look-up */
-    size_t count;                                   /* at least 1 */
-    bool unnamed;                                   /* the one frame is "module+offset" */
-};
 
 /* `fd` may be -1, and stays the caller's. `search` must outlive the result. NULL when memory is exhausted. */
 struct symbols *symbols_open(const char *path, int fd, const struct debug_search *search);
 void symbols_close(struct symbols *symbols);
 
-void symbols_find(struct symbols *symbols, uint64_t offset, bool with_lines, struct named_address *named);
+/* Reads the table, unless that is done. False when it does not fit; until it does, no address has a name. */
+bool symbols_load(struct symbols *symbols, const struct budget *budget);
+
+/* The function at an address, or else "module+0xSTART" with `unnamed` set. Good until the next call. */
+const char *symbols_find(struct symbols *symbols, uint64_t offset, bool *unnamed);
+
+/* A descriptor of the file that has the DWARF, or -1. */
+int symbols_open_dwarf(const struct symbols *symbols);

@@ -43,6 +43,7 @@ struct entry {
 };
 
 struct file_tracer {
+    struct budget *budget;
     const struct host *host;
     struct perf_event_attr enter, exit;
     struct text filter;
@@ -60,7 +61,8 @@ struct file_tracer {
     uint64_t spare[RECORD_LIMIT_BYTES / sizeof(uint64_t)];
 };
 
-struct file_tracer *file_tracer_new(const struct host *host, size_t expected_threads, sk_error *error)
+struct file_tracer *file_tracer_new(const struct host *host, size_t expected_threads, struct budget *budget,
+                                    sk_error *error)
 {
     struct file_tracer *tracer = allocated(calloc(1, sizeof *tracer), error);
     if (!tracer)
@@ -74,8 +76,13 @@ struct file_tracer *file_tracer_new(const struct host *host, size_t expected_thr
                                                              .clockid = CLOCK_MONOTONIC,
                                                              .disabled = 1 };
     tracer->ring_bytes = MOST_RING_BYTES;
+    tracer->budget = budget;
     while (tracer->ring_bytes > LEAST_RING_BYTES && tracer->ring_bytes * expected_threads > LOCKED_BUDGET_BYTES)
         tracer->ring_bytes /= 2;
+    while (tracer->ring_bytes > LEAST_RING_BYTES && tracer->ring_bytes * expected_threads > budget_room(budget) / 2) {
+        tracer->ring_bytes /= 2;
+        budget_sacrifice(budget, SACRIFICE_RATE);
+    }
     file_calls_filter(&tracer->filter);
     if (event_by_tracepoint("raw_syscalls/sys_enter", &tracer->enter, error) == 0 &&
         event_by_tracepoint("raw_syscalls/sys_exit", &tracer->exit, error) == 0)
@@ -88,6 +95,8 @@ static void stop_tracing(struct traced_thread *thread)
 {
     release_fd(&thread->exit_fd);
     thread->exit_fd = -1;
+    if (thread->ring.control)
+        thread->tracer->budget->ring_bytes -= thread->ring.data_bytes;
     ring_close(&thread->ring);
 }
 
@@ -124,10 +133,15 @@ int file_tracer_add(struct file_tracer *tracer, int32_t pid, int32_t tid, sk_err
     struct traced_thread *thread = &tracer->threads.items[index];
     *thread = (struct traced_thread){ .tracer = tracer, .pid = pid, .tid = tid, .exit_fd = -1, .since_ns = now_ns() };
     /* Threads beyond those expected get the smallest rings. */
-    const size_t bytes =
-        (index + 1) * tracer->ring_bytes <= 2 * LOCKED_BUDGET_BYTES ? tracer->ring_bytes : LEAST_RING_BYTES;
+    const uint64_t room = budget_room(tracer->budget);
+    const size_t bytes = (index + 1) * tracer->ring_bytes <= 2 * LOCKED_BUDGET_BYTES && tracer->ring_bytes < room
+                             ? tracer->ring_bytes
+                             : LEAST_RING_BYTES;
+    if (room < 2 * bytes && bytes == LEAST_RING_BYTES)
+        return fail(error, SK_NO_MEMORY, "there is no memory to trace more threads; %s", budget_remedy(tracer->budget));
     if (ring_open_event(&thread->ring, &tracer->enter, tid, -1, bytes, LEAST_RING_BYTES / 4, error) < 0)
         return -1;
+    tracer->budget->ring_bytes += thread->ring.data_bytes;
     thread->exit_fd = event_open(&tracer->exit, tid, -1);
     if (thread->exit_fd < 0 || ioctl(thread->exit_fd, PERF_EVENT_IOC_SET_OUTPUT, thread->ring.fd) < 0 ||
         !switch_on(tracer, thread->exit_fd) || !switch_on(tracer, thread->ring.fd) ||

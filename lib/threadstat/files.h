@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "host/host.h"
+#include "host/budget.h"
 #include "threadstat/file_calls.h"
 
 struct file_usage {
@@ -17,7 +17,8 @@ typedef ARRAY(struct file_usage) file_usage_array;
 struct file_tracer;
 
 /* `expected_threads` share a budget of locked memory. */
-struct file_tracer *file_tracer_new(const struct host *host, size_t expected_threads, sk_error *error);
+struct file_tracer *file_tracer_new(const struct host *host, size_t expected_threads, struct budget *budget,
+                                    sk_error *error);
 void file_tracer_free(struct file_tracer *tracer);
 
 /* Fails with SK_NOT_FOUND when the thread is gone. Tracing ends when it exits. */

@@ -320,8 +320,8 @@ static int start(struct monitor *monitor, sk_error *error)
     const size_t expected = options->tids                                           ? options->tids->count
                             : process_read_stat(monitor->host, options->pid, &stat) ? stat.threads
                                                                                     : 1;
-    if (options->files &&
-        !(monitor->tracer = file_tracer_new(monitor->host, options->children ? expected + 7 : expected, error)))
+    if (options->files && !(monitor->tracer = file_tracer_new(
+                                monitor->host, options->children ? expected + 7 : expected, options->budget, error)))
         return -1;
     if (!array_add(&monitor->pids, options->pid))
         return fail_memory(error);

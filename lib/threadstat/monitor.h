@@ -7,6 +7,7 @@
 
 struct monitor_options {
     int32_t pid;
+    struct budget *budget;
     const id_array *workers; /* further processes, or NULL. Read at each use. */
     const id_array *tids;    /* only these threads, sorted; NULL for all. Read at each use. */
     bool children;

@@ -97,12 +97,11 @@ static const char *function_at(const struct code_address *code)
     const struct module *module = code->module;
     if (map_get(&index_by_module, (uintptr_t)module) == NO_INDEX) {
         struct symbols *symbols = symbols_open(module->path, module->fd, &search);
-        if (!symbols || !map_put(&index_by_module, (uintptr_t)module, opened.count) || !array_add(&opened, symbols))
+        if (!symbols || !symbols_load(symbols, NULL) || !map_put(&index_by_module, (uintptr_t)module, opened.count) ||
+            !array_add(&opened, symbols))
             abort();
     }
-    struct named_address named;
-    symbols_find(opened.items[map_get(&index_by_module, (uintptr_t)module)], code->offset, false, &named);
-    return named.frames[named.count - 1].function;
+    return symbols_find(opened.items[map_get(&index_by_module, (uintptr_t)module)], code->offset, &(bool){ false });
 }
 
 static bool ends_call(const struct code_address *code)

@@ -103,7 +103,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     scoped(symbol_index_free) struct symbol_index kernel = { 0 };
     scoped_free char *settings = fuzz_copy(data, size);
     scoped_text struct text words = { 0 };
-    symbol_index_read_kallsyms(&kernel, fuzz_copy(data, size));
+    lseek(input_fd, 0, SEEK_SET);
+    symbol_index_read_kallsyms(&kernel, input_fd, NULL);
     shell_variable_words(settings, "CPUSET", &words);
     return 0;
 }

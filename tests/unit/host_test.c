@@ -3,6 +3,7 @@
 #include "symbol/symbol_index.h"
 
 #include "host/cgroup.h"
+#include "host/headroom.h"
 #include "host/wait.h"
 #include "threadstat/counters.h"
 #include "threadstat/microstate.h"
@@ -167,10 +168,32 @@ static void kernel_symbols_are_found_in_whatever_order_they_are_listed(void **st
             listed[address] = true;
             text_add(&text, "%x T f%u\n%x T __alias\n", address, address, address);
         }
-        assert_true(symbol_index_read_kallsyms(&index, take(text.data)));
+        for (char *rest = text.data; rest;)
+            assert_true(symbol_index_add_kallsyms_line(&index, strsep(&rest, "\n")));
+        symbol_index_sort_kallsyms(&index);
         for (unsigned address = 0; address < COUNT_OF(listed); address++)
             if (listed[address])
                 assert_int_equal(strtoul(symbol_index_find(&index, address)->name + 1, NULL, 10), address);
+    }
+}
+
+static void the_headroom_is_the_least_of_the_host_and_every_ancestor(void **state)
+{
+    static const struct {
+        const char *tree, *cgroup;
+        uint64_t bytes;
+    } cases[] = {
+        { "tests/data/headroom/host", "", 51200 },
+        { "tests/data/headroom/ancestor", "/pod", 20000 - 16000 + (1000 - 300) },
+        { "tests/data/headroom/high", "/pod/app", 0 },
+        { "tests/data/headroom/legacy", "/db", 900 - 100 },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        scoped(host_close_scoped) struct host *host = host_open(cases[i].tree, NULL, NULL);
+        struct headroom headroom;
+        headroom_read(host, &headroom);
+        assert_int_equal(headroom.bytes, cases[i].bytes);
+        assert_string_equal(headroom.cgroup, cases[i].cgroup);
     }
 }
 
@@ -180,6 +203,7 @@ int main(void)
         cmocka_unit_test(a_column_of_interrupts_belongs_to_the_cpu_in_its_heading),
         cmocka_unit_test(a_cpu_that_goes_offline_has_no_usage),
         cmocka_unit_test(quotas_are_read_from_ancestors_in_both_versions),
+        cmocka_unit_test(the_headroom_is_the_least_of_the_host_and_every_ancestor),
         cmocka_unit_test(a_sleeping_threads_call_is_read),
         cmocka_unit_test(microstates_sum_to_100_or_are_all_unknown),
         cmocka_unit_test(a_recycled_id_is_a_new_thread_and_a_step_back_is_unknown),

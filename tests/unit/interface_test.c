@@ -33,6 +33,7 @@ static void members_stay_where_they_were(void **state)
     AT(sk_profile_options, certificate_file, 88);
     AT(sk_profile_options, key_file, 96);
     AT(sk_profile_options, credentials_file, 104);
+    AT(sk_profile_options, memory_bytes, 112);
     AT(sk_ledger, shard, 8);
     AT(sk_ledger, tid, 12);
     const size_t ledger[] = { offsetof(sk_ledger, samples), offsetof(sk_ledger, utilization),

@@ -1,0 +1,14 @@
+/* When a live run names its addresses, and how far: it depends on whose CPU we are on. */
+#pragma once
+
+#include "host/pacer.h"
+#include "observation/observation.h"
+#include "symbol/symbolizer.h"
+
+/* During the window. It does nothing unless we have a CPU of our own. */
+int name_during_window(struct symbolizer *symbolizer, const struct observation *observation, struct pacer *pacer,
+                       sk_error *error);
+
+/* After it. Every location then has a frame. With `more_windows`, the next one has already begun. */
+int name_after_window(struct symbolizer *symbolizer, struct observation *observation, struct pacer *pacer,
+                      bool more_windows, sk_error *error);

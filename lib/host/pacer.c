@@ -1,0 +1,348 @@
+#include "host/pacer.h"
+
+#include "base/clock.h"
+#include "base/descriptors.h"
+#include "base/number.h"
+
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+
+/* A system call that is under way ends first, so this leaves room for one. */
+#define SLICE_NS (6 * NS_PER_MS / 10)
+/* After a slice, the shard has its CPU for at least this long. */
+#define GAP_NS (2 * NS_PER_MS)
+#define SHARE_PERCENT 1.4
+
+#define MASK_WORDS (CPUS_MAX / (8 * sizeof(unsigned long)))
+
+/* hwloc's binding calls would need a topology, which takes long to load on a large machine. */
+union mask {
+    unsigned long words[MASK_WORDS];
+    cpu_set_t set;
+};
+
+struct cpu_account {
+    _Atomic uint64_t used_ns, left_at_ns;
+    double idle_percent;
+    bool ours;
+};
+
+struct pacer {
+    int signal;
+    hwloc_bitmap_t allowed, cpus;
+    enum tenancy tenancy;
+    _Atomic uint64_t start_ns, stretch_until_ns;
+    struct cpu_account *accounts; /* by CPU */
+    size_t account_count;
+};
+
+/* A signal handler has no other way to its thread's state. */
+static _Thread_local struct {
+    struct pacer *pacer;
+    uint64_t charged_ns, slice_start_ns; /* on the thread's CPU clock */
+    int timer_fd;
+    volatile sig_atomic_t busy;
+} own;
+
+static size_t mask_bytes(const struct pacer *pacer)
+{
+    return CPU_ALLOC_SIZE(pacer->account_count);
+}
+
+static uint64_t charge(void)
+{
+    const uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    const size_t cpu = (size_t)sched_getcpu();
+    if (cpu < own.pacer->account_count)
+        own.pacer->accounts[cpu].used_ns += cpu_ns - own.charged_ns;
+    return own.charged_ns = cpu_ns;
+}
+
+/* When what the CPU has given will be no more than our share of it. */
+static uint64_t even_at_ns(const struct pacer *pacer, const struct cpu_account *account)
+{
+    return pacer->start_ns + (uint64_t)((double)account->used_ns * 100 / (SHARE_PERCENT + account->idle_percent / 2));
+}
+
+static size_t choose_cpu(const struct pacer *pacer)
+{
+    size_t best = 0;
+    for (size_t cpu = 0; cpu < pacer->account_count; cpu++)
+        if (pacer->accounts[cpu].ours && (!pacer->accounts[best].ours || even_at_ns(pacer, &pacer->accounts[cpu]) <
+                                                                             even_at_ns(pacer, &pacer->accounts[best])))
+            best = cpu;
+    return best;
+}
+
+/* Best effort, as are all moves: measuring from the wrong CPU is better than not measuring. */
+static void move_to(const struct pacer *pacer, size_t cpu)
+{
+    union mask mask;
+    memset(&mask, 0, mask_bytes(pacer));
+    CPU_SET_S(cpu, mask_bytes(pacer), &mask.set);
+    sched_setaffinity(0, mask_bytes(pacer), &mask.set);
+}
+
+/* It calls only what a signal handler may. */
+static void rest(struct pacer *pacer)
+{
+    const size_t here = (size_t)sched_getcpu();
+    const size_t next = choose_cpu(pacer);
+    const uint64_t now = now_ns();
+    if (here < pacer->account_count)
+        pacer->accounts[here].left_at_ns = now;
+    const struct cpu_account *account = &pacer->accounts[next];
+    const uint64_t due_ns = most_of(pacer->tenancy == TENANCY_BORROWED ? account->left_at_ns + GAP_NS : now + SLICE_NS,
+                                    least_of(even_at_ns(pacer, account), pacer->stretch_until_ns));
+    if (due_ns > now)
+        sleep_until(due_ns);
+    if (pacer->tenancy == TENANCY_BORROWED && next != here)
+        move_to(pacer, next);
+}
+
+static void end_slice(uint64_t least_ns)
+{
+    if (!own.pacer || own.busy)
+        return;
+    own.busy = true;
+    if (charge() - own.slice_start_ns >= least_ns && own.pacer->tenancy != TENANCY_OWN) {
+        rest(own.pacer);
+        own.slice_start_ns = own.charged_ns;
+    }
+    own.busy = false;
+}
+
+void pacer_yield(void)
+{
+    end_slice(own.timer_fd < 0 ? SLICE_NS : UINT64_MAX);
+}
+
+static void on_slice_end(int number)
+{
+    (void)number;
+    const int saved = errno;
+    end_slice(0);
+    errno = saved;
+}
+
+/* POSIX timers on CPU time fire only at the kernel's ticks, which may be 10 ms apart. */
+static int open_timer(int signal)
+{
+    struct perf_event_attr event = {
+        .size = sizeof event, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK, .sample_period = SLICE_NS
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    event.exclude_kernel = 1;
+    fd = descriptor_hold(fd < 0 ? (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC) : fd);
+    const struct f_owner_ex owner = { .type = F_OWNER_TID, .pid = (pid_t)syscall(SYS_gettid) };
+    if (fd >= 0 && fcntl(fd, F_SETOWN_EX, &owner) == 0 && fcntl(fd, F_SETSIG, signal) == 0 &&
+        fcntl(fd, F_SETFL, O_ASYNC) == 0)
+        return fd;
+    release_fd(&fd);
+    return -1;
+}
+
+static void stop_timer(void)
+{
+    release_fd(&own.timer_fd);
+    own.timer_fd = -1;
+}
+
+static void take_place(struct pacer *pacer)
+{
+    union mask mask;
+    hwloc_bitmap_to_ulongs(pacer->cpus, MASK_WORDS, mask.words);
+    own.slice_start_ns = charge();
+    if (pacer->tenancy == TENANCY_BORROWED)
+        move_to(pacer, choose_cpu(pacer));
+    else
+        sched_setaffinity(0, sizeof mask, &mask.set);
+    if (pacer->tenancy != TENANCY_OWN && pacer->signal)
+        own.timer_fd = open_timer(pacer->signal);
+}
+
+static void enter(struct pacer *pacer)
+{
+    own.pacer = pacer;
+    own.timer_fd = -1;
+    own.charged_ns = 0;
+}
+
+static void leave(void)
+{
+    stop_timer();
+    own.busy = true;
+    charge();
+    own.pacer = NULL;
+    own.busy = false;
+}
+
+struct pacer *pacer_new(int signal, sk_error *error)
+{
+    scoped(pacer_free_scoped) struct pacer *pacer = allocated(calloc(1, sizeof *pacer), error);
+    union mask mask = { 0 };
+    if (!pacer)
+        return NULL;
+    sched_getaffinity(0, sizeof mask, &mask.set);
+    pacer->signal = signal;
+    pacer->start_ns = now_ns() - clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    pacer->allowed = hwloc_bitmap_alloc();
+    if (pacer->allowed && hwloc_bitmap_from_ulongs(pacer->allowed, MASK_WORDS, mask.words) == 0) {
+        pacer->cpus = hwloc_bitmap_dup(pacer->allowed);
+        pacer->account_count = (size_t)hwloc_bitmap_last(pacer->allowed) + 1;
+        pacer->accounts = calloc(pacer->account_count + 1, sizeof *pacer->accounts);
+    }
+    if (!allocated(pacer->cpus ? pacer->accounts : NULL, error))
+        return NULL;
+    if (signal)
+        sigaction(signal, &(struct sigaction){ .sa_handler = on_slice_end, .sa_flags = SA_RESTART }, NULL);
+    enter(pacer);
+    charge();
+    return take(pacer);
+}
+
+void pacer_free(struct pacer *pacer)
+{
+    if (!pacer)
+        return;
+    if (own.pacer == pacer)
+        leave();
+    hwloc_bitmap_free(pacer->allowed);
+    hwloc_bitmap_free(pacer->cpus);
+    free(pacer->accounts);
+    free(pacer);
+}
+
+hwloc_const_bitmap_t pacer_allowed(const struct pacer *pacer)
+{
+    return pacer->allowed;
+}
+
+void pacer_place(struct pacer *pacer, hwloc_const_bitmap_t cpus, enum tenancy tenancy)
+{
+    stop_timer();
+    hwloc_bitmap_copy(pacer->cpus, cpus);
+    pacer->tenancy = tenancy;
+    pacer->stretch_until_ns = 0;
+    for (size_t cpu = 0; cpu < pacer->account_count; cpu++) {
+        pacer->accounts[cpu].ours = cpus_has(cpus, (int)cpu);
+        pacer->accounts[cpu].idle_percent = 0;
+    }
+    take_place(pacer);
+}
+
+enum tenancy pacer_tenancy(const struct pacer *pacer)
+{
+    return pacer->tenancy;
+}
+
+unsigned pacer_cpu_count(const struct pacer *pacer)
+{
+    return (unsigned)hwloc_bitmap_weight(pacer->cpus);
+}
+
+void pacer_set_idle(struct pacer *pacer, int cpu, double percent)
+{
+    if (cpus_has(pacer->cpus, cpu))
+        pacer->accounts[cpu].idle_percent = or_zero(percent);
+}
+
+double pacer_idle_percent(const struct pacer *pacer)
+{
+    double most = 0;
+    for (size_t cpu = 0; cpu < pacer->account_count; cpu++)
+        most = fmax(most, pacer->accounts[cpu].idle_percent);
+    return most;
+}
+
+void pacer_stretch(struct pacer *pacer, uint64_t deadline_ns)
+{
+    pacer->stretch_until_ns = deadline_ns;
+}
+
+struct start {
+    struct pacer *pacer;
+    void (*run)(void *context);
+    void *context;
+};
+
+static void *run_paced(void *argument)
+{
+    const struct start start = *(struct start *)argument;
+    free(argument);
+    if (start.pacer) {
+        enter(start.pacer);
+        take_place(start.pacer);
+    }
+    start.run(start.context);
+    if (start.pacer)
+        leave();
+    return NULL;
+}
+
+int pacer_start(struct pacer *pacer, pthread_t *thread, void (*run)(void *context), void *context)
+{
+    struct start *start = malloc(sizeof *start);
+    if (!start)
+        return ENOMEM;
+    *start = (struct start){ .pacer = pacer, .run = run, .context = context };
+    sigset_t blocked;
+    sigset_t previous;
+    sigfillset(&blocked);
+    /* A fault in a mapped file that was cut short must reach its handler. */
+    sigdelset(&blocked, SIGBUS);
+    if (pacer && pacer->signal)
+        sigdelset(&blocked, pacer->signal);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    const int failure = pthread_create(thread, NULL, run_paced, start);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (failure)
+        free(start);
+    return failure;
+}
+
+static void run_at_idle_priority(void *argument)
+{
+    const struct start *start = argument;
+    pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){ 0 });
+    start->run(start->context);
+}
+
+/* On a thread of its own, because only root can leave that priority. */
+void pacer_run_idle(struct pacer *pacer, uint64_t deadline_ns, void (*run)(void *context), void *context)
+{
+    pthread_t thread;
+    struct start start = { .run = run, .context = context };
+    const struct timespec deadline = timespec_of(clock_read_ns(CLOCK_REALTIME) + less_or_zero(deadline_ns, now_ns()));
+    if (pacer_start(pacer, &thread, run_at_idle_priority, &start) != 0 ||
+        pthread_timedjoin_np(thread, NULL, &deadline) == 0)
+        return;
+    /* It needs a moment on a CPU to see that its time is up. */
+    pthread_setschedparam(thread, SCHED_OTHER, &(struct sched_param){ 0 });
+    pthread_join(thread, NULL);
+}
+
+struct pacer_usage pacer_usage(struct pacer *pacer, hwloc_const_bitmap_t cpus)
+{
+    end_slice(UINT64_MAX);
+    struct pacer_usage usage = { .wall_ns = now_ns() - pacer->start_ns };
+    for (size_t cpu = 0; cpu < pacer->account_count; cpu++) {
+        const uint64_t used_ns = pacer->accounts[cpu].used_ns;
+        usage.cpu_ns += used_ns;
+        usage.most_ns = cpus_has(cpus, (int)cpu) ? most_of(usage.most_ns, used_ns) : usage.most_ns;
+    }
+    return usage;
+}
+
+void pacer_restart_usage(struct pacer *pacer)
+{
+    end_slice(UINT64_MAX);
+    pacer->stretch_until_ns = 0;
+    pacer->start_ns = now_ns();
+    for (size_t cpu = 0; cpu < pacer->account_count; cpu++)
+        pacer->accounts[cpu].used_ns = 0;
+}

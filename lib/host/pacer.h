@@ -1,0 +1,56 @@
+/* Where our threads run, and how they borrow the shards' CPUs when there is no other: in slices of under 1 ms, each
+ * on the CPU that has given least so far. It also counts what each CPU gave. */
+#pragma once
+
+#include "base/cpus.h"
+
+#include <pthread.h>
+
+struct pacer;
+
+/* With a `signal`, the kernel interrupts each slice wherever it is, and the pacer takes that signal over. With 0,
+ * slices end only at pacer_yield. The calling thread is paced from now on, and all its CPU time so far counts. */
+struct pacer *pacer_new(int signal, sk_error *error);
+void pacer_free(struct pacer *pacer);
+DEFINE_SCOPED(struct pacer, pacer_free)
+
+/* The CPUs that we were allowed to begin with. */
+hwloc_const_bitmap_t pacer_allowed(const struct pacer *pacer);
+
+enum tenancy {
+    TENANCY_OWN,      /* no shard needs these CPUs */
+    TENANCY_BORROWED, /* shards are pinned to them */
+    TENANCY_SHARED,   /* threads that are not pinned may need them, so the scheduler chooses among them */
+};
+
+/* Moves the calling thread, and the threads that pacer_start starts afterwards. No other may be running. */
+void pacer_place(struct pacer *pacer, hwloc_const_bitmap_t cpus, enum tenancy tenancy);
+enum tenancy pacer_tenancy(const struct pacer *pacer);
+unsigned pacer_cpu_count(const struct pacer *pacer);
+
+/* Tells how much of the time a CPU had nothing to do. Half of that is ours to use. */
+void pacer_set_idle(struct pacer *pacer, int cpu, double percent);
+/* The most that one of our CPUs has. */
+double pacer_idle_percent(const struct pacer *pacer);
+
+/* Until the deadline, rests are as long as it takes to stay within our share of each borrowed CPU. */
+void pacer_stretch(struct pacer *pacer, uint64_t deadline_ns);
+
+/* Starts a paced thread that takes no signal but the pacer's. Returns an errno value. `pacer` may be NULL. */
+int pacer_start(struct pacer *pacer, pthread_t *thread, void (*run)(void *context), void *context);
+
+/* Ends the calling thread's slice if it is used up. It does nothing in a thread that is not paced. */
+void pacer_yield(void);
+
+/* Runs `run` on a thread that gets only the CPU time that no one else wants, and waits for it. `run` must end by
+ * the deadline. */
+void pacer_run_idle(struct pacer *pacer, uint64_t deadline_ns, void (*run)(void *context), void *context);
+
+struct pacer_usage {
+    uint64_t wall_ns, cpu_ns;
+    uint64_t most_ns; /* on any one of the CPUs that were asked about */
+};
+
+/* Since the thread that made the pacer started, or since pacer_restart_usage. */
+struct pacer_usage pacer_usage(struct pacer *pacer, hwloc_const_bitmap_t cpus);
+void pacer_restart_usage(struct pacer *pacer);
