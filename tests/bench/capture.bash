@@ -50,3 +50,11 @@ measure unwind_peer "$PID" 10000
 note "C++ program: stacks with libdwfl's frames, percent" "" "$(jq '100 * .equal / .samples' out)"
 note "C++ program: unwinding speed / libdwfl's" "at least 20" "$(jq '.their_ns / .our_ns' out)"
 capture "C++ program" "$last_cpu"
+
+# SEASTAR is the command line of a Seastar program with one busy shard. It gets its CPU from --cpuset.
+if [[ -n ${SEASTAR:-} ]]; then
+    start sh -c "echo ready; exec $SEASTAR -c 1 --cpuset $last_cpu"
+    until shardmap -p "$PID" >out 2>errors; do sleep 0.2; done
+    sleep 1
+    capture Seastar "$last_cpu" -s 0
+fi

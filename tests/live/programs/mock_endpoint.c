@@ -2,7 +2,8 @@
  *   always    gives BODY whatever the query        picky   gives nothing when there is a query
  *   hang      never answers                        error   answers 500
  *   redirect  answers 302                          drip    sends a line every 200 ms, for ever
- *   endless   sends lines as fast as it can        file    gives the file named BODY */
+ *   endless   sends lines as fast as it can        file    gives the file named BODY
+ *   slow      gives BODY after 200 ms */
 #include <arpa/inet.h>
 #include <signal.h>
 #include <stdio.h>
@@ -16,6 +17,8 @@ static void answer(int connection, const char *mode, const char *request, const 
                          : !strcmp(mode, "redirect") ? "302 Found\r\nLocation: /elsewhere"
                                                      : "200 OK";
     FILE *file = !strcmp(mode, "file") ? fopen(body, "r") : NULL;
+    if (!strcmp(mode, "slow"))
+        usleep(200000);
     dprintf(connection, "HTTP/1.0 %s\r\n\r\n%s", status,
             file || (!strcmp(mode, "picky") && strchr(request, '?')) ? "" : body);
     char block[65536];

@@ -1,0 +1,211 @@
+#!/usr/bin/env bats
+# What we take from the node: memory, the shards' CPUs, and scrapes.
+# shellcheck disable=SC2154 # bats's `run` sets stderr
+
+load ../common
+load live
+load huge_binary
+
+needs_real_sizes() {
+    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the sanitizers' own memory and time would be measured"
+}
+
+# Makes $CGROUP with a memory controller, and $CGROUP/inner for `"${INSIDE[@]}" COMMAND`.
+make_memory_cgroup() {
+    local root=/sys/fs/cgroup/memory
+    USAGE=memory.usage_in_bytes LIMIT=memory.limit_in_bytes
+    [[ -e $root/$USAGE ]] || root=/sys/fs/cgroup USAGE=memory.current LIMIT=memory.max
+    CGROUP=$(mktemp -d "$root/shardkit-test.XXXXXX") || skip "it cannot make a cgroup"
+    [[ -e $CGROUP/$LIMIT ]] || skip "the memory controller is not enabled for new cgroups"
+    mkdir "$CGROUP/inner"
+    # shellcheck disable=SC2016 # for the inner shell
+    INSIDE=(sh -c 'echo $$ >"$0/inner/cgroup.procs" && exec "$@"' "$CGROUP")
+}
+
+leave_free_mib() {
+    echo $(($(<"$CGROUP/$USAGE") + $1 * 1048576)) >"$CGROUP/$LIMIT"
+}
+
+nothing_was_killed() {
+    kill -0 "$@"
+    cat "$CGROUP"/inner/memory.{oom_control,events} "$CGROUP/memory.events" 2>/dev/null | grep '^oom_kill ' >kills
+    [[ $(sort -u kills) == "oom_kill 0" ]]
+}
+
+# Prints how long each shard has waited for its CPU, in nanoseconds, as a JSON list.
+shard_waits() {
+    for tid in "${TIDS[@]}"; do cut -d ' ' -f 2 "/proc/$tid/schedstat"; done | jq -sc .
+}
+
+@test "a target that shares our memory cgroup survives, however little is free" {
+    needs_real_sizes
+    make_memory_cgroup
+    start "${INSIDE[@]}" hog 100
+    hog=$PID
+    start "${INSIDE[@]}" sharddemo --cpuset "$CPU0,$CPU1" --load 1:work=60
+    for free in 4 8 24 64; do
+        for output in "" "-o run.shardprof"; do
+            leave_free_mib "$free"
+            # shellcheck disable=SC2086 # a list of flags
+            exits 0 "${INSIDE[@]}" shardprof -d 1 --json $output
+            holds '.shards[1].load_source == "counter"'
+            ((free > 4)) || [[ $stderr == *"cgroup /shardkit-test."*" MiB of memory left"*"given up"* ]]
+            ((free < 24)) || holds '.shards[1].top[0].function == "hash_rows"'
+        done
+    done
+    leave_free_mib 3
+    run --separate-stderr "${INSIDE[@]}" shardmap
+    [[ $output == *"shard: 1, cpu: $CPU1" || $stderr == *"too little even for counters"* ]]
+    nothing_was_killed "$PID" "$hog"
+}
+
+@test "a long run ends early, with its report, when others take the memory" {
+    needs_real_sizes
+    make_memory_cgroup
+    start "${INSIDE[@]}" many_stacks
+    target=$PID
+    leave_free_mib 64
+    spawn "${INSIDE[@]}" shardprof -p "$target" -F 1999 -d 60 -o run.json
+    profiler=$PID log=$LOG
+    sleep 2
+    leave_free_mib 6
+    wait "$profiler"
+    output=$(<run.json)
+    holds '.seconds < 30 and .shards[0].top[0].function == "leaf_work"'
+    grep -q "of memory left, so the run ended after" "$log"
+    nothing_was_killed "$target"
+}
+
+@test "each command is the first to be killed, and what it launches is not" {
+    start_demo --sleep
+    mkfifo silent
+    for command in "shardprof -d 9" "shardprof watch" "shardstat -p $PID" "shardcheck -d 9" "shardstall silent"; do
+        # shellcheck disable=SC2086 # a command with its flags
+        spawn $command
+        eventually grep -qx 1000 "/proc/$PID/oom_score_adj"
+        kill -9 "$PID"
+    done
+    for command in shardprof shardstat; do
+        exits 0 choom -n 17 -- "$command" -- sh -c 'cat /proc/self/oom_score_adj >score; sleep 0.2'
+        [[ $(<score) == 17 ]]
+    done
+}
+
+@test "as --memory shrinks, things are given up in their order, in one remark, and the peak stays within it" {
+    needs_real_sizes
+    start_demo --load 1:work=60
+    order="lines and inlined frames, ring size and rate, function names, samples"
+    exits 0 shardprof -d 0.5 --json
+    [[ -z $stderr ]]
+    seen=
+    for mebibytes in 40 32 28 24 22 20 19 18 17 16 15 14 13 12; do
+        run --separate-stderr /usr/bin/time -o peak -f %M shardprof -d 0.3 --json --memory "${mebibytes}M"
+        ((status == 0)) || break
+        (($(<peak) <= mebibytes * 1024))
+        holds '.shards[1].load_source == "counter"'
+        [[ -n $stderr ]] || continue
+        [[ ${#stderr_lines[@]} == 1 && $stderr == *"to get them back, give a larger --memory" ]]
+        given_up=${stderr#*given up: } given_up=${given_up%%;*}
+        [[ $order == *"$given_up"* ]]
+        seen+="$given_up;"
+    done
+    [[ $seen == *"ring size and rate"*"samples;" ]]
+    for command in shardprof shardmap shardstat shardcheck shardstall; do
+        refuses "too little even for counters; give a larger --memory" "$command" --memory 2M
+        refuses "--memory" "$command" --memory plenty
+    done
+}
+
+@test "with a busy shard on every CPU, own_cost is what schedstat shows, recording or not" {
+    needs_real_sizes
+    start_demo --load 0:work=100,1:work=100
+    mapfile -t TIDS < <(shardmap --json | jq '.processes[0].shards[].tid')
+    for flags in "" "-o run.shardprof"; do
+        before=$(shard_waits) began=$EPOCHREALTIME
+        # shellcheck disable=SC2086 # a list of flags
+        exits 0 taskset -c "$CPU0,$CPU1" /usr/bin/time -o usage -f '%U + %S' shardprof --json $flags
+        after=$(shard_waits) seconds="($EPOCHREALTIME - $began)"
+        waited=$(jq -n "[$before, $after] | transpose | map(.[1] - .[0]) | max / 1e7 / $seconds")
+        # Other tasks make the shards wait too. And the busier of two CPUs gave at least half of our time.
+        holds ".own_cost | (.cpu_seconds | near($(<usage); 0.03)) and .largest_shard_percent <= $waited + 0.1 and
+            .largest_shard_percent >= 0.8 * .cpu_seconds / 2 / $seconds * 100"
+    done
+    exits 0 shardprof -d 0.5
+    [[ ${lines[0]} == *"it cost the shards at most "[0-9]*%* ]]
+}
+
+@test "a recording that is killed while every CPU is busy gets its names from report" {
+    cp "$(command -v sharddemo)" .
+    start ./sharddemo --cpuset "$CPU0,$CPU1" --load 0:work=100,1:work=100
+    spawn taskset -c "$CPU0,$CPU1" shardprof -d 60 -o cut.shardprof
+    sleep 3
+    stop_all
+    exits 0 shardprof report cut.shardprof --json
+    holds '.incomplete and all(.shards[]; .top[0].function == "hash_rows")'
+    mv sharddemo elsewhere
+    exits 0 shardprof report cut.shardprof --json
+    holds ".unnamed_modules[0].build_id == \"$(readelf -n elsewhere | awk '/Build ID/ { print $3 }')\""
+    exits 0 shardprof report cut.shardprof --json --debug-file elsewhere
+    holds 'all(.shards[]; .top[0].function == "hash_rows")'
+}
+
+@test "packed DWARF that is larger than the budget gives inlined frames, or function names and a remark" {
+    needs_real_sizes
+    for packing in zlib zstd; do
+        make_huge_binary huge 96 "$packing"
+        start taskset -c "$CPU1" ./huge
+        exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 1 --json --memory 64M
+        (($(<peak) <= 64 * 1024))
+        holds '[.shards[0].top[] | select(.function | test("^inlined_[0-9]+$"))] | length == 16'
+        exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 1 --json --memory 22M
+        (($(<peak) <= 22 * 1024))
+        holds '[.shards[0].top[].function | select(test("^(step|inlined)_[0-9]+$"))] | length >= 16 and any(startswith("step"))'
+        [[ $stderr == *"given up: lines and inlined frames"* ]]
+        stop_all
+    done
+}
+
+@test "the rarest stacks are joined, and the recording opens with every sample" {
+    needs_real_sizes
+    start many_stacks
+    exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -F 1999 -d 4 --memory 40M --json -o run.shardprof -o run.folded
+    live=$output
+    (($(<peak) <= 40 * 1024))
+    [[ $stderr == *"the rarest are joined"* ]]
+    holds '.shards[0].top[0] | .function == "leaf_work" and .percent > 80'
+    grep -qF '[joined stacks]' run.folded
+    holds ".samples == $(awk '{ total += $NF } END { print total }' run.folded)"
+    exits 0 shardprof report run.shardprof --json --memory 40M
+    [[ $output == "$live" ]]
+}
+
+@test "a repeated -o writes every file" {
+    start_demo --load 1:work=60
+    exits 0 shardprof -d 0.5 --json -o a.shardprof -o b.shardprof -o c.folded -o d.json
+    live=$output
+    [[ $(<d.json) == "$live" && $(shardprof report a.shardprof --json) == "$live" ]]
+    exits 0 shardprof report b.shardprof -o e.folded -o f.html
+    cmp c.folded e.folded
+    grep -q hash_rows f.html
+}
+
+@test "a run makes at most four requests, also with a survey" {
+    start_demo --shards 8 --sleep --load 5:work=60
+    demo=$PID
+    start mock_endpoint 9180 always "$(seq -f 'demo_utilization_percent{shard="%g"} 50' 0 7)"
+    exits 0 shardprof -p "$demo" --pegged -d 1 --json --metrics 127.0.0.1:9180
+    holds '.shards[0].utilization == 50'
+    (($(grep -c ^GET "$LOG") <= 4))
+}
+
+@test "watch scrapes less often when scrapes take long" {
+    start_demo --sleep
+    demo=$PID
+    start mock_endpoint 9180 slow "$(seq -f 'demo_utilization_percent{shard="%g"} 5' 0 1)"
+    requests=$LOG
+    spawn shardprof watch -p "$demo" --metrics 127.0.0.1:9180
+    eventually grep -q "slow to collect" "$LOG"
+    count=$(grep -c ^GET "$requests")
+    sleep 3
+    (($(grep -c ^GET "$requests") == count))
+}
