@@ -8,9 +8,6 @@
 #define FEW_SAMPLES 20
 #define BUSY_WITHOUT_WORK_POINTS 30.0
 
-/* An idle shard has a handful of samples, and it is no matter what they were. */
-#define NEGLIGIBLE_PERCENT 2.0
-
 static double slowest_scrape_percent(const struct observation *observation)
 {
     const uint64_t slowest = observation->before.took_ns > observation->after.took_ns ? observation->before.took_ns

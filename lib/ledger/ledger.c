@@ -206,7 +206,8 @@ static bool apply_method(struct ledger *ledger, struct shard_ledger *shard, bool
 static void blank_untold_states(struct shard_ledger *shard)
 {
     double *time = shard->time;
-    if (time[STATE_UNKNOWN] > shard->hidden_system && time[STATE_WORK] == 0 && time[STATE_POLLING] == 0)
+    if (time[STATE_UNKNOWN] - shard->hidden_system >= NEGLIGIBLE_PERCENT && time[STATE_WORK] == 0 &&
+        time[STATE_POLLING] == 0)
         time[STATE_WORK] = time[STATE_POLLING] = NAN;
 }
 

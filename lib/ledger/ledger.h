@@ -9,6 +9,9 @@
  */
 #define SLEEPER_PERCENT 2.0
 
+/* An idle shard has a handful of samples, and it is no matter what they were. */
+#define NEGLIGIBLE_PERCENT 2.0
+
 enum load_source {
     LOAD_NONE,
     LOAD_COUNTER,
