@@ -16,14 +16,16 @@ refuses() {
     [[ -z $output && ${#stderr_lines[@]} == 1 && $stderr == *"$1"* ]]
 }
 
-# The last command's JSON must make the jq filter true.
+# The last command's JSON must make the jq filter true. In jq, null is below every number, so a figure that was lost
+# would pass any upper bound. Each "X < Y" is therefore run as "X * 1 < Y", which is an error for null.
 holds() {
+    local filter=${1// < / * 1 < }
     # jq 1.6 succeeds on empty input.
     [[ -n $output ]] || return
     jq -e "def near(\$to; \$by): . != null and (. - \$to | fabs) <= \$by;
            def finding(\$id): first(.findings[] | select(.id == \$id)) // null;
            def warnings: [.findings[] | select(.severity != \"note\") | .id] | unique;
-           $1" <<<"$output" >/dev/null
+           ${filter// <= / * 1 <= }" <<<"$output" >/dev/null
 }
 
 needs_corpus() {

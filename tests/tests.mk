@@ -4,18 +4,23 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*
 TARGETS := $(patsubst tests/live/programs/%,$(BUILD)/tests/%,$(basename $(wildcard tests/live/programs/*)))
 PEERS := $(patsubst tests/live/%.c,$(BUILD)/tests/%,$(wildcard tests/live/*.c)) $(BUILD)/tests/pegged
 C_FILES := $(shell find lib cmd integrations tests -name '*.c' -not -path 'tests/data/*')
-FORMATTED := $(C_FILES) $(shell find lib cmd integrations tests -name '*.h' -o -name '*.cc')
+FORMATTED := $(C_FILES) $(shell find lib cmd integrations tests \( -name '*.h' -o -name '*.cc' \) -not -path 'tests/data/*')
 SCRIPTS := .ci/run integrations/packages integrations/demo/run integrations/debian/build integrations/completion/shardkit.bash \
 	tests/run tests/bench/run tests/fuzz/run \
 	$(wildcard tests/*.bash tests/*/*.bash tests/*/*.bats)
 JOBS = -j"$$(nproc)"
 
-.PHONY: test test-programs test-sanitized fuzz fuzzers lint format typecheck bench
+.PHONY: check test test-programs test-sanitized test-threads fuzz fuzzers lint format typecheck bench
 
 test:
 	@integrations/packages install build test deb
 	@$(MAKE) --no-print-directory --silent $(JOBS) all test-programs
 	@tests/run $(BUILD) $(ONLY)
+
+# What needs no root and is quick.
+check:
+	@$(MAKE) --no-print-directory --silent $(JOBS) all $(UNIT_TESTS)
+	@tests/run $(BUILD) 'unit/|cli/(cases|golden|interface|project|recording|report|shardcheck|shardmap)'
 
 test-programs: programs $(UNIT_TESTS) $(TARGETS) $(PEERS)
 
@@ -24,6 +29,13 @@ test-sanitized:
 	@$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' \
 		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' test-programs
 	@SHARDKIT_SANITIZED=1 tests/run $(BUILD)/sanitized $(ONLY)
+
+# ThreadSanitizer needs the address space laid out as it expects.
+test-threads:
+	@integrations/packages install build test
+	@$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/threads CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread \
+		$(BUILD)/threads/bin/shardprof $(BUILD)/threads/bin/sharddemo $(BUILD)/threads/tests/pegged
+	@setarch --addr-no-randomize tests/run $(BUILD)/threads live/threads
 
 fuzz:
 	@integrations/packages install build fuzz
@@ -51,6 +63,9 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o $(BUILD)/obj/tests/unit/
 $(BUILD)/tests/pegged: $(BUILD)/obj/integrations/example/pegged.o $(INTERNAL)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBS) -o $@
+
+$(BUILD)/tests/old_client: $(BUILD)/obj/tests/live/old_client.o $(BUILD)/lib/$(SHARED)
+	$(LINK) $< -L$(BUILD)/lib -lshardkit -Wl,-rpath,'$$ORIGIN/../lib' -o $@
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/live/%.o $(INTERNAL)
 	@mkdir -p $(@D)

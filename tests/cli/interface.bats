@@ -8,7 +8,7 @@ load ../common
     sed 's/"pegged":true/"pegged":false/' "$TOP/tests/fuzz/recording.jsonl" | gzip >all.shardprof
     exits 0 shardprof report all.shardprof --json --explain
     has_pinned_fields shardprof
-    exits 0 shardprof diff "$TOP/tests/data/version-1.shardprof" --json
+    exits 0 shardprof diff "$TOP/tests/data/release-1/demo.shardprof" --json
     has_pinned_fields shardprof-diff
     exits 0 shardmap --sysroot "$TOP/tests/data/snapshot-1" --json
     has_pinned_fields shardmap

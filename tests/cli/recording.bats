@@ -4,13 +4,15 @@
 load ../common
 
 setup() {
-    RECORDING=$TOP/tests/data/version-1.shardprof
+    RECORDING=$TOP/tests/data/release-1/demo.shardprof
     cd "$BATS_TEST_TMPDIR" || return
 }
 
 @test "version 1 opens whole, with all that its live run reported" {
     exits 0 shardprof report "$RECORDING" --json
-    holds "$(<"$TOP/tests/data/version-1.json")"' as $live | . as $now | all($live | paths(scalars); . as $path | ($now | getpath($path)) == ($live | getpath($path)) or $path[-1] == "message" or $path[-1] == "advice")'
+    holds "$(<"$TOP/tests/data/release-1/demo.live.json")"' as $live | . as $now |
+        all($live | paths(type != "object" and type != "array"); . as $path | ($now | getpath($path)) == ($live | getpath($path))) and
+        all($live | paths(type == "array"); . as $path | ($now | getpath($path) | length) == ($live | getpath($path) | length))'
 }
 
 @test "a report can be narrowed by shard, class and time, and reclassified" {
@@ -35,6 +37,9 @@ setup() {
     exits 0 shardprof diff "$RECORDING" -s 0 --against others --json
     holds '.functions[0] | .function == "hash_rows" and (.a | near(58; 4)) and .b == 0'
     holds 'any(.functions[]; .class == "kernel" and .difference < -5) and all(.functions[]; .class != "polling")'
+    # Their means: (60 + 0) / 2 and (0 + 40) / 2 of hash_rows.
+    exits 0 shardprof diff "$RECORDING" "$TOP/tests/data/release-1/sleeps.shardprof" --json
+    holds '.functions[] | select(.function == "hash_rows") | (.a | near(30; 2)) and (.b | near(20; 2))'
     exits 0 shardprof diff "$RECORDING" "$RECORDING"
     [[ $output == *"No function differs"* ]]
 }

@@ -1,7 +1,19 @@
 # Starts and stops what live tests look at. tests/run gives each file its own PID and network namespaces.
 
-# Another program's burst on our CPUs is real starvation, and is rightly reported. A fault of ours fails every time.
-export BATS_TEST_RETRIES=2
+# Prints, in ticks, the CPU time of all that is outside our PID namespace, with what the hypervisor took.
+foreign_ticks() {
+    cat /proc/stat /proc/[0-9]*/stat 2>/dev/null | awk '$1 == "cpu" { ticks += $2 + $3 + $4 + $9 }
+        /^[0-9]+ \(/ { sub(/.*\) /, ""); ticks -= $12 + $13 + $14 + $15 } END { print ticks }'
+}
+
+# Another program's burst on our CPUs is real starvation, and is rightly reported. So a failed test runs once more if,
+# and only if, others took a tenth of a CPU during it.
+retry_if_disturbed() {
+    local taken=$(($(foreign_ticks) - FOREIGN_TICKS)) lasted=$(((${EPOCHREALTIME/[.,]/} - BEGAN_US) / 10000))
+    [[ -z ${BATS_TEST_COMPLETED:-} ]] && ((taken >= 10 && taken * 10 >= lasted)) || return 0
+    echo "# disturbed: others took $taken ticks of CPU time within $lasted" >&3
+    export BATS_TEST_RETRIES=1
+}
 
 setup() {
     [[ -z ${SHARDKIT_NO_LIVE:-} ]] || skip "$SHARDKIT_NO_LIVE"
@@ -13,12 +25,14 @@ setup() {
     # The first two CPUs that we may use.
     read -r CPU0 CPU1 _ < <(hwloc-calc --physical-output --intersect pu "$(hwloc-bind --get)" | tr , '\n' | sort -n | xargs)
     export CPU0 CPU1
+    FOREIGN_TICKS=$(foreign_ticks) BEGAN_US=${EPOCHREALTIME/[.,]/}
 }
 
 teardown() {
     stop_all
     [[ -z ${SHARED:-} ]] || rm -rf "$SHARED"
     [[ -z ${CGROUP:-} ]] || eventually find "$CGROUP" -depth -type d -delete
+    [[ -z ${BEGAN_US:-} ]] || retry_if_disturbed
 }
 
 stop_all() {
@@ -76,7 +90,7 @@ needs_user_sampling() {
 
 # Every profiled shard's ledger sums to 100, and its samples agree with the application's counter.
 ledger_is_sound() {
-    holds 'all(.shards[] | select(.time); .load as $load |
+    holds 'any(.shards[]; .time) and all(.shards[] | select(.time); .load as $load |
         .load_source == "counter" and (.sampled_load | near($load; 5)) and .time.unknown < 2 and ([.time[]] | add | near(100; 0.1)))'
 }
 

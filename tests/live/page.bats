@@ -36,7 +36,7 @@ shown_samples() {
 
 @test "the page zooms, searches, switches polling and filters by time" {
     [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the page is the same as the plain build's"
-    recording=$TOP/tests/data/version-1.shardprof
+    recording=$TOP/tests/data/release-1/demo.shardprof
     shardprof report "$recording" -o page.html >/dev/null
     count() { shardprof report "$recording" -o part.folded "$@" >/dev/null && awk '{ sum += $NF } END { print sum }' part.folded; }
     open_page page.html

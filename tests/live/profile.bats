@@ -10,7 +10,7 @@ load live
     ledger_is_sound
     holds ".pid == $PID"' and .runtime == "demo" and .profiled == [1] and .shards[0].time == null and .shards[0].load < 2'
     holds '.shards[1] | .top[0].function == "hash_rows" and .top[0].callers == "serve_query <- run_task" and .groups[0].name == "queries"'
-    holds '(warnings - ["starved"] | index("imbalance")) and (finding("pegged") // finding("starved")).shard != null and .quality.truncated < 1'
+    holds 'warnings == ["imbalance", "pegged"] and finding("pegged").shard == 1 and .quality.truncated < 1'
 }
 
 @test "partial loads agree with the counter, polling or sleeping, pinned or not" {
@@ -38,7 +38,9 @@ load live
 @test "--threshold moves the line, and background work is a note" {
     start_demo --shards 1 --load 0:upkeep=70
     exits 0 shardprof -d 1 --json --threshold 50
-    holds '(finding("pegged") | .severity == "note" and .evidence.group == "upkeep") or finding("starved")'
+    holds 'finding("pegged") | .severity == "note" and .evidence.group == "upkeep"'
+    exits 0 shardprof -d 1 --json
+    holds 'finding("pegged") == null'
 }
 
 @test "a survey finds the hottest of many shards, with metrics and without" {
@@ -156,6 +158,12 @@ load live
     start_demo --load 1:work=100
     exits 0 pegged sharddemo
     [[ ${lines[1]} == "shard: 1, cpu: $CPU1" && ${lines[2]} == "hottest: shard 1, load "*", in nothing seen" && $output == *", in hash_rows"* ]]
+}
+
+@test "a program built against the released header runs on this library" {
+    start_demo --load 1:work=100
+    exits 0 old_client
+    holds '.profiled == [1] and .shards[1].top[0].function == "hash_rows" and (.seconds | near(1; 0.2))'
 }
 
 @test "make demo's script runs both commands and cleans up" {

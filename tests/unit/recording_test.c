@@ -4,7 +4,7 @@
 
 #include <zlib.h>
 
-#define SAMPLE "tests/data/version-1.shardprof"
+#define SAMPLE "tests/data/release-1/demo.shardprof"
 
 /* The number of samples, or -1 after a refusal that names the file. */
 static int64_t replay(const void *bytes, size_t length, bool *incomplete)
@@ -48,6 +48,9 @@ static void wrong_digits_anywhere_give_a_report_or_a_refusal(void **state)
     gzFile file = gzopen(SAMPLE, "r");
     const size_t length = (size_t)gzread(file, plain, sizeof plain);
     gzclose(file);
+    size_t packed_length;
+    scoped_free char *original_file = read_file(&packed_length, SAMPLE);
+    const int64_t all_samples = replay(original_file, packed_length, &(bool){ false });
     int refused = 0;
     for (int round = 0; round < 400; round++) {
         char *digit = strpbrk(plain + random_below(length - 1000), "0123456789");
@@ -59,10 +62,13 @@ static void wrong_digits_anywhere_give_a_report_or_a_refusal(void **state)
         deflateInit2(&stream, 0, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
         deflate(&stream, Z_FINISH);
         deflateEnd(&stream);
-        refused += replay(packed, stream.total_out, &(bool){ false }) < 0;
+        const int64_t samples = replay(packed, stream.total_out, &(bool){ false });
+        /* A stray quote breaks its line. No other digit can change how many samples there are. */
+        assert_true(samples < 0 || (samples == all_samples && *digit != '"'));
+        refused += samples < 0;
         *digit = original;
     }
-    assert_in_range(refused, 10, 390);
+    assert_true(all_samples > 2000 && refused < 200);
 }
 
 int main(void)

@@ -1,0 +1,157 @@
+/* libshardkit: find the shards of a thread-per-core program, and account for their time.
+ *
+ * A function that can fail returns NULL or -1 and fills in `error`, which may be NULL.
+ * Set `size` in every struct that has one to its sizeof, and zero the rest: zero always means the default.
+ * A share is a percentage from 0 to 100, or NaN where it was not measured.
+ * Strings belong to the handle they came from. They may come from the target: escape them before printing.
+ * The library prints nothing. Different handles may be used from different threads.
+ * Profiling maps the target's files, so one that is cut short meanwhile raises SIGBUS. */
+#ifndef SHARDKIT_H
+#define SHARDKIT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SK_API __attribute__((visibility("default")))
+
+typedef enum sk_status {
+    SK_OK = 0,
+    SK_BAD_INPUT = 1,
+    SK_NOT_FOUND = 2,
+    SK_DENIED = 3,
+    SK_TIMED_OUT = 4,
+    SK_NO_MEMORY = 5,
+    SK_SYSTEM = 6,
+} sk_status;
+
+typedef struct sk_error {
+    sk_status status;
+    int32_t system_errno; /* 0 unless a system call failed */
+    char message[1016];   /* one line with cause and remedy */
+} sk_error;
+
+SK_API const char *sk_version(void);
+
+/* Finding processes and their shards. */
+
+typedef struct sk_targets sk_targets;
+typedef struct sk_target sk_target;
+
+typedef struct sk_find_options {
+    size_t size;
+    const char *name;    /* process name, executable or argv[0] */
+    int64_t pid;         /* with neither name nor pid: every reactor on the host */
+    const char *runtime; /* a description's name or file; by default it is detected */
+    const char *sysroot; /* holds proc/ and sys/ in place of / */
+} sk_find_options;
+
+typedef struct sk_shard {
+    size_t size;
+    int32_t shard; /* -1 for a thread of a process that is no reactor */
+    int32_t pid;
+    int32_t tid;
+    int32_t pinned; /* 1 when it may run on exactly one CPU */
+    const char *name;
+    const char *cpus; /* such as "0-3,8" */
+} sk_shard;
+
+/* Finds at least one process, newest first, or fails. */
+SK_API sk_targets *sk_find(const sk_find_options *options, sk_error *error);
+SK_API void sk_targets_free(sk_targets *targets);
+SK_API size_t sk_targets_count(const sk_targets *targets);
+/* NULL past the end. The target lives as long as `targets`. */
+SK_API const sk_target *sk_targets_get(const sk_targets *targets, size_t index);
+
+SK_API int32_t sk_target_pid(const sk_target *target);
+SK_API const char *sk_target_name(const sk_target *target);
+/* NULL for a process that matches no runtime description. */
+SK_API const char *sk_target_runtime(const sk_target *target);
+/* Shards are in order of their number. Returns -1 past the end. */
+SK_API int sk_target_shard(const sk_target *target, size_t index, sk_shard *shard);
+
+/* Measuring. */
+
+typedef struct sk_report sk_report;
+
+enum {
+    SK_PROFILE_HOTTEST = 1, /* profile only the shard with the highest load */
+    SK_PROFILE_POLLING = 2, /* keep polling among the hot functions */
+};
+
+typedef struct sk_profile_options {
+    size_t size;
+    const char *shards;    /* a list such as "0,4-7"; by default all */
+    const char *cpus;      /* only the shards that may run on these CPUs */
+    const char *metrics;   /* a URL, a socket's path or "none"; by default it is discovered */
+    double seconds;        /* default 5 */
+    double threshold;      /* the load from which a shard is pegged; default 90 */
+    uint32_t frequency_hz; /* default 499 */
+    uint32_t stack_bytes;  /* copied with each sample; default 32768 */
+    uint64_t flags;        /* SK_PROFILE_... */
+    /* Called about ten times a second. Returning nonzero ends the window early, with a report of it so far. */
+    int (*progress)(void *context, double elapsed_seconds, double total_seconds);
+    void *context;
+    /* For a secured endpoint: PEM files, and a file with one line, USER:PASSWORD or a bearer token. */
+    const char *ca_file, *certificate_file, *key_file, *credentials_file;
+} sk_profile_options;
+
+typedef struct sk_ledger {
+    size_t size;
+    int32_t shard;
+    int32_t tid;
+    uint64_t samples;
+    double utilization; /* the application's own gauge */
+    double load;
+    double sampled_load;
+    /* Shares of wall time. Those that are not NaN sum to 100. */
+    double work, kernel, polling, unknown, waiting, throttled, blocked, sleeping;
+} sk_ledger;
+
+typedef struct sk_function {
+    size_t size;
+    const char *name;
+    const char *state; /* "work", "kernel", "polling" or "unknown" */
+    double percent;
+} sk_function;
+
+typedef enum sk_severity {
+    SK_NOTE = 0,
+    SK_WARNING = 1,
+    SK_CRITICAL = 2,
+} sk_severity;
+
+typedef struct sk_finding {
+    size_t size;
+    const char *id;
+    const char *message;
+    const char *advice;
+    sk_severity severity;
+    int32_t shard; /* -1 when it is about no one shard */
+} sk_finding;
+
+/* Samples the target for the window, and blocks as long. The report does not need the target afterwards. */
+SK_API sk_report *sk_profile(const sk_target *target, const sk_profile_options *options, sk_error *error);
+/* The same from counters alone: it takes no samples and needs no privileges. */
+SK_API sk_report *sk_read_load(const sk_target *target, const sk_profile_options *options, sk_error *error);
+SK_API void sk_report_free(sk_report *report);
+
+/* These three return -1 past the end. Functions come largest first, and findings gravest first. */
+SK_API int sk_report_ledger(const sk_report *report, size_t index, sk_ledger *ledger);
+SK_API int sk_report_function(const sk_report *report, size_t ledger_index, size_t index, sk_function *function);
+SK_API int sk_report_finding(const sk_report *report, size_t index, sk_finding *finding);
+/* Gives the index of the ledger with the highest load, or returns -1 when no load is known. */
+SK_API int sk_report_hottest(const sk_report *report, size_t *ledger_index);
+/* What could not be measured, and why: a line each, and NULL past the end. */
+SK_API const char *sk_report_remark(const sk_report *report, size_t index);
+/* The document that `shardprof --json` prints. Release it with free(). */
+SK_API char *sk_report_json(const sk_report *report, sk_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
