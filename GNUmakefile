@@ -28,7 +28,7 @@ LIBS := $(shell $(PKG_CONFIG) --libs $(REQUIRES) 2>/dev/null) -liberty -lm -pthr
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 COMMANDS := $(notdir $(wildcard cmd/shard*))
-LIBRARY_OBJECTS := $(call objects,lib/*/*.c lib/*/*/*.c)
+LIBRARY_OBJECTS := $(call objects,lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c)
 GENERATED := $(BUILD)/generated/runtimes.inc $(BUILD)/generated/syscalls.inc \
 	$(BUILD)/generated/page.html.inc $(BUILD)/generated/page.js.inc
 DESCRIPTIONS := $(sort $(wildcard integrations/runtimes/*.ini)) integrations/demo/demo.ini
@@ -55,7 +55,7 @@ $(BUILD)/obj/%.o: %.c GNUmakefile | packages $(GENERATED)
 
 AS_C_STRING = sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/'
 
-$(BUILD)/generated/page.%.inc: lib/format/page.%
+$(BUILD)/generated/page.%.inc: lib/output/page.%
 	@mkdir -p $(@D)
 	$(AS_C_STRING) $< > $@
 

@@ -1,8 +1,8 @@
 #include "common/command.h"
 
 #include "base/clock.h"
-#include "common/shrinking.h"
-#include "metrics/places.h"
+#include "common/sigbus.h"
+#include "source/metrics/discovery.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -73,7 +73,7 @@ static void keep_server(sk_targets *targets, const char *choice)
 {
     sk_target **server = NULL;
     array_each (target, &targets->found)
-        if (places_include(*target, choice)) {
+        if (is_own_endpoint(*target, choice)) {
             if (server)
                 return;
             server = target;
@@ -148,7 +148,7 @@ int command_finish(int status)
 {
     static bool told;
     remark_on_sacrifices();
-    if (a_file_has_shrunk() && !told) {
+    if (sigbus_was_caught() && !told) {
         told = true;
         remark("a file was cut short while it was being read, so names or frames may be missing; try again");
     }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/restraint.h"
-#include "format/json.h"
-#include "metrics/access.h"
-#include "runtime/find.h"
+#include "host/find.h"
+#include "output/json.h"
+#include "source/metrics/access.h"
 
 enum exit_status {
     EXIT_DONE = 0,

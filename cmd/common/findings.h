@@ -1,7 +1,7 @@
 /* Findings as text. */
 #pragma once
 
-#include "diagnose/finding.h"
+#include "rules/finding.h"
 
 /* In colour on a terminal, unless NO_COLOR is set. */
 void print_findings(const struct findings *findings);

@@ -1,7 +1,7 @@
 /* Parses options and prints help, from a command's table. */
 #include "common/command.h"
 
-#include "common/shrinking.h"
+#include "common/sigbus.h"
 
 #include "base/number.h"
 
@@ -142,7 +142,7 @@ static void apply(const struct command *command, int code, const char *spelling)
 
 int command_parse(const struct command *command, int argc, char **argv)
 {
-    survive_shrinking_files();
+    survive_sigbus();
     struct option long_options[OPTION_LIMIT] = { { "help", no_argument, NULL, CODE_HELP },
                                                  { "version", no_argument, NULL, CODE_VERSION },
                                                  { "memory", required_argument, NULL, CODE_MEMORY } };

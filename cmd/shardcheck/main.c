@@ -1,9 +1,11 @@
 /* shardcheck: are the shards placed well, and placed as they were meant to be? */
 #include "common/command.h"
 #include "common/findings.h"
-#include "diagnose/audit.h"
-#include "driver/placement.h"
+#include "output/summary.h"
+#include "recording/snapshot.h"
+#include "rules/rules.h"
 #include "shardcheck/show.h"
+#include "source/placement.h"
 
 #define DEFAULT_SECONDS 0.5
 #define LEAST_SECONDS 0.1
@@ -16,13 +18,12 @@ struct request {
     int fail_level;
 };
 
-static int print_audit_json(const struct audit *audit)
+static int print_audit_json(const struct findings *findings)
 {
-    json_t *skipped = json_array();
-    array_each (check, &audit->skipped)
-        json_array_append_new(skipped, json_pack("{ss so}", "id", check->id, "reason", json_text(check->reason)));
-    return print_json(json_pack("{si so so so}", "schema", JSON_SCHEMA, "findings", json_findings(&audit->findings),
-                                "passed", json_strings(&audit->passed), "skipped", skipped));
+    json_t *document = json_document();
+    json_set(document, "findings", json_findings(findings));
+    json_set_outcomes(document, findings);
+    return print_json(document);
 }
 
 static void print_subjects(const struct placement *placement)
@@ -44,25 +45,21 @@ static void print_subjects(const struct placement *placement)
         print_line("and %zu more process%s", plain - 1, plain == 2 ? "" : "es");
 }
 
-static void print_audit(const struct placement *placement, const struct audit *audit)
+static void print_audit(const struct placement *placement, const struct findings *findings)
 {
     print_subjects(placement);
     putchar('\n');
-    print_findings(&audit->findings);
-    if (audit->findings.list.count)
+    print_findings(findings);
+    if (findings->list.count)
         putchar('\n');
     scoped_text struct text ids = { 0 };
-    array_each (id, &audit->passed)
+    array_each (id, &findings->passed)
         text_join(&ids, ", ", "%s", *id);
     print_line("Passed: %s", ids.length ? text_string(&ids) : "nothing");
     text_cut(&ids, 0);
-    array_each (check, &audit->skipped) {
-        text_join(&ids, ", ", "%s", check->id);
-        if (check != array_last(&audit->skipped) && equal(check->reason, check[1].reason))
-            continue;
-        print_line("Not checked: %s (%s)", text_string(&ids), check->reason);
-        text_cut(&ids, 0);
-    }
+    describe_skipped(findings, "\n", &ids);
+    for (char *rest = ids.length ? ids.data : NULL; rest;)
+        print_line("Not checked: %s", strsep(&rest, "\n"));
 }
 
 static int run_audit(const struct request *request, sk_targets *targets, const struct expectation *expectation,
@@ -78,17 +75,17 @@ static int run_audit(const struct request *request, sk_targets *targets, const s
                        "describe it with --runtime FILE",
                        targets->found.items[0]->name, targets->found.items[0]->pid);
     scoped(placement_free) struct placement placement = { 0 };
-    scoped(audit_free) struct audit audit = { 0 };
+    scoped(findings_free) struct findings findings = { 0 };
     if (placement_read(targets, targets->found.count, &request->placement, &placement, &error) < 0 ||
-        audit_placement(&placement, expectation, shards, &audit, &error) < 0)
+        judge_placement(&placement, expectation, shards, &findings, &error) < 0)
         return trouble("%s", error.message);
     if (!request->selection.json)
-        print_audit(&placement, &audit);
-    else if (print_audit_json(&audit) != EXIT_DONE)
+        print_audit(&placement, &findings);
+    else if (print_audit_json(&findings) != EXIT_DONE)
         return EXIT_TROUBLE;
-    if (request->snapshot && placement_save(targets->host, request->snapshot, &error) < 0)
+    if (request->snapshot && snapshot_save(targets->host, request->snapshot, &error) < 0)
         return trouble("%s", error.message);
-    return findings_status(&audit.findings, request->fail_level);
+    return findings_status(&findings, request->fail_level);
 }
 
 static int check(struct request *request)

@@ -1,7 +1,7 @@
 /* shardmap: which CPU each shard runs on. */
 #include "common/command.h"
 #include "common/table.h"
-#include "driver/observe.h"
+#include "session/report.h"
 #include "shardmap/tree.h"
 
 struct request {
@@ -21,8 +21,8 @@ static void print_lines(const struct view *view)
 static int print_table(const struct view *view, const struct access *access)
 {
     sk_error error;
-    scoped(observation_free_scoped) struct observation *observation = observe_gauges(view->target, access, &error);
-    if (!observation)
+    scoped(trace_free_scoped) struct trace *trace = read_gauges(view->target, access, &error);
+    if (!trace)
         return trouble("%s", error.message);
     struct table table = { 0 };
     static const char *const headings[] = { "SHARD",    "TID",     "THREAD", "CPU", "CORE",
@@ -40,10 +40,10 @@ static int print_table(const struct view *view, const struct access *access)
         table_cell(&table, "%s", place.siblings ? cpus_format(&list, place.siblings, CPUS_KERNEL) : "n/a");
         table_id(&table, place.package);
         table_id(&table, place.node);
-        table_figure(&table, readings_get(&observation->after, thread->shard, METRIC_UTILIZATION, ""), 1);
+        table_figure(&table, trace_latest(trace, SHARD_UTILIZATION, thread->shard), 1);
     }
     table_print(&table);
-    array_each (line, &observation->remarks)
+    array_each (line, &trace->remarks)
         remark("%s", *line);
     return EXIT_DONE;
 }

@@ -1,9 +1,9 @@
 /* shardprof diff: two profiles, or two sets of shards in one. */
 #include "shardprof/request.h"
 
+#include "analysis/comparison.h"
 #include "base/name.h"
 #include "common/table.h"
-#include "ledger/comparison.h"
 
 #define FUNCTIONS_SHOWN 20
 #define FUNCTIONS_IN_JSON 100
@@ -70,32 +70,12 @@ static void print_comparison(const struct comparison *comparison, const char *co
         printf("No function differs by %.1f points or more.\n", NOTABLE_POINTS);
 }
 
-/* Without -s, the hottest shard is the first side; without --against, all the others are the second. */
-static int split_shards(const struct request *request, const struct ledger *ledger, hwloc_bitmap_t sets[SIDES],
-                        sk_error *error)
-{
-    const bool others = !request->against || equal(request->against, "others");
-    const struct shard_ledger *hottest = ledger_hottest(ledger, true);
-    sets[0] = allocated(hwloc_bitmap_alloc(), error);
-    sets[1] = cpus_parse_list(others ? "" : request->against, error);
-    if (!sets[0] || !sets[1])
-        return -1;
-    if (!observation_has_shards(ledger->observation) || (!request->profile.shards && !hottest))
-        return fail(error, SK_BAD_INPUT, "there is no hottest shard to go by; choose one with -s, or give two files");
-    array_each (shard, &ledger->shards) {
-        const bool first = request->profile.shards ? shard->thread->profiled : shard == hottest;
-        if (first || (others && shard->thread->sampled))
-            hwloc_bitmap_set(sets[!first], (unsigned)shard->thread->shard);
-    }
-    return 0;
-}
-
 static int compare_reports(const struct request *request, sk_report *const reports[SIDES], hwloc_bitmap_t sets[SIDES])
 {
     sk_error error;
     scoped(pool_free) struct pool strings = { 0 };
     scoped(comparison_free) struct comparison comparison = { 0 };
-    if (!reports[1] && split_shards(request, reports[0]->ledger, sets, &error) < 0)
+    if (!reports[1] && split_shards(reports[0]->ledger, request->profile.shards, request->against, sets, &error) < 0)
         return trouble("%s", error.message);
     const struct side sides[SIDES] = { { reports[0]->ledger, sets[0] },
                                        { reports[reports[1] != NULL]->ledger, sets[1] } };
@@ -111,7 +91,7 @@ static int compare_reports(const struct request *request, sk_report *const repor
         return trouble("%s", error.message);
     if (request->selection.json)
         return command_finish(print_comparison_json(&comparison, labels));
-    print_comparison(&comparison, labels, observation_is_timed(reports[0]->observation));
+    print_comparison(&comparison, labels, window_is_timed(reports[0]->window));
     return command_finish(EXIT_DONE);
 }
 
@@ -129,7 +109,7 @@ int run_diff(struct request *request)
         reports[i] = report_read(request->operands[i], &request->replay, &request->profile, &error);
         if (!reports[i])
             status = trouble("%s", error.message);
-        else if (reports[i]->observation->incomplete)
+        else if (reports[i]->window->trace->incomplete)
             remark("%s is incomplete", request->operands[i]);
     }
     if (status == EXIT_DONE && reports[0])

@@ -1,9 +1,9 @@
 #include "shardprof/explain.h"
 
+#include "analysis/explanation.h"
 #include "base/name.h"
 #include "common/command.h"
-#include "diagnose/profile.h"
-#include "ledger/explanation.h"
+#include "rules/rules.h"
 #include "shardprof/print.h"
 
 #include <ctype.h>

@@ -1,8 +1,8 @@
 /* shardprof --explain. */
 #pragma once
 
-#include "format/json.h"
-#include "ledger/ledger.h"
+#include "analysis/ledger.h"
+#include "output/json.h"
 
 void print_explanation(const struct ledger *ledger);
 

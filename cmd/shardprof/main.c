@@ -9,7 +9,8 @@
 #define VIEWING " shard pegged threshold polling class json runtime fail-on "
 #define TREES " callers callees lines explain output "
 #define SAMPLING " frequency stack-size duration "
-#define ATTACHING " name pid metrics cacert cert key credentials "
+#define METRICS " metrics cacert cert key credentials "
+#define ATTACHING " name pid " METRICS
 #define EVENTS " event period "
 #define NAMING " debug-file debug-dir debuginfod "
 
@@ -21,7 +22,7 @@ static const struct subcommand {
 } subcommands[] = {
     { "a live profile", run_profile, VIEWING TREES SAMPLING ATTACHING EVENTS " cpu paused ", false },
     { "a command", run_profile,
-      " pegged threshold polling class json runtime fail-on " TREES SAMPLING EVENTS " paused ", false },
+      " pegged threshold polling class json runtime fail-on " TREES SAMPLING METRICS EVENTS " paused ", false },
     { "report", run_report, VIEWING TREES " pid from to ", true },
     { "diff", run_diff, " shard polling class json runtime pid from to against ", true },
     { "top", run_top, VIEWING SAMPLING ATTACHING EVENTS " cpu count ", false },
@@ -147,11 +148,7 @@ int main(int argc, char **argv)
     request.operands = argv + operand;
     request.operand_count = own_words - operand;
     request.profile.shards = request.selection.shards;
-    request.profile.metrics = request.selection.access.choice;
-    request.profile.ca_file = request.selection.access.ca_file;
-    request.profile.certificate_file = request.selection.access.certificate_file;
-    request.profile.key_file = request.selection.access.key_file;
-    request.profile.credentials_file = request.selection.access.credentials_file;
+    access_apply(&request.selection.access, &request.profile);
     request.profile.flags = (request.pegged ? SK_PROFILE_HOTTEST : 0U) | (request.polling ? SK_PROFILE_POLLING : 0U);
     request.extras.period = request.period;
     request.replay.debug = request.extras.debug;

@@ -1,13 +1,14 @@
 #include "shardprof/print.h"
 
+#include "analysis/call_tree.h"
+#include "analysis/callers.h"
 #include "base/clock.h"
 #include "base/name.h"
 #include "base/number.h"
 #include "common/command.h"
 #include "common/findings.h"
 #include "common/table.h"
-#include "ledger/call_tree.h"
-#include "ledger/callers.h"
+#include "output/summary.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -17,50 +18,39 @@
 #define OTHERS_SHOWN 15
 #define PLAIN_THREADS_SHOWN 3
 
-/* A share that is worth a sentence. */
-#define NOTABLE_PERCENT 1.0
-
 static bool has_shards(const struct ledger *ledger)
 {
     return ledger->shards.count && ledger->shards.items[0].thread->shard >= 0;
 }
 
-static bool has_pools(const struct ledger *ledger)
-{
-    array_each (shard, &ledger->shards)
-        if (shard->thread->members)
-            return true;
-    return false;
-}
-
 static void print_heading(const struct ledger *ledger, const char *source)
 {
-    const struct observation *observation = ledger->observation;
+    const struct window *window = ledger->window;
     scoped_text struct text line = { 0 };
-    text_add(&line, "%s", observation->pid || !source ? observation->name : source);
-    if (observation->pid)
-        text_add(&line, " (pid %d", observation->pid);
-    if (observation->ns_pid != observation->pid)
-        text_add(&line, ", %d in its container", observation->ns_pid);
-    text_add(&line, "%s, %zu %s%s", observation->pid ? ")" : "", ledger->shards.count,
-             has_shards(ledger)  ? "shard"
-             : has_pools(ledger) ? "row"
-                                 : "busy thread",
+    text_add(&line, "%s", window->trace->pid || !source ? window->trace->name : source);
+    if (window->trace->pid)
+        text_add(&line, " (pid %d", window->trace->pid);
+    if (window->trace->ns_pid != window->trace->pid)
+        text_add(&line, ", %d in its container", window->trace->ns_pid);
+    text_add(&line, "%s, %zu %s%s", window->trace->pid ? ")" : "", ledger->shards.count,
+             has_shards(ledger)         ? "shard"
+             : ledger_has_pools(ledger) ? "row"
+                                        : "busy thread",
              plural(ledger->shards.count));
-    if (observation_is_timed(observation))
-        text_add(&line, ", %.1f s", seconds_of(observation->end_ns - observation->start_ns));
-    else if (observation->event)
-        text_add(&line, "; figures are shares of each thread's %s%s", observation->frequency_hz ? "samples of " : "",
-                 observation->event);
+    if (window_is_timed(window))
+        text_add(&line, ", %.1f s", window_seconds(window));
+    else if (window->trace->event)
+        text_add(&line, "; figures are shares of each thread's %s%s", window->trace->frequency_hz ? "samples of " : "",
+                 window->trace->event);
     else
         text_add(&line, "; figures are shares of each thread's samples, not of time");
-    if (observation->frequency_hz && observation_is_timed(observation))
-        text_add(&line, " at %u Hz", observation->frequency_hz);
-    if (!isnan(observation->own_cost.largest_shard_percent))
+    if (window->trace->frequency_hz && window_is_timed(window))
+        text_add(&line, " at %u Hz", window->trace->frequency_hz);
+    if (!isnan(window->trace->own_cost.largest_shard_percent))
         text_add(&line, "; it cost the %s at most %.1f%%", has_shards(ledger) ? "shards" : "threads",
-                 ceil(observation->own_cost.largest_shard_percent * 10) / 10);
-    if (observation->endpoint)
-        text_add(&line, "; metrics from %s", observation->endpoint);
+                 ceil(window->trace->own_cost.largest_shard_percent * 10) / 10);
+    if (window->endpoint)
+        text_add(&line, "; metrics from %s", window->endpoint);
     print_line("%s", text_string(&line));
 }
 
@@ -68,8 +58,7 @@ static bool state_is_shown(const struct ledger *ledger, enum state state)
 {
     const bool always = state != STATE_UNKNOWN && state != STATE_THROTTLED && state != STATE_BLOCKED;
     array_each (shard, &ledger->shards)
-        if (!ledger->observation->event && shard->thread->profiled &&
-            shard->time[state] >= (always ? 0 : VISIBLE_PERCENT))
+        if (!ledger->trace->event && shard->thread->profiled && shard->time[state] >= (always ? 0 : VISIBLE_PERCENT))
             return true;
     return false;
 }
@@ -85,7 +74,7 @@ static bool is_among_hottest(const struct ledger *ledger, const struct shard_led
 
 static void print_ledger(const struct ledger *ledger, size_t most_rows)
 {
-    const bool timed = observation_is_timed(ledger->observation);
+    const bool timed = window_is_timed(ledger->window);
     const bool sharded = has_shards(ledger);
     bool shown[STATE_COUNT];
     struct table table = { 0 };
@@ -107,7 +96,7 @@ static void print_ledger(const struct ledger *ledger, size_t most_rows)
     }
     scoped_text struct text list = { 0 };
     array_each (shard, &ledger->shards) {
-        const struct observed_thread *thread = shard->thread;
+        const struct trace_thread *thread = shard->thread;
         if (most_rows && !is_among_hottest(ledger, shard, most_rows))
             continue;
         if (thread->members)
@@ -131,29 +120,6 @@ static void print_ledger(const struct ledger *ledger, size_t most_rows)
                 table_cell(&table, "%s", "");
     }
     table_print(&table);
-}
-
-static void print_verdict(const sk_report *report, struct pool *strings)
-{
-    const struct shard_ledger *hottest = ledger_hottest(report->ledger, true);
-    const bool asked = report->options.flags & SK_PROFILE_HOTTEST;
-    const bool pegged = hottest && hottest->load >= report->options.threshold;
-    const bool quiet = !findings_reach(&report->findings, SK_WARNING);
-    const struct shard_ledger *doubtful = NULL;
-    array_each (shard, &report->ledger->shards)
-        if (may_be_hotter(shard, hottest) && (!doubtful || shard->most_load > doubtful->most_load))
-            doubtful = shard;
-    print_findings(&report->findings);
-    if (doubtful)
-        print_line("Which is the hottest cannot be told: the load of %s was not measured, and may be up to %.0f%%.",
-                   shard_label(doubtful, strings), doubtful->most_load);
-    else if (hottest && !pegged && (asked || quiet))
-        print_line("%s%s is the hottest%s, at %.0f%%, and is not pegged.", quiet ? "No warnings: " : "",
-                   shard_label(hottest, strings),
-                   hottest == ledger_hottest(report->ledger, false) ? "" : " of those profiled", hottest->load);
-    else if (quiet && !report->findings.list.count)
-        print_line("No findings%s.",
-                   observation_is_timed(report->observation) ? "" : "; without times, load cannot be judged");
 }
 
 static void print_groups(const struct shard_ledger *shard)
@@ -231,7 +197,7 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
     }
     if (!shown)
         print_line("  nothing to speak of");
-    if (!report->observation->event)
+    if (!report->window->trace->event)
         print_causes(shard);
     print_groups(shard);
     if (options->callers)
@@ -244,52 +210,14 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
 
 static void print_others(const struct ledger *ledger)
 {
-    if (hwloc_bitmap_iszero(ledger->observation->watched_cpus))
+    if (hwloc_bitmap_iszero(ledger->trace->watched_cpus))
         return;
     printf("\nAlso on those CPUs:%s\n", ledger->others.count ? "" : " nothing.");
     for (size_t i = 0; i < ledger->others.count && i < OTHERS_SHOWN; i++) {
-        const struct other_work *other = &ledger->others.items[i];
+        const struct cpu_intruder *other = &ledger->others.items[i];
         print_line("  %5.1f%%  CPU %d  %s (pid %d%s)", other->tasks.percent, other->cpu, other->tasks.name,
                    other->tasks.pid, other->tasks.processes > 1 ? " and others" : "");
     }
-}
-
-static void print_caveats(const struct ledger *ledger)
-{
-    const struct observation *observation = ledger->observation;
-    if (ledger->method == METHOD_NONE && observation->tallies.count)
-        print_line(
-            "No polling rules apply: all user time counts as work and all kernel time as kernel. See --runtime.");
-    if (ledger->method == METHOD_LEARNED)
-        print_line("No rule matches these functions, so polling was learned from an idle shard, and agrees with the "
-                   "busy counter.");
-    if (ledger->method == METHOD_COUNTERS)
-        print_line("%s, so the busy counter splits work from polling, and the hot functions include both.",
-                   runtime_polls(ledger->runtime, POLLING_COUNTERS) ? "Empty and full polls run the same functions"
-                                                                    : "No rule matches these functions");
-    if (has_pools(ledger))
-        print_line("A pool's figures are the mean of its threads. One far above that mean has a row of its own.");
-    array_each (share, &ledger->unnamed_modules)
-        if (share->percent >= 5 * NOTABLE_PERCENT && *share->module->build_id && *share->module->path == '/')
-            print_line("%.0f%% of samples are in %s, build ID %s, which has no names; see --debug-file.",
-                       share->percent, share->module->path, share->module->build_id);
-    if (observation->kernel_hidden) {
-        double most = 0;
-        array_each (shard, &ledger->shards)
-            most = shard->thread->profiled ? fmax(most, shard->hidden_system) : most;
-        print_line(
-            "System time, up to %.1f%% of a CPU, was not seen and counts as unknown: run as root to sample the kernel.",
-            most);
-    }
-    if (ledger->truncated >= NOTABLE_PERCENT)
-        print_line(
-            "Truncated stacks end before the thread's first function; --stack-size raises the copy from %u bytes.",
-            observation->stack_bytes);
-    if (!isnan(ledger->lost))
-        print_line("Samples: %.1f%% lost, %.1f%% truncated, %.1f%% unnamed.", ledger->lost, or_zero(ledger->truncated),
-                   or_zero(ledger->unnamed));
-    else if (!isnan(ledger->unnamed))
-        print_line("Samples: %.1f%% unnamed.", ledger->unnamed);
 }
 
 /* Among a few shards, one with a warning is worth a look even if it is not the hottest. */
@@ -303,30 +231,40 @@ static bool in_trouble(const sk_report *report, const struct shard_ledger *shard
     return false;
 }
 
+static void print_lines(struct summary_lines *lines)
+{
+    array_each (line, &lines->list)
+        print_line("%s", *line);
+    lines->list.count = 0;
+}
+
 void print_report(const sk_report *report, const struct print_options *options)
 {
     const struct ledger *ledger = report->ledger;
     scoped(pool_free) struct pool strings = { 0 };
+    scoped(summary_lines_free) struct summary_lines summary = { 0 };
     print_heading(ledger, options->source);
     putchar('\n');
     print_ledger(ledger, options->most_rows);
     putchar('\n');
-    print_verdict(report, &strings);
+    print_findings(&report->findings);
+    describe_verdict(report, &summary);
+    print_lines(&summary);
     const struct shard_ledger *hottest = ledger_hottest(ledger, true);
     array_each (shard, &ledger->shards)
         if (shard->thread->profiled &&
             (options->chosen ||
              (!hottest && (has_shards(ledger) || shard < ledger->shards.items + PLAIN_THREADS_SHOWN)) ||
-             (ledger->observation->whole_tree && !has_shards(ledger) &&
-              shard < ledger->shards.items + PLAIN_THREADS_SHOWN) ||
+             (ledger->trace->whole_tree && !has_shards(ledger) && shard < ledger->shards.items + PLAIN_THREADS_SHOWN) ||
              shard == hottest || may_be_hotter(shard, hottest) || in_trouble(report, shard)))
             print_functions(report, shard, options, &strings);
     if (options->others)
         print_others(ledger);
-    if (ledger->observation->tallies.count || ledger->observation->kernel_hidden)
+    if (ledger->window->events[EVENT_SAMPLE].count || ledger->trace->kernel_hidden)
         putchar('\n');
-    print_caveats(ledger);
-    if (!options->source && !options->brief && !ledger->observation->whole_tree && !options->chosen && hottest &&
+    describe_caveats(ledger, &summary);
+    print_lines(&summary);
+    if (!options->source && !options->brief && !ledger->trace->whole_tree && !options->chosen && hottest &&
         hottest->thread->shard >= 0 && !report->findings.list.count)
-        print_line("next: shardprof -p %d -s SHARD shows any shard's functions", ledger->observation->pid);
+        print_line("next: shardprof -p %d -s SHARD shows any shard's functions", ledger->trace->pid);
 }

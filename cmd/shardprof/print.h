@@ -1,7 +1,7 @@
 /* A report as text. */
 #pragma once
 
-#include "driver/report.h"
+#include "session/report.h"
 
 /* What would print as 0.0 gets no line or column. */
 #define VISIBLE_PERCENT 0.05

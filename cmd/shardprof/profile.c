@@ -5,7 +5,7 @@
 #include "base/output_file.h"
 #include "common/findings.h"
 #include "common/launch.h"
-#include "format/profile_json.h"
+#include "output/profile_json.h"
 
 #include <signal.h>
 
@@ -46,7 +46,7 @@ int present(const struct request *request, sk_report *report, const char *source
     struct print_options options = apply_view(request, report);
     options.source = source;
     options.brief = request->explain;
-    array_each (line, &report->observation->remarks)
+    array_each (line, &report->window->remarks)
         remark("%s", *line);
     if (!request->selection.json)
         print_report(report, &options);
@@ -137,11 +137,10 @@ static int profile_target(struct request *request)
     options.context = &shown;
     if (options.seconds == 0 && (request->paused || request->command))
         options.seconds = NO_END_SECONDS;
-    struct plan_extras extras = request->extras;
-    extras.catalog = targets->catalog;
     catch_interrupts();
     sk_error error;
-    scoped(report_free_scoped) sk_report *report = report_profile(targets->found.items[0], &options, &extras, &error);
+    scoped(report_free_scoped) sk_report *report =
+        report_profile(targets->found.items[0], &options, &request->extras, &error);
     if (shown)
         fputs("\r\033[K", stderr);
     if (report)

@@ -2,7 +2,7 @@
 #include "shardprof/request.h"
 
 #include "common/findings.h"
-#include "format/profile_json.h"
+#include "output/profile_json.h"
 
 #include <sys/ioctl.h>
 
@@ -50,25 +50,10 @@ static bool show(void *context, sk_report *report)
         redraw(report, &options);
     else if (!screen->shown || putchar('\n') != EOF)
         print_report(report, &options);
-    array_each (line, &report->observation->remarks)
+    array_each (line, &report->window->remarks)
         remark_once(&screen->remarks, *line);
     screen->status = command_finish(screen->status | findings_status(&report->findings, request->fail_level));
     return ++screen->shown != request->count && screen->status != EXIT_TROUBLE;
-}
-
-/* Whether the process lives on with other shards, as after a reload. */
-static bool follow_new_shards(sk_targets *targets)
-{
-    sk_target **target = &targets->found.items[0];
-    scoped(target_free_scoped) sk_target *now =
-        (*target)->runtime && target_is_running(*target)
-            ? target_read(targets->host, targets->catalog, (*target)->pid, true, NULL)
-            : NULL;
-    if (!now || !now->runtime || target_has_same_rows(now, *target))
-        return false;
-    target_free(*target);
-    *target = take(now);
-    return true;
 }
 
 int run_top(struct request *request)
@@ -90,11 +75,7 @@ int run_top(struct request *request)
     if (screen.on_terminal)
         fputs("\033[H\033[2J", stdout);
     sk_error error;
-    int result;
-    do
-        result = report_repeatedly(targets->found.items[0], &options, &request->extras, show, &screen, &error);
-    while (!interrupted() && (!request->count || screen.shown < request->count) && screen.status != EXIT_TROUBLE &&
-           follow_new_shards(targets));
+    const int result = report_repeatedly(targets->found.items[0], &options, &request->extras, show, &screen, &error);
     pool_free(&screen.remarks);
     if (result < 0)
         remark("%s", error.message);

@@ -2,14 +2,14 @@
 
 #include "base/lines.h"
 #include "common/command.h"
-#include "format/json.h"
+#include "output/json.h"
 
 #define ADDRESS_LINE_LIMIT_BYTES ((size_t)1 << 20)
 #define FRAME_JSON_BYTES 1024
 
 struct decoding {
     const struct style *style;
-    struct trace_decoder *decoder;
+    struct backtrace_decoder *decoder;
     struct stacks stacks;
     json_t *frames; /* NULL for text */
     size_t count;
@@ -27,7 +27,7 @@ static int decode_words(void *context, char *text, size_t length, sk_error *erro
         const bool kernel = !*frame.module && frame.address >> 63;
         const uint32_t location = stacks_add_location(
             stacks, stacks_add_module(stacks, kernel ? "[kernel]" : frame.module, "", kernel), frame.address);
-        if (location != NO_INDEX && trace_decoder_name(decoding->decoder, stacks, location, false))
+        if (location != NO_INDEX && backtrace_decoder_name(decoding->decoder, stacks, location, false))
             show_location(decoding->style, stacks, location, decoding->frames);
         decoding->count++;
     }
@@ -47,7 +47,7 @@ static int read_standard_input(struct lines *lines, sk_error *error)
     return result < 0 ? fail(error, cause.status, "standard input: %s", cause.message) : 0;
 }
 
-int decode_addresses(struct trace_decoder *decoder, const struct style *style, bool json, char **operands,
+int decode_addresses(struct backtrace_decoder *decoder, const struct style *style, bool json, char **operands,
                      int operand_count)
 {
     if (!decoder->binary && !decoder->kernel.symbols.count)

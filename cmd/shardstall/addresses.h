@@ -4,5 +4,5 @@
 #include "shardstall/output.h"
 
 /* Those in the operands, or without any in standard input. Returns an exit status. */
-int decode_addresses(struct trace_decoder *decoder, const struct style *style, bool json, char **operands,
+int decode_addresses(struct backtrace_decoder *decoder, const struct style *style, bool json, char **operands,
                      int operand_count);

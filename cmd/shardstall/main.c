@@ -1,6 +1,6 @@
 /* shardstall: what the "Reactor stalled" lines of a log add up to. */
-#include "driver/report.h"
-#include "driver/stalls.h"
+#include "log/input.h"
+#include "session/report.h"
 #include "shardstall/addresses.h"
 #include "shardstall/output.h"
 
@@ -21,7 +21,7 @@ struct request {
 
 struct follower {
     struct stall_log *log;
-    struct trace_decoder *decoder;
+    struct backtrace_decoder *decoder;
 };
 
 static void on_stall(void *context, const struct stall_set *stall)
@@ -50,7 +50,7 @@ static int read_logs(const struct request *request, struct stall_log *log, sk_er
     return 0;
 }
 
-static int report_stalls(const struct request *request, struct trace_decoder *decoder)
+static int report_stalls(const struct request *request, struct backtrace_decoder *decoder)
 {
     sk_error error;
     enum output_kind kind = OUTPUT_FOLDED;
@@ -110,9 +110,9 @@ static int run(struct request *request)
         request->decode |= strstr(request->operands[i], "0x") && access(request->operands[i], F_OK) < 0;
     request->style.full_names |= request->decode;
     sk_error error;
-    scoped(trace_decoder_close) struct trace_decoder decoder;
-    const int status = trace_decoder_open(&decoder, binary, request->style.program, request->kallsyms, &request->debug,
-                                          command_budget(), &error) < 0
+    scoped(backtrace_decoder_close) struct backtrace_decoder decoder;
+    const int status = backtrace_decoder_open(&decoder, binary, request->style.program, request->kallsyms,
+                                              &request->debug, command_budget(), &error) < 0
                            ? trouble("%s", error.message)
                        : request->decode ? decode_addresses(&decoder, &request->style, request->selection.json,
                                                             request->operands, request->operand_count)

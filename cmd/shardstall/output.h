@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/command.h"
-#include "stall/groups.h"
+#include "log/groups.h"
 
 struct style {
     const char *program; /* the binary's name, or NULL */

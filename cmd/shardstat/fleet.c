@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "common/table.h"
-#include "diagnose/profile.h"
-#include "format/json.h"
-#include "metrics/fleet.h"
+#include "output/json.h"
+#include "rules/rules.h"
+#include "source/metrics/fleet.h"
 
 #define SILENT_SHOWN 5
 

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "format/json.h"
+#include "output/json.h"
 
 static json_t *counters_json(const struct counter_list *counters, const struct thread_row *row)
 {

@@ -2,7 +2,7 @@
 #include "base/number.h"
 #include "common/command.h"
 #include "common/launch.h"
-#include "driver/statistics.h"
+#include "session/statistics.h"
 #include "shardstat/fleet.h"
 #include "shardstat/output.h"
 

@@ -1,7 +1,7 @@
 /* Intervals as text or JSON, and their summary. */
 #pragma once
 
-#include "threadstat/monitor.h"
+#include "source/threadstat/monitor.h"
 
 /* One thread's intervals together. */
 struct tally_row {

@@ -2,14 +2,14 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "host/thread_reading.h"
 
 #define EARLIER "earlier/"
 #define WINDOW_FILE "shardkit/window_ns"
 
 struct task_moment {
     int32_t tid, pid;
-    struct task_stat stat;
-    struct task_schedstat schedstat;
+    struct thread_reading reading;
 };
 
 struct moment {
@@ -38,9 +38,11 @@ static bool read_moment(const struct host *host, const id_array *timed_tids, str
             continue;
         array_each (tid, &tids) {
             struct task_moment task = { .tid = *tid, .pid = *pid };
-            if (array_find_id(timed_tids, *tid))
-                task_read_schedstat(host, *pid, *tid, &task.schedstat);
-            if (task_read_stat(host, *pid, *tid, &task.stat) && !array_add(&moment->tasks, task))
+            /* A saved tree may have no schedstat. */
+            const bool read = (array_find_id(timed_tids, *tid) &&
+                               thread_read(host, *pid, *tid, WITH_SCHEDSTAT, NULL, &task.reading)) ||
+                              thread_read(host, *pid, *tid, WITH_STAT, NULL, &task.reading);
+            if (read && !array_add(&moment->tasks, task))
                 return false;
         }
     }
@@ -52,24 +54,24 @@ static bool compare_tasks(const struct moment *before, const struct moment *afte
 {
     array_each (late, &after->tasks) {
         const struct task_moment *early = array_find_id(&before->tasks, late->tid);
-        if (early && early->stat.start_ticks != late->stat.start_ticks)
+        if (early && early->reading.stat.start_ticks != late->reading.stat.start_ticks)
             early = NULL;
-        const double ticks = rise(early ? early->stat.user_ticks + early->stat.system_ticks : 0,
-                                  late->stat.user_ticks + late->stat.system_ticks);
+        const double ticks = rise(early ? early->reading.stat.user_ticks + early->reading.stat.system_ticks : 0,
+                                  late->reading.stat.user_ticks + late->reading.stat.system_ticks);
         struct active_task task = {
             .tid = late->tid,
             .pid = late->pid,
-            .first_cpu = early ? early->stat.cpu : late->stat.cpu,
-            .cpu = late->stat.cpu,
-            .waiting =
-                early && early->schedstat.timeslices
-                    ? percent_of(rise(early->schedstat.wait_ns, late->schedstat.wait_ns), activity->seconds * 1e9)
-                    : (double)NAN,
-            .kernel_thread = late->stat.kernel_thread,
-            .runnable = early && early->stat.state == 'R' && late->stat.state == 'R',
+            .first_cpu = early ? early->reading.stat.cpu : late->reading.stat.cpu,
+            .cpu = late->reading.stat.cpu,
+            .waiting = early && early->reading.schedstat.timeslices
+                           ? percent_of(rise(early->reading.schedstat.wait_ns, late->reading.schedstat.wait_ns),
+                                        activity->seconds * 1e9)
+                           : (double)NAN,
+            .kernel_thread = late->reading.stat.kernel_thread,
+            .runnable = early && early->reading.stat.state == 'R' && late->reading.stat.state == 'R',
             .percent = clamp(or_zero(percent_of(ticks * seconds_of(NS_PER_TICK), activity->seconds)), 0, 100)
         };
-        memcpy(task.name, late->stat.name, sizeof task.name);
+        memcpy(task.name, late->reading.stat.name, sizeof task.name);
         if ((task.percent > 0 || task.runnable || task.waiting > 0) && !array_add(&activity->tasks, task))
             return false;
     }
@@ -114,11 +116,4 @@ int activity_measure(const struct host *host, double seconds, const id_array *ti
     activity->has_interrupts =
         interrupts_between(&before.interrupts, &after.interrupts, activity->seconds, &activity->interrupts);
     return cpu_usage_between(&before.cpus, &after.cpus, activity->seconds, &activity->cpus) ? 0 : fail_memory(error);
-}
-
-void activity_free(struct activity *activity)
-{
-    array_free(&activity->tasks);
-    array_free(&activity->cpus);
-    array_free(&activity->interrupts);
 }

@@ -54,11 +54,6 @@ bool cgroup_ascend(struct cgroup *cgroup)
     return slash;
 }
 
-const char *cgroup_name(const struct cgroup *cgroup)
-{
-    return cgroup->directory[cgroup->mount_length] ? cgroup->directory + cgroup->mount_length : "/";
-}
-
 /* False without a limit, which reads "max" or -1. */
 static bool read_limit(const struct host *host, const struct cgroup *cgroup, uint64_t *quota_us, uint64_t *period_us)
 {

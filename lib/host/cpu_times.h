@@ -2,22 +2,15 @@
 #pragma once
 
 #include "host/host.h"
+#include "trace/machine.h"
 
-/* Running totals, in ticks. */
+/* Running totals, in ticks. Arrays are sorted by CPU. */
 struct cpu_times {
     int32_t cpu;
     uint64_t tasks, idle, interrupts, steal;
 };
 
 typedef ARRAY(struct cpu_times) cpu_times_array;
-
-/* Percentages of one CPU's time between two readings. Arrays of both are sorted by CPU. */
-struct cpu_usage {
-    int32_t cpu;
-    double tasks, idle, interrupts, steal;
-};
-
-typedef ARRAY(struct cpu_usage) cpu_usage_array;
 
 /* Replace the array's content, and return false on failure. */
 bool cpu_times_parse(const char *text, cpu_times_array *times);

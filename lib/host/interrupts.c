@@ -80,15 +80,6 @@ void interrupts_free(struct interrupt_table *table)
     table->valid = false;
 }
 
-static int highest_first(const void *left, const void *right)
-{
-    const struct interrupt_rate *a = left;
-    const struct interrupt_rate *b = right;
-    if (a->per_second != b->per_second)
-        return COMPARE(b->per_second, a->per_second);
-    return a->irq != b->irq ? COMPARE(a->irq, b->irq) : COMPARE(a->cpu, b->cpu);
-}
-
 bool interrupts_between(const struct interrupt_table *before, const struct interrupt_table *after, double seconds,
                         interrupt_rate_array *rates)
 {
@@ -110,6 +101,6 @@ bool interrupts_between(const struct interrupt_table *before, const struct inter
         if (!array_add(rates, rate))
             return false;
     }
-    array_sort(rates, highest_first);
+    array_sort(rates, compare_interrupt_rates);
     return true;
 }

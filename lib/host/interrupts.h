@@ -2,9 +2,7 @@
 #pragma once
 
 #include "host/host.h"
-
-/* From this rate, at a few microseconds each, a CPU notices. */
-#define BUSY_INTERRUPTS_PER_SECOND 1000.0
+#include "trace/machine.h"
 
 struct interrupt_count {
     uint64_t key; /* the IRQ's number, then the CPU's */
@@ -19,14 +17,6 @@ struct interrupt_table {
     struct text names;
     bool valid;
 };
-
-struct interrupt_rate {
-    int32_t irq, cpu;
-    char name[64];
-    double per_second;
-};
-
-typedef ARRAY(struct interrupt_rate) interrupt_rate_array;
 
 /* Replace the table's content. It is left not `valid` on failure. */
 void interrupts_parse(const char *text, struct interrupt_table *table);

@@ -3,19 +3,13 @@
 #pragma once
 
 #include "host/host.h"
+#include "trace/machine.h"
 
 struct memory_range {
     uint64_t start, end;
 };
 
 typedef ARRAY(struct memory_range) range_list;
-
-struct node_pages {
-    int32_t node;
-    uint64_t pages;
-};
-
-typedef ARRAY(struct node_pages) node_pages_array;
 
 /* Replaces `ranges` with the mappings that can be read and written, in order. */
 int pages_read_ranges(const struct host *host, int32_t pid, range_list *ranges, sk_error *error);

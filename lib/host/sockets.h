@@ -1,7 +1,7 @@
 /* A process's sockets: where it listens, and what its connections are. */
 #pragma once
 
-#include "base/pool.h"
+#include "base/intern.h"
 #include "host/host.h"
 
 struct listener {

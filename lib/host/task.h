@@ -2,12 +2,7 @@
 #pragma once
 
 #include "host/host.h"
-
-/* User threads have 15 bytes; kernel workers have more. */
-#define TASK_NAME_BYTES 64
-
-/* USER_HZ, on every architecture that we support. */
-#define NS_PER_TICK UINT64_C(10000000)
+#include "trace/target.h"
 
 struct task_stat {
     char name[TASK_NAME_BYTES];

@@ -1,7 +1,7 @@
 /* A copy of all that was read from a host, from which a tree that reads the same can be made. */
 #pragma once
 
-#include "base/pool.h"
+#include "base/intern.h"
 
 enum entry_kind {
     ENTRY_FILE,

@@ -1,7 +1,7 @@
 /* The UNIX sockets that a process listens on, and connecting to one without trusting it. */
 #pragma once
 
-#include "base/pool.h"
+#include "base/intern.h"
 #include "host/host.h"
 
 /* Adds the paths, as the process gave them, of those of its own listeners that match one of `patterns`. */

@@ -34,8 +34,3 @@ void task_files_open(struct task_files *files, const struct host *host, int32_t 
 void task_files_close(struct task_files *files);
 void task_files_read_wait(const struct task_files *files, struct task_wait *wait);
 bool task_files_read_schedstat(const struct task_files *files, struct task_schedstat *schedstat);
-
-bool syscall_is_known(const char *name);
-
-/* Whether the call's first argument is a file descriptor. */
-bool syscall_takes_fd(const char *name);

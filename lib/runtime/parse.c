@@ -31,7 +31,7 @@ struct key {
     const char *section;
     const char *name;
     key_setter *set;
-    size_t detail; /* a member's offset, a metric or a purpose, as the setter needs */
+    size_t detail; /* a member's offset, a listing or a purpose, as the setter needs */
 };
 
 static const char no_memory[] = "does not fit in memory";
@@ -157,9 +157,10 @@ static const char *add_port(struct parser *parser, const struct key *key, const 
 static const char *add_metric_rule(struct parser *parser, const struct key *key, const char *value, double scale)
 {
     const struct metric_rule rule = { .name = pool_substring(&parser->runtime->strings, value, strcspn(value, " \t")),
-                                      .metric = (enum metric)key->detail,
+                                      .series = key->name,
+                                      .unit = "",
                                       .scale = scale };
-    parser->has_total |= rule.metric == METRIC_TOTAL;
+    parser->has_total |= equal(key->name, "total");
     parser->ticks_line = scale > 0 ? parser->ticks_line : parser->line_number;
     return array_add(&parser->runtime->metrics, rule) ? NULL : no_memory;
 }
@@ -179,9 +180,34 @@ static const char *add_time_metric(struct parser *parser, const struct key *key,
     unit += strspn(unit, " \t");
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (equal(unit, units[i].name) &&
-            (units[i].seconds > 0 || key->detail == METRIC_BUSY || key->detail == METRIC_TOTAL))
+            (units[i].seconds > 0 || equal(key->name, "busy") || equal(key->name, "total")))
             return add_metric_rule(parser, key, value, units[i].seconds);
     return "must be a metric's name and its unit: s, ms, us or ns, or for 'busy' and 'total' ticks";
+}
+
+static bool is_key(const char *section, const char *name);
+
+static const char *add_series(struct parser *parser, const struct key *key, const char *value)
+{
+    char words[4][LINE_LIMIT_BYTES + 2] = { "" };
+    const int count = sscanf(value, "%199s %199s %199s %199s", words[0], words[1], words[2], words[3]);
+    if (count < 2 || count > 3)
+        return "must be a name of your choice, a metric's name, and perhaps a unit";
+    if (is_key(key->section, words[0]))
+        return "gives its series the name of a key; choose another";
+    struct pool *strings = &parser->runtime->strings;
+    const struct metric_rule rule = { .series = pool_string(strings, words[0]),
+                                      .name = pool_string(strings, words[1]),
+                                      .unit = pool_string(strings, words[2]),
+                                      .listing = (enum metric_listing)key->detail,
+                                      .scale = 1 };
+    return array_add(&parser->runtime->metrics, rule) ? NULL : no_memory;
+}
+
+static const char *add_backend_frame(struct parser *parser, const struct key *key, const char *value)
+{
+    return strpbrk(value, " \t") ? add_string(parser, key, value)
+                                 : "must be the back end's name, and a function's pattern";
 }
 
 static const char *add_frame(struct parser *parser, const struct key *key, const char *value)
@@ -216,14 +242,16 @@ static const struct key keys[] = {
     { "endpoint", "socket_flag", add_string, MEMBER(socket_flags) },
     { "metrics", "shard_label", add_string, MEMBER(shard_labels) },
     { "metrics", "group_label", add_string, MEMBER(group_labels) },
-    { "metrics", "utilization", add_metric, METRIC_UTILIZATION },
-    { "metrics", "busy", add_time_metric, METRIC_BUSY },
-    { "metrics", "total", add_time_metric, METRIC_TOTAL },
-    { "metrics", "tasks", add_metric, METRIC_TASKS },
-    { "metrics", "group_runtime", add_time_metric, METRIC_GROUP_RUNTIME },
-    { "metrics", "group_starved", add_time_metric, METRIC_GROUP_STARVED },
-    { "metrics", "group_overrun", add_time_metric, METRIC_GROUP_OVERRUN },
-    { "metrics", "stall_reports", add_metric, METRIC_STALL_REPORTS },
+    { "metrics", "utilization", add_metric, 0 },
+    { "metrics", "busy", add_time_metric, 0 },
+    { "metrics", "total", add_time_metric, 0 },
+    { "metrics", "tasks", add_metric, 0 },
+    { "metrics", "group_runtime", add_time_metric, 0 },
+    { "metrics", "group_starved", add_time_metric, 0 },
+    { "metrics", "group_overrun", add_time_metric, 0 },
+    { "metrics", "stall_reports", add_metric, 0 },
+    { "metrics", "counter", add_series, LISTED_COUNTER },
+    { "metrics", "gauge", add_series, LISTED_GAUGE },
     { "groups", "background", add_string, MEMBER(background_groups) },
     { "placement", "cpu_flag", add_string, MEMBER(cpu_flags) },
     { "placement", "count_flag", add_string, MEMBER(count_flags) },
@@ -238,7 +266,17 @@ static const struct key keys[] = {
     { "work", "frame", add_frame, PURPOSE_WORK },
     { "work", "unmatched", set_switch, MEMBER(unmatched_is_work) },
     { "sleeping", "call", add_string, MEMBER(wait_calls) },
+    { "backend", "flag", add_string, MEMBER(backend_flags) },
+    { "backend", "frame", add_backend_frame, MEMBER(backend_frames) },
 };
+
+static bool is_key(const char *section, const char *name)
+{
+    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
+        if (equal(key->section, section) && equal(key->name, name))
+            return true;
+    return false;
+}
 
 static int refuse_key(const char *section, const char *name, sk_error *error)
 {

@@ -16,7 +16,7 @@ static const size_t lists[] = {
     MEMBER(filters),       MEMBER(sockets),        MEMBER(socket_flags),
     MEMBER(shard_labels),  MEMBER(group_labels),   MEMBER(background_groups),
     MEMBER(cpu_flags),     MEMBER(count_flags),    MEMBER(unpinned_flags),
-    MEMBER(wait_calls),
+    MEMBER(wait_calls),    MEMBER(backend_flags),  MEMBER(backend_frames),
 };
 
 const char *const polling_mode_names[] = {
@@ -82,6 +82,8 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
     array_each (rule, &parent->metrics) {
         struct metric_rule copy = *rule;
         copy.name = pool_string(&runtime->strings, rule->name);
+        copy.series = pool_string(&runtime->strings, rule->series);
+        copy.unit = pool_string(&runtime->strings, rule->unit);
         whole = whole && array_add(&runtime->metrics, copy);
     }
     array_each (rule, &parent->frames) {

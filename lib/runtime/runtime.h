@@ -1,8 +1,9 @@
 /* A runtime description: all that we know of one kind of program. docs/runtimes.md gives the file format. */
 #pragma once
 
-#include "base/pool.h"
+#include "base/intern.h"
 #include "base/scoped.h"
+#include "base/text.h"
 
 /* Why a thread is running a frame. */
 enum purpose {
@@ -11,16 +12,11 @@ enum purpose {
     PURPOSE_POLLING,
 };
 
-enum metric {
-    METRIC_UTILIZATION, /* a gauge, in percent */
-    METRIC_BUSY,        /* this and the group's times: seconds */
-    METRIC_TASKS,
-    METRIC_GROUP_RUNTIME,
-    METRIC_GROUP_STARVED,
-    METRIC_GROUP_OVERRUN, /* tasks running past their time slice */
-    METRIC_STALL_REPORTS,
-    METRIC_TOTAL, /* busy and idle together; with it, both may be in any one unit */
-    METRIC_COUNT,
+/* A series that a description adds is listed in the JSON. The others are known to the analysis by their keys. */
+enum metric_listing {
+    LISTED_NOT,
+    LISTED_COUNTER,
+    LISTED_GAUGE,
 };
 
 /* How to tell that a shard on a CPU has nothing to do. */
@@ -42,10 +38,17 @@ struct frame_rule {
 };
 
 struct metric_rule {
-    const char *name; /* without the application's prefix */
-    enum metric metric;
-    double scale; /* to the metric's unit; 0 for ticks of an unknown length */
+    const char *name;   /* without the application's prefix */
+    const char *series; /* its name in a trace: the key, such as "busy", or the name that the description gives it */
+    const char *unit;   /* of a listed one, or "" */
+    enum metric_listing listing;
+    double scale; /* to the series' unit; 0 for ticks of an unknown length */
 };
+
+static inline bool metric_tells_load(const struct metric_rule *rule)
+{
+    return equal(rule->series, "busy") || equal(rule->series, "utilization");
+}
 
 /* Rules are in order of precedence: a description's own come before those that it inherits. */
 struct runtime {
@@ -76,6 +79,9 @@ struct runtime {
     enum polling_mode polling_mode;
     ARRAY(struct frame_rule) frames;
     bool unmatched_is_work;
+    string_array backend_flags;
+    string_array backend_frames; /* each is a name, a blank and a pattern */
+
     string_array wait_calls; /* in which the reactor itself sleeps */
 
     struct pool strings;

@@ -1,8 +1,8 @@
 /* Adds inlined frames and lines to the named addresses of one module, as far as memory and time allow. */
 #pragma once
 
-#include "observation/stacks.h"
 #include "symbol/symbols.h"
+#include "trace/stacks.h"
 
 struct debug_info;
 

@@ -1,7 +1,7 @@
 /* The qualified name of a function in DWARF, worked out once for each. */
 #pragma once
 
-#include "base/pool.h"
+#include "base/intern.h"
 
 #include <elfutils/libdw.h>
 

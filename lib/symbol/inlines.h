@@ -2,7 +2,7 @@
  * libdw's own look-ups walk a whole unit each time, and find nothing without .debug_aranges. */
 #pragma once
 
-#include "observation/stacks.h"
+#include "trace/stacks.h"
 
 #include <elfutils/libdw.h>
 

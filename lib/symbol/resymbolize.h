@@ -2,8 +2,8 @@
 #pragma once
 
 #include "host/budget.h"
-#include "observation/stacks.h"
 #include "symbol/debug_file.h"
+#include "trace/stacks.h"
 
 /* Names again the addresses of each module whose debug file is found. */
 int resymbolize(struct stacks *stacks, const struct debug_search *search, struct budget *budget, sk_error *error);

@@ -51,7 +51,7 @@ static inline bool recover_frame_pointer(const struct walker *walker, const stru
 }
 
 /* `innermost` says that the frame was interrupted, and so may be anywhere in its function. */
-static inline bool step(struct walker *walker, const struct unwind_rule *rule, bool innermost)
+static inline bool step(struct walker *walker, const struct cfi_row *rule, bool innermost)
 {
     struct registers *registers = &walker->registers;
     uint64_t return_address;
@@ -72,7 +72,7 @@ static inline bool step(struct walker *walker, const struct unwind_rule *rule, b
     return true;
 }
 
-size_t unwind(struct space *space, const struct snapshot *snapshot, struct code_address *frames, size_t limit,
+size_t unwind(struct address_space *space, const struct snapshot *snapshot, struct code_address *frames, size_t limit,
               bool *truncated)
 {
     *truncated = true;
@@ -84,7 +84,7 @@ size_t unwind(struct space *space, const struct snapshot *snapshot, struct code_
                              .stack_bytes = snapshot->stack_bytes };
     size_t count = 0;
     for (bool innermost = true; count < limit;) {
-        const struct site *site = space_site(space, walker.registers.pc - !innermost);
+        const struct site *site = address_space_site(space, walker.registers.pc - !innermost);
         if (!site)
             break;
         frames[count++] = site->code;

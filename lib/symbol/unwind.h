@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "symbol/address_space.h"
 #include "symbol/arch.h"
-#include "symbol/space.h"
 
 struct snapshot {
     struct registers registers;
@@ -13,5 +13,5 @@ struct snapshot {
 
 /* Writes at most `limit` frames, leaf first, and returns how many. A caller's address is its return address less one.
  * `truncated` says that the walk ended before the thread's first function. */
-size_t unwind(struct space *space, const struct snapshot *snapshot, struct code_address *frames, size_t limit,
+size_t unwind(struct address_space *space, const struct snapshot *snapshot, struct code_address *frames, size_t limit,
               bool *truncated);

@@ -5,18 +5,20 @@ load ../common
 
 @test "a folder of lib includes only those before it" {
     allowed=
-    for folder in include base host runtime observation symbol metrics sample threadstat stall import ledger diagnose format driver; do
+    for folder in include base runtime trace analysis rules output host symbol perf source recording log session api; do
         allowed="$allowed|$folder"
-        [[ -d $TOP/lib/$folder ]] || continue
-        grep -rE '#include "[a-z]+/' "$TOP/lib/$folder" | grep -vE "#include \"(${allowed#|})/" && return 1
+        run -1 grep -vE "#include \"(${allowed#|})/" < <(grep -rE '#include "[a-z]+/' "$TOP/lib/$folder")
     done
-    for folder in "$TOP"/lib/*/; do
-        [[ "$allowed|" == *"|$(basename "$folder")|"* ]]
-    done
+    [[ $(find "$TOP/lib" -mindepth 1 -maxdepth 1 -printf '%f\n' | sort) == "$(tr '|' '\n' <<<"${allowed#|}" | sort)" ]]
+}
+
+@test "no include goes in a circle" {
+    cd "$TOP/lib"
+    grep -rE --include='*.[ch]' '^#include "[a-z]+/' -- * | sed -E 's/:#include "/ /; s/"$//' | tsort >/dev/null
 }
 
 @test "lib names no runtime and no metric, and neither prints nor exits" {
-    run -1 grep -rniE 'seastar|scylla|redpanda|crimson|ceph|dpdk|spdk|haproxy|nginx|shadow|reactor_[a-z]' "$TOP/lib" --exclude-dir=adapters --exclude-dir=stall
+    run -1 grep -rniE 'seastar|scylla|redpanda|crimson|ceph|dpdk|spdk|haproxy|nginx|shadow|reactor_[a-z]' "$TOP/lib" --exclude-dir=adapters --exclude-dir=log
     run -1 grep -rnE '\b(printf|puts|perror|exit|abort)\(|stderr' "$TOP/lib" --include='*.c'
 }
 

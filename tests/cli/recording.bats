@@ -62,8 +62,8 @@ setup() {
 }
 
 @test "a damaged or newer file is refused" {
-    zcat "$RECORDING" | sed '1s/"version":1/"version":2/' | gzip >newer.shardprof
-    refuses "version 2" shardprof report newer.shardprof
+    zcat "$RECORDING" | sed '1s/"version":1/"version":99/' | gzip >newer.shardprof
+    refuses "version 99" shardprof report newer.shardprof
     zcat "$RECORDING" | sed '2s/"stack":\[[0-9]*/"stack":[99999/' | gzip >wrong.shardprof
     refuses "damaged in line 2" shardprof report wrong.shardprof
     cp "$RECORDING" flipped.shardprof

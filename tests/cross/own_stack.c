@@ -83,7 +83,7 @@ static int add_mappings(struct dl_phdr_info *object, size_t size, void *space)
                                                .file_offset = segment->p_offset,
                                                .path =
                                                    *object->dlpi_name ? object->dlpi_name : program_invocation_name };
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && !space_add_mapping(space, &record))
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && !address_space_add_mapping(space, &record))
             abort();
     }
     return 0;
@@ -111,7 +111,7 @@ static bool ends_call(const struct code_address *code)
            arch_ends_in_call(bytes);
 }
 
-static void print_stack(struct space *space, const struct snapshot *snapshot)
+static void print_stack(struct address_space *space, const struct snapshot *snapshot)
 {
     struct code_address frames[FRAME_LIMIT];
     bool truncated;
@@ -132,7 +132,7 @@ int main(int argc, char **argv)
     setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
 
     static struct module_set modules;
-    static struct space space = { .modules = &modules };
+    static struct address_space space = { .modules = &modules };
     dl_iterate_phdr(add_mappings, &space);
     size_t signed_count = 0;
     for (size_t i = 0; i < SAMPLE_COUNT; i++) {

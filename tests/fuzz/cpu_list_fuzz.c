@@ -1,7 +1,7 @@
 /* Whatever is read as a list or a mask reads the same once it is written again. */
 #include "fuzz.h"
 
-#include "diagnose/audit.h"
+#include "rules/audit.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

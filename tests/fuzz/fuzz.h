@@ -1,8 +1,8 @@
 /* What the libFuzzer targets share. */
 #pragma once
 
-#include "driver/report.h"
 #include "runtime/catalog.h"
+#include "session/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -18,5 +18,5 @@ const struct runtime *fuzz_runtime(const char *name);
 char *fuzz_copy(const uint8_t *data, size_t size);
 FILE *fuzz_stream(const uint8_t *data, size_t size);
 
-/* Takes over an observation that was read, and takes it through the ledger, the findings and every writer. */
-void fuzz_report(struct observation *observation, const struct runtime *runtime);
+/* Takes over an trace that was read, and takes it through the ledger, the findings and every writer. */
+void fuzz_report(struct trace *trace, const struct runtime *runtime);

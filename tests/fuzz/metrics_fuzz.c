@@ -1,7 +1,7 @@
 /* A scrape reads the same whole and in pieces. */
 #include "fuzz.h"
 
-#include "metrics/scrape.h"
+#include "source/metrics/scrape.h"
 
 static long read_in_pieces(const uint8_t *data, size_t size, size_t piece)
 {

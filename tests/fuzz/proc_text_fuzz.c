@@ -2,14 +2,14 @@
 #include "fuzz.h"
 
 #include "host/cgroup.h"
+#include "host/configured.h"
 #include "host/pages.h"
 #include "host/sockets.h"
 #include "host/unix_sockets.h"
 #include "host/wait.h"
-#include "runtime/configured.h"
-#include "symbol/space.h"
+#include "source/threadstat/microstate.h"
+#include "symbol/address_space.h"
 #include "symbol/symbol_index.h"
-#include "threadstat/microstate.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -83,11 +83,11 @@ static void read_process(void)
 {
     scoped_array range_list ranges = { 0 };
     scoped(module_set_free) struct module_set modules = { 0 };
-    scoped(space_clear) struct space space = { .modules = &modules, .host = host, .pid = 1 };
+    scoped(address_space_clear) struct address_space space = { .modules = &modules, .host = host, .pid = 1 };
     scoped(socket_names_free) struct socket_names names = { 0 };
     scoped_array string_array paths = { 0 };
     pages_read_ranges(host, 1, &ranges, NULL);
-    space_read_maps(&space, NULL);
+    address_space_read_maps(&space, NULL);
     socket_describe(&names, host, 1, "socket:[1]");
     unix_sockets_find(host, 1, &(string_array){ (const char *[]){ "*" }, 1, 1 }, &names.strings, &paths, NULL);
 }

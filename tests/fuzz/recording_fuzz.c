@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/gunzip.h"
-#include "import/recording.h"
+#include "recording/reader.h"
 
 static size_t pack(const uint8_t *data, size_t size, uint8_t *packed, size_t room)
 {
@@ -19,12 +19,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     scoped_free uint8_t *packed = malloc(room);
     scoped_file FILE *stream = size && *data == GZIP_FIRST_BYTE ? fuzz_stream(data, size)
                                                                 : fuzz_stream(packed, pack(data, size, packed, room));
-    scoped(observation_free_scoped) struct observation *observation = observation_new(NULL);
-    const struct time_range range = { .from_ns = size % 4 ? 0 : 100000000 };
+    scoped(trace_free_scoped) struct trace *trace = trace_new(NULL);
+    trace->retention.range.from_ns = size % 4 ? 0 : 100000000;
     struct recorded recorded = { 0 };
-    observation->keeps_timeline = true;
-    if (recording_read(stream, "input", &range, observation, &recorded, NULL) == 0)
-        fuzz_report(take(observation), recorded.runtime);
+    trace->retention.most_items = 4096;
+    if (recording_read(stream, "input", trace, &recorded, NULL) == 0)
+        fuzz_report(take(trace), recorded.runtime);
     runtime_free(recorded.runtime);
     return 0;
 }

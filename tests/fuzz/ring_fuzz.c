@@ -1,8 +1,8 @@
 /* The input is a sample type and a register mask, and then what the kernel wrote to a ring, across its end. */
 #include "fuzz.h"
 
-#include "sample/decoder.h"
-#include "sample/ring.h"
+#include "perf/decoder.h"
+#include "perf/ring.h"
 
 #define RING_BYTES 8192
 

@@ -1,13 +1,13 @@
 /* The groups of a log hold all its stalls. */
 #include "fuzz.h"
 
-#include "stall/groups.h"
+#include "log/groups.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     scoped(stall_log_free) struct stall_log log = { 0 };
     scoped(stall_groups_free) stall_group_array groups = { 0 };
-    struct trace_decoder decoder = { 0 };
+    struct backtrace_decoder decoder = { 0 };
     const size_t first = size / 3;
     must(stall_log_feed(&log, (const char *)data, first, NULL) == 0 &&
          stall_log_feed(&log, (const char *)data + first, size - first, NULL) == 0);

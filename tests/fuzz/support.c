@@ -1,8 +1,8 @@
 #include "fuzz.h"
 
-#include "format/exports.h"
-#include "format/profile_json.h"
-#include "ledger/explanation.h"
+#include "analysis/explanation.h"
+#include "output/exports.h"
+#include "output/profile_json.h"
 
 const struct catalog *fuzz_catalog(void)
 {
@@ -35,10 +35,15 @@ FILE *fuzz_stream(const uint8_t *data, size_t size)
     return stream;
 }
 
-void fuzz_report(struct observation *observation, const struct runtime *runtime)
+void fuzz_report(struct trace *trace, const struct runtime *runtime)
 {
-    const sk_profile_options options = { .flags = observation->tallies.count % 2 ? SK_PROFILE_HOTTEST : 0 };
-    scoped(report_free_scoped) sk_report *report = report_build(observation, runtime, &options, NULL);
+    struct time_range range = trace->retention.range;
+    const struct report_options options = { .runtime = runtime,
+                                            .range = range_resolve(&range, trace_length_ns(trace), NULL) < 0
+                                                         ? (struct time_range){ 0 }
+                                                         : range,
+                                            .flags = stacks_count(&trace->stacks) % 2 ? SK_PROFILE_HOTTEST : 0 };
+    scoped(report_free_scoped) sk_report *report = report_adopt(trace, &options, NULL);
     scoped_file FILE *sink = fopen("/dev/null", "we");
     must(report && sink);
     scoped_free char *json = json_finish(profile_json(report->ledger, &report->findings, ALL_STATES), NULL);

@@ -6,7 +6,7 @@
 #define STACK_START UINT64_C(0x7ff000000000)
 
 static struct module_set modules;
-static struct space space = { .modules = &modules };
+static struct address_space space = { .modules = &modules };
 
 /* Random words would miss all code and the stack, so a word's lowest bits may send it into one of them. */
 static uint64_t aim(uint64_t word, size_t stack_bytes)
@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!space.host) {
         space.host = host_open(NULL, NULL, NULL);
         space.pid = getpid();
-        must(space.host && space_read_maps(&space, NULL) == 0);
+        must(space.host && address_space_read_maps(&space, NULL) == 0);
     }
     scoped_free uint64_t *words = (uint64_t *)(void *)fuzz_copy(data, size);
     struct snapshot snapshot;
@@ -40,6 +40,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const size_t count = unwind(&space, &snapshot, frames, COUNT_OF(frames), &truncated);
     must(count <= COUNT_OF(frames) && (count || truncated));
     if (space.sites.count > 1000000)
-        space_forget_sites(&space);
+        address_space_forget_sites(&space);
     return 0;
 }

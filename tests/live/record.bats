@@ -17,7 +17,7 @@ load live
         [[ $output == "$live" ]]
     done
     holds '.incomplete == false and finding("blocked").evidence.caller == "wait_for_lock"'
-    zcat run.shardprof | jq -e -s '.[0].version == 1 and .[-1].last'
+    zcat run.shardprof | jq -e -s '.[0].version == 2 and .[-1].last'
 }
 
 @test "after kill -9, all but the last two seconds opens, marked incomplete" {

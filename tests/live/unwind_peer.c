@@ -1,8 +1,8 @@
 /* Samples a process, unwinds every sample with our unwinder and with libdwfl's, and compares them frame for frame.
  * Prints counts and each one's time as JSON: unwind_peer PID SAMPLES */
 #include "base/clock.h"
-#include "observation/stacks.h"
-#include "sample/ring.h"
+#include "perf/ring.h"
+#include "trace/stacks.h"
 
 #include <elfutils/libdwfl.h>
 #include <inttypes.h>
@@ -119,11 +119,11 @@ int main(int argc, char **argv)
     const pid_t pid = (pid_t)strtol(argv[1], NULL, 10);
     take_samples(pid, strtoul(argv[2], NULL, 10));
     static struct module_set modules;
-    static struct space space;
+    static struct address_space space;
     static struct code_address ours[STACK_DEPTH_LIMIT];
-    space = (struct space){ .modules = &modules, .host = host_open(NULL, NULL, NULL), .pid = pid };
+    space = (struct address_space){ .modules = &modules, .host = host_open(NULL, NULL, NULL), .pid = pid };
     Dwfl *session = attach(pid);
-    if (space_read_maps(&space, NULL) < 0)
+    if (address_space_read_maps(&space, NULL) < 0)
         return 1;
     bool truncated;
     size_t frames = 0;

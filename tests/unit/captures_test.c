@@ -4,7 +4,7 @@
 
 #define DATA "tests/data/seastar/%s/"
 
-static void read_threads(struct observation *observation, const char *name, bool after)
+static void read_threads(struct trace *trace, const char *name, bool after)
 {
     scoped_free char *text = read_file(NULL, DATA "%s.threads", name, after ? "after" : "before");
     bool first = true;
@@ -15,12 +15,16 @@ static void read_threads(struct observation *observation, const char *name, bool
         skip_words(&counters, 1);
         struct task_schedstat schedstat;
         assert_true(task_parse_schedstat(counters, &schedstat));
-        array_each (thread, &observation->threads)
-            if (equal(thread->name, thread_name))
-                *(after ? &thread->after : &thread->before) =
-                    (struct thread_counters){ .valid = true, .run_ns = schedstat.run_ns, .wait_ns = schedstat.wait_ns };
+        array_each (thread, &trace->threads)
+            if (equal(thread->name, thread_name)) {
+                const uint64_t time_ns = after ? trace_end_ns(trace) : 0;
+                trace_add_point(trace, THREAD_RUN, trace_thread_id(trace, thread), NULL, time_ns,
+                                (double)schedstat.run_ns);
+                trace_add_point(trace, THREAD_WAIT, trace_thread_id(trace, thread), NULL, time_ns,
+                                (double)schedstat.wait_ns);
+            }
         if (first)
-            assert_string_equal(scene_shard(observation, 0)->name, thread_name);
+            assert_string_equal(scene_shard(trace, 0)->name, thread_name);
     }
 }
 
@@ -28,17 +32,20 @@ static const sk_report *capture(const char *name, int32_t shards)
 {
     scoped_free char *stacks = read_file(NULL, DATA "stacks.folded", name);
     scoped_free char *seconds = read_file(NULL, DATA "seconds", name);
-    struct observation *observation = scene(shards, stacks);
-    observation->end_ns = observation->after.time_ns = observation->start_ns + ns_of(strtod(seconds, NULL));
+    struct trace *trace = scene(shards, stacks);
+    trace->segments.items[0].end_ns = ns_of(strtod(seconds, NULL));
+    trace->segments.items[0].points.count = 0;
     for (int after = 0; after <= 1; after++) {
         size_t length;
         scoped_free char *scrape = read_file(&length, DATA "%s.prom", name, after ? "after" : "before");
-        assert_int_equal(read_scrape(runtime_named("scylla"), scrape, length, 512, &observation->strings,
-                                     after ? &observation->after : &observation->before, NULL),
+        struct readings readings = { .time_ns = after ? trace_end_ns(trace) : 0 };
+        assert_int_equal(read_scrape(runtime_named("scylla"), scrape, length, 512, &trace->strings, &readings, NULL),
                          0);
-        read_threads(observation, name, after);
+        readings_add_to_trace(&readings, trace);
+        array_free(&readings.values);
+        read_threads(trace, name, after);
     }
-    return scene_report(observation);
+    return scene_report(trace);
 }
 
 struct expected {

@@ -1,20 +1,24 @@
-/* Incidents, each as a small observation with its right answer. */
+/* Incidents, each as a small trace with its right answer. */
 #include "support.h"
+
+#include "host/cpu_times.h"
+
+#include "host/cpu_times.h"
 
 #define IDLE(thread) thread ";" LOOP ";clock_gettime 1000\n"
 #define BUSY(thread) thread ";" TASK ";merge;hash_rows 990\n" thread ";" LOOP " 10\n"
 
-static const char *verdict_on(struct observation *observation)
+static const char *verdict_on(struct trace *trace)
 {
-    return verdict(&scene_report(observation)->findings);
+    return verdict(&scene_report(trace)->findings);
 }
 
-static struct observation *loads(const double *percents, int32_t count)
+static struct trace *loads(const double *percents, int32_t count)
 {
-    struct observation *observation = scene(count, NULL);
+    struct trace *trace = scene(count, NULL);
     for (int32_t shard = 0; shard < count; shard++)
-        scene_busy(observation, shard, percents[shard]);
-    return observation;
+        scene_busy(trace, shard, percents[shard]);
+    return trace;
 }
 
 static void a_polling_shard_without_load_is_idle(void **state)
@@ -29,10 +33,10 @@ static void gauges_are_percentages_and_small_ones_are_idle(void **state)
 {
     const double gauges[][4] = { { 1.79, 0.46, 0.96, 1.54 }, { 0.17, 0.005, 0.05, 0.02 } };
     for (size_t i = 0; i < COUNT_OF(gauges); i++) {
-        struct observation *observation = scene(4, NULL);
+        struct trace *trace = scene(4, NULL);
         for (int32_t shard = 0; shard < 4; shard++)
-            scene_metric(observation, shard, METRIC_UTILIZATION, "", gauges[i][shard], gauges[i][shard]);
-        const sk_report *report = scene_report(observation);
+            scene_metric(trace, shard, SHARD_UTILIZATION, "", gauges[i][shard], gauges[i][shard]);
+        const sk_report *report = scene_report(trace);
         assert_string_equal(verdict(&report->findings), "");
         assert_near(ledger_hottest(report->ledger, false)->load, gauges[i][0], 0);
         assert_int_equal(report->ledger->shards.items[0].load_source, LOAD_GAUGE);
@@ -41,12 +45,12 @@ static void gauges_are_percentages_and_small_ones_are_idle(void **state)
 
 static void one_hot_shard_of_eight_is_pegged_and_imbalanced(void **state)
 {
-    struct observation *observation = scene(8, BUSY("reactor-5"));
+    struct trace *trace = scene(8, BUSY("reactor-5"));
     for (int32_t shard = 0; shard < 8; shard++) {
-        scene_busy(observation, shard, shard == 5 ? 98 : 20);
-        scene_shard(observation, shard)->sampled = scene_shard(observation, shard)->profiled = shard == 5;
+        scene_busy(trace, shard, shard == 5 ? 98 : 20);
+        scene_shard(trace, shard)->sampled = scene_shard(trace, shard)->profiled = shard == 5;
     }
-    const sk_report *report = scene_report(observation);
+    const sk_report *report = scene_report(trace);
     const struct finding *pegged = finding_named(&report->findings, "pegged");
     assert_string_equal(verdict(&report->findings), "pegged:5:warning imbalance:5:warning");
     assert_int_equal(pegged->tid, 105);
@@ -66,13 +70,13 @@ static void imbalance_needs_no_pegged_shard(void **state)
     assert_string_equal(verdict_on(loads((double[]){ 80 }, 1)), "");
 }
 
-static struct observation *compacting(double statement_starved_seconds)
+static struct trace *compacting(double statement_starved_seconds)
 {
-    struct observation *observation = loads((double[]){ 100, 15 }, 2);
-    scene_metric(observation, 0, METRIC_GROUP_RUNTIME, "compaction", 5, 13);
-    scene_metric(observation, 0, METRIC_GROUP_RUNTIME, "statement", 5, 6.5);
-    scene_metric(observation, 0, METRIC_GROUP_STARVED, "statement", 5, 5 + statement_starved_seconds);
-    return observation;
+    struct trace *trace = loads((double[]){ 100, 15 }, 2);
+    scene_metric(trace, 0, GROUP_RUNTIME, "compaction", 5, 13);
+    scene_metric(trace, 0, GROUP_RUNTIME, "statement", 5, 6.5);
+    scene_metric(trace, 0, GROUP_STARVED, "statement", 5, 5 + statement_starved_seconds);
+    return trace;
 }
 
 static void background_work_is_a_note_until_it_starves_a_group(void **state)
@@ -83,17 +87,17 @@ static void background_work_is_a_note_until_it_starves_a_group(void **state)
 
 static void the_counter_outranks_a_gauge_that_reads_zero(void **state)
 {
-    struct observation *observation = loads((double[]){ 15, 30 }, 2);
-    scene_metric(observation, 0, METRIC_UTILIZATION, "", 15, 15);
-    scene_metric(observation, 1, METRIC_UTILIZATION, "", 0, 0);
-    assert_int_equal(ledger_hottest(scene_report(observation)->ledger, false)->thread->shard, 1);
+    struct trace *trace = loads((double[]){ 15, 30 }, 2);
+    scene_metric(trace, 0, SHARD_UTILIZATION, "", 15, 15);
+    scene_metric(trace, 1, SHARD_UTILIZATION, "", 0, 0);
+    assert_int_equal(ledger_hottest(scene_report(trace)->ledger, false)->thread->shard, 1);
 }
 
-static struct observation *with_scrapes(const char *folded, enum scrape_outcome outcome)
+static struct trace *with_scrapes(const char *folded, enum scrape_outcome outcome)
 {
-    struct observation *observation = scene(1, folded);
-    observation->before.outcome = observation->after.outcome = outcome;
-    return observation;
+    struct trace *trace = scene(1, folded);
+    scene_series(trace, SCRAPE_OUTCOME, 0, NULL, outcome, outcome);
+    return trace;
 }
 
 static void stuck_takes_one_task_and_a_hung_endpoint(void **state)
@@ -128,40 +132,37 @@ static void the_caller_of_an_unlock_is_blamed(void **state)
     assert_string_equal(report->ledger->shards.items[0].functions.items[1].function, "alloc_iova");
 }
 
-static struct observation *kept_waiting_by(const char *name)
+static struct trace *kept_waiting_by(const char *name)
 {
-    struct observation *observation = scene(1, BUSY("scylla"));
-    scene_time(observation, 0, 60, 40);
-    scene_occupant(observation, 0, 777, name, name[0] ? 40 : 0);
-    return observation;
+    struct trace *trace = scene(1, BUSY("scylla"));
+    scene_time(trace, 0, 60, 40);
+    scene_cpu_task(trace, 0, 777, name, name[0] ? 40 : 0);
+    return trace;
 }
 
-static void a_rival_is_named_with_its_pid_and_share(void **state)
+static void a_intruder_is_named_with_its_pid_and_share(void **state)
 {
     const sk_report *report = scene_report(kept_waiting_by("backup"));
     assert_string_equal(verdict(&report->findings), "starved:0:warning");
     assert_contains(report->findings.list.items[0].message, "backup (pid 777) takes 40%");
 }
 
-static void we_and_its_helpers_are_no_rivals(void **state)
+static void we_and_its_helpers_are_no_intruders(void **state)
 {
     assert_string_equal(verdict_on(kept_waiting_by("shardprof")), "pegged:0:warning");
     assert_string_equal(verdict_on(kept_waiting_by("")), "pegged:0:warning");
-    struct observation *observation = kept_waiting_by("syscall-0");
-    observation_add_thread(observation, &(struct observed_thread){ .tid = 777,
-                                                                   .role = ROLE_HELPER,
-                                                                   .name = "syscall-0",
-                                                                   .before.valid = true,
-                                                                   .after = { .valid = true, .run_ns = ns_of(4) } });
-    assert_string_equal(verdict_on(observation), "pegged:0:warning");
+    struct trace *trace = kept_waiting_by("syscall-0");
+    trace_add_thread(trace, &(struct trace_thread){ .tid = 777, .role = ROLE_HELPER, .name = "syscall-0" });
+    scene_series(trace, THREAD_RUN, (int32_t)trace->threads.count - 1, NULL, 0, 4e9);
+    assert_string_equal(verdict_on(trace), "pegged:0:warning");
 }
 
 static void a_sampled_load_is_never_credited_to_a_counter(void **state)
 {
-    struct observation *observation = scene(1, BUSY("scylla"));
-    scene_time(observation, 0, 40, 60);
-    scene_occupant(observation, 0, 777, "", 0);
-    const sk_report *report = scene_report(observation);
+    struct trace *trace = scene(1, BUSY("scylla"));
+    scene_time(trace, 0, 40, 60);
+    scene_cpu_task(trace, 0, 777, "", 0);
+    const sk_report *report = scene_report(trace);
     assert_int_equal(report->ledger->shards.items[0].load_source, LOAD_SAMPLES);
     assert_contains(finding_named(&report->findings, "pegged")->message, "over half of it in waiting for a CPU");
 }
@@ -176,11 +177,11 @@ static void stacks_that_match_no_rule_give_no_load(void **state)
 
 static void unseen_system_time_is_unknown_not_work(void **state)
 {
-    struct observation *observation = scene(1, BUSY("scylla"));
-    observation->kernel_hidden = true;
-    scene_shard(observation, 0)->after.user_ticks = 200;
-    scene_shard(observation, 0)->after.system_ticks = 800;
-    const sk_report *report = scene_report(observation);
+    struct trace *trace = scene(1, BUSY("scylla"));
+    trace->kernel_hidden = true;
+    scene_thread(trace, 0, THREAD_USER, 0, 200);
+    scene_thread(trace, 0, THREAD_SYSTEM, 0, 800);
+    const sk_report *report = scene_report(trace);
     assert_near(report->ledger->shards.items[0].time[STATE_UNKNOWN], 80, 0.01);
     assert_near(report->ledger->shards.items[0].time[STATE_WORK], 19.8, 0.01);
     assert_near(evidence_number(finding_named(&report->findings, "low-confidence"), "unseen_system"), 80, 0.01);
@@ -199,9 +200,9 @@ static void a_counter_that_steps_back_or_leaps_is_not_believed(void **state)
 {
     const double afters[] = { -1.051, 3, 18446744073709551.615 };
     for (size_t i = 0; i < COUNT_OF(afters); i++) {
-        struct observation *observation = scene(1, IDLE("scylla"));
-        scene_metric(observation, 0, METRIC_BUSY, "", 500, afters[i]);
-        const sk_report *report = scene_report(observation);
+        struct trace *trace = scene(1, IDLE("scylla"));
+        scene_metric(trace, 0, SHARD_BUSY, "", 500, afters[i]);
+        const sk_report *report = scene_report(trace);
         assert_string_equal(verdict(&report->findings), "");
         assert_int_equal(report->ledger->shards.items[0].load_source, LOAD_SAMPLES);
     }
@@ -209,54 +210,57 @@ static void a_counter_that_steps_back_or_leaps_is_not_believed(void **state)
 
 static void a_counter_at_100_over_polling_is_busy_without_work(void **state)
 {
-    struct observation *observation = scene(1, "scylla;" LOOP " 950\nscylla;" TASK " 50\n");
-    scene_busy(observation, 0, 100);
-    assert_string_equal(verdict_on(observation), "busy-without-work:0:warning pegged:0:warning low-confidence:0:note");
+    struct trace *trace = scene(1, "scylla;" LOOP " 950\nscylla;" TASK " 50\n");
+    scene_busy(trace, 0, 100);
+    assert_string_equal(verdict_on(trace), "busy-without-work:0:warning pegged:0:warning low-confidence:0:note");
 }
 
 static void a_read_is_named_with_its_file_and_caller(void **state)
 {
-    struct observation *observation = scene(
+    struct trace *trace = scene(
         1, "scylla;" TASK ";read_entropy;__libc_read" SYSCALL("read") ";chacha_permute_[k] 4000\n" IDLE("scylla"));
-    observation->tallies.items[0].file = "/dev/urandom";
-    const sk_report *report = scene_report(observation);
+    trace->segments.items[0].events.items[0].file = "/dev/urandom";
+    const sk_report *report = scene_report(trace);
     assert_string_equal(verdict(&report->findings), "kernel-heavy:0:warning");
     assert_contains(report->findings.list.items[0].message, "80% in read on /dev/urandom, called by read_entropy");
 }
 
 static void page_faults_come_with_their_rate(void **state)
 {
-    struct observation *observation = scene(
+    struct trace *trace = scene(
         1, "scylla;" TASK ";fill;asm_exc_page_fault_[k];handle_mm_fault_[k];clear_page_erms_[k] 1500\n" IDLE("scylla"));
-    scene_shard(observation, 0)->after.minor_faults = 2500000;
-    assert_contains(finding_named(&scene_report(observation)->findings, "kernel-heavy")->message,
+    scene_thread(trace, 0, THREAD_MINOR_FAULTS, 0, 2500000);
+    assert_contains(finding_named(&scene_report(trace)->findings, "kernel-heavy")->message,
                     "60% in page faults, under fill, at 250000 a second");
 }
 
 /* Its first stack is the task's and its second the loop's, and it was asleep at all of 1,000 looks. */
-static struct observation *sleeping(uint64_t looks_in_task, double longest_ms)
+static struct trace *sleeping(uint64_t looks_in_task, double longest_ms)
 {
-    struct observation *observation = scene(1, "scylla;" TASK ";wait_for_lock 1\nscylla;" LOOP " 3\n");
-    scene_time(observation, 0, 0.3, 0);
-    scene_shard(observation, 0)->probes = 1000;
-    observation_count_sleep(observation, (struct sleep){ .stack = 0,
-                                                         .call = "fsync",
-                                                         .file = "/var/log/app",
-                                                         .probes = looks_in_task,
-                                                         .longest_ns = ns_of(longest_ms / 1000) });
-    observation_count_sleep(
-        observation,
-        (struct sleep){ .stack = 1, .call = "io_pgetevents", .probes = 1000 - looks_in_task, .longest_ns = ns_of(1) });
-    return observation;
+    struct trace *trace = scene(1, "scylla;" TASK ";wait_for_lock 1\nscylla;" LOOP " 3\n");
+    scene_time(trace, 0, 0.3, 0);
+    scene_event(trace, (struct event){ .kind = EVENT_LOOK, .count = 1000 });
+    scene_event(trace, (struct event){ .kind = EVENT_SLEEP,
+                                       .stack = 0,
+                                       .call = "fsync",
+                                       .file = "/var/log/app",
+                                       .count = looks_in_task,
+                                       .longest_ns = ns_of(longest_ms / 1000) });
+    scene_event(trace, (struct event){ .kind = EVENT_SLEEP,
+                                       .stack = 1,
+                                       .call = "io_pgetevents",
+                                       .count = 1000 - looks_in_task,
+                                       .longest_ns = ns_of(1) });
+    return trace;
 }
 
 static void a_task_that_sleeps_is_blocked_and_not_steal(void **state)
 {
-    struct observation *observation = sleeping(286, 400);
-    scene_metric(observation, 0, METRIC_UTILIZATION, "", 0, 0);
-    scene_metric(observation, 0, METRIC_GROUP_RUNTIME, "main", 0, 2.86);
-    scene_metric(observation, 0, METRIC_GROUP_OVERRUN, "main", 0, 2.86);
-    const sk_report *report = scene_report(observation);
+    struct trace *trace = sleeping(286, 400);
+    scene_metric(trace, 0, SHARD_UTILIZATION, "", 0, 0);
+    scene_metric(trace, 0, GROUP_RUNTIME, "main", 0, 2.86);
+    scene_metric(trace, 0, GROUP_OVERRUN, "main", 0, 2.86);
+    const sk_report *report = scene_report(trace);
     assert_string_equal(verdict(&report->findings), "blocked:0:warning");
     assert_contains(report->findings.list.items[0].message,
                     "for up to 400 ms at once, in fsync on /var/log/app, called by wait_for_lock");
@@ -272,17 +276,23 @@ static void one_long_block_is_enough_and_the_whole_window_is_stuck(void **state)
     assert_string_equal(verdict_on(sleeping(1000, 10000)), "stuck:0:critical blocked:0:warning");
 }
 
-static struct observation *under_quota(double throttled_seconds)
+static void add_quota(struct trace *trace, const char *cgroup, double throttled_seconds)
 {
-    struct observation *observation = scene(2, BUSY("scylla") BUSY("reactor-1"));
+    const struct labels labels = { { { "cgroup", cgroup } } };
+    scene_series(trace, PROCESS_QUOTAS, 0, NULL, 1, 1);
+    scene_series(trace, CGROUP_QUOTA, 0, &labels, 0.5, 0.5);
+    scene_series(trace, CGROUP_THROTTLED, 0, &labels, 0, throttled_seconds * 1e9);
+}
+
+static struct trace *under_quota(double throttled_seconds)
+{
+    struct trace *trace = scene(2, BUSY("scylla") BUSY("reactor-1"));
     for (int32_t shard = 0; shard < 2; shard++) {
-        scene_time(observation, shard, throttled_seconds > 0 ? 25 : 100, throttled_seconds > 0 ? 75 : 0);
-        scene_metric(observation, shard, METRIC_STALL_REPORTS, "", 0, throttled_seconds);
+        scene_time(trace, shard, throttled_seconds > 0 ? 25 : 100, throttled_seconds > 0 ? 75 : 0);
+        scene_metric(trace, shard, SHARD_STALL_REPORTS, "", 0, throttled_seconds);
     }
-    observation->quota = (struct observed_quota){
-        .known = true, .cgroup = "/kubepods", .cpus = 0.5, .throttled_ns = ns_of(throttled_seconds)
-    };
-    return observation;
+    add_quota(trace, "/kubepods", throttled_seconds);
+    return trace;
 }
 
 static void a_quota_is_throttled_not_starved_and_explains_its_stalls(void **state)
@@ -295,21 +305,21 @@ static void a_quota_is_throttled_not_starved_and_explains_its_stalls(void **stat
     assert_string_equal(verdict_on(under_quota(0)), "pegged:0:warning pegged:1:warning");
 }
 
-static void add_cpu(struct observation *observation, struct cpu_usage usage, double interrupts_per_second)
+static void add_cpu(struct trace *trace, struct cpu_usage usage, double interrupts_per_second)
 {
-    assert_true(array_add(&observation->cpu_usage, usage));
-    if (interrupts_per_second > 0)
-        assert_true(
-            array_add(&observation->interrupts,
-                      (struct interrupt_rate){
-                          .irq = 77, .cpu = usage.cpu, .name = "eth0-TxRx-1", .per_second = interrupts_per_second }));
+    const struct metric *const metrics[] = { CPU_TASKS, CPU_IDLE, CPU_INTERRUPT_TIME, CPU_STEAL };
+    const double percents[] = { usage.tasks, usage.idle, usage.interrupts, usage.steal };
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        trace_add_rise(trace, metrics[i], usage.cpu, NULL, 0, trace_end_ns(trace), percents[i] * SCENE_SECONDS * 1e7);
+    scene_series(trace, CPU_INTERRUPTS, usage.cpu, &(struct labels){ { { "irq", "77" }, { "device", "eth0-TxRx-1" } } },
+                 0, interrupts_per_second * SCENE_SECONDS);
 }
 
 static void a_nics_interrupts_on_a_shards_cpu_are_named(void **state)
 {
-    struct observation *observation = scene(2, IDLE("scylla") IDLE("reactor-1"));
-    add_cpu(observation, (struct cpu_usage){ .cpu = 1, .tasks = 78, .interrupts = 22 }, 41000);
-    const sk_report *report = scene_report(observation);
+    struct trace *trace = scene(2, IDLE("scylla") IDLE("reactor-1"));
+    add_cpu(trace, (struct cpu_usage){ .cpu = 1, .tasks = 78, .interrupts = 22 }, 41000);
+    const sk_report *report = scene_report(trace);
     assert_string_equal(verdict(&report->findings), "interrupts:1:warning");
     assert_contains(report->findings.list.items[0].message,
                     "22% of CPU 1 from shard 1, most of all IRQ 77 (eth0-TxRx-1) at 41000 a second");
@@ -317,30 +327,30 @@ static void a_nics_interrupts_on_a_shards_cpu_are_named(void **state)
 
 static void a_shards_own_loopback_sends_are_no_interrupts(void **state)
 {
-    struct observation *observation =
+    struct trace *trace =
         scene(1, "scylla;" TASK SYSCALL("sendto") ";do_softirq_[k];handle_softirqs_[k] 200\nscylla;" TASK
                                                   " 300\nscylla;" LOOP " 500\n");
-    add_cpu(observation, (struct cpu_usage){ .cpu = 0, .tasks = 79, .interrupts = 21 }, 5000);
-    assert_string_equal(verdict_on(observation), "");
+    add_cpu(trace, (struct cpu_usage){ .cpu = 0, .tasks = 79, .interrupts = 21 }, 5000);
+    assert_string_equal(verdict_on(trace), "");
 }
 
 static void a_saturated_interrupt_cpu_is_a_finding_without_a_shard(void **state)
 {
     for (int percent = 80; percent <= 98; percent += 18) {
-        struct observation *observation = scene(1, IDLE("scylla"));
-        add_cpu(observation, (struct cpu_usage){ .cpu = 7, .interrupts = percent }, 0);
-        assert_string_equal(verdict_on(observation), percent == 98 ? "interrupts:-1:warning" : "");
+        struct trace *trace = scene(1, IDLE("scylla"));
+        add_cpu(trace, (struct cpu_usage){ .cpu = 7, .interrupts = percent }, 0);
+        assert_string_equal(verdict_on(trace), percent == 98 ? "interrupts:-1:warning" : "");
     }
 }
 
 static void steal_is_waiting_and_not_sleep(void **state)
 {
-    struct observation *observation = scene(2, IDLE("scylla") BUSY("reactor-1"));
-    hwloc_bitmap_only(scene_shard(observation, 1)->cpus, 2);
-    scene_time(observation, 1, 70, 0);
-    add_cpu(observation, (struct cpu_usage){ .cpu = 1, .tasks = 50, .steal = 50 }, 0);
-    add_cpu(observation, (struct cpu_usage){ .cpu = 2, .tasks = 70, .steal = 30 }, 0);
-    const sk_report *report = scene_report(observation);
+    struct trace *trace = scene(2, IDLE("scylla") BUSY("reactor-1"));
+    hwloc_bitmap_only(scene_shard(trace, 1)->cpus, 2);
+    scene_time(trace, 1, 70, 0);
+    add_cpu(trace, (struct cpu_usage){ .cpu = 1, .tasks = 50, .steal = 50 }, 0);
+    add_cpu(trace, (struct cpu_usage){ .cpu = 2, .tasks = 70, .steal = 30 }, 0);
+    const sk_report *report = scene_report(trace);
     assert_string_equal(verdict(&report->findings), "steal:1:warning imbalance:1:warning");
     assert_near(report->ledger->shards.items[1].time[STATE_WAITING], 30, 0.01);
     assert_near(report->ledger->shards.items[1].time[STATE_SLEEPING], 0, 0.01);
@@ -352,12 +362,15 @@ static void a_steal_counter_that_steps_back_or_wraps_gives_nothing(void **state)
     for (size_t i = 0; i < COUNT_OF(afters); i++) {
         scoped_array cpu_times_array before = { 0 };
         scoped_array cpu_times_array after = { 0 };
-        struct observation *observation = scene(1, IDLE("scylla"));
-        scene_time(observation, 0, 50, 0);
+        struct trace *trace = scene(1, IDLE("scylla"));
+        scene_time(trace, 0, 50, 0);
         assert_true(cpu_times_parse("cpu0 500 0 0 0 0 0 0 1055", &before) && cpu_times_parse(afters[i], &after));
-        cpu_usage_between(&before, &after, SCENE_SECONDS, &observation->cpu_usage);
-        scene_metric(observation, 0, METRIC_STALL_REPORTS, "", 9, 0);
-        const sk_report *report = scene_report(observation);
+        scoped_array cpu_usage_array usage = { 0 };
+        cpu_usage_between(&before, &after, SCENE_SECONDS, &usage);
+        array_each (cpu, &usage)
+            add_cpu(trace, *cpu, 0);
+        scene_metric(trace, 0, SHARD_STALL_REPORTS, "", 9, 0);
+        const sk_report *report = scene_report(trace);
         assert_string_equal(verdict(&report->findings), "");
         assert_true(isnan(report->ledger->shards.items[0].steal));
     }
@@ -367,11 +380,10 @@ static void paging_takes_both_swap_and_major_faults(void **state)
 {
     for (int swapped = 0; swapped <= 1; swapped++)
         for (int faulting = 0; faulting <= 1; faulting++) {
-            struct observation *observation = scene(1, IDLE("scylla"));
-            observation->swapped_bytes = swapped ? 1 << 30 : 0;
-            scene_shard(observation, 0)->before.major_faults = 5000;
-            scene_shard(observation, 0)->after.major_faults = faulting ? 5300 : 5000;
-            assert_string_equal(verdict_on(observation), swapped && faulting ? "paging:0:warning" : "");
+            struct trace *trace = scene(1, IDLE("scylla"));
+            scene_series(trace, PROCESS_SWAPPED, 0, NULL, 0, swapped ? 1 << 30 : 0);
+            scene_thread(trace, 0, THREAD_MAJOR_FAULTS, 5000, faulting ? 5300 : 5000);
+            assert_string_equal(verdict_on(trace), swapped && faulting ? "paging:0:warning" : "");
         }
 }
 
@@ -382,11 +394,11 @@ static void stalls_are_reports_or_long_overruns(void **state)
         const char *verdict;
     } cases[] = { { 1, 0, "stalls:0:warning" }, { 0, 1.1, "stalls:0:warning" }, { 0, 0.7, "" } };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct observation *observation = loads((double[]){ 30 }, 1);
-        scene_metric(observation, 0, METRIC_STALL_REPORTS, "", 5, 5 + cases[i].reports);
-        scene_metric(observation, 0, METRIC_GROUP_RUNTIME, "main", 0, 3);
-        scene_metric(observation, 0, METRIC_GROUP_OVERRUN, "main", 0, cases[i].overrun_seconds);
-        assert_string_equal(verdict_on(observation), cases[i].verdict);
+        struct trace *trace = loads((double[]){ 30 }, 1);
+        scene_metric(trace, 0, SHARD_STALL_REPORTS, "", 5, 5 + cases[i].reports);
+        scene_metric(trace, 0, GROUP_RUNTIME, "main", 0, 3);
+        scene_metric(trace, 0, GROUP_OVERRUN, "main", 0, cases[i].overrun_seconds);
+        assert_string_equal(verdict_on(trace), cases[i].verdict);
     }
 }
 
@@ -403,16 +415,16 @@ static void a_library_without_symbols_stays_in_the_total(void **state)
 
 static void with_several_suspects_few_samples_do_not_prove_one_stuck(void **state)
 {
-    struct observation *observation = scene(2, "scylla;" TASK ";a 150\nreactor-1;" TASK ";b 150\n");
-    observation->before.outcome = observation->after.outcome = SCRAPE_HUNG;
-    assert_false(findings_reach(&scene_report(observation)->findings, SK_CRITICAL));
+    struct trace *trace = scene(2, "scylla;" TASK ";a 150\nreactor-1;" TASK ";b 150\n");
+    scene_series(trace, SCRAPE_OUTCOME, 0, NULL, SCRAPE_HUNG, SCRAPE_HUNG);
+    assert_false(findings_reach(&scene_report(trace)->findings, SK_CRITICAL));
 }
 
 static void a_shard_of_unknown_load_is_not_passed_over_for_an_idle_one(void **state)
 {
     scoped(report_free_scoped) sk_report *report =
-        report_build(scene(2, IDLE("scylla") "reactor-1;[unknown] 1000\n"), runtime_named("scylla"),
-                     &(sk_profile_options){ .flags = SK_PROFILE_HOTTEST }, NULL);
+        report_adopt(scene(2, IDLE("scylla") "reactor-1;[unknown] 1000\n"),
+                     &(struct report_options){ .runtime = runtime_named("scylla"), .flags = SK_PROFILE_HOTTEST }, NULL);
     assert_false(report->ledger->shards.items[0].thread->profiled);
     assert_true(report->ledger->shards.items[1].thread->profiled);
 }
@@ -427,21 +439,21 @@ static void any_ledger_sums_to_100(void **state)
         text_add(&folded, "reactor-1;" LOOP " 1\n");
         for (size_t i = 0; i < COUNT_OF(stacks); i++)
             text_add(&folded, "scylla;%s %d\n", stacks[i], (int)(random_below(2) * random_below(500)));
-        struct observation *observation = scene(2, folded.data);
-        scene_time(observation, 0, (double)random_below(104), (double)random_below(104));
-        add_cpu(observation,
+        struct trace *trace = scene(2, folded.data);
+        scene_time(trace, 0, (double)random_below(104), (double)random_below(104));
+        add_cpu(trace,
                 (struct cpu_usage){ .tasks = (double)random_below(100),
                                     .steal = (double)random_below(50),
                                     .interrupts = (double)random_below(50) },
                 0);
-        observation->quota =
-            (struct observed_quota){ .known = true, .cgroup = "/", .throttled_ns = random_below(20) * NS_PER_SECOND };
-        scene_shard(observation, 0)->probes = random_below(100);
-        observation_count_sleep(observation,
-                                (struct sleep){ .call = random_below(2) ? "futex" : "epoll_pwait",
-                                                .probes = random_below(scene_shard(observation, 0)->probes + 1) });
-        scene_busy(observation, 0, (double)random_below(100));
-        const struct shard_ledger *shard = &scene_report(observation)->ledger->shards.items[0];
+        add_quota(trace, "/", (double)random_below(20));
+        const uint64_t looks = random_below(100);
+        scene_event(trace, (struct event){ .kind = EVENT_LOOK, .count = looks });
+        scene_event(trace, (struct event){ .kind = EVENT_SLEEP,
+                                           .call = random_below(2) ? "futex" : "epoll_pwait",
+                                           .count = random_below(looks + 1) });
+        scene_busy(trace, 0, (double)random_below(100));
+        const struct shard_ledger *shard = &scene_report(trace)->ledger->shards.items[0];
         double sum = 0;
         for (size_t i = 0; i < STATE_COUNT; i++) {
             assert_false(shard->time[i] < -1e-9);
@@ -474,8 +486,8 @@ int main(void)
         cmocka_unit_test(stuck_takes_one_task_and_a_hung_endpoint),
         cmocka_unit_test(a_contended_lock_under_the_idle_path_is_kernel_not_polling),
         cmocka_unit_test(the_caller_of_an_unlock_is_blamed),
-        cmocka_unit_test(a_rival_is_named_with_its_pid_and_share),
-        cmocka_unit_test(we_and_its_helpers_are_no_rivals),
+        cmocka_unit_test(a_intruder_is_named_with_its_pid_and_share),
+        cmocka_unit_test(we_and_its_helpers_are_no_intruders),
         cmocka_unit_test(a_sampled_load_is_never_credited_to_a_counter),
         cmocka_unit_test(stacks_that_match_no_rule_give_no_load),
         cmocka_unit_test(unseen_system_time_is_unknown_not_work),

@@ -3,11 +3,13 @@
 #include "symbol/symbol_index.h"
 
 #include "host/cgroup.h"
+#include "host/cpu_times.h"
 #include "host/headroom.h"
+#include "host/interrupts.h"
 #include "host/wait.h"
-#include "threadstat/counters.h"
-#include "threadstat/microstate.h"
-#include "threadstat/totals.h"
+#include "source/threadstat/counters.h"
+#include "source/threadstat/microstate.h"
+#include "source/threadstat/totals.h"
 
 #include <sys/syscall.h>
 

@@ -1,12 +1,19 @@
 #include "support.h"
 
-#include "metrics/prometheus.h"
+#include "source/metrics/prometheus.h"
 
 #include <glob.h>
 
 static struct pool strings;
 static struct readings readings;
 static sk_error error;
+
+static double reading_of(int32_t shard, const struct metric *metric)
+{
+    scoped(trace_free_scoped) struct trace *trace = trace_new(NULL);
+    readings_add_to_trace(&readings, trace);
+    return trace_latest(trace, metric, shard);
+}
 
 static int scrape_text(const char *text)
 {
@@ -25,15 +32,15 @@ static void old_scylla_counts_in_nanoseconds(void **state)
     assert_int_equal(scrape_public("scylla-2.1.3-4shards", 4096), 0);
     const double gauges[] = { 0.173488, 0.005336, 0.047971, 0.016341 };
     for (int32_t shard = 0; shard < 4; shard++)
-        assert_near(readings_get(&readings, shard, METRIC_UTILIZATION, ""), gauges[shard], 1e-9);
-    assert_near(readings_get(&readings, 0, METRIC_BUSY, ""), 83.622704138, 1e-9);
+        assert_near(reading_of(shard, SHARD_UTILIZATION), gauges[shard], 1e-9);
+    assert_near(reading_of(0, SHARD_BUSY), 83.622704138, 1e-9);
 }
 
 static void any_prefix_is_detected(void **state)
 {
     assert_int_equal(scrape_public("redpanda-21.9.6-metrics", 4096), 0);
-    assert_near(readings_get(&readings, 0, METRIC_UTILIZATION, ""), 0.170514, 1e-9);
-    assert_near(readings_get(&readings, 0, METRIC_BUSY, ""), 1.899, 1e-9);
+    assert_near(reading_of(0, SHARD_UTILIZATION), 0.170514, 1e-9);
+    assert_near(reading_of(0, SHARD_BUSY), 1.899, 1e-9);
 }
 
 static void how_a_scrape_is_cut_up_makes_no_difference(void **state)
@@ -41,7 +48,7 @@ static void how_a_scrape_is_cut_up_makes_no_difference(void **state)
     for (int round = 0; round < 50; round++) {
         assert_int_equal(scrape_public("scylla-5-4shards-EXCERPT", 1 + random_below(200)), 0);
         assert_int_equal(readings.values.count, 12);
-        assert_near(readings_get(&readings, 3, METRIC_BUSY, ""), 3.593, 1e-9);
+        assert_near(reading_of(3, SHARD_BUSY), 3.593, 1e-9);
     }
 }
 
@@ -55,8 +62,8 @@ static int faults_in(const char *path)
         char *end = memchr(line, '\n', (size_t)(text + length - line));
         end = end ? end : text + length;
         *end = '\0';
-        struct series series;
-        faults += series_parse(line, (size_t)(end - line), &series) != NULL;
+        struct exposed_series series;
+        faults += exposition_parse(line, (size_t)(end - line), &series) != NULL;
         line = end + 1;
     }
     return faults;
@@ -101,9 +108,9 @@ static void malformed_lines_are_refused(void **state)
 static void label_values_are_unescaped(void **state)
 {
     char line[] = "m{a=\"x\\\"}, \\\\\\n\",b=\"\",} 1e3 17";
-    struct series series;
-    assert_null(series_parse(line, strlen(line), &series));
-    assert_string_equal(series_label(&series, "a"), "x\"}, \\\n");
+    struct exposed_series series;
+    assert_null(exposition_parse(line, strlen(line), &series));
+    assert_string_equal(exposition_label(&series, "a"), "x\"}, \\\n");
     assert_near(series.value, 1000, 0);
 }
 
@@ -114,7 +121,7 @@ static void a_longer_name_with_the_same_ending_is_another_metric(void **state)
                     "app_subreactor_utilization{shard=\"1\"} 7\r\napp_reactor_utilization{shard=\"\"} 8"),
         0);
     assert_int_equal(readings.values.count, 1);
-    assert_near(readings_get(&readings, 0, METRIC_UTILIZATION, ""), 5, 0);
+    assert_near(reading_of(0, SHARD_UTILIZATION), 5, 0);
 }
 
 static void what_is_not_one_nodes_metrics_is_refused(void **state)

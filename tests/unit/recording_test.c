@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "import/recording.h"
+#include "recording/reader.h"
 
 #include <zlib.h>
 
@@ -10,18 +10,18 @@
 static int64_t replay(const void *bytes, size_t length, bool *incomplete)
 {
     scoped_file FILE *file = fmemopen((void *)bytes, length, "r");
-    scoped(observation_free_scoped) struct observation *observation = observation_new(NULL);
+    scoped(trace_free_scoped) struct trace *trace = trace_new(NULL);
     struct recorded recorded = { 0 };
     sk_error error;
-    const int result = recording_read(file, "cut", &(struct time_range){ 0 }, observation, &recorded, &error);
+    const int result = recording_read(file, "cut", trace, &recorded, &error);
     scoped(runtime_free_scoped) struct runtime *runtime = recorded.runtime;
     if (result < 0) {
         assert_true(after_prefix(error.message, "cut "));
         return -1;
     }
-    *incomplete = observation->incomplete;
+    *incomplete = trace->incomplete;
     scoped(report_free_scoped) sk_report *report =
-        report_build(take(observation), runtime, &(sk_profile_options){ 0 }, NULL);
+        report_adopt(take(trace), &(struct report_options){ .runtime = runtime }, NULL);
     return report ? (int64_t)report->ledger->samples : -1;
 }
 

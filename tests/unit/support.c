@@ -1,8 +1,8 @@
 #include "support.h"
 
-#include "import/folded.h"
-#include "import/roles.h"
-#include "metrics/scrape.h"
+#include "recording/folded.h"
+#include "recording/roles.h"
+#include "source/metrics/scrape.h"
 
 static struct catalog *catalog;
 static sk_report *last_report;
@@ -65,28 +65,50 @@ int read_scrape(const struct runtime *runtime, const char *text, size_t length, 
     return scrape_end_reply(&scrape, error) < 0 ? -1 : scrape_finish(&scrape, readings, error);
 }
 
-struct observed_thread *scene_shard(struct observation *scene, int32_t shard)
+struct trace_thread *scene_shard(struct trace *scene, int32_t shard)
 {
     array_each (thread, &scene->threads)
         if (thread->role == ROLE_SHARD && thread->shard == shard)
             return thread;
-    const struct observed_thread added = {
+    const struct trace_thread added = {
         .tid = SCENE_PID + shard, .shard = shard, .role = ROLE_SHARD, .name = "reactor"
     };
-    return observation_add_thread(scene, &added);
+    return trace_add_thread(scene, &added);
 }
 
-void scene_time(struct observation *scene, int32_t shard, double running_percent, double waiting_percent)
+void scene_series(struct trace *scene, const struct metric *metric, int32_t id, const struct labels *labels,
+                  double before, double after)
 {
-    struct observed_thread *thread = scene_shard(scene, shard);
-    thread->before.valid = thread->after.valid = true;
-    thread->after.run_ns = ns_of(SCENE_SECONDS * running_percent / 100);
-    thread->after.wait_ns = ns_of(SCENE_SECONDS * waiting_percent / 100);
+    const uint32_t series = series_add(&scene->series, metric, id, labels);
+    struct segment *segment = array_last(&scene->segments);
+    for (size_t i = segment->points.count; i-- > 0;)
+        if (segment->points.items[i].series == series)
+            array_remove(&segment->points, i, 1);
+    trace_append_point(scene, (struct point){ segment->start_ns, before, series });
+    trace_append_point(scene, (struct point){ segment->end_ns, after, series });
 }
 
-struct observation *scene(int32_t shards, const char *folded)
+void scene_thread(struct trace *scene, int32_t shard, const struct metric *metric, double before, double after)
 {
-    struct observation *scene = observation_new(NULL);
+    scene_series(scene, metric, trace_thread_id(scene, scene_shard(scene, shard)), NULL, before, after);
+}
+
+void scene_time(struct trace *scene, int32_t shard, double running_percent, double waiting_percent)
+{
+    scene_thread(scene, shard, THREAD_RUN, 0, SCENE_SECONDS * 1e7 * running_percent);
+    scene_thread(scene, shard, THREAD_WAIT, 0, SCENE_SECONDS * 1e7 * waiting_percent);
+}
+
+void scene_event(struct trace *scene, struct event event)
+{
+    event.start_ns = array_last(&scene->segments)->start_ns;
+    event.end_ns = trace_end_ns(scene);
+    trace_add_event(scene, event);
+}
+
+struct trace *scene(int32_t shards, const char *folded)
+{
+    struct trace *scene = trace_new(NULL);
     if (folded) {
         scoped_file FILE *file = fmemopen((void *)folded, strlen(folded), "r");
         assert_int_equal(folded_read(file, "scene", scene, NULL), 0);
@@ -96,10 +118,9 @@ struct observation *scene(int32_t shards, const char *folded)
         scene->stack_bytes = 32768;
     }
     scene->pid = scene->ns_pid = SCENE_PID;
-    scene->start_ns = scene->before.time_ns = NS_PER_SECOND;
-    scene->end_ns = scene->after.time_ns = (1 + SCENE_SECONDS) * NS_PER_SECOND;
+    trace_extend(scene, SCENE_SECONDS * NS_PER_SECOND);
     for (int32_t shard = 0; shard < shards; shard++) {
-        struct observed_thread *thread = scene_shard(scene, shard);
+        struct trace_thread *thread = scene_shard(scene, shard);
         thread->pid = SCENE_PID;
         thread->tid = SCENE_PID + shard;
         thread->profiled = true;
@@ -107,41 +128,43 @@ struct observation *scene(int32_t shards, const char *folded)
         map_put(&scene->thread_by_tid, (uint64_t)thread->tid, (size_t)(thread - scene->threads.items));
         hwloc_bitmap_only(thread->cpus, (unsigned)shard);
         scene_time(scene, shard, 100, 0);
+        const struct metric *const idle[] = { THREAD_TIMESLICES, THREAD_MINOR_FAULTS, THREAD_MAJOR_FAULTS, THREAD_USER,
+                                              THREAD_SYSTEM };
+        for (size_t i = 0; i < COUNT_OF(idle); i++)
+            scene_thread(scene, shard, idle[i], 0, 0);
     }
     return scene;
 }
 
-void scene_metric(struct observation *scene, int32_t shard, enum metric metric, const char *group, double before,
+void scene_metric(struct trace *scene, int32_t shard, const struct metric *metric, const char *group, double before,
                   double after)
 {
-    struct readings *readings[] = { &scene->before, &scene->after };
-    for (size_t i = 0; i < COUNT_OF(readings); i++) {
-        readings[i]->outcome = SCRAPE_READ;
-        assert_true(array_add(
-            &readings[i]->values,
-            (struct reading){ .shard = shard, .metric = metric, .group = group, .value = i ? after : before }));
-        array_sort(&readings[i]->values, compare_readings);
-    }
+    scene_series(scene, SCRAPE_OUTCOME, 0, NULL, SCRAPE_READ, SCRAPE_READ);
+    scene_series(scene, metric, shard, *group ? &(struct labels){ { { "group", group } } } : NULL, before, after);
 }
 
-void scene_busy(struct observation *scene, int32_t shard, double percent)
+void scene_busy(struct trace *scene, int32_t shard, double percent)
 {
-    scene_metric(scene, shard, METRIC_BUSY, "", 1000, 1000 + SCENE_SECONDS * percent / 100);
+    scene_metric(scene, shard, SHARD_BUSY, "", 1000, 1000 + SCENE_SECONDS * percent / 100);
 }
 
-void scene_occupant(struct observation *scene, int32_t cpu, int32_t pid, const char *name, double percent)
+void scene_cpu_task(struct trace *scene, int32_t cpu, int32_t pid, const char *name, double percent)
 {
-    struct occupant *occupant = observation_occupant(scene, pid, pid, cpu);
+    const struct cpu_task task = {
+        .pid = pid, .tid = pid, .name = pool_string(&scene->strings, name), .ours = equal(name, "shardprof")
+    };
+    assert_true(array_add(&scene->tasks, task));
     hwloc_bitmap_set(scene->watched_cpus, (unsigned)cpu);
-    occupant->name = pool_string(&scene->strings, name);
-    occupant->ours = equal(name, "shardprof");
-    occupant->time_ns = ns_of(SCENE_SECONDS * percent / 100);
+    scene_event(scene, (struct event){ .kind = EVENT_CPU_TASK,
+                                       .task = (uint32_t)scene->tasks.count - 1,
+                                       .cpu = cpu,
+                                       .count = ns_of(SCENE_SECONDS * percent / 100) });
 }
 
-const sk_report *scene_report(struct observation *scene)
+const sk_report *scene_report(struct trace *scene)
 {
     report_free(last_report);
-    last_report = report_build(scene, runtime_named("scylla"), &(sk_profile_options){ 0 }, NULL);
+    last_report = report_adopt(scene, &(struct report_options){ .runtime = runtime_named("scylla") }, NULL);
     if (!last_report)
         abort();
     return last_report;

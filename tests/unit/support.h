@@ -1,4 +1,4 @@
-/* What the unit tests share: cmocka, test data, seeded random numbers, and observations written by hand. */
+/* What the unit tests share: cmocka, test data, seeded random numbers, and traces written by hand. */
 #pragma once
 
 #include <setjmp.h>
@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "driver/report.h"
+#include "session/report.h"
 
 #define assert_near(value, expected, tolerance)                                                                      \
     do {                                                                                                             \
@@ -57,17 +57,23 @@ int read_scrape(const struct runtime *runtime, const char *text, size_t length, 
 
 /* Ten seconds of Scylla, pid 100. `folded` has its samples, under the thread names "scylla" and "reactor-N".
  * Shard N is tid 100 + N on CPU N, and runs all the time until told otherwise. */
-struct observation *scene(int32_t shards, const char *folded);
-struct observed_thread *scene_shard(struct observation *scene, int32_t shard);
-void scene_time(struct observation *scene, int32_t shard, double running_percent, double waiting_percent);
+struct trace *scene(int32_t shards, const char *folded);
+struct trace_thread *scene_shard(struct trace *scene, int32_t shard);
+void scene_time(struct trace *scene, int32_t shard, double running_percent, double waiting_percent);
 /* A counter that goes from `before` to `after`. */
-void scene_metric(struct observation *scene, int32_t shard, enum metric metric, const char *group, double before,
+void scene_metric(struct trace *scene, int32_t shard, const struct metric *metric, const char *group, double before,
                   double after);
-void scene_busy(struct observation *scene, int32_t shard, double percent);
-void scene_occupant(struct observation *scene, int32_t cpu, int32_t pid, const char *name, double percent);
+void scene_thread(struct trace *scene, int32_t shard, const struct metric *metric, double before, double after);
+/* In place of any points that it had. */
+void scene_series(struct trace *scene, const struct metric *metric, int32_t id, const struct labels *labels,
+                  double before, double after);
+/* Over the whole scene. */
+void scene_event(struct trace *scene, struct event event);
+void scene_busy(struct trace *scene, int32_t shard, double percent);
+void scene_cpu_task(struct trace *scene, int32_t cpu, int32_t pid, const char *name, double percent);
 
 /* Takes over the scene. The result is freed by the next call, or at exit. */
-const sk_report *scene_report(struct observation *scene);
+const sk_report *scene_report(struct trace *scene);
 
 /* Such as "pegged:1:warning imbalance:1:note". Good until the next call. */
 const char *verdict(const struct findings *findings);

@@ -1,0 +1,59 @@
+/* What a stack was doing. */
+#pragma once
+
+#include "runtime/runtime.h"
+#include "trace/stacks.h"
+
+/* The states of the time ledger; the first four are on a CPU. */
+enum state {
+    STATE_WORK,
+    STATE_KERNEL,
+    STATE_POLLING,
+    STATE_UNKNOWN,
+    STATE_WAITING,
+    STATE_THROTTLED,
+    STATE_BLOCKED,
+    STATE_SLEEPING,
+    STATE_COUNT,
+};
+
+#define ON_CPU_STATES (STATE_UNKNOWN + 1)
+
+const char *state_name(enum state state);
+
+enum kernel_cause {
+    CAUSE_NONE, /* user mode */
+    CAUSE_OTHER,
+    CAUSE_CALL,
+    CAUSE_FAULT,
+    CAUSE_INTERRUPT,
+    CAUSE_LOCK,
+};
+
+struct stack_class {
+    enum state state;
+    const struct frame_rule *rule; /* of the deepest frame that matches one, or NULL */
+    uint32_t rule_depth;           /* how many frames lie below that one */
+    enum kernel_cause cause;
+    const char *call;                 /* the system call in progress, or NULL */
+    const char *caller;               /* the deepest user function outside the C library, or NULL */
+    const char *function;             /* the leaf, or the one to blame for it */
+    bool unnamed;                     /* the leaf has no name */
+    const struct module_info *module; /* the leaf's, or NULL */
+    bool truncated;
+    bool softirq;
+};
+
+enum state state_for(enum purpose purpose, enum kernel_cause cause);
+
+/* Returns a class for each of the stacks, to be freed, or NULL. `runtime` may be NULL. */
+struct stack_class *classify_stacks(const struct stacks *stacks, const struct runtime *runtime);
+
+/* A copy of `count` classes, to be freed, for a thread that sleeps when idle: there, polling is part of the work. */
+struct stack_class *classes_without_polling(const struct stack_class *classes, size_t count);
+
+/* Whether the frame is the standard library's glue, which says less than its caller does. */
+bool frame_is_plumbing(const struct walk *walk);
+
+/* "call", "fault", "interrupt", "lock" or "other". */
+const char *kernel_cause_name(enum kernel_cause cause);

@@ -1,0 +1,35 @@
+/* What runs in one set of shards that does not in another. Figures are means over each side's shards. */
+#pragma once
+
+#include "analysis/ledger.h"
+
+#define SIDES 2
+
+struct side {
+    const struct ledger *ledger;
+    hwloc_const_bitmap_t shards; /* NULL for all that were profiled */
+};
+
+struct difference {
+    const char *function, *callers;
+    enum state state;
+    double percent[SIDES];
+};
+
+/* A zeroed one is empty. */
+struct comparison {
+    size_t shard_count[SIDES];
+    double load[SIDES], time[SIDES][STATE_COUNT];
+    ARRAY(struct difference) functions; /* the largest difference first, either way */
+    struct pool keys;
+};
+
+/* Leaves out the functions whose state has no bit in `states`. The ledgers must outlive the comparison. */
+int compare_sides(const struct side sides[SIDES], unsigned states, struct comparison *comparison, sk_error *error);
+
+/* Two sets of one ledger's shards, to be freed. The first is the profiled shards if they were `chosen`, else the
+ * hottest. The second is the list `against`; or, for NULL and "others", all the rest. */
+int split_shards(const struct ledger *ledger, bool chosen, const char *against, hwloc_bitmap_t sets[SIDES],
+                 sk_error *error);
+
+void comparison_free(struct comparison *comparison);

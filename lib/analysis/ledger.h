@@ -1,0 +1,186 @@
+/* Where each shard's time went, worked out from a window and a runtime's rules and from nothing else.
+ * Every double is a percentage, of the shard's wall time unless it says otherwise, and NaN when it was not measured. */
+#pragma once
+
+#include "analysis/classify.h"
+#include "trace/machine.h"
+#include "trace/window.h"
+
+/* A thread that spins never sleeps. Unless we looked and saw it asleep, less than this may be a fault of measurement.
+ */
+#define SLEEPER_PERCENT 2.0
+
+/* An idle shard has a handful of samples, and it is no matter what they were. */
+#define NEGLIGIBLE_PERCENT 2.0
+
+enum load_source {
+    LOAD_NONE,
+    LOAD_COUNTER,
+    LOAD_SAMPLES,
+    LOAD_GAUGE,
+};
+
+/* How polling was told from work. */
+enum method {
+    METHOD_NONE,
+    METHOD_RULES,
+    METHOD_COUNTERS, /* the split is the application's, and no stack is known to be either */
+    METHOD_LEARNED,  /* from an idle shard */
+    METHOD_BLIND,    /* only a counter could, and there is none */
+};
+
+struct hot_function {
+    const char *function;
+    enum state state;
+    const char *callers; /* its commonest ones, for display: "a <- b" */
+    double percent;
+};
+
+struct group_share {
+    const char *name;
+    bool background;
+    double running, starved;
+};
+
+struct kernel_share {
+    enum kernel_cause cause;
+    const char *call, *caller, *file; /* each may be NULL; the last two are the commonest */
+    double percent;
+};
+
+/* Sleeps within a task, in one call. */
+struct block {
+    const char *call;
+    const char *file, *caller, *stack; /* each may be NULL; the stack is for display */
+    double percent;
+    double longest_ms; /* 0 when none lasted from one look to the next */
+};
+
+/* The fraction of a shard's running that was on one CPU. */
+struct cpu_residency {
+    int32_t cpu;
+    double fraction;
+};
+
+/* Tasks of one name that ran where a shard runs. */
+struct intruder {
+    const char *name;
+    int32_t pid; /* of the busiest; 0 outside our PID namespace */
+    uint32_t processes;
+    double percent; /* of the CPU */
+};
+
+/* What ran on a watched CPU besides the profiled shards. */
+struct cpu_intruder {
+    int32_t cpu;
+    struct intruder tasks;
+};
+
+/* How much of the samples ended in code of one module that has no name. */
+struct unnamed_share {
+    const struct module_info *module;
+    double percent;
+};
+
+/* Lists are in order of size, largest first. */
+struct shard_ledger {
+    const struct trace_thread *thread;
+    const struct event *counts; /* this thread's */
+    size_t counts_length;
+    const struct stack_class *classes; /* by stack, as its method has them */
+    enum method method;
+    bool never_spins; /* so all its time on a CPU is load */
+    uint64_t samples, looks;
+    double utilization, counter_load, sampled_load, load;
+    enum load_source load_source;
+    double most_load; /* `load`, or without one the most that it can be */
+
+    double time[STATE_COUNT];              /* of its samples, when the window has no times */
+    double per_sample;                     /* the share that one sample stands for */
+    double hidden_system;                  /* system time that we could not sample; part of `unknown` */
+    double unknown_samples;                /* of its samples */
+    double running;                        /* the first four states */
+    double steal, queued;                  /* the two parts of `waiting` */
+    ARRAY(struct cpu_residency) residency; /* sorted by CPU */
+
+    ARRAY(struct block) blocks; /* empty when `blocked` was worked out from the busy counter */
+    ARRAY(struct kernel_share) kernel;
+    double interrupts;         /* of its CPU, by devices */
+    double sampled_interrupts; /* the part that samples show */
+    double minor_faults_per_second, major_faults_per_second;
+    double stall_reports; /* how many in the window */
+    double overrun;       /* tasks running past their time slice */
+
+    ARRAY(struct hot_function) functions;
+    ARRAY(struct group_share) groups;
+    double background; /* 0 without groups */
+
+    ARRAY(struct intruder) intruders;
+    bool intruders_known;
+    double intruder_wait; /* the part of `queued` that neither its helpers nor we explain */
+
+    /* When every sample was within one task: that task's stack, for display. Else NULL. */
+    const char *only_task;
+};
+
+/* The CPU quota that held the process back the longest. */
+struct throttling {
+    bool known;         /* also when there is no quota */
+    const char *cgroup; /* NULL when there is none */
+    double cpus;
+    double throttled_ns; /* summed over CPUs */
+};
+
+struct ledger {
+    const struct window *window;
+    const struct trace *trace;
+    const struct runtime *runtime; /* may be NULL */
+    enum method method;
+    ARRAY(struct shard_ledger) shards; /* by shard; without shards, the busy threads by load */
+    ARRAY(struct cpu_intruder) others;
+    ARRAY(struct unnamed_share) unnamed_modules;
+    cpu_usage_array cpu_usage;
+    interrupt_rate_array interrupts; /* highest first */
+    struct throttling quota;
+    uint64_t samples;                /* of all threads */
+    double lost, truncated, unnamed; /* of the samples */
+
+    struct stack_class *classes, *learned_classes, *sleeper_classes; /* by stack; the last two may be NULL */
+    event_array counts;                                              /* by thread */
+    struct pool strings;
+};
+
+/* The window and the runtime must outlive the result. */
+struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, sk_error *error);
+void ledger_free(struct ledger *ledger);
+DEFINE_SCOPED(struct ledger, ledger_free)
+
+/* For a window without samples: splits each shard's time on a CPU by its load, where that is known, into
+ * polling and work. The kernel's part is then within those. */
+void ledger_split_unsampled(struct ledger *ledger);
+
+/* The shard with the highest load, or NULL when none has one. */
+const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool profiled_only);
+
+/* Whether a profiled shard has no load, and yet could be hotter than `hottest`, which may be NULL. */
+bool may_be_hotter(const struct shard_ledger *shard, const struct shard_ledger *hottest);
+
+/* By the application's busy counter, and by its gauge. */
+double counter_load(const struct window *window, int32_t shard);
+double gauge_load(const struct window *window, int32_t shard);
+
+/* NULL for LOAD_NONE. */
+const char *load_source_name(enum load_source source);
+const char *method_name(enum method method);
+
+#define shard_each_count(counted, shard)                \
+    for (const struct event *counted = (shard)->counts; \
+         (shard)->counts_length && counted < (shard)->counts + (shard)->counts_length; counted++)
+
+/* Sets of the states on a CPU have a bit for each. */
+#define ALL_STATES ((1U << ON_CPU_STATES) - 1)
+
+static inline bool is_shown(const struct shard_ledger *shard, const struct event *counted, unsigned states)
+{
+    return shard->thread->profiled && (states >> shard->classes[counted->stack].state & 1);
+}

@@ -1,0 +1,24 @@
+/* The steps that fill in one shard's ledger, in this order. False means that memory is exhausted. */
+#pragma once
+
+#include "analysis/ledger.h"
+
+/* Once, before the shards. */
+bool account_machine(struct ledger *ledger);
+
+bool account_residency(struct shard_ledger *shard);
+bool account_off_cpu(struct ledger *ledger, struct shard_ledger *shard);
+void account_on_cpu(const struct ledger *ledger, struct shard_ledger *shard);
+bool account_kernel(struct ledger *ledger, struct shard_ledger *shard);
+bool account_load(const struct ledger *ledger, struct shard_ledger *shard);
+bool account_functions(struct ledger *ledger, struct shard_ledger *shard);
+bool account_intruders(struct ledger *ledger, struct shard_ledger *shard);
+
+/* Moves the unknown time of its samples to work, kernel and polling, so that its load is the counter's. */
+void split_by_counter(struct shard_ledger *shard);
+
+/* Once, after the shards. */
+bool account_others(struct ledger *ledger);
+
+/* The share of the window in which a thread ran, by the kernel's count. */
+double thread_running(const struct window *window, const struct trace_thread *thread);

@@ -1,8 +1,0 @@
-/* shardprof's JSON document. docs/formats.md lists the fields. */
-#pragma once
-
-#include "format/json.h"
-#include "ledger/ledger.h"
-
-/* `top` has the functions in `states`. NULL when memory is exhausted. */
-json_t *profile_json(const struct ledger *ledger, const struct findings *findings, unsigned states);

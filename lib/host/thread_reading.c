@@ -1,0 +1,47 @@
+#include "host/thread_reading.h"
+
+#include "base/number.h"
+
+/* Lines of the "sched" file are a name, blanks, a colon and a number. */
+static double sched_field(const char *text, const char *key)
+{
+    const char *field = field_find(text, key);
+    uint64_t value;
+    return field && *field++ == ':' && scan_decimal(&field, &value) ? (double)value : (double)NAN;
+}
+
+static double status_field(const char *text, const char *key)
+{
+    uint64_t value;
+    return text && field_number(text, key, &value) ? (double)value : (double)NAN;
+}
+
+static void read_switches(const struct host *host, int32_t pid, int32_t tid, struct thread_reading *reading)
+{
+    char text[4096];
+    host_read_into(host, text, sizeof text, "proc/%d/task/%d/sched", pid, tid);
+    reading->migrations = sched_field(text, "se.nr_migrations");
+    reading->voluntary = sched_field(text, "nr_voluntary_switches");
+    reading->involuntary = sched_field(text, "nr_involuntary_switches");
+    if (!isnan(reading->voluntary))
+        return;
+    scoped_free char *status = host_read(host, NULL, "proc/%d/task/%d/status", pid, tid);
+    reading->voluntary = status_field(status, "voluntary_ctxt_switches:");
+    reading->involuntary = status_field(status, "nonvoluntary_ctxt_switches:");
+}
+
+bool thread_read(const struct host *host, int32_t pid, int32_t tid, enum thread_detail detail,
+                 const struct thread_reading *previous, struct thread_reading *reading)
+{
+    *reading = (struct thread_reading){ .voluntary = NAN, .involuntary = NAN, .migrations = NAN };
+    if (detail >= WITH_SCHEDSTAT && !task_read_schedstat(host, pid, tid, &reading->schedstat))
+        return false;
+    if (previous && previous->stat.state != 'R' &&
+        memcmp(&previous->schedstat, &reading->schedstat, sizeof reading->schedstat) == 0) {
+        *reading = *previous;
+        return true;
+    }
+    if (detail >= WITH_SWITCHES)
+        read_switches(host, pid, tid, reading);
+    return task_read_stat(host, pid, tid, &reading->stat);
+}

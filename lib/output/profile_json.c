@@ -1,0 +1,203 @@
+#include "output/profile_json.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+
+#define TOP_LIMIT 100
+
+static json_t *time_json(const struct ledger *ledger, const struct shard_ledger *shard)
+{
+    if (!shard->thread->profiled || ledger->trace->event)
+        return json_null();
+    json_t *time = json_object();
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        json_set(time, state_name(state), json_figure(shard->time[state]));
+    return time;
+}
+
+static json_t *top_json(const struct shard_ledger *shard, unsigned states)
+{
+    json_t *top = json_array();
+    array_each (function, &shard->functions)
+        if (shard->thread->profiled && json_array_size(top) < TOP_LIMIT && (states >> function->state & 1))
+            json_array_append_new(top, json_pack("{so ss so so}", "function", json_text(function->function), "class",
+                                                 state_name(function->state), "percent", json_figure(function->percent),
+                                                 "callers", json_text(function->callers)));
+    return top;
+}
+
+static json_t *groups_json(const struct shard_ledger *shard)
+{
+    json_t *groups = json_array();
+    array_each (group, &shard->groups)
+        json_array_append_new(groups, json_pack("{so so so sb}", "name", json_text(group->name), "percent",
+                                                json_figure(group->running), "starved", json_figure(group->starved),
+                                                "background", group->background));
+    return groups;
+}
+
+static json_t *kernel_json(const struct shard_ledger *shard)
+{
+    json_t *causes = json_array();
+    array_each (share, &shard->kernel)
+        if (shard->thread->profiled)
+            json_array_append_new(causes,
+                                  json_pack("{ss so so so so}", "cause", kernel_cause_name(share->cause), "call",
+                                            json_text(share->call), "file", json_text(share->file), "caller",
+                                            json_text(share->caller), "percent", json_figure(share->percent)));
+    return causes;
+}
+
+static json_t *blocks_json(const struct shard_ledger *shard)
+{
+    json_t *blocks = json_array();
+    array_each (block, &shard->blocks)
+        if (shard->thread->profiled)
+            json_array_append_new(
+                blocks, json_pack("{so so so so so so}", "call", json_text(block->call), "file", json_text(block->file),
+                                  "caller", json_text(block->caller), "stack", json_text(block->stack), "percent",
+                                  json_figure(block->percent), "longest_ms",
+                                  json_figure(block->longest_ms > 0 ? block->longest_ms : (double)NAN)));
+    return blocks;
+}
+
+static json_t *one_series_json(const struct series *series, const struct summary *summary)
+{
+    const bool counts = series->metric.kind == METRIC_COUNTER;
+    json_t *labels = json_object();
+    for (size_t i = 0; series->labels && i < SERIES_LABEL_LIMIT && series->labels->items[i].name; i++)
+        json_set(labels, series->labels->items[i].name, json_text(series->labels->items[i].value));
+    json_t *object = json_object();
+    json_set(object, "name", json_text(series->metric.name));
+    json_set(object, "labels", labels);
+    json_set(object, "unit", json_text(*series->metric.unit ? series->metric.unit : NULL));
+    json_set(object, "per_second", json_precise(counts ? summary_rate(summary) : (double)NAN));
+    json_set(object, "value", json_precise(counts ? (double)NAN : summary->last));
+    return object;
+}
+
+static json_t *series_json(const struct window *window, const struct trace_thread *thread)
+{
+    const struct series_table *table = &window->trace->series;
+    json_t *list = json_array();
+    array_each (series, &table->list) {
+        const enum subject subject = series->metric.subject;
+        if (series->metric.listed && ((subject == SUBJECT_SHARD && series->id == thread->shard) ||
+                                      (subject == SUBJECT_THREAD && series->id == thread - window->threads.items)))
+            json_array_append_new(list, one_series_json(series, &window->summaries[series - table->list.items]));
+    }
+    return list;
+}
+
+static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger *shard, unsigned states)
+{
+    const struct trace_thread *thread = shard->thread;
+    json_t *object = json_object();
+    json_set(object, "shard", json_from(thread->shard, 0));
+    json_set(object, "name", json_text(thread->name));
+    json_set(object, "pid", json_from(thread->pid, 1));
+    json_set(object, "tid", json_from(thread->tid, 1));
+    json_set(object, "cpus", json_cpus(thread->cpus));
+    json_set(object, "samples", json_from(thread->profiled && thread->sampled ? (int64_t)shard->samples : -1, 0));
+    json_set(object, "utilization", json_figure(shard->utilization));
+    json_set(object, "load", json_figure(shard->load));
+    json_set(object, "load_source", json_text(load_source_name(shard->load_source)));
+    json_set(object, "sampled_load", json_figure(shard->sampled_load));
+    json_set(object, "time", time_json(ledger, shard));
+    json_set(object, "top", top_json(shard, states));
+    json_set(object, "groups", groups_json(shard));
+    json_set(object, "steal", json_figure(shard->steal));
+    json_set(object, "kernel", kernel_json(shard));
+    json_set(object, "blocks", blocks_json(shard));
+    json_set(object, "method", json_text(method_name(shard->method)));
+    json_set(object, "threads", json_from(thread->members, 1));
+    json_set(object, "series", series_json(ledger->window, thread));
+    return object;
+}
+
+static json_t *others_json(const struct ledger *ledger)
+{
+    json_t *others = json_array();
+    array_each (other, &ledger->others)
+        json_array_append_new(others,
+                              json_pack("{si so so so}", "cpu", other->cpu, "name", json_text(other->tasks.name), "pid",
+                                        json_from(other->tasks.pid, 1), "percent", json_figure(other->tasks.percent)));
+    return others;
+}
+
+static json_t *unnamed_json(const struct ledger *ledger)
+{
+    json_t *modules = json_array();
+    array_each (share, &ledger->unnamed_modules)
+        json_array_append_new(modules, json_pack("{so so so}", "path", json_text(share->module->path), "build_id",
+                                                 json_text(*share->module->build_id ? share->module->build_id : NULL),
+                                                 "percent", json_figure(share->percent)));
+    return modules;
+}
+
+static json_t *own_cost_json(const struct own_cost *cost)
+{
+    json_t *object = json_object();
+    json_set(object, "cpu_seconds", json_precise(cost->cpu_seconds));
+    json_set(object, "peak_rss_bytes", json_from((int64_t)cost->peak_rss_bytes, 1));
+    json_set(object, "largest_shard_percent", json_figure(cost->largest_shard_percent));
+    return object;
+}
+
+static json_t *origin_json(const struct origin *origin)
+{
+    json_t *object = json_object();
+    json_set(object, "host", json_text(origin->host));
+    json_set(object, "kernel", json_text(origin->kernel));
+    json_set(object, "backend", json_text(origin->backend));
+    json_set(object, "started_unix_ms", json_from((int64_t)origin->started_unix_ms, 1));
+    json_set(object, "started_monotonic_ns", json_from((int64_t)origin->started_monotonic_ns, 1));
+    return object;
+}
+
+static json_t *quality_json(const struct ledger *ledger)
+{
+    json_t *object = json_object();
+    json_set(object, "lost", json_figure(ledger->lost));
+    json_set(object, "truncated", json_figure(ledger->truncated));
+    json_set(object, "unnamed", json_figure(ledger->unnamed));
+    return object;
+}
+
+json_t *profile_json(const struct ledger *ledger, const struct findings *findings, unsigned states)
+{
+    const struct trace *trace = ledger->trace;
+    const double seconds = window_ns(ledger->window) / 1e9;
+    json_t *profiled = json_array();
+    json_t *shards = json_array();
+    array_each (shard, &ledger->shards) {
+        json_array_append_new(shards, shard_json(ledger, shard, states));
+        if (shard->thread->profiled && shard->thread->shard >= 0)
+            json_array_append_new(profiled, json_integer(shard->thread->shard));
+    }
+    json_t *document = json_document();
+    json_set(document, "pid", json_from(trace->pid, 1));
+    json_set(document, "ns_pid", json_from(trace->ns_pid, 1));
+    json_set(document, "name", json_text(*trace->name ? trace->name : NULL));
+    json_set(document, "runtime", json_text(ledger->runtime ? ledger->runtime->name : NULL));
+    json_set(document, "seconds", json_figure(seconds > 0 ? seconds : (double)NAN));
+    json_set(document, "frequency", json_from(trace->frequency_hz, 1));
+    json_set(document, "metrics", json_text(ledger->window->endpoint));
+    json_set(document, "profiled", profiled);
+    json_set(document, "method", json_text(method_name(ledger->method)));
+    json_set(document, "time_basis", json_text(window_is_timed(ledger->window) ? "wall" : "samples"));
+    json_set(document, "shards", shards);
+    json_set(document, "others", others_json(ledger));
+    json_set(document, "findings", json_findings(findings));
+    json_set(document, "quality", quality_json(ledger));
+    json_set(document, "remarks", json_strings(&ledger->window->remarks));
+    json_set(document, "samples", json_integer((json_int_t)ledger->samples));
+    json_set(document, "event", json_text(trace->event));
+    json_set(document, "period", json_from((int64_t)trace->period, 1));
+    json_set(document, "incomplete", json_boolean(trace->incomplete));
+    json_set(document, "unnamed_modules", unnamed_json(ledger));
+    json_set(document, "own_cost", own_cost_json(&trace->own_cost));
+    json_set(document, "origin", origin_json(&trace->origin));
+    json_set_outcomes(document, findings);
+    return document;
+}

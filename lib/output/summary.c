@@ -1,0 +1,102 @@
+#include "output/summary.h"
+
+#include "base/number.h"
+
+#define add_line(lines, ...) ((void)array_add(&(lines)->list, pool_format(&(lines)->strings, __VA_ARGS__)))
+
+bool ledger_has_pools(const struct ledger *ledger)
+{
+    array_each (shard, &ledger->shards)
+        if (shard->thread->members)
+            return true;
+    return false;
+}
+
+void describe_skipped(const struct findings *findings, const char *separator, struct text *text)
+{
+    array_each (check, &findings->skipped) {
+        scoped_text struct text ids = { 0 };
+        bool is_first = true;
+        array_each (other, &findings->skipped)
+            if (equal(other->reason, check->reason)) {
+                is_first &= other >= check;
+                text_join(&ids, ", ", "%s", other->id);
+            }
+        if (is_first)
+            text_join(text, separator, "%s (%s)", text_string(&ids), check->reason);
+    }
+}
+
+void describe_verdict(const sk_report *report, struct summary_lines *lines)
+{
+    struct pool *strings = &lines->strings;
+    const struct shard_ledger *hottest = ledger_hottest(report->ledger, true);
+    const bool asked = report->options.flags & SK_PROFILE_HOTTEST;
+    const bool pegged = hottest && hottest->load >= report->options.threshold;
+    const bool quiet = !findings_reach(&report->findings, SK_WARNING);
+    const struct shard_ledger *doubtful = NULL;
+    array_each (shard, &report->ledger->shards)
+        if (may_be_hotter(shard, hottest) && (!doubtful || shard->most_load > doubtful->most_load))
+            doubtful = shard;
+    if (doubtful)
+        add_line(lines,
+                 "Which is the hottest cannot be told: the load of %s was not measured, and may be up to %.0f%%.",
+                 shard_label(doubtful, strings), doubtful->most_load);
+    else if (hottest && !pegged && (asked || quiet))
+        add_line(lines, "%s%s is the hottest%s, at %.0f%%, and is not pegged.", quiet ? "No warnings: " : "",
+                 shard_label(hottest, strings),
+                 hottest == ledger_hottest(report->ledger, false) ? "" : " of those profiled", hottest->load);
+    else if (quiet && !report->findings.list.count)
+        add_line(lines, "No findings%s.",
+                 window_is_timed(report->window) ? "" : "; without times, load cannot be judged");
+    scoped_text struct text skipped = { 0 };
+    describe_skipped(&report->findings, "; ", &skipped);
+    if (quiet && skipped.length)
+        add_line(lines, "Not checked: %s.", text_string(&skipped));
+}
+
+void describe_caveats(const struct ledger *ledger, struct summary_lines *lines)
+{
+    const struct window *window = ledger->window;
+    if (ledger->method == METHOD_NONE && window->events[EVENT_SAMPLE].count)
+        add_line(lines,
+                 "No polling rules apply: all user time counts as work and all kernel time as kernel. See --runtime.");
+    if (ledger->method == METHOD_LEARNED)
+        add_line(lines,
+                 "No rule matches these functions, so polling was learned from an idle shard, and agrees with the "
+                 "busy counter.");
+    if (ledger->method == METHOD_COUNTERS)
+        add_line(lines, "%s, so the busy counter splits work from polling, and the hot functions include both.",
+                 runtime_polls(ledger->runtime, POLLING_COUNTERS) ? "Empty and full polls run the same functions"
+                                                                  : "No rule matches these functions");
+    if (ledger_has_pools(ledger))
+        add_line(lines, "A pool's figures are the mean of its threads. One far above that mean has a row of its own.");
+    array_each (share, &ledger->unnamed_modules)
+        if (share->percent >= 5 * NOTABLE_PERCENT && *share->module->build_id && *share->module->path == '/')
+            add_line(lines, "%.0f%% of samples are in %s, build ID %s, which has no names; see --debug-file.",
+                     share->percent, share->module->path, share->module->build_id);
+    if (window->trace->kernel_hidden) {
+        double most = 0;
+        array_each (shard, &ledger->shards)
+            most = shard->thread->profiled ? fmax(most, shard->hidden_system) : most;
+        add_line(
+            lines,
+            "System time, up to %.1f%% of a CPU, was not seen and counts as unknown: run as root to sample the kernel.",
+            most);
+    }
+    if (ledger->truncated >= NOTABLE_PERCENT)
+        add_line(lines,
+                 "Truncated stacks end before the thread's first function; --stack-size raises the copy from %u bytes.",
+                 window->trace->stack_bytes);
+    if (!isnan(ledger->lost))
+        add_line(lines, "Samples: %.1f%% lost, %.1f%% truncated, %.1f%% unnamed.", ledger->lost,
+                 or_zero(ledger->truncated), or_zero(ledger->unnamed));
+    else if (!isnan(ledger->unnamed))
+        add_line(lines, "Samples: %.1f%% unnamed.", ledger->unnamed);
+}
+
+void summary_lines_free(struct summary_lines *lines)
+{
+    array_free(&lines->list);
+    pool_free(&lines->strings);
+}

@@ -1,0 +1,72 @@
+#include "perf/offcpu_sampler.h"
+
+#include "base/clock.h"
+
+/* How far above the stack pointer to look for a frame record. */
+#define FRAME_SEARCH_BYTES 8192
+
+static uint64_t read_timeslices(const struct offcpu_thread *probe)
+{
+    struct task_schedstat schedstat;
+    return task_files_read_schedstat(&probe->files, &schedstat) ? schedstat.timeslices : 0;
+}
+
+/* /proc does not give the frame pointer. If a frame needs it before any has saved it, it is the lowest address that
+ * holds a link up the stack and from which the walk reaches the thread's first function. */
+static size_t unwind_without_frame_pointer(struct address_space *space, struct snapshot *snapshot,
+                                           struct code_address *frames, size_t limit, bool *truncated)
+{
+    const size_t known = unwind(space, snapshot, frames, limit, truncated);
+    const uint64_t start = snapshot->registers.values[arch.stack_pointer];
+    const struct registers given = snapshot->registers;
+    if (!*truncated)
+        return known;
+    snapshot->registers.known |= UINT64_C(1) << arch.frame_pointer;
+    for (size_t offset = 0; offset + sizeof start <= snapshot->stack_bytes && offset < FRAME_SEARCH_BYTES;
+         offset += sizeof start) {
+        uint64_t link;
+        memcpy(&link, snapshot->stack + offset, sizeof link);
+        if (link <= start + offset || link - start >= snapshot->stack_bytes)
+            continue;
+        snapshot->registers.values[arch.frame_pointer] = start + offset;
+        const size_t count = unwind(space, snapshot, frames, limit, truncated);
+        if (!*truncated && count > known)
+            return count;
+    }
+    snapshot->registers = given;
+    return unwind(space, snapshot, frames, limit, truncated);
+}
+
+void offcpu_sample_take(const struct offcpu_sampler *offcpu_sampler, struct offcpu_thread *probe,
+                        struct offcpu_sample *result, struct code_address *frames, size_t limit)
+{
+    struct address_space *space = probe->space;
+    *result = (struct offcpu_sample){ .time_ns = now_ns(), .tid = probe->tid, .truncated = true };
+    const uint64_t timeslices = probe->was_asleep ? read_timeslices(probe) : 0;
+    task_files_read_wait(&probe->files, &result->wait);
+    const bool asleep = result->wait.state == WAIT_ASLEEP;
+    result->same_sleep = asleep && timeslices && timeslices == probe->timeslices;
+    if (asleep && !result->same_sleep && !timeslices) {
+        /* The count must be from before the look, or the stack could be of a later sleep than the registers. */
+        probe->timeslices = read_timeslices(probe);
+        struct task_wait again;
+        task_files_read_wait(&probe->files, &again);
+        if (again.state != WAIT_ASLEEP || again.stack_pointer != result->wait.stack_pointer)
+            probe->timeslices = 0;
+    } else {
+        probe->timeslices = timeslices;
+    }
+    probe->was_asleep = asleep;
+    if (!asleep || result->same_sleep || !result->wait.stack_pointer)
+        return;
+    struct snapshot snapshot = { .registers = { .pc = result->wait.pc, .known = UINT64_C(1) << arch.stack_pointer },
+                                 .stack = offcpu_sampler->stack };
+    snapshot.registers.values[arch.stack_pointer] = result->wait.stack_pointer;
+    const ssize_t copied = probe->timeslices ? pread(probe->memory_fd, offcpu_sampler->stack,
+                                                     offcpu_sampler->stack_bytes, (off_t)result->wait.stack_pointer)
+                                             : -1;
+    /* If it ran meanwhile, the copy is torn, and only the leaf is sure. */
+    if (copied > 0 && read_timeslices(probe) == probe->timeslices)
+        snapshot.stack_bytes = (size_t)copied;
+    result->depth = (uint32_t)unwind_without_frame_pointer(space, &snapshot, frames, limit, &result->truncated);
+}

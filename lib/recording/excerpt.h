@@ -1,0 +1,8 @@
+/* Records a window of a trace, so that the recording gives that window's report. */
+#pragma once
+
+#include "recording/recorder.h"
+#include "trace/window.h"
+
+int record_excerpt(struct recorder *recorder, const struct window *window, const struct runtime *runtime,
+                   sk_error *error);

@@ -1,0 +1,17 @@
+/* Reads a recording. docs/formats.md describes it. */
+#pragma once
+
+#include "trace/trace.h"
+
+/* What a recording holds besides the trace. */
+struct recorded {
+    struct runtime *runtime; /* the rules that it was taken with, to be freed; or NULL */
+    double threshold;
+    uint64_t flags;
+};
+
+/* Fills an empty trace. A file that was cut short gives what it has, marked incomplete. */
+int recording_read(FILE *file, const char *file_name, struct trace *trace, struct recorded *recorded, sk_error *error);
+
+/* Whether the file is a recording that says it was made by `maker`. */
+bool recording_made_by(int fd, const char *maker);

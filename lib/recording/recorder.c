@@ -1,0 +1,246 @@
+#include "recording/recorder.h"
+
+#include "base/gzip.h"
+#include "base/number.h"
+#include "base/output_file.h"
+#include "output/json.h"
+#include "recording/schema.h"
+
+#include <inttypes.h>
+
+/* A part is one line, which the writer and the reader hold whole, at some fifty bytes a value. */
+#define PART_ROWS 2000
+#define PART_ENTRIES 500
+#define PART_TABLE_BYTES ((size_t)32 << 10)
+
+struct recorder {
+    struct output_file file;
+    struct gzip gzip;
+    struct pool strings;
+    size_t strings_written, modules_written, stacks_written, remarks_written;
+    size_t tasks_written, series_written;
+    ARRAY(uint32_t) thread_revisions; /* as each was last written */
+    index_array first_frames;         /* of each location as it was last written, plus one; 0 without any */
+    const char *runtime_written;
+};
+
+static bool write_line(struct recorder *recorder, json_t *object, int flush)
+{
+    scoped_free char *line = object ? json_dumps(object, JSON_COMPACT) : NULL;
+    json_decref(object);
+    if (!line)
+        return false;
+    gzip_write(&recorder->gzip, line, strlen(line), Z_NO_FLUSH);
+    gzip_write(&recorder->gzip, "\n", 1, flush);
+    return true;
+}
+
+struct recorder *recorder_open(const char *path, const char *made_by, const sk_profile_options *options,
+                               sk_error *error)
+{
+    scoped(recorder_close_scoped) struct recorder *recorder = allocated(calloc(1, sizeof *recorder), error);
+    if (!recorder || output_file_open(&recorder->file, path, error) < 0 ||
+        gzip_begin(&recorder->gzip, recorder->file.stream, error) < 0)
+        return NULL;
+    write_line(recorder,
+               json_pack("{ss si ss ss sf sb sb}", "format", RECORDING_FORMAT, "version", RECORDING_VERSION, "made_by",
+                         made_by, "shardkit", SHARDKIT_VERSION, "threshold", options->threshold, "polling",
+                         !!(options->flags & SK_PROFILE_POLLING), "pegged", !!(options->flags & SK_PROFILE_HOTTEST)),
+               Z_NO_FLUSH);
+    return take(recorder);
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    gzip_free(&recorder->gzip);
+    output_file_close(&recorder->file);
+    pool_free(&recorder->strings);
+    array_free(&recorder->first_frames);
+    array_free(&recorder->thread_revisions);
+    free(recorder);
+}
+
+static void append_number(json_t *list, int64_t number)
+{
+    json_array_append_new(list, json_integer(number));
+}
+
+static void append_string_index(struct recorder *recorder, json_t *list, const char *string)
+{
+    append_number(list, pool_add(&recorder->strings, string, strlen(string)));
+}
+
+/* Adds a list under `key` unless it is empty. */
+static void add_list(json_t *part, const char *key, json_t *list)
+{
+    if (json_array_size(list))
+        json_object_set(part, key, list);
+    json_decref(list);
+}
+
+static json_t *location_json(struct recorder *recorder, const struct stacks *stacks, const struct location *location)
+{
+    json_t *item = json_pack("[i o i]", (int)location->module, json_sprintf("%" PRIx64, location->offset),
+                             location->frame_count ? location->unnamed : LOCATION_PENDING);
+    scoped_text struct text address = { 0 };
+    if (!location->frame_count)
+        text_add(&address, "%s+0x%" PRIx64, base_name(stacks->modules.items[location->module].path), location->offset);
+    for (uint32_t i = 0; i == 0 || i < location->frame_count; i++) {
+        const struct source_frame frame = location->frame_count
+                                              ? stacks->frames.items[location->first_frame + i]
+                                              : (struct source_frame){ .function = text_string(&address), .file = "" };
+        append_string_index(recorder, item, frame.function);
+        append_string_index(recorder, item, frame.file);
+        append_number(item, frame.line);
+    }
+    return item;
+}
+
+/* Returns whether that was all of them. Each value takes at least two bytes. */
+static bool add_new_stacks(struct recorder *recorder, const struct stacks *stacks, json_t *part)
+{
+    const size_t limit = recorder->strings.bytes + PART_TABLE_BYTES;
+    size_t bytes = 0;
+    json_t *list = json_array();
+    for (; recorder->modules_written < stacks->modules.count; recorder->modules_written++)
+        json_array_append_new(list, fields_json(module_fields, &stacks->modules.items[recorder->modules_written]));
+    add_list(part, "modules", list);
+    json_t *renamed = json_array();
+    size_t next = 0;
+    for (list = json_array(); next < stacks->locations.count && recorder->strings.bytes + bytes < limit; next++) {
+        const struct location *location = &stacks->locations.items[next];
+        const uint32_t version = location->frame_count ? location->first_frame + 1 : 0;
+        const bool is_new = next == recorder->first_frames.count;
+        if (is_new ? !array_add(&recorder->first_frames, version) : recorder->first_frames.items[next] == version) {
+            recorder->strings.exhausted |= is_new;
+            continue;
+        }
+        json_t *item = location_json(recorder, stacks, location);
+        recorder->first_frames.items[next] = version;
+        bytes += 2 * json_array_size(item);
+        json_array_append_new(is_new ? list : renamed, item);
+    }
+    add_list(part, "locations", list);
+    add_list(part, "names", renamed);
+    for (list = json_array();
+         recorder->stacks_written < stacks_count(stacks) && recorder->strings.bytes + bytes < limit;
+         recorder->stacks_written++) {
+        const struct stack *stack = stacks_get(stacks, (uint32_t)recorder->stacks_written);
+        json_t *item = json_pack("[i]", (int)stack->truncated);
+        for (uint32_t i = 0; i < stack->depth; i++)
+            append_number(item, stack->locations[i]);
+        bytes += 2 * json_array_size(item);
+        json_array_append_new(list, item);
+    }
+    add_list(part, "stacks", list);
+    return next == stacks->locations.count && recorder->stacks_written == stacks_count(stacks);
+}
+
+static json_t *runtime_json(const struct runtime *runtime)
+{
+    json_t *frames = json_array();
+    array_each (rule, &runtime->frames)
+        json_array_append_new(frames, fields_json(frame_rule_fields, rule));
+    json_t *object = fields_json(runtime_fields, runtime);
+    add_list(object, "frames", frames);
+    add_list(object, "background", json_strings(&runtime->background_groups));
+    add_list(object, "wait_calls", json_strings(&runtime->wait_calls));
+    add_list(object, "pools", json_strings(&runtime->pool_threads));
+    return object;
+}
+
+/* Returns whether that was all of them. */
+static bool add_new_entries(struct recorder *recorder, const struct trace *trace, json_t *part)
+{
+    size_t room = PART_ENTRIES;
+    json_t *list = json_array();
+    for (size_t i = 0; i < trace->threads.count && room; i++) {
+        const struct trace_thread *thread = &trace->threads.items[i];
+        if (i < recorder->thread_revisions.count && recorder->thread_revisions.items[i] == thread->revision)
+            continue;
+        if (i < recorder->thread_revisions.count)
+            recorder->thread_revisions.items[i] = thread->revision;
+        else
+            recorder->strings.exhausted |= !array_add(&recorder->thread_revisions, thread->revision);
+        json_t *entry = fields_json(thread_fields, thread);
+        json_object_set_new(entry, "index", json_integer((json_int_t)i));
+        json_array_append_new(list, entry);
+        room--;
+    }
+    add_list(part, "threads", list);
+    for (list = json_array(); room && recorder->tasks_written < trace->tasks.count; room--)
+        json_array_append_new(list, fields_json(task_fields, &trace->tasks.items[recorder->tasks_written++]));
+    add_list(part, "tasks", list);
+    for (list = json_array(); room && recorder->series_written < trace->series.list.count; room--)
+        json_array_append_new(list, fields_json(series_fields, &trace->series.list.items[recorder->series_written++]));
+    add_list(part, "series", list);
+    return room;
+}
+
+/* The next rows of the last segment, after the `done` ones. Returns whether that was all of them. */
+static bool add_rows(struct recorder *recorder, const struct trace *trace, size_t *done, json_t *part)
+{
+    const struct segment *segment = array_last(&trace->segments);
+    const uint64_t origin_ns = trace->origin.started_monotonic_ns;
+    const size_t points = least_of(less_or_zero(segment->points.count, *done), PART_ROWS);
+    const size_t first = less_or_zero(*done, segment->points.count);
+    const size_t events = least_of(segment->events.count - first, PART_ROWS - points);
+    json_object_set_new(part, "segment", fields_json(segment_fields, segment));
+    if (points)
+        json_object_set_new(part, "points",
+                            columns_json(&(struct columns){ point_fields, sizeof(struct point), origin_ns },
+                                         segment->points.items + *done, points));
+    json_t *by_kind = json_object();
+    scoped_array event_array rows = { 0 };
+    for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++, rows.count = 0) {
+        for (size_t i = first; i < first + events; i++)
+            recorder->strings.exhausted |=
+                segment->events.items[i].kind == kind && !array_add(&rows, segment->events.items[i]);
+        if (rows.count)
+            json_object_set_new(by_kind, event_kind_names[kind],
+                                columns_json(&(struct columns){ event_fields, sizeof(struct event), origin_ns },
+                                             rows.items, rows.count));
+    }
+    json_object_set_new(part, "events", by_kind);
+    *done += points + events;
+    return *done == segment->points.count + segment->events.count;
+}
+
+static void add_new_strings(struct recorder *recorder, const struct trace *trace, json_t *part)
+{
+    json_t *list = json_array();
+    for (; recorder->strings_written < recorder->strings.entries.count; recorder->strings_written++)
+        json_array_append_new(list, json_text(recorder->strings.entries.items[recorder->strings_written].bytes));
+    add_list(part, "strings", list);
+    for (list = json_array(); recorder->remarks_written < trace->remarks.count; recorder->remarks_written++)
+        json_array_append_new(list, json_text(trace->remarks.items[recorder->remarks_written]));
+    add_list(part, "remarks", list);
+}
+
+int recorder_write(struct recorder *recorder, const struct trace *trace, const struct runtime *runtime, bool last,
+                   sk_error *error)
+{
+    size_t done = 0;
+    for (bool whole = false; !whole;) {
+        json_t *part = json_pack("{so}", "trace", fields_json(trace_fields, trace));
+        if (runtime && (!recorder->runtime_written || !equal(recorder->runtime_written, runtime->name))) {
+            recorder->runtime_written = pool_string(&recorder->strings, runtime->name);
+            json_object_set_new(part, "runtime", runtime_json(runtime));
+        }
+        /* What refers to the tables waits until they are all written. */
+        whole = add_new_stacks(recorder, &trace->stacks, part) && add_new_entries(recorder, trace, part) &&
+                add_rows(recorder, trace, &done, part);
+        add_new_strings(recorder, trace, part);
+        if (last && whole)
+            json_object_set_new(part, "last", json_true());
+        if (!write_line(recorder, part,
+                        !whole ? Z_NO_FLUSH
+                        : last ? Z_FINISH
+                               : Z_SYNC_FLUSH) ||
+            recorder->strings.exhausted)
+            return fail_memory(error);
+    }
+    return last ? output_file_commit(&recorder->file, error) : output_file_publish(&recorder->file, error);
+}

@@ -1,0 +1,16 @@
+/* Writes a recording part by part, each with only what is new, so that it opens wherever it is cut. */
+#pragma once
+
+#include "trace/trace.h"
+
+struct recorder;
+
+/* `made_by` tells shardprof watch which files are its own. */
+struct recorder *recorder_open(const char *path, const char *made_by, const sk_profile_options *options,
+                               sk_error *error);
+/* Writes the trace's last segment, and what its tables have gained. `runtime` may be NULL.
+ * The file takes its name with the first part; an older one of that name is kept aside until the last. */
+int recorder_write(struct recorder *recorder, const struct trace *trace, const struct runtime *runtime, bool last,
+                   sk_error *error);
+void recorder_close(struct recorder *recorder);
+DEFINE_SCOPED(struct recorder, recorder_close)

@@ -1,0 +1,226 @@
+/* Rules for what keeps a shard from its work. Each of these takes the place of "pegged". */
+#include "rules/rule.h"
+
+#include "analysis/callers.h"
+#include "base/number.h"
+
+/* A shard that never leaves a task is never asleep in the reactor. */
+#define STUCK_SLEEP_LIMIT_PERCENT 10.0
+
+/* One sleep that covers this much of the window covers it all, but for the time between looks. */
+#define WHOLE_WINDOW_FRACTION 0.95
+
+#define SURE_SAMPLES 1000
+
+/* A shard that runs this much more than it counts as busy is spinning when idle, and so has no reason to sleep. */
+#define SPINNING_POINTS 20.0
+#define BLOCKED_EPISODE_MS 100.0
+
+/* Below this, a shard that shares its CPU loses too little to matter. */
+#define STARVED_PERCENT 10.0
+
+/* Samples cannot tell one task from many of the same kind, so the application must also have stood still. */
+static bool stays_in_one_task(const struct window *window, const struct shard_ledger *shard)
+{
+    return shard->only_task && shard->time[STATE_SLEEPING] < STUCK_SLEEP_LIMIT_PERCENT &&
+           ((window_first_scrape(window) == SCRAPE_HUNG && window_last_scrape(window) == SCRAPE_HUNG) ||
+            window_rise(window, SHARD_TASKS, shard->thread->shard) == 0);
+}
+
+/* One stuck shard hangs the endpoint for all. A shard that is merely pegged leaves its tasks for about one sample in
+ * two hundred, so with several suspects it takes many samples to tell which it is. */
+static bool is_one_of_several(const struct ledger *ledger, const struct shard_ledger *shard)
+{
+    size_t suspects = 0;
+    array_each (other, &ledger->shards)
+        suspects += other->only_task ||
+                    (other->blocks.count && other->blocks.items[0].percent > 100 - STUCK_SLEEP_LIMIT_PERCENT);
+    return suspects > 1 && shard->samples < SURE_SAMPLES && window_last_scrape(ledger->window) == SCRAPE_HUNG;
+}
+
+static const struct block *longest_block(const struct shard_ledger *shard)
+{
+    const struct block *longest = NULL;
+    array_each (block, &shard->blocks)
+        if (!longest || block->longest_ms > longest->longest_ms)
+            longest = block;
+    return longest;
+}
+
+static const char *block_text(struct rule_context *context, const struct block *block)
+{
+    scoped_text struct text where = { 0 };
+    describe_block(&where, block);
+    return finding_printf(context, "%s", text_string(&where));
+}
+
+static bool sleeps_throughout(const struct window *window, const struct shard_ledger *shard)
+{
+    const struct block *block = longest_block(shard);
+    return block && window_seconds(window) >= 1 &&
+           block->longest_ms >= window_seconds(window) * 1000 * WHOLE_WINDOW_FRACTION;
+}
+
+bool shard_is_stuck(const struct ledger *ledger, const struct shard_ledger *shard)
+{
+    return thread_is_stopped(ledger->window, shard->thread) || sleeps_throughout(ledger->window, shard) ||
+           (stays_in_one_task(ledger->window, shard) && !is_one_of_several(ledger, shard));
+}
+
+static const char *check_stuck(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    const double seconds = window_seconds(context->ledger->window);
+    const struct block *block = longest_block(shard);
+    if (thread_is_stopped(context->ledger->window, shard->thread)) {
+        finding_add(
+            context, SK_CRITICAL,
+            finding_printf(context, "%s is stopped, by a signal or a debugger, and serves nothing.", context->label),
+            finding_printf(context, "see who stopped it; kill -CONT %d lets it go on", shard->thread->pid));
+        return NULL;
+    }
+    const bool asleep = sleeps_throughout(context->ledger->window, shard);
+    if (!asleep && !stays_in_one_task(context->ledger->window, shard))
+        return shard->only_task && shard->load >= context->thresholds.pegged_percent && isnan(shard->counter_load)
+                   ? "without metrics, one long task looks like many short ones"
+                   : NULL;
+    if (!shard_is_stuck(context->ledger, shard)) {
+        finding_add(context, SK_WARNING,
+                    finding_printf(context,
+                                   "%s may be the one that is stuck, in %s, but there are too few samples to be sure.",
+                                   context->label, shard->only_task),
+                    closer_look(context, "-d 10"));
+        return NULL;
+    }
+    const char *stack = asleep ? finding_printf(context, "asleep in %s", block_text(context, block)) : shard->only_task;
+    struct finding *finding = finding_add(
+        context, SK_CRITICAL,
+        finding_printf(context, "%s has been in one task for all %.1f s and serves nothing else: %s.", context->label,
+                       seconds, stack),
+        "keep this stack and the application's log for the bug report; if the task does not end, drain and restart the "
+        "node");
+    finding_add_number(finding, "seconds", seconds);
+    finding_add_number(finding, "samples", (double)shard->samples);
+    finding_add_text(finding, "stack", stack);
+    return NULL;
+}
+
+const struct rule stuck_rule = {
+    .id = "stuck",
+    .scope = SCOPE_SHARD,
+    .check = check_stuck,
+    .needs = NEED_KERNEL_COUNTERS,
+    .needs_to_pass = NEED_SAMPLES | NEED_RULES,
+    .explains = SYMPTOM_LOAD | SYMPTOM_DELAYS,
+};
+
+static const char *advise_on_block(struct rule_context *context, const struct block *block)
+{
+    if (!block)
+        return "run shardprof as root to see the call and its caller";
+    if (equal(block->call, "stopped"))
+        return finding_printf(context, "see who stopped it, a debugger perhaps; kill -CONT %d lets it go on",
+                              context->shard->thread->pid);
+    if (equal(block->call, "page fault"))
+        return "look for swapping, or for a mapped file that is read from disk";
+    return "a reactor must not block: make that call asynchronous, or move it to another thread";
+}
+
+static const char *check_blocked(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    const bool spins = context->thresholds.counters_only && shard->running >= shard->counter_load + SPINNING_POINTS;
+    const double blocked =
+        fmax(shard->time[STATE_BLOCKED], spins ? fmin(shard->time[STATE_SLEEPING], shard->counter_load) : (double)NAN);
+    const struct block *longest = longest_block(shard);
+    if (thread_is_stopped(context->ledger->window, shard->thread) && !context->thresholds.counters_only)
+        return NULL;
+    if (!(blocked >= context->thresholds.blocked_percent) && !(longest && longest->longest_ms >= BLOCKED_EPISODE_MS))
+        return NULL;
+    const struct block *block =
+        longest && blocked >= context->thresholds.blocked_percent ? &shard->blocks.items[0] : longest;
+    scoped_text struct text message = { 0 };
+    text_add(&message, "%s is blocked %.0f%% of the time", context->label, blocked);
+    if (!block)
+        text_add(&message, ": the application counts it busy while the kernel has it asleep");
+    else if (block->longest_ms > 0)
+        text_add(&message, ", for up to %.0f ms at once, in %s", block->longest_ms, block_text(context, block));
+    else
+        text_add(&message, ", in many short sleeps in %s", block_text(context, block));
+    struct finding *finding = finding_add(context, SK_WARNING, finding_printf(context, "%s.", text_string(&message)),
+                                          advise_on_block(context, block));
+    finding_add_number(finding, "blocked", blocked);
+    if (!block)
+        return NULL;
+    finding_add_number(finding, "longest_ms", longest->longest_ms > 0 ? round(longest->longest_ms) : (double)NAN);
+    finding_add_text(finding, "call", block->call);
+    finding_add_text(finding, "file", block->file);
+    finding_add_text(finding, "caller", block->caller);
+    finding_add_text(finding, "stack", block->stack);
+    return NULL;
+}
+
+const struct rule blocked_rule = {
+    .id = "blocked",
+    .scope = SCOPE_SHARD,
+    .check = check_blocked,
+    .needs = NEED_KERNEL_COUNTERS,
+    .needs_to_pass = NEED_SLEEPS,
+    .explains = SYMPTOM_LOAD | SYMPTOM_DELAYS,
+    .watched = true,
+};
+
+static const char *describe_intruder(struct rule_context *context, const struct intruder *intruder)
+{
+    if (!intruder->pid)
+        return finding_printf(context, "tasks outside this PID namespace take %.0f%% of its CPU", intruder->percent);
+    if (intruder->processes > 1)
+        return finding_printf(context, "%u processes named %s (the busiest is pid %d) take %.0f%% of its CPU",
+                              intruder->processes, intruder->name, intruder->pid, intruder->percent);
+    const bool own = intruder->pid == context->shard->thread->pid;
+    return finding_printf(context, "%s%s (pid %d) takes %.0f%% of its CPU", own ? "its own process's thread " : "",
+                          intruder->name, intruder->pid, intruder->percent);
+}
+
+static const char *advise_on_intruder(struct rule_context *context, const struct intruder *intruder)
+{
+    if (!intruder)
+        return "run shardprof as root to name the other tasks";
+    if (!intruder->pid)
+        return "run shardprof on the host to name them";
+    if (intruder->pid == context->shard->thread->pid)
+        return "give the process as many CPUs as it has busy threads, or run fewer of them";
+    return finding_printf(context, "move it off the shards' CPUs (taskset -acp CPUS %d), or stop it", intruder->pid);
+}
+
+static const char *check_starved(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    double seen = 0;
+    array_each (intruder, &shard->intruders)
+        seen += intruder->percent;
+    /* Waiting on a CPU that was watched and had no one else on it has some other cause. */
+    if (!(shard->intruder_wait >= STARVED_PERCENT) || (shard->intruders_known && seen < shard->intruder_wait / 2))
+        return NULL;
+    const struct intruder *intruder = shard->intruders.count ? &shard->intruders.items[0] : NULL;
+    struct finding *finding =
+        finding_add(context, SK_WARNING,
+                    finding_printf(context, "%s waits for a CPU %.0f%% of the time: %s.", context->label, shard->queued,
+                                   intruder ? describe_intruder(context, intruder) : "other tasks have it"),
+                    advise_on_intruder(context, intruder));
+    finding_add_number(finding, "waiting", shard->time[STATE_WAITING]);
+    if (intruder) {
+        finding_add_text(finding, "intruder", intruder->name);
+        finding_add_number(finding, "intruder_pid", intruder->pid ? intruder->pid : (double)NAN);
+        finding_add_number(finding, "intruder_share", intruder->percent);
+    }
+    return NULL;
+}
+
+const struct rule starved_rule = {
+    .id = "starved",
+    .scope = SCOPE_SHARD,
+    .check = check_starved,
+    .needs = NEED_KERNEL_COUNTERS,
+    .explains = SYMPTOM_LOAD | SYMPTOM_DELAYS,
+};

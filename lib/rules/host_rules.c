@@ -1,0 +1,175 @@
+/* Rules for what the machine does to a shard. */
+#include "rules/rule.h"
+
+#include "base/number.h"
+
+#define THROTTLED_PERCENT 5.0
+#define STEAL_PERCENT 10.0
+#define SHARD_INTERRUPTS_PERCENT 10.0
+#define OTHER_INTERRUPTS_PERCENT 90.0
+
+/* Softirq time with no device firing at least this often is loopback traffic or timers. */
+#define DEVICE_RATE_HZ 200.0
+
+static const char *check_throttled(struct rule_context *context)
+{
+    const double throttled = context->shard->time[STATE_THROTTLED];
+    const struct throttling *quota = &context->ledger->quota;
+    if (!(throttled >= THROTTLED_PERCENT))
+        return NULL;
+    struct finding *finding =
+        finding_add(context, SK_WARNING,
+                    finding_printf(context, "%s is held back %.0f%% of the time by a quota of %.3g CPUs on cgroup %s.",
+                                   context->label, throttled, quota->cpus, quota->cgroup),
+                    "raise the limit (CPUQuota=, --cpus or limits.cpu) to a whole CPU for each shard, or remove it");
+    finding_add_number(finding, "throttled", throttled);
+    finding_add_number(finding, "quota_cpus", quota->cpus);
+    finding_add_text(finding, "cgroup", quota->cgroup);
+    return NULL;
+}
+
+const struct rule throttled_rule = {
+    .id = "throttled",
+    .scope = SCOPE_SHARD,
+    .check = check_throttled,
+    .needs = NEED_KERNEL_COUNTERS | NEED_QUOTA,
+    .explains = SYMPTOM_LOAD | SYMPTOM_DELAYS,
+};
+
+static const char *check_steal(struct rule_context *context)
+{
+    if (!(context->shard->steal >= STEAL_PERCENT))
+        return NULL;
+    struct finding *finding =
+        finding_add(context, SK_WARNING,
+                    finding_printf(context, "the hypervisor takes %.0f%% of the time from %s.", context->shard->steal,
+                                   context->label),
+                    "move to dedicated vCPUs or a quieter host; on a burstable instance, check the CPU credits");
+    finding_add_number(finding, "steal", context->shard->steal);
+    return NULL;
+}
+
+const struct rule steal_rule = {
+    .id = "steal",
+    .scope = SCOPE_SHARD,
+    .check = check_steal,
+    .needs = NEED_KERNEL_COUNTERS | NEED_CPU_TIMES,
+    .explains = SYMPTOM_LOAD | SYMPTOM_DELAYS,
+};
+
+static const char *check_paging(struct rule_context *context)
+{
+    const double rate = context->shard->major_faults_per_second;
+    const double swapped_bytes = window_gauge(context->ledger->window, PROCESS_SWAPPED, 0);
+    if (!(rate > 0) || !(swapped_bytes > 0))
+        return NULL;
+    struct finding *finding = finding_add(
+        context, SK_WARNING,
+        finding_printf(context,
+                       "%s waits for %.3g major faults a second, while %.1f MiB of the process is swapped out.",
+                       context->label, rate, swapped_bytes / 1048576),
+        "lock the application's memory, or give it less so that it fits; see what else took memory");
+    finding_add_number(finding, "major_faults_per_second", rate);
+    finding_add_number(finding, "swapped_bytes", swapped_bytes);
+    finding_add_number(finding, "blocked", context->shard->time[STATE_BLOCKED]);
+    return NULL;
+}
+
+const struct rule paging_rule = {
+    .id = "paging",
+    .scope = SCOPE_SHARD,
+    .check = check_paging,
+    .needs = NEED_KERNEL_COUNTERS,
+    .explains = SYMPTOM_DELAYS,
+};
+
+static const struct interrupt_rate *busiest_interrupt(const struct ledger *ledger, int32_t cpu)
+{
+    array_each (rate, &ledger->interrupts)
+        if (rate->cpu == cpu)
+            return rate;
+    return NULL;
+}
+
+static const char *describe_interrupt(struct pool *strings, const struct interrupt_rate *rate)
+{
+    return rate ? pool_format(strings, ", most of all IRQ %d (%s) at %.0f a second", rate->irq, rate->name,
+                              rate->per_second)
+                : "";
+}
+
+static void add_interrupt_evidence(struct finding *finding, double percent, const struct interrupt_rate *rate)
+{
+    finding_add_number(finding, "interrupts", percent);
+    if (!rate)
+        return;
+    finding_add_number(finding, "irq", rate->irq);
+    finding_add_text(finding, "device", rate->name);
+    finding_add_number(finding, "per_second", rate->per_second);
+}
+
+static const char *check_interrupts(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    const struct cpu_residency *most = NULL;
+    array_each (residency, &shard->residency)
+        if (!most || residency->fraction > most->fraction)
+            most = residency;
+    const struct interrupt_rate *rate = most ? busiest_interrupt(context->ledger, most->cpu) : NULL;
+    if (rate && rate->per_second < DEVICE_RATE_HZ)
+        rate = NULL;
+    if (!most || !(shard->interrupts >= SHARD_INTERRUPTS_PERCENT) ||
+        (!rate && shard->sampled_interrupts < SHARD_INTERRUPTS_PERCENT))
+        return NULL;
+    struct finding *finding = finding_add(
+        context, SK_WARNING,
+        finding_printf(context, "interrupts take %.0f%% of CPU %d from %s%s.", shard->interrupts, most->cpu,
+                       context->label, describe_interrupt(&context->findings->strings, rate)),
+        rate ? finding_printf(context, "move it to a CPU without a shard: echo CPU > /proc/irq/%d/smp_affinity_list",
+                              rate->irq)
+             : "steer packets away from this CPU: see rps_cpus under /sys/class/net/*/queues");
+    add_interrupt_evidence(finding, shard->interrupts, rate);
+    return NULL;
+}
+
+const struct rule interrupts_rule = {
+    .id = "interrupts",
+    .scope = SCOPE_SHARD,
+    .check = check_interrupts,
+    .needs_to_pass = NEED_CPU_TIMES,
+    .explains = SYMPTOM_DELAYS,
+};
+
+static bool has_pinned_shard(const struct ledger *ledger, int32_t cpu)
+{
+    array_each (shard, &ledger->shards)
+        if (cpus_only(shard->thread->cpus) == cpu)
+            return true;
+    return false;
+}
+
+static const char *check_interrupt_cpus(struct rule_context *context)
+{
+    const struct ledger *ledger = context->ledger;
+    array_each (usage, &ledger->cpu_usage) {
+        if (!(usage->interrupts >= OTHER_INTERRUPTS_PERCENT) || has_pinned_shard(ledger, usage->cpu))
+            continue;
+        const struct interrupt_rate *rate = busiest_interrupt(ledger, usage->cpu);
+        struct finding *finding = finding_add(
+            context, SK_WARNING,
+            finding_printf(context,
+                           "CPU %d spends %.0f%% of its time on interrupts%s, so every shard's I/O queues behind it.",
+                           usage->cpu, usage->interrupts, describe_interrupt(&context->findings->strings, rate)),
+            "spread the device's queues over more CPUs that have no shard");
+        finding_add_number(finding, "cpu", usage->cpu);
+        add_interrupt_evidence(finding, usage->interrupts, rate);
+    }
+    return NULL;
+}
+
+const struct rule interrupt_cpus_rule = {
+    .id = "interrupts",
+    .scope = SCOPE_WINDOW,
+    .check = check_interrupt_cpus,
+    .unlisted = true,
+};

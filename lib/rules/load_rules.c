@@ -1,0 +1,224 @@
+/* Rules for how much work a shard has, and of what kind. */
+#include "rules/rule.h"
+
+#include "analysis/callers.h"
+#include "base/number.h"
+
+/* A group that waits its turn for this much of the time is being held up by the others. */
+#define GROUP_STARVED_PERCENT 25.0
+
+#define IMBALANCE_LEAST_PERCENT 50.0
+#define IMBALANCE_GAP_POINTS 15.0
+#define IMBALANCE_WARNING_PERCENT 75.0
+
+#define KERNEL_HEAVY_PERCENT 25.0
+#define KERNEL_HEAVY_WARNING_PERCENT 50.0
+
+/* Healthy shards reach 7. */
+#define OVERRUN_PERCENT 10.0
+
+/* Without times, a thread with few samples may be all but idle, whatever their split. */
+#define UNTIMED_LEAST_SAMPLES 200
+
+static const struct group_share *starved_foreground(const struct shard_ledger *shard)
+{
+    array_each (group, &shard->groups)
+        if (!group->background && group->starved >= GROUP_STARVED_PERCENT)
+            return group;
+    return NULL;
+}
+
+static bool is_harmless_background(const struct shard_ledger *shard)
+{
+    return shard->background > shard->load / 2 && !starved_foreground(shard);
+}
+
+static const struct hot_function *hottest_function(const struct shard_ledger *shard)
+{
+    array_each (function, &shard->functions)
+        if (function->state != STATE_POLLING)
+            return function;
+    return NULL;
+}
+
+static const char *pegged_by(const struct rule_context *context)
+{
+    const double *time = context->shard->time;
+    const double work = or_zero(time[STATE_WORK]);
+    const double kernel = or_zero(time[STATE_KERNEL]);
+    const enum load_source source = context->shard->load_source;
+    if (context->ledger->method == METHOD_NONE && source == LOAD_SAMPLES)
+        return ", unless it spins when idle: no rules say what its polling looks like";
+    if (window_is_timed(context->ledger->window) && work + kernel >= context->shard->load / 2)
+        return kernel > work ? ", mostly in the kernel" : " by real work";
+    if (source == LOAD_SAMPLES)
+        return time[STATE_WAITING] > context->shard->load / 2 ? ", over half of it in waiting for a CPU"
+                                                              : ", by the kernel's count of its time";
+    return source == LOAD_GAUGE ? ", by the application's lagging gauge" : ", by the application's own count";
+}
+
+static const char *check_pegged(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    if (!(shard->load >= context->thresholds.pegged_percent) ||
+        (context->thresholds.counters_only && shard->load_source == LOAD_GAUGE))
+        return NULL;
+    const struct group_share *group =
+        shard->groups.count && shard->groups.items[0].running >= shard->load / 2 ? &shard->groups.items[0] : NULL;
+    const struct group_share *starved = starved_foreground(shard);
+    const bool background = shard->background > shard->load / 2;
+    const bool harmless = is_harmless_background(shard);
+    scoped_text struct text message = { 0 };
+    text_add(&message, "%s is pegged at %.0f%%%s", context->label, shard->load,
+             background ? " by background work" : pegged_by(context));
+    if (group)
+        text_add(&message, ", in group %s", group->name);
+    if (background && starved)
+        text_add(&message, ", and group %s waits its turn %.0f%% of the time", starved->name, starved->starved);
+    if (harmless)
+        text_add(&message, ", which takes what CPU is left and holds up no other group");
+    if (shard->only_task && window_last_scrape(context->ledger->window) != SCRAPE_READ)
+        text_add(&message,
+                 "; every sample is in one kind of task, and without metrics it cannot be told from a stuck one");
+    struct finding *finding =
+        finding_add(context, harmless ? SK_NOTE : SK_WARNING, finding_printf(context, "%s.", text_string(&message)),
+                    harmless ? "nothing, unless latency suffers" : closer_look(context, "-o profile.html"));
+    const struct hot_function *function = hottest_function(shard);
+    finding_add_number(finding, "work", shard->time[STATE_WORK]);
+    finding_add_number(finding, "kernel", shard->time[STATE_KERNEL]);
+    finding_add_number(finding, "background", shard->groups.count ? shard->background : (double)NAN);
+    finding_add_text(finding, "group", group ? group->name : NULL);
+    finding_add_text(finding, "function", function ? function->function : NULL);
+    finding_add_text(finding, "callers", function ? function->callers : NULL);
+    return NULL;
+}
+
+const struct rule pegged_rule = {
+    .id = "pegged",
+    .scope = SCOPE_SHARD,
+    .check = check_pegged,
+    .needs = NEED_LOAD,
+    .symptom_of = SYMPTOM_LOAD,
+    .watched = true,
+};
+
+static const char *check_kernel_heavy(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    const double kernel = shard->time[STATE_KERNEL];
+    const bool timed = window_is_timed(context->ledger->window);
+    if (!(kernel >= KERNEL_HEAVY_PERCENT && kernel > or_zero(shard->time[STATE_WORK])) ||
+        (!timed && shard->samples < UNTIMED_LEAST_SAMPLES))
+        return NULL;
+    const struct kernel_share unsorted = { .cause = CAUSE_OTHER, .percent = kernel };
+    const struct kernel_share *most =
+        shard->method == METHOD_COUNTERS || !shard->kernel.count ? &unsorted : &shard->kernel.items[0];
+    const double faults = shard->minor_faults_per_second + shard->major_faults_per_second;
+    scoped_text struct text where = { 0 };
+    describe_kernel_share(&where, most);
+    if (most->cause == CAUSE_FAULT && !isnan(faults))
+        text_add(&where, ", at %.0f a second", faults);
+    struct finding *finding = finding_add(
+        context, kernel >= KERNEL_HEAVY_WARNING_PERCENT ? SK_WARNING : SK_NOTE,
+        finding_printf(context, "%s spends %.0f%% of its %s in the kernel, %.0f%% in %s.", context->label, kernel,
+                       timed ? "time" : "samples", most->percent, text_string(&where)),
+        most->cause == CAUSE_FAULT  ? "reuse that memory instead of mapping it afresh, or fault it in at start-up"
+        : most->cause == CAUSE_LOCK ? "see which other threads make that call: they contend for one kernel lock"
+        : most->cause == CAUSE_CALL ? "if that is not the work you expect, make fewer and larger calls"
+                                    : closer_look(context, "-o profile.html"));
+    finding_add_number(finding, "kernel", kernel);
+    finding_add_number(finding, "work", shard->time[STATE_WORK]);
+    finding_add_text(finding, "cause", kernel_cause_name(most->cause));
+    finding_add_text(finding, "call", most->call);
+    finding_add_text(finding, "file", most->file);
+    finding_add_text(finding, "caller", most->caller);
+    finding_add_number(finding, "faults_per_second", faults);
+    return NULL;
+}
+
+const struct rule kernel_heavy_rule = {
+    .id = "kernel-heavy",
+    .scope = SCOPE_SHARD,
+    .check = check_kernel_heavy,
+    .needs_to_pass = NEED_SAMPLES | NEED_KERNEL_SAMPLES,
+};
+
+static const char *check_stalls(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    /* A task also overruns by however long it is kept from its CPU. */
+    const double overrun = shard->overrun - or_zero(shard->time[STATE_WAITING]) - or_zero(shard->time[STATE_THROTTLED]);
+    if (!(shard->stall_reports > 0 || overrun >= OVERRUN_PERCENT))
+        return NULL;
+    scoped_text struct text message = { 0 };
+    text_add(&message, "%s runs tasks that hold up all others", context->label);
+    if (shard->stall_reports > 0)
+        text_add(&message, ": it reported %.0f stall%s", shard->stall_reports, plural((uint64_t)shard->stall_reports));
+    if (shard->overrun >= 1)
+        text_add(&message, "%s they run past their time slice %.0f%% of the time",
+                 shard->stall_reports > 0 ? ", and" : ":", shard->overrun);
+    struct finding *finding = finding_add(context, SK_WARNING, finding_printf(context, "%s.", text_string(&message)),
+                                          "make its hot functions yield; the application's log has each stall's stack");
+    const struct hot_function *function = hottest_function(shard);
+    finding_add_number(finding, "stall_reports", shard->stall_reports);
+    finding_add_number(finding, "overrun", shard->overrun);
+    finding_add_text(finding, "function", function ? function->function : NULL);
+    return NULL;
+}
+
+const struct rule stalls_rule = {
+    .id = "stalls",
+    .scope = SCOPE_SHARD,
+    .check = check_stalls,
+    .needs = NEED_STALL_COUNTERS,
+    .symptom_of = SYMPTOM_DELAYS,
+};
+
+static double foreground_load(const struct shard_ledger *shard)
+{
+    return clamp(shard->load - shard->background, 0, 100);
+}
+
+static const char *check_imbalance(struct rule_context *context)
+{
+    const struct ledger *ledger = context->ledger;
+    const struct shard_ledger *hottest = NULL;
+    scoped_array ARRAY(double) loads = { 0 };
+    array_each (shard, &ledger->shards) {
+        if (shard->thread->shard < 0 || isnan(shard->load) || !array_add(&loads, foreground_load(shard)))
+            continue;
+        if (!hottest || foreground_load(shard) > foreground_load(hottest))
+            hottest = shard;
+    }
+    if (loads.count < 2)
+        return ledger->shards.count < 2 || !trace_has_shards(ledger->trace) ? NOT_APPLICABLE
+               : window_is_timed(ledger->window)                            ? "a load is unknown"
+                                                                            : "the input has no times";
+    if (!hottest || thread_is_stopped(ledger->window, hottest->thread))
+        return NULL;
+    array_sort(&loads, compare_doubles);
+    const size_t others = loads.count - 1;
+    const double median = (loads.items[(others - 1) / 2] + loads.items[others / 2]) / 2;
+    const double load = foreground_load(hottest);
+    if (load < IMBALANCE_LEAST_PERCENT || load - median < IMBALANCE_GAP_POINTS)
+        return NULL;
+    context_set_shard(context, hottest);
+    bool background = false;
+    array_each (shard, &ledger->shards)
+        background |= shard->background >= 1;
+    struct finding *finding =
+        finding_add(context, load >= IMBALANCE_WARNING_PERCENT ? SK_WARNING : SK_NOTE,
+                    finding_printf(context, "%s is at %.0f%%, %s at %.0f%%%s.", context->label, load,
+                                   others == 1 ? "the other shard" : "the median of the others", median,
+                                   background ? ", background work aside" : ""),
+                    "unless another finding explains its load, look for a hot partition or client");
+    finding_add_number(finding, "foreground_load", load);
+    finding_add_number(finding, "others_median", median);
+    return NULL;
+}
+
+const struct rule imbalance_rule = {
+    .id = "imbalance",
+    .scope = SCOPE_WINDOW,
+    .check = check_imbalance,
+};

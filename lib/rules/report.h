@@ -1,0 +1,33 @@
+/* A window of a trace, with all that follows from it. */
+#pragma once
+
+#include "rules/rules.h"
+
+struct sk_report {
+    struct trace *own_trace; /* that goes with it; or NULL */
+    struct window *window;
+    struct runtime *runtime; /* a copy, or NULL */
+    struct ledger *ledger;
+    struct findings findings;
+    sk_profile_options options; /* only its numbers and flags */
+    unsigned shown_states;      /* whose functions to list */
+    sk_error recording_fault;   /* why the recording that was asked for is not whole */
+};
+
+/* A zeroed one is for all of the trace, as it was taken. */
+struct report_options {
+    const struct runtime *runtime;
+    struct time_range range;
+    hwloc_const_bitmap_t shards; /* to profile in place of those that were */
+    double threshold;
+    uint64_t flags; /* with SK_PROFILE_HOTTEST, only the hottest of the profiled shards stays so */
+};
+
+/* The trace must outlive the report. */
+sk_report *report_build(const struct trace *trace, const struct report_options *options, sk_error *error);
+
+/* The same, and takes over the trace, also on failure. It may be NULL from an earlier one. */
+sk_report *report_adopt(struct trace *trace, const struct report_options *options, sk_error *error);
+
+void report_free(sk_report *report);
+DEFINE_SCOPED(sk_report, report_free)

@@ -1,0 +1,98 @@
+/* What a rule is. Its check is pure: it does no I/O, and reads no other rule's findings. */
+#pragma once
+
+#include "rules/rules.h"
+
+enum need {
+    NEED_KERNEL_COUNTERS = 1 << 0,
+    NEED_CPU_TIMES = 1 << 1,
+    NEED_QUOTA = 1 << 2,
+    NEED_LOAD = 1 << 3,
+    NEED_SAMPLES = 1 << 4,
+    NEED_KERNEL_SAMPLES = 1 << 5,
+    NEED_RULES = 1 << 6,
+    NEED_SLEEPS = 1 << 7,
+    NEED_BUSY_COUNTER = 1 << 8,
+    NEED_STALL_COUNTERS = 1 << 9,
+    NEED_SHARDS = 1 << 10,
+    NEED_PINS = 1 << 11,
+};
+
+/* What a cause explains, and so which symptoms on its shard it replaces. */
+enum symptom {
+    SYMPTOM_LOAD = 1 << 0,
+    SYMPTOM_DELAYS = 1 << 1,
+};
+
+enum scope {
+    SCOPE_SHARD,   /* each shard of a ledger */
+    SCOPE_WINDOW,  /* the ledger as a whole */
+    SCOPE_PROCESS, /* each audited process of a placement */
+    SCOPE_HOST,    /* the placement as a whole */
+};
+
+/* A shard, of any reactor, that is pinned to one CPU. */
+struct pin {
+    int32_t cpu;
+    const struct placed_process *process;
+    const struct target_thread *thread;
+};
+
+struct thresholds {
+    double pegged_percent, blocked_percent;
+    bool counters_only; /* there were no looks at the sleeps, and a gauge is no reason to act */
+};
+
+struct rule_context {
+    const struct rule *rule;
+    struct findings *findings;
+    uint64_t order;
+
+    const struct ledger *ledger;
+    const struct shard_ledger *shard;
+    const char *label;
+    struct thresholds thresholds;
+
+    const struct placement *placement;
+    const struct placed_process *process;
+    const struct expectation *expectation;
+    hwloc_const_bitmap_t shards; /* or NULL */
+    ARRAY(struct pin) pins;      /* by CPU */
+    hwloc_bitmap_t occupied;     /* the pins' CPUs */
+    hwloc_bitmap_t taken;        /* those, and any that advice has handed out */
+    struct map home_by_tid;
+};
+
+struct rule {
+    const char *id;
+    enum scope scope;
+    /* Returns NULL, or why it could not judge. */
+    const char *(*check)(struct rule_context *context);
+    unsigned needs;         /* without these, it is not run */
+    unsigned needs_to_pass; /* without these, it may find trouble, but cannot rule it out */
+    unsigned explains, symptom_of;
+    bool watched;  /* judge_watch runs it too */
+    bool unlisted; /* it is never said to have passed */
+};
+
+/* What a check returns when it does not apply, and so has neither passed nor been skipped. */
+#define NOT_APPLICABLE ""
+
+/* Adds the running rule's finding: about its shard if it has one, with that shard's load as evidence. */
+struct finding *finding_add(struct rule_context *context, sk_severity severity, const char *message,
+                            const char *advice);
+
+/* The same in an audit. `process` and `thread` may be NULL. */
+struct finding *finding_add_placed(struct rule_context *context, const struct placed_process *process,
+                                   const struct target_thread *thread, sk_severity severity, const char *message,
+                                   const char *advice);
+
+#define finding_printf(context, ...) pool_format(&(context)->findings->strings, __VA_ARGS__)
+
+void context_set_shard(struct rule_context *context, const struct shard_ledger *shard);
+
+/* The command that looks closer at this shard. `option` is what to add. */
+const char *closer_look(struct rule_context *context, const char *option);
+
+/* Whether it is stopped, or surely in one task for the whole window. */
+bool shard_is_stuck(const struct ledger *ledger, const struct shard_ledger *shard);

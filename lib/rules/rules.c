@@ -1,0 +1,203 @@
+#include "rules/rules.h"
+
+#include "rules/advice.h"
+
+#define BLOCKED_PERCENT 5.0
+/* Higher, since without looks at the sleeps it is only inferred. */
+#define WATCH_BLOCKED_PERCENT 10.0
+
+/* In the order in which findings of one severity are shown. A run of rules for each shard is shown shard by shard. */
+// clang-format off
+#define RULES(RULE) \
+    RULE(stuck) RULE(paging) RULE(blocked) RULE(throttled) RULE(steal) RULE(starved) RULE(interrupts) \
+    RULE(busy_without_work) \
+    RULE(interrupt_cpus) \
+    RULE(pegged) RULE(kernel_heavy) RULE(stalls) \
+    RULE(imbalance) \
+    RULE(confidence) \
+    RULE(expectation) RULE(unpinned) RULE(shared_cpu) RULE(configuration) RULE(quota) RULE(intruders) \
+    RULE(smt_siblings) RULE(shard_interrupts) RULE(remote_memory) RULE(host_settings)
+// clang-format on
+
+#define DECLARE(name) extern const struct rule name##_rule;
+#define POINT_TO(name) &name##_rule,
+RULES(DECLARE)
+static const struct rule *const rules[] = { RULES(POINT_TO) };
+
+static const char *unmet_by_shard(const struct ledger *ledger, const struct shard_ledger *shard, unsigned needs)
+{
+    const bool timed = window_is_timed(ledger->window);
+    const bool scraped = !isnan(shard->counter_load);
+    const char *no_times = "the input has no times";
+    const char *no_metrics = window_is_whole(ledger->window) ? "the application gave no counters"
+                                                             : "the application's counters do not cover this part";
+    const struct {
+        enum need need;
+        bool met;
+        const char *reason;
+    } table[] = {
+        { NEED_KERNEL_COUNTERS, timed && !isnan(shard->running), timed ? "a thread has no counters" : no_times },
+        { NEED_CPU_TIMES, ledger->cpu_usage.count, timed ? "the CPUs' times do not cover this window" : no_times },
+        { NEED_QUOTA, ledger->quota.known, timed ? "the cgroup could not be read" : no_times },
+        { NEED_LOAD, !isnan(shard->load), timed ? "a load is unknown" : no_times },
+        { NEED_SAMPLES, shard->thread->sampled, "there are no samples" },
+        { NEED_KERNEL_SAMPLES, !ledger->trace->kernel_hidden, "this user may not sample the kernel" },
+        { NEED_RULES, shard->method == METHOD_RULES, "no rules match its functions" },
+        { NEED_SLEEPS, !isnan(shard->time[STATE_BLOCKED]), timed ? "its sleeps were not seen" : no_times },
+        { NEED_BUSY_COUNTER, scraped, timed ? no_metrics : no_times },
+        { NEED_STALL_COUNTERS, !isnan(shard->stall_reports) || !isnan(shard->overrun),
+          scraped ? "the application does not count stalls"
+          : timed ? no_metrics
+                  : no_times },
+    };
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if ((needs & table[i].need) && !table[i].met)
+            return table[i].reason;
+    return NULL;
+}
+
+static const char *unmet(const struct rule_context *context, unsigned needs)
+{
+    if (context->shard)
+        return unmet_by_shard(context->ledger, context->shard, needs);
+    if (!(needs & NEED_PINS) || !context->process->target->runtime)
+        return NULL;
+    array_each (pin, &context->pins)
+        if (pin->process == context->process)
+            return NULL;
+    return "no shard is pinned";
+}
+
+static const char *run_once(struct rule_context *context)
+{
+    const char *reason = unmet(context, context->rule->needs);
+    reason = reason ? reason : context->rule->check(context);
+    return reason ? reason : unmet(context, context->rule->needs_to_pass);
+}
+
+static const char *run_on_shards(struct rule_context *context)
+{
+    const struct ledger *ledger = context->ledger;
+    const uint64_t order = context->order;
+    const char *reason = ledger->shards.count ? NULL : "there are no threads";
+    bool any_sampled = false;
+    array_each (shard, &ledger->shards)
+        any_sampled |= shard->thread->sampled;
+    array_each (shard, &ledger->shards) {
+        /* Of a shard left out on purpose we know the load alone, and "pegged" may be the wrong word for that. */
+        if (!(any_sampled ? shard->thread->sampled : shard->thread->profiled))
+            continue;
+        context_set_shard(context, shard);
+        context->order = order + ((uint64_t)(shard - ledger->shards.items) << 24);
+        const char *own = run_once(context);
+        reason = own ? own : reason;
+    }
+    return reason;
+}
+
+static const char *run_on_processes(struct rule_context *context)
+{
+    const char *reason = NULL;
+    bool applied = false;
+    array_each (process, &context->placement->processes) {
+        if (!process->audited || (!process->target->runtime && (context->rule->needs & NEED_SHARDS)))
+            continue;
+        context->process = process;
+        const char *own = run_once(context);
+        reason = own ? own : reason;
+        applied = true;
+    }
+    return applied ? reason : context->rule == &expectation_rule ? NOT_APPLICABLE : "there are no shards";
+}
+
+/* Returns why it could not be ruled out everywhere, or NULL. */
+static const char *run_rule(struct rule_context *context)
+{
+    context_set_shard(context, NULL);
+    if (context->ledger && context->ledger->trace->event)
+        return "the samples do not count time";
+    return context->rule->scope == SCOPE_SHARD     ? run_on_shards(context)
+           : context->rule->scope == SCOPE_PROCESS ? run_on_processes(context)
+                                                   : context->rule->check(context);
+}
+
+/* Marks the rules of the symptoms that a cause on the same shard has replaced. */
+static void replace_symptoms(struct findings *findings, const char **reasons)
+{
+    scoped(map_free) struct map explained_by_row = { 0 };
+    array_each (cause, &findings->list) {
+        const uint32_t known = map_get(&explained_by_row, (uintptr_t)cause->row);
+        findings->strings.exhausted |=
+            !map_put(&explained_by_row, (uintptr_t)cause->row, cause->rule->explains | (known == NO_INDEX ? 0 : known));
+    }
+    size_t kept = 0;
+    array_each (finding, &findings->list) {
+        if (!(finding->rule->symptom_of & map_get(&explained_by_row, (uintptr_t)finding->row))) {
+            findings->list.items[kept++] = *finding;
+            continue;
+        }
+        for (size_t i = 0; i < COUNT_OF(rules); i++)
+            reasons[i] = rules[i] == finding->rule ? "another finding explains it" : reasons[i];
+    }
+    findings->list.count = kept;
+}
+
+static void list_outcome(struct findings *findings, const struct rule *rule, const char *reason)
+{
+    array_each (finding, &findings->list)
+        if (equal(finding->id, rule->id) && (!reason || rule->scope == SCOPE_SHARD))
+            return;
+    if (!rule->unlisted && (!reason || *reason))
+        findings->strings.exhausted |= reason
+                                           ? !array_add(&findings->skipped, (struct skipped_check){ rule->id, reason })
+                                           : !array_add(&findings->passed, rule->id);
+}
+
+static int judge(struct rule_context *context, sk_error *error)
+{
+    const char *reasons[COUNT_OF(rules)];
+    uint64_t run = 0;
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        const struct rule *rule = context->rule = rules[i];
+        run += rule->scope != SCOPE_SHARD || (i && rules[i - 1]->scope != SCOPE_SHARD);
+        context->order = run << 56;
+        const bool applies = (rule->scope >= SCOPE_PROCESS) == (context->placement != NULL) &&
+                             (rule->watched || !context->thresholds.counters_only);
+        reasons[i] = applies ? run_rule(context) : NOT_APPLICABLE;
+    }
+    replace_symptoms(context->findings, reasons);
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        list_outcome(context->findings, rules[i], reasons[i]);
+    return findings_finish(context->findings, error);
+}
+
+int judge_profile(const struct ledger *ledger, double pegged_percent, struct findings *findings, sk_error *error)
+{
+    const struct thresholds thresholds = { .pegged_percent = pegged_percent, .blocked_percent = BLOCKED_PERCENT };
+    return judge(&(struct rule_context){ .ledger = ledger, .findings = findings, .thresholds = thresholds }, error);
+}
+
+int judge_watch(const struct ledger *ledger, double pegged_percent, struct findings *findings, sk_error *error)
+{
+    const struct thresholds thresholds = { .pegged_percent = pegged_percent,
+                                           .blocked_percent = WATCH_BLOCKED_PERCENT,
+                                           .counters_only = true };
+    return judge(&(struct rule_context){ .ledger = ledger, .findings = findings, .thresholds = thresholds }, error);
+}
+
+int judge_placement(const struct placement *placement, const struct expectation *expectation,
+                    hwloc_const_bitmap_t shards, struct findings *findings, sk_error *error)
+{
+    scoped_cpus hwloc_bitmap_t occupied = hwloc_bitmap_alloc();
+    scoped_cpus hwloc_bitmap_t taken = hwloc_bitmap_alloc();
+    struct rule_context context = { .placement = placement,
+                                    .expectation = expectation,
+                                    .shards = shards,
+                                    .findings = findings,
+                                    .occupied = occupied,
+                                    .taken = taken };
+    const int result = occupied && taken && find_pins(&context) ? judge(&context, error) : fail_memory(error);
+    array_free(&context.pins);
+    map_free(&context.home_by_tid);
+    return result;
+}

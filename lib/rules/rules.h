@@ -1,0 +1,23 @@
+/* One table of rules judges profiles, watches and audits. docs/findings.md gives each finding's meaning. */
+#pragma once
+
+#include "analysis/ledger.h"
+#include "rules/expectation.h"
+#include "rules/finding.h"
+#include "trace/placement.h"
+
+#define DEFAULT_PEGGED_PERCENT 90.0
+#define THRESHOLD_FAULT "the threshold is a load in percent; give --threshold from 1 to 100"
+
+/* The inputs must outlive the findings. */
+int judge_profile(const struct ledger *ledger, double pegged_percent, struct findings *findings, sk_error *error);
+
+/* Only what is worth a recording, by counters alone. */
+int judge_watch(const struct ledger *ledger, double pegged_percent, struct findings *findings, sk_error *error);
+
+/* `shards` limits the findings about single shards to those; it may be NULL. */
+int judge_placement(const struct placement *placement, const struct expectation *expectation,
+                    hwloc_const_bitmap_t shards, struct findings *findings, sk_error *error);
+
+/* "shard 3", or "thread worker (tid 4121)", as a string of `strings`. */
+const char *shard_label(const struct shard_ledger *shard, struct pool *strings);

@@ -1,0 +1,115 @@
+/* Rules for how far the figures can be trusted. */
+#include "rules/rule.h"
+
+#include "base/number.h"
+
+#define DOUBTFUL_SAMPLES_PERCENT 10.0
+#define DISAGREEMENT_POINTS 10.0
+#define FEW_SAMPLES 20
+#define BUSY_WITHOUT_WORK_POINTS 30.0
+
+static double slowest_scrape_percent(const struct window *window)
+{
+    const struct summary *delays = window_summary(window, SCRAPE_DELAY, 0, NULL);
+    return percent_of(fmax(delays->first, delays->last), window_ns(window));
+}
+
+static bool any_is_stuck(const struct ledger *ledger)
+{
+    array_each (shard, &ledger->shards)
+        if (shard_is_stuck(ledger, shard))
+            return true;
+    return false;
+}
+
+static const char *check_busy_without_work(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    /* Whatever we could not classify may have been the missing work. */
+    if (!(shard->counter_load - shard->sampled_load - shard->time[STATE_UNKNOWN] >= BUSY_WITHOUT_WORK_POINTS))
+        return NULL;
+    struct finding *finding = finding_add(
+        context, SK_WARNING,
+        finding_printf(
+            context,
+            "%s counts itself %.0f%% busy, but only %.0f%% is work: a poller keeps reporting progress and makes none.",
+            context->label, shard->counter_load, shard->sampled_load),
+        closer_look(context, "--polling"));
+    finding_add_number(finding, "sampled_load", shard->sampled_load);
+    finding_add_number(finding, "polling", shard->time[STATE_POLLING]);
+    return NULL;
+}
+
+const struct rule busy_without_work_rule = {
+    .id = "busy-without-work",
+    .scope = SCOPE_SHARD,
+    .check = check_busy_without_work,
+    .needs = NEED_BUSY_COUNTER,
+    .needs_to_pass = NEED_SAMPLES | NEED_RULES,
+};
+
+static const char *check_confidence(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    const struct window *window = context->ledger->window;
+    const double unknown = shard->time[STATE_UNKNOWN];
+    scoped_text struct text doubts = { 0 };
+    const char *advice = "repeat the run with a longer -d";
+    if (!shard->thread->profiled)
+        return NULL;
+    if (shard->load_source == LOAD_COUNTER && slowest_scrape_percent(window) > SLOW_SCRAPE_PERCENT)
+        text_join(&doubts, "; ", "a scrape took %.0f%% of the window, so the load may be off by as much",
+                  slowest_scrape_percent(window));
+    if (fabs(shard->counter_load - shard->sampled_load) >= DISAGREEMENT_POINTS)
+        text_join(&doubts, "; ", "the application counts a load of %.0f%% and the samples %.0f%%", shard->counter_load,
+                  shard->sampled_load);
+    if (window_last_scrape(window) == SCRAPE_HUNG && !any_is_stuck(context->ledger))
+        text_join(&doubts, "; ", "the metrics hang, as they do when any one shard is stuck");
+    if (shard->thread->sampled && shard->samples < FEW_SAMPLES &&
+        shard->running - shard->hidden_system >= DISAGREEMENT_POINTS)
+        text_join(&doubts, "; ", "it has only %u sample%s", (unsigned)shard->samples, plural(shard->samples));
+    /* That is a fault of the whole run, and is told once. */
+    const struct shard_ledger *hottest =
+        context->ledger->lost > DOUBTFUL_SAMPLES_PERCENT ? ledger_hottest(context->ledger, true) : NULL;
+    if (context->ledger->lost > DOUBTFUL_SAMPLES_PERCENT && (!hottest || shard == hottest)) {
+        text_join(&doubts, "; ", "%.0f%% of samples were lost", context->ledger->lost);
+        advice = "repeat the run with a lower -F";
+    }
+    if (shard->method == METHOD_BLIND && unknown >= NEGLIGIBLE_PERCENT) {
+        text_join(&doubts, "; ",
+                  "its load cannot be told, because its empty and full polls run the same functions and there is no "
+                  "busy counter");
+        advice = "have the application count its busy time, or name its functions in a description for --runtime";
+    } else if (!runtime_polls(context->ledger->runtime, POLLING_COUNTERS) &&
+               shard->unknown_samples > DOUBTFUL_SAMPLES_PERCENT &&
+               shard->unknown_samples / 100 * (shard->running - shard->hidden_system) >= NEGLIGIBLE_PERCENT) {
+        text_join(&doubts, "; ", "%.0f%% of its samples match no rule", shard->unknown_samples);
+        advice = context->ledger->truncated > DOUBTFUL_SAMPLES_PERCENT
+                     ? "repeat the run with a larger --stack-size"
+                     : "install the program's debug symbols, or add rules: --explain shows the stacks that need one";
+    }
+    if (shard->hidden_system >= NEGLIGIBLE_PERCENT &&
+        percent_of(shard->hidden_system, shard->running) > DOUBTFUL_SAMPLES_PERCENT) {
+        text_join(&doubts, "; ", "%.0f%% of its time is system time that this user may not sample",
+                  shard->hidden_system);
+        advice = "repeat the run as root";
+    }
+    if (!doubts.length)
+        return NULL;
+    struct finding *finding = finding_add(
+        context, SK_NOTE,
+        finding_printf(context, "the figures for %s are uncertain: %s.", context->label, text_string(&doubts)), advice);
+    finding_add_number(finding, "unknown", unknown);
+    finding_add_number(finding, "unseen_system", window->trace->kernel_hidden ? shard->hidden_system : (double)NAN);
+    finding_add_number(finding, "lost", context->ledger->lost);
+    finding_add_number(finding, "counter_load", shard->counter_load);
+    finding_add_number(finding, "sampled_load", shard->sampled_load);
+    return NULL;
+}
+
+const struct rule confidence_rule = {
+    .id = "low-confidence",
+    .scope = SCOPE_SHARD,
+    .check = check_confidence,
+    .unlisted = true,
+};

@@ -1,0 +1,225 @@
+/* Profiling a live target: survey, choose, observe. */
+#include "session/report.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "session/session.h"
+#include "source/sampling.h"
+
+/* In search of the hottest shard, this many are profiled and the whole window decides among them. A short survey
+ * alone would miss a shard that stalls once in a while, and with no more shards than this it is not needed. */
+#define CANDIDATES 4
+#define SURVEY_SECONDS 1.0
+
+/* A command that ends sooner with no sample has hardly run. */
+#define SHORTEST_RECORDING_SECONDS 0.5
+
+static int hottest_first(const void *left, const void *right)
+{
+    const struct shard_ledger *a = left;
+    const struct shard_ledger *b = right;
+    /* The gauge remembers the last few seconds, which the survey did not see. */
+    return COMPARE(fmax(or_zero(b->most_load), or_zero(b->utilization) / 2),
+                   fmax(or_zero(a->most_load), or_zero(a->utilization) / 2));
+}
+
+/* One window. The session stays open. */
+static int observe(struct session *session, const sk_target *target, sk_error *error)
+{
+    return session_open(session, target, error) < 0 || session_run(session, session->plan->options.seconds, error) < 0
+               ? -1
+               : session_end(session, error);
+}
+
+static struct trace *survey(const sk_target *target, struct plan *plan, sk_error *error)
+{
+    struct plan brief = *plan;
+    brief.options.seconds = fmin(SURVEY_SECONDS, plan->options.seconds);
+    brief.options.frequency_hz = SURVEY_FREQUENCY_HZ;
+    brief.rate_chosen = false;
+    brief.load_only = true;
+    scoped(session_close) struct session session = { .plan = &brief };
+    const int result = observe(&session, target, error);
+    plan->endpoint = brief.endpoint;
+    return result < 0 ? NULL : take(session.run.trace);
+}
+
+static int narrow_to_candidates(const struct trace *trace, const sk_target *target, struct plan *plan, sk_error *error)
+{
+    scoped(report_free_scoped) sk_report *report =
+        report_build(trace, &(struct report_options){ .runtime = target->runtime }, error);
+    struct ledger *ledger = report ? report->ledger : NULL;
+    scoped_cpus hwloc_bitmap_t candidates = ledger ? allocated(hwloc_bitmap_alloc(), error) : NULL;
+    if (!candidates)
+        return -1;
+    array_sort(&ledger->shards, hottest_first);
+    array_each (shard, &ledger->shards)
+        if (shard->thread->profiled && hwloc_bitmap_weight(candidates) < CANDIDATES)
+            hwloc_bitmap_set(candidates, (unsigned)shard->thread->shard);
+    /* Without counters, only samples can tell the others' load. */
+    if (window_last_scrape(report->window) != SCRAPE_READ)
+        plan->surveyed = take(plan->profiled);
+    /* Without names, the idlest shard shows what polling looks like. */
+    else if (ledger->method > METHOD_RULES && !runtime_polls(target->runtime, POLLING_COUNTERS) &&
+             (plan->surveyed = hwloc_bitmap_alloc()))
+        hwloc_bitmap_set(plan->surveyed, (unsigned)array_last(&ledger->shards)->thread->shard);
+    hwloc_bitmap_free(plan->profiled);
+    plan->profiled = take(candidates);
+    return 0;
+}
+
+static void remark_on_missed_shard(struct trace *trace, const struct runtime *runtime, hwloc_const_bitmap_t considered)
+{
+    scoped(report_free_scoped) sk_report *report =
+        report_build(trace, &(struct report_options){ .runtime = runtime }, NULL);
+    if (!report)
+        return;
+    const struct ledger *ledger = report->ledger;
+    const struct shard_ledger *chosen = ledger_hottest(ledger, true);
+    const struct shard_ledger *hottest = ledger_hottest(ledger, false);
+    const double noticeable_points = 5;
+    if (chosen && cpus_has(considered, hottest->thread->shard) && hottest->load > chosen->load + noticeable_points)
+        trace_remark(trace, "shard %d became hotter after the survey; profile it with -s %d", hottest->thread->shard,
+                     hottest->thread->shard);
+}
+
+static int check_learnt_anything(const sk_report *report, sk_error *error)
+{
+    array_each (shard, &report->ledger->shards)
+        if (!isnan(shard->load) || shard->thread->sampled)
+            return 0;
+    if (report->findings.list.count || report->window->events[EVENT_CPU_TASK].count)
+        return 0;
+    scoped_text struct text causes = { 0 };
+    array_each (remark, &report->window->remarks)
+        text_join(&causes, "; also ", "%s", *remark);
+    return fail(error, SK_DENIED, "%s",
+                causes.length ? text_string(&causes) : "there are neither samples nor metrics; pass --metrics URL");
+}
+
+static struct trace *survey_and_observe(struct session *session, const sk_target *target, sk_error *error)
+{
+    struct plan *plan = session->plan;
+    if (!plan->take_samples || !(plan->options.flags & SK_PROFILE_HOTTEST) || !plan->profiled ||
+        hwloc_bitmap_weight(plan->profiled) <= CANDIDATES || plan->extras.is_paused || plan->extras.event)
+        return observe(session, target, error) < 0 ? NULL : take(session->run.trace);
+    scoped_cpus hwloc_bitmap_t considered = hwloc_bitmap_dup(plan->profiled);
+    scoped(trace_free_scoped) struct trace *surveyed = survey(target, plan, error);
+    if (!surveyed || narrow_to_candidates(surveyed, target, plan, error) < 0)
+        return NULL;
+    /* If the run ends in the survey or just after it, the survey is what there is. */
+    if (surveyed->cut_short || observe(session, target, error) < 0)
+        return take(surveyed);
+    if (considered)
+        remark_on_missed_shard(session->run.trace, target->rules, considered);
+    return take(session->run.trace);
+}
+
+static bool ended_unseen(const struct trace *trace)
+{
+    return trace->whole_tree && !trace->counts_only && !trace_has_samples(trace) &&
+           trace_length_ns(trace) < ns_of(SHORTEST_RECORDING_SECONDS);
+}
+
+static int open_recorders(struct session *session, sk_error *error)
+{
+    const struct plan_extras *extras = &session->plan->extras;
+    if (!array_reserve(&session->recorders, extras->recordings.count))
+        return fail_memory(error);
+    array_each (path, &extras->recordings) {
+        struct recorder *recorder =
+            recorder_open(*path, extras->made_by ? extras->made_by : "shardprof", &session->plan->options, error);
+        if (!recorder)
+            return -1;
+        session->recorders.items[session->recorders.count++] = recorder;
+    }
+    return 0;
+}
+
+static void finish_recordings(struct session *session, struct trace *trace, const struct runtime *rules)
+{
+    if (!session->recorders.count || session->recording_fault.status != SK_OK ||
+        (!trace->stack_bytes && !trace->endpoint))
+        return;
+    if (ended_unseen(trace))
+        trace_remark(trace, "the command ended before its first sample, so nothing is recorded");
+    else
+        array_each (recorder, &session->recorders)
+            recorder_write(*recorder, trace, rules, true, &session->recording_fault);
+}
+
+static struct report_options options_of(const struct plan *plan, const struct runtime *rules)
+{
+    return (
+        struct report_options){ .runtime = rules, .threshold = plan->options.threshold, .flags = plan->options.flags };
+}
+
+static sk_report *measure(const sk_target *target, struct plan *plan, sk_error *error)
+{
+    scoped(session_close) struct session session = { .plan = plan, .run.rules = target->rules };
+    struct trace *trace = open_recorders(&session, error) < 0 ? NULL : survey_and_observe(&session, target, error);
+    if (!trace)
+        return NULL;
+    finish_recordings(&session, trace, session.run.rules);
+    const struct report_options options = options_of(plan, session.run.rules);
+    scoped(report_free_scoped) sk_report *report = report_adopt(trace, &options, error);
+    if (!report || check_learnt_anything(report, error) < 0)
+        return NULL;
+    report->recording_fault = session.recording_fault;
+    return take(report);
+}
+
+sk_report *report_profile(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
+                          sk_error *error)
+{
+    scoped(plan_free) struct plan plan = { 0 };
+    return plan_make(&plan, target, options, extras, error) < 0 ? NULL : measure(target, &plan, error);
+}
+
+sk_report *report_load(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
+                       sk_error *error)
+{
+    scoped(plan_free) struct plan plan = { 0 };
+    if (plan_make(&plan, target, options, extras, error) < 0)
+        return NULL;
+    plan.take_samples = false;
+    return measure(target, &plan, error);
+}
+
+int report_repeatedly(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
+                      bool (*show)(void *context, sk_report *report), void *context, sk_error *error)
+{
+    scoped(plan_free) struct plan plan = { 0 };
+    scoped(session_close) struct session session = { .plan = &plan };
+    if (plan_make(&plan, target, options, extras, error) < 0)
+        return -1;
+    plan.sliding = true;
+    if (session_open(&session, target, error) < 0)
+        return -1;
+    for (bool first = true;; first = false) {
+        if (session_run(&session, plan.options.seconds, error) < 0)
+            return -1;
+        const bool whole = session_end(&session, error) == 0;
+        if (!whole && !session.run.gone)
+            return !first && session.run.interrupted ? 0 : -1;
+        const struct report_options view = options_of(&plan, session.run.rules);
+        scoped(report_free_scoped) sk_report *report = whole ? report_build(session.run.trace, &view, error) : NULL;
+        if (whole && (!report || check_learnt_anything(report, error) < 0))
+            return -1;
+        if ((whole && !show(context, report)) || session.run.interrupted)
+            return whole ? 0 : -1;
+        report_free(take(report));
+        const int followed = session_follow(&session, false, error);
+        if (followed < 0 || session.run.gone)
+            return followed < 0 || !whole ? -1 : 0;
+    }
+}
+
+struct trace *read_gauges(const sk_target *target, const struct access *access, sk_error *error)
+{
+    scoped(plan_free) struct plan plan = {
+        .access = *access, .sliding = true, .counters_only = true, .metrics_only = true, .load_only = true
+    };
+    scoped(session_close) struct session session = { .plan = &plan };
+    return session_open(&session, target, error) < 0 ? NULL : take(session.run.trace);
+}

@@ -1,0 +1,49 @@
+/* Reports on a live target or on a file, and saving them. */
+#pragma once
+
+#include "rules/report.h"
+#include "session/session.h"
+
+/* Observes a live target. Fails when nothing at all could be learnt of its shards. */
+sk_report *report_profile(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
+                          sk_error *error);
+
+/* The same without samples. */
+sk_report *report_load(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
+                       sk_error *error);
+
+/* Window after window, with no break in the sampling, for as long as `show` returns true. */
+int report_repeatedly(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
+                      bool (*show)(void *context, sk_report *report), void *context, sk_error *error);
+
+/* One scrape, in a trace that has nothing else. */
+struct trace *read_gauges(const sk_target *target, const struct access *access, sk_error *error);
+
+/* A zeroed one reads the whole file as it was taken. */
+struct replay_options {
+    const char *runtime; /* a name or a file, in place of the recorded rules */
+    int32_t pid;         /* within a perf.data */
+    double from_seconds, to_seconds;
+    bool with_lines, with_timeline;
+    struct debug_search debug;
+    struct budget *budget; /* or NULL */
+};
+
+/* Reads a recording, a perf.data or folded stacks; "-" is standard input. */
+sk_report *report_read(const char *path, const struct replay_options *replay, const sk_profile_options *options,
+                       sk_error *error);
+
+enum output_kind {
+    OUTPUT_RECORDING,
+    OUTPUT_HTML,
+    OUTPUT_FOLDED,
+    OUTPUT_PPROF,
+    OUTPUT_JSON,
+};
+
+int output_kind_of(const char *path, enum output_kind *kind, sk_error *error);
+
+/* An export has only the samples in `states`. A recording and the heat map need a trace with its timeline. */
+int report_save(sk_report *report, const char *path, unsigned states, sk_error *error);
+/* Writes the latest window of a session without samples for node_exporter. */
+int session_export(const struct session *session, const char *textfile, sk_error *error);

@@ -1,0 +1,35 @@
+/* The one loop over a live target: it keeps the clock, drives the sources, and hands the trace to the recorders. */
+#pragma once
+
+#include "recording/recorder.h"
+#include "source/source.h"
+
+#define SOURCE_LIMIT 16
+
+/* Set the first members, and zero the rest. */
+struct session {
+    struct plan *plan;
+    ARRAY(struct recorder *) recorders; /* get each part as it passes, but not the last; they go with the session */
+    /* Spends a little time in place of a sleep, at most until the deadline; or NULL. */
+    void (*wait)(void *context, uint64_t deadline_ns);
+    void *context;
+
+    struct run run;
+    sk_error recording_fault; /* which ended the window early */
+    sk_target *followed;      /* the target, once it has been read again */
+    void *states[SOURCE_LIMIT];
+    bool has_ended; /* a window */
+    uint64_t recorded_ns, counted_ns;
+};
+
+/* Starts the first window. The target must outlive the session. */
+int session_open(struct session *session, const sk_target *target, sk_error *error);
+/* Runs the window, or in a sliding session the next one, until it is due, the user stops or the target is gone. */
+int session_run(struct session *session, double seconds, sk_error *error);
+/* Takes the last readings. Then `run.trace` holds the window, until the next is run. */
+int session_end(struct session *session, sk_error *error);
+/* Between windows: attaches again, and returns 1, if the process lives on with other threads or as another program.
+ * It looks when a shard was lost, now and then, and when `suspected`. */
+int session_follow(struct session *session, bool suspected, sk_error *error);
+/* Also one that failed to open. Take `run.trace` first to keep it. */
+void session_close(struct session *session);

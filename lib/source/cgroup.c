@@ -1,0 +1,28 @@
+/* The CPU quotas that the target is under, and how long they held it back. */
+#include "source/source.h"
+
+#include "host/cgroup.h"
+
+static int poll_cgroup(void *state, struct run *run, enum moment moment, sk_error *error)
+{
+    (void)state, (void)error;
+    const sk_target *target = run->target;
+    struct trace *trace = run->trace;
+    scoped_array quota_array quotas = { 0 };
+    if (!is_reading(moment) || run->gone ||
+        (moment == MOMENT_READING && !(trace_latest(trace, PROCESS_QUOTAS, 0) > 0)) ||
+        !cgroup_read_quotas(target->host, target->pid, &quotas))
+        return 0;
+    trace_add_point(trace, PROCESS_QUOTAS, 0, NULL, run->moment_ns, (double)quotas.count);
+    array_each (quota, &quotas) {
+        const struct labels labels = { { { "cgroup", cgroup_name(&quota->cgroup) } } };
+        trace_add_point(trace, CGROUP_THROTTLED, 0, &labels, run->moment_ns, (double)quota->throttled_ns);
+        trace_add_point(trace, CGROUP_QUOTA, 0, &labels, run->moment_ns, quota->cpus);
+    }
+    if (quotas.count && moment != MOMENT_READING)
+        trace_add_point(trace, PROCESS_PEERS_WAIT, 0, NULL, run->moment_ns,
+                        (double)cgroup_others_wait_ns(target->host, target->pid));
+    return 0;
+}
+
+const struct source cgroup_source = { .poll = poll_cgroup };

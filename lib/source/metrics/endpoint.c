@@ -1,0 +1,197 @@
+#include "source/metrics/endpoint.h"
+
+#include "base/clock.h"
+#include "host/pacer.h"
+#include "source/metrics/adapters/adapter.h"
+#include "source/metrics/discovery.h"
+
+struct endpoint {
+    const struct runtime *runtime;
+    const struct host *host;
+    int32_t pid; /* whose listeners the places are; 0 when the user gave one */
+    struct http *http;
+    const struct adapter *adapter;
+    bool load_only;
+    unsigned requests;
+    candidate_array places; /* once one has answered, only that one */
+    struct pool strings;
+};
+
+int endpoint_find(const sk_target *target, const struct access *access, struct endpoint **endpoint, sk_error *error)
+{
+    *endpoint = NULL;
+    const bool has_metrics = target->runtime && target->runtime->metrics.count;
+    if (access->choice ? equal(access->choice, "none") : !has_metrics || !target->host->live)
+        return 0;
+    if (!has_metrics)
+        return fail(error, SK_BAD_INPUT,
+                    "no metrics are known for %s; name them in a description for --runtime, or drop --metrics",
+                    target->name);
+    scoped(endpoint_free_scoped) struct endpoint *found = allocated(calloc(1, sizeof *found), error);
+    if (!found)
+        return -1;
+    *found =
+        (struct endpoint){ .runtime = target->runtime, .host = target->host, .pid = access->choice ? 0 : target->pid };
+    if ((target->runtime->adapter && !(found->adapter = adapter_of(target->runtime, error))) ||
+        !(found->http = http_new(target->host, found->pid, access, error)) ||
+        discover_endpoints(target, access, &found->strings, &found->places, error) < 0)
+        return -1;
+    *endpoint = take(found);
+    return 0;
+}
+
+void endpoint_free(struct endpoint *endpoint)
+{
+    if (!endpoint)
+        return;
+    http_free(endpoint->http);
+    array_free(&endpoint->places);
+    pool_free(&endpoint->strings);
+    free(endpoint);
+}
+
+void endpoint_want_load_only(struct endpoint *endpoint, bool load_only)
+{
+    endpoint->load_only = load_only;
+}
+
+const char *endpoint_name(const struct endpoint *endpoint)
+{
+    return endpoint->places.items[0].name;
+}
+
+unsigned endpoint_request_count(const struct endpoint *endpoint)
+{
+    return endpoint->requests;
+}
+
+struct reply {
+    struct scrape *scrape;
+    uint64_t began_ns; /* when its first bytes came, or 0 */
+};
+
+static int feed(void *context, const char *bytes, size_t length, sk_error *error)
+{
+    struct reply *reply = context;
+    reply->began_ns = reply->began_ns ? reply->began_ns : now_ns();
+    pacer_yield();
+    return scrape_feed(reply->scrape, bytes, length, error);
+}
+
+static void stamp(struct readings *readings, uint64_t start_ns, uint64_t end_ns)
+{
+    readings->time_ns = end_ns;
+    readings->took_ns = end_ns - start_ns;
+    readings->lasted_ns = now_ns() - start_ns;
+}
+
+static int request(struct endpoint *endpoint, const char *url, const struct deadline *deadline, struct pool *strings,
+                   struct readings *readings, sk_error *error)
+{
+    scoped(scrape_free) struct scrape scrape;
+    struct reply reply = { .scrape = &scrape };
+    const uint64_t start_ns = now_ns();
+    scrape_begin(&scrape, endpoint->runtime, strings);
+    endpoint->requests++;
+    if (http_get(endpoint->http, url, deadline, feed, &reply, error) < 0 || scrape_end_reply(&scrape, error) < 0)
+        return -1;
+    /* A server collects its values before it writes the first. */
+    stamp(readings, start_ns, reply.began_ns);
+    return scrape_finish(&scrape, readings, error);
+}
+
+/* The first filter goes last: of several, an older server keeps only that one. */
+static const char *filtered_url(struct endpoint *endpoint, const char *address)
+{
+    const string_array *filters = &endpoint->runtime->filters;
+    scoped_text struct text query = { 0 };
+    for (size_t i = endpoint->load_only ? 1 : filters->count; i-- > 0;)
+        text_join(&query, "&", "%s", filters->items[i]);
+    return pool_format(&endpoint->strings, "%s?%s", address, text_string(&query));
+}
+
+static bool has_groups(const struct readings *readings)
+{
+    array_each (reading, &readings->values)
+        if (reading->labels && !reading->rule->listing)
+            return true;
+    return false;
+}
+
+/* A request costs the shards a whole collection whatever its filter, so it is one request for all or for the load. */
+static int read_url(struct endpoint *endpoint, struct candidate *place, const struct deadline *deadline,
+                    struct pool *strings, struct readings *readings, sk_error *error)
+{
+    const size_t filters = endpoint->runtime->filters.count;
+    if (place->unfiltered || !filters || (place->takes_one_filter && !endpoint->load_only))
+        return request(endpoint, place->address, deadline, strings, readings, error);
+    if (request(endpoint, filtered_url(endpoint, place->address), deadline, strings, readings, error) < 0) {
+        if (error->status != SK_NOT_FOUND || request(endpoint, place->address, deadline, strings, readings, error) < 0)
+            return -1;
+        place->unfiltered = true;
+    }
+    if (place->unfiltered || endpoint->load_only || filters == 1 || has_groups(readings))
+        return 0;
+    /* The load is in hand, and the rest is detail. */
+    struct readings whole = { 0 };
+    place->takes_one_filter = request(endpoint, place->address, deadline, strings, &whole, NULL) == 0;
+    array_free(place->takes_one_filter ? &readings->values : &whole.values);
+    *readings = place->takes_one_filter ? whole : *readings;
+    return 0;
+}
+
+static int read_socket(const struct endpoint *endpoint, const char *path, const struct deadline *deadline,
+                       struct scrape *scrape, struct readings *readings, sk_error *error)
+{
+    scoped(channel_close) struct channel channel = {
+        .host = endpoint->host, .pid = endpoint->pid, .path = path, .deadline = deadline, .fd = -1
+    };
+    const uint64_t start_ns = now_ns();
+    if (endpoint->adapter->read_load(&channel, scrape, error) < 0)
+        return -1;
+    stamp(readings, start_ns, now_ns());
+    if (endpoint->adapter->read_details && !endpoint->load_only)
+        endpoint->adapter->read_details(&channel, scrape, NULL);
+    return scrape_finish(scrape, readings, error);
+}
+
+static int read_place(struct endpoint *endpoint, struct candidate *place, const struct deadline *deadline,
+                      struct pool *strings, struct readings *readings, sk_error *error)
+{
+    if (!place->is_socket)
+        return read_url(endpoint, place, deadline, strings, readings, error);
+    scoped(scrape_free) struct scrape scrape;
+    scrape_begin(&scrape, endpoint->runtime, strings);
+    endpoint->requests++;
+    return read_socket(endpoint, place->address, deadline, &scrape, readings, error);
+}
+
+int endpoint_read(struct endpoint *endpoint, const struct deadline *deadline, struct pool *strings,
+                  struct readings *readings, sk_error *error)
+{
+    sk_error cause = { 0 };
+    const struct candidate *failed = endpoint->places.items;
+    readings->values.count = 0;
+    array_each (place, &endpoint->places) {
+        sk_error own;
+        if (read_place(endpoint, place, deadline, strings, readings, &own) == 0) {
+            endpoint->places.items[0] = *place;
+            endpoint->places.count = 1;
+            readings->outcome = SCRAPE_READ;
+            return 0;
+        }
+        /* That a later guess is not there says less than why the first one failed. */
+        if (cause.status == SK_OK || (cause.status == SK_NOT_FOUND && own.status != SK_NOT_FOUND) ||
+            own.status == SK_TIMED_OUT) {
+            cause = own;
+            failed = place;
+        }
+        if (cause.status == SK_TIMED_OUT)
+            break;
+    }
+    readings->outcome = cause.status == SK_TIMED_OUT ? SCRAPE_HUNG : SCRAPE_FAILED;
+    return fail(error, cause.status, "no metrics from %s: %s; %s", failed->name, cause.message,
+                cause.status == SK_TIMED_OUT ? "one stuck or blocked shard does that"
+                : failed->is_socket          ? "--metrics none stops asking"
+                                             : "pass the right URL with --metrics, or --metrics none");
+}

@@ -1,0 +1,49 @@
+/* Picks the readings that a runtime names out of a stream of Prometheus text. Nothing else is kept. */
+#pragma once
+
+#include "base/lines.h"
+#include "source/metrics/prometheus.h"
+#include "trace/trace.h"
+
+struct reading {
+    int32_t shard;
+    const struct metric_rule *rule;
+    const struct labels *labels; /* pooled, or NULL */
+    const char *prefix;          /* of the metric's name */
+    double value;                /* in the series' unit */
+};
+
+typedef ARRAY(struct reading) reading_array;
+
+/* What the application said of itself at one moment. */
+struct readings {
+    enum scrape_outcome outcome;
+    uint64_t time_ns;   /* when the reply began to come */
+    uint64_t took_ns;   /* how long that took: the values are from some moment within it */
+    uint64_t lasted_ns; /* to the reply's end */
+    reading_array values;
+};
+
+void readings_add_to_trace(const struct readings *readings, struct trace *trace);
+
+struct scrape {
+    const struct runtime *runtime;
+    struct pool *strings; /* gets the labels */
+    struct lines lines;
+    reading_array candidates;
+    uint64_t series_count;
+};
+
+void scrape_begin(struct scrape *scrape, const struct runtime *runtime, struct pool *strings);
+int scrape_feed(struct scrape *scrape, const char *bytes, size_t length, sk_error *error);
+/* Keeps a series that came in another way, if the runtime names it. */
+int scrape_add(struct scrape *scrape, const struct exposed_series *series, sk_error *error);
+
+/* Ends one reply; more may be fed afterwards. */
+int scrape_end_reply(struct scrape *scrape, sk_error *error);
+
+/* Works out the application's prefix, and replaces the values of `readings` with those that have it.
+ * Fails with SK_NOT_FOUND when no series tells any shard's load. */
+int scrape_finish(struct scrape *scrape, struct readings *readings, sk_error *error);
+
+void scrape_free(struct scrape *scrape);

@@ -1,0 +1,182 @@
+#include "source/naming.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+
+/* From the window's end: for all naming, and for the part of it in which we keep to our share of the shards' CPUs. */
+#define DEADLINE_NS (1500 * NS_PER_MS)
+#define STRETCH_NS (1000 * NS_PER_MS)
+#define STEP_NS (300 * NS_PER_MS)
+
+/* With less idle time than this on every CPU, a thread at idle priority would hardly run before the deadline.
+ * Then DWARF gets this much of each CPU, in slices. */
+#define USABLE_IDLE_PERCENT 10.0
+#define BUSY_CPU_NS (15 * NS_PER_MS)
+
+/* The timer's own interrupts are a tenth of this. Less can move no state by more than a point, nor make a finding. */
+#define KERNEL_PERCENT 1.0
+
+#define NOTABLE_PERCENT 1.0
+
+static bool is_in_kernel(const struct stacks *stacks, uint32_t index)
+{
+    const struct stack *stack = stacks_get(stacks, index);
+    return stack->depth && stacks->modules.items[stacks->locations.items[stack->locations[0]].module].kernel;
+}
+
+/* Listing the kernel's names costs more than all the rest of a short run. */
+static bool needs_kernel_names(const struct trace *trace, uint64_t least_samples)
+{
+    scoped_free uint64_t(*counts)[2] = calloc(trace->threads.count, sizeof *counts);
+    if (!counts)
+        return true;
+    trace_each_event (counted, trace)
+        if (counted->kind == EVENT_SAMPLE)
+            counts[counted->thread][is_in_kernel(&trace->stacks, counted->stack)] += counted->count;
+    for (size_t i = 0; i < trace->threads.count; i++)
+        if (counts[i][1] >= least_samples &&
+            percent_of((double)counts[i][1], (double)(counts[i][0] + counts[i][1])) >= KERNEL_PERCENT)
+            return true;
+    return false;
+}
+
+int name_during_window(struct symbolizer *symbolizer, const struct trace *trace, struct pacer *pacer, sk_error *error)
+{
+    /* The first few samples say little of the share. */
+    const uint64_t sure_samples = 20;
+    if (pacer_tenancy(pacer) != TENANCY_OWN)
+        return 0;
+    const bool with_kernel = symbolizer->tried_kernel || needs_kernel_names(trace, sure_samples);
+    const int64_t left =
+        symbolizer_name_functions(symbolizer, with_kernel ? KERNEL_NAMES_NOW : KERNEL_NAMES_LATER, error);
+    struct allowance allowance = { .budget = symbolizer->options.budget, .deadline_ns = now_ns() + STEP_NS };
+    if (left || allowance.budget->sacrifices)
+        return left < 0 ? -1 : 0;
+    return symbolizer_name_inlines(symbolizer, NULL, INLINES_CHEAP, &allowance, error);
+}
+
+static bool has_stack(const struct event *event)
+{
+    return event->kind == EVENT_SAMPLE || event->kind == EVENT_SLEEP;
+}
+
+static double total_weight(const struct trace *trace)
+{
+    double total = 0;
+    trace_each_event (event, trace)
+        total += has_stack(event) ? (double)event->count : 0;
+    return total;
+}
+
+static void add_weight(const struct stacks *stacks, uint32_t index, double percent, double *weights)
+{
+    const struct stack *stack = stacks_get(stacks, index);
+    for (uint32_t i = 0; i < stack->depth; i++)
+        weights[stack->locations[i]] += percent;
+}
+
+static double *weigh_locations(const struct trace *trace)
+{
+    const struct stacks *stacks = &trace->stacks;
+    const double total = total_weight(trace);
+    double *weights = calloc(stacks->locations.count + 1, sizeof *weights);
+    if (!weights)
+        return NULL;
+    trace_each_event (event, trace)
+        if (has_stack(event))
+            add_weight(stacks, event->stack, percent_of((double)event->count, total), weights);
+    return weights;
+}
+
+static double percent_without_inlines(const struct symbolizer *symbolizer, const struct trace *trace)
+{
+    double all = 0;
+    double lacking = 0;
+    trace_each_event (counted, trace) {
+        if (counted->kind != EVENT_SAMPLE)
+            continue;
+        const struct stack *stack = stacks_get(&trace->stacks, counted->stack);
+        bool lacks = false;
+        for (uint32_t i = 0; i < stack->depth && !lacks; i++)
+            lacks = symbolizer_lacks_inlines(symbolizer, stack->locations[i]);
+        all += (double)counted->count;
+        lacking += lacks ? (double)counted->count : 0;
+    }
+    return percent_of(lacking, all);
+}
+
+struct inline_job {
+    struct symbolizer *symbolizer;
+    const double *weights;
+    enum inline_scope scope;
+    struct allowance allowance;
+    int result;
+    sk_error *error;
+};
+
+static void run_inline_job(void *context)
+{
+    struct inline_job *job = context;
+    job->result = symbolizer_name_inlines(job->symbolizer, job->weights, job->scope, &job->allowance, job->error);
+}
+
+static void schedule(struct inline_job *job, struct pacer *pacer)
+{
+    if (pacer_tenancy(pacer) == TENANCY_OWN) {
+        run_inline_job(job);
+    } else if (pacer_idle_percent(pacer) >= USABLE_IDLE_PERCENT) {
+        pacer_stretch(pacer, job->allowance.deadline_ns);
+        pacer_run_idle(pacer, job->allowance.deadline_ns, run_inline_job, job);
+    } else {
+        job->scope = INLINES_PROGRAM;
+        job->allowance.cpu_deadline_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + BUSY_CPU_NS * pacer_cpu_count(pacer);
+        run_inline_job(job);
+    }
+}
+
+static int name_inlines(struct symbolizer *symbolizer, struct trace *trace, struct pacer *pacer, struct inline_job job)
+{
+    struct budget *budget = symbolizer->options.budget;
+    scoped_free double *weights = allocated(weigh_locations(trace), job.error);
+    if (!weights)
+        return -1;
+    job.weights = weights;
+    /* They are the first thing to go. With no time at all, the job only finds out which modules have any. */
+    if (budget->sacrifices)
+        job.allowance.deadline_ns = 1;
+    schedule(&job, pacer);
+    const double lacking = percent_without_inlines(symbolizer, trace);
+    if (lacking >= NOTABLE_PERCENT && (budget->sacrifices || !job.allowance.lacked_time))
+        budget_sacrifice(budget, SACRIFICE_INLINES);
+    else if (lacking >= NOTABLE_PERCENT)
+        trace_remark(trace,
+                     "some functions are shown without their inlined frames or lines, %s; to add them, record "
+                     "with -o FILE.shardprof and give 'report' the program as --debug-file",
+                     pacer_tenancy(pacer) == TENANCY_OWN ? "which would take too long to read"
+                                                         : "to spare the shards' CPUs");
+    return job.result;
+}
+
+int name_after_window(struct symbolizer *symbolizer, struct trace *trace, struct pacer *pacer, bool more_windows,
+                      sk_error *error)
+{
+    const uint64_t start_ns = now_ns();
+    const bool borrows = pacer_tenancy(pacer) != TENANCY_OWN;
+    pacer_stretch(pacer, more_windows || trace->cut_short ? 0 : start_ns + STRETCH_NS);
+    const int64_t left = symbolizer_name_functions(
+        symbolizer,
+        symbolizer->options.shows_kernel || needs_kernel_names(trace, 1) ? KERNEL_NAMES_NOW : KERNEL_NAMES_NOT_NEEDED,
+        error);
+    if (left > 0)
+        budget_sacrifice(symbolizer->options.budget, SACRIFICE_NAMES);
+    if (left < 0 || (more_windows && borrows))
+        return left < 0 ? -1 : 0;
+    const struct inline_job job = {
+        .symbolizer = symbolizer,
+        .scope = more_windows ? INLINES_CHEAP : INLINES_ALL,
+        .allowance = { .budget = symbolizer->options.budget,
+                       .deadline_ns = start_ns + (more_windows ? STEP_NS : DEADLINE_NS) },
+        .error = error,
+    };
+    return name_inlines(symbolizer, trace, pacer, job);
+}

@@ -1,0 +1,120 @@
+#include "source/own_cost.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "host/thread_reading.h"
+#include "source/source.h"
+
+/* On fewer, our work would fall too heavily on each. */
+#define LEAST_BORROWED_CPUS 4
+
+static bool is_row(const struct trace_thread *thread)
+{
+    return thread->role != ROLE_HELPER;
+}
+
+void keep_off_shards(struct pacer *pacer, const struct trace *trace)
+{
+    hwloc_const_bitmap_t allowed = pacer_allowed(pacer);
+    scoped_cpus hwloc_bitmap_t unused = hwloc_bitmap_dup(allowed);
+    scoped_cpus hwloc_bitmap_t unpinned = hwloc_bitmap_dup(allowed);
+    scoped_cpus hwloc_bitmap_t unprofiled = hwloc_bitmap_dup(allowed);
+    if (!unused || !unpinned || !unprofiled)
+        return;
+    int roaming = 0;
+    array_each (thread, &trace->threads) {
+        if (!is_row(thread))
+            continue;
+        hwloc_bitmap_andnot(unused, unused, thread->cpus);
+        if (cpus_only(thread->cpus) >= 0)
+            hwloc_bitmap_andnot(unpinned, unpinned, thread->cpus);
+        if (thread->profiled)
+            hwloc_bitmap_andnot(unprofiled, unprofiled, thread->cpus);
+        roaming += cpus_only(thread->cpus) < 0;
+    }
+    if (!hwloc_bitmap_iszero(unused))
+        pacer_place(pacer, unused, TENANCY_OWN);
+    else if (!hwloc_bitmap_iszero(unpinned))
+        /* What we launch has yet to start its threads. */
+        pacer_place(pacer, unpinned,
+                    roaming < hwloc_bitmap_weight(unpinned) && !trace->whole_tree ? TENANCY_OWN : TENANCY_SHARED);
+    else
+        pacer_place(pacer, hwloc_bitmap_weight(unprofiled) >= LEAST_BORROWED_CPUS ? unprofiled : allowed,
+                    TENANCY_BORROWED);
+}
+
+/* At the window's start. */
+struct meter {
+    struct pacer_usage usage;
+    ARRAY(double) waited_ns; /* by thread */
+};
+
+static void start_meter(struct meter *meter, const struct run *run)
+{
+    struct pacer *pacer = run->plan->extras.pacer;
+    meter->usage = pacer_usage(pacer, pacer_allowed(pacer));
+    meter->waited_ns.count = 0;
+    array_each (thread, &run->trace->threads)
+        (void)array_add(&meter->waited_ns, trace_latest(run->trace, THREAD_WAIT, trace_thread_id(run->trace, thread)));
+}
+
+static double waited_since_start_ns(const struct meter *meter, const struct run *run, const struct trace_thread *thread)
+{
+    const int32_t id = trace_thread_id(run->trace, thread);
+    struct thread_reading now;
+    const double waited_ns = thread_read(run->target->host, thread->pid, thread->tid, WITH_SCHEDSTAT, NULL, &now)
+                                 ? (double)now.schedstat.wait_ns
+                                 : trace_latest(run->trace, THREAD_WAIT, id);
+    return waited_ns - ((size_t)id < meter->waited_ns.count ? meter->waited_ns.items[id] : 0);
+}
+
+/* Since the last report. */
+static void take_own_cost(const struct meter *meter, const struct run *run)
+{
+    const struct plan_extras *extras = &run->plan->extras;
+    scoped_cpus hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
+    bool roams = false;
+    double waited_ns = 0;
+    if (!cpus)
+        return;
+    array_each (thread, &run->trace->threads)
+        if (is_row(thread)) {
+            hwloc_bitmap_or(cpus, cpus, thread->cpus);
+            waited_ns = fmax(waited_ns, waited_since_start_ns(meter, run, thread));
+            roams |= cpus_only(thread->cpus) < 0 && hwloc_bitmap_intersects(thread->cpus, pacer_allowed(extras->pacer));
+        }
+    const struct pacer_usage usage = pacer_usage(extras->pacer, cpus);
+    pacer_restart_usage(extras->pacer);
+    /* A thread that is not pinned may have met us on every CPU. But none lost more than it waited. */
+    uint64_t lost_ns = roams ? usage.cpu_ns : usage.most_ns;
+    if (!extras->is_paused && !run->trace->whole_tree)
+        lost_ns = least_of(lost_ns, (uint64_t)waited_ns + meter->usage.most_ns);
+    run->trace->own_cost = (struct own_cost){
+        .cpu_seconds = seconds_of(usage.cpu_ns),
+        .peak_rss_bytes = budget_peak_rss_bytes(extras->budget),
+        .largest_shard_percent = percent_of((double)lost_ns, (double)usage.wall_ns),
+    };
+}
+
+static int poll_meter(void *state, struct run *run, enum moment moment, sk_error *error)
+{
+    (void)error;
+    if (is_boundary(run, moment))
+        trace_add_point(run->trace, OWN_CPU, 0, NULL, run->moment_ns, (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
+    /* A survey counts towards the run that follows it. */
+    if (run->plan->counters_only || run->plan->load_only)
+        return 0;
+    if (moment == MOMENT_REPORT)
+        take_own_cost(state, run);
+    if (moment == MOMENT_START || moment == MOMENT_REPORT)
+        start_meter(state, run);
+    return 0;
+}
+
+static void close_meter(void *state)
+{
+    struct meter *meter = state;
+    array_free(&meter->waited_ns);
+}
+
+const struct source own_cost_source = { .state_bytes = sizeof(struct meter), .poll = poll_meter, .close = close_meter };

@@ -1,0 +1,124 @@
+/* Stack samples, on and off the CPU: when they are collected and named, and what happens when memory gets short. */
+#include "source/source.h"
+
+#include "base/clock.h"
+#include "source/naming.h"
+#include "source/sampling.h"
+
+#define HEADROOM_INTERVAL_NS (450 * NS_PER_MS)
+
+struct samples {
+    struct sampling *sampling;
+    uint64_t looked_ns; /* at the headroom */
+    bool out_of_memory;
+};
+
+static int open_samples(void *state, struct run *run, sk_error *error)
+{
+    struct samples *samples = state;
+    struct trace *trace = run->trace;
+    const struct plan_extras *extras = &run->plan->extras;
+    sk_error cause;
+    if (!run->plan->take_samples)
+        return SOURCE_UNUSED;
+    if (budget_look(extras->budget, error) < 0)
+        return -1;
+    samples->looked_ns = now_ns();
+    samples->sampling = sampling_start(run->target, run->plan, trace, &cause);
+    if (samples->sampling && run->paused)
+        sampling_pause(samples->sampling, true);
+    if (samples->sampling)
+        return 0;
+    /* These runs are for the samples. */
+    if (trace->event || trace->whole_tree || extras->is_paused)
+        return fail(error, cause.status, "%s", cause.message);
+    if (cause.status == SK_NO_MEMORY)
+        for (enum sacrifice sacrifice = SACRIFICE_NAMES; sacrifice <= SACRIFICE_SAMPLES; sacrifice++)
+            budget_sacrifice(extras->budget, sacrifice);
+    else
+        trace_remark(trace, "%s", cause.message);
+    trace->frequency_hz = trace->stack_bytes = 0;
+    array_each (thread, &trace->threads)
+        thread->sampled = false;
+    return SOURCE_UNUSED;
+}
+
+/* Memory may get short after we have begun. The report needs about as much again as the trace takes. */
+static void check_memory(struct samples *samples, struct run *run)
+{
+    struct budget *budget = run->plan->extras.budget;
+    samples->looked_ns = run->moment_ns;
+    budget_look(budget, NULL);
+    if (budget_room(budget) > trace_table_bytes(run->trace) + trace_item_bytes(run->trace))
+        return;
+    if (symbolizer_drop_inlines(sampling_symbolizer(samples->sampling)))
+        budget_sacrifice(budget, SACRIFICE_INLINES);
+    else
+        run->interrupted = samples->out_of_memory = true;
+}
+
+static int collect_and_name(struct samples *samples, struct run *run, sk_error *error)
+{
+    if (sampling_collect(samples->sampling, run->paused ? 0 : UINT64_MAX, error) < 0)
+        return -1;
+    if (run->moment_ns - samples->looked_ns >= HEADROOM_INTERVAL_NS)
+        check_memory(samples, run);
+    return samples->out_of_memory
+               ? 0
+               : name_during_window(sampling_symbolizer(samples->sampling), run->trace, run->plan->extras.pacer, error);
+}
+
+static int finish(struct samples *samples, struct run *run, sk_error *error)
+{
+    const struct plan *plan = run->plan;
+    scoped_text struct text cause = { 0 };
+    if (samples->out_of_memory) {
+        budget_add_cause(plan->extras.budget, &cause);
+        trace_remark(run->trace, "%s, so the run ended after %.1f s; %s", text_string(&cause),
+                     seconds_of(trace_length_ns(run->trace)), budget_remedy(plan->extras.budget));
+    }
+    if (!plan->sliding)
+        sampling_stop(samples->sampling);
+    return name_after_window(sampling_symbolizer(samples->sampling), run->trace, plan->extras.pacer,
+                             plan->sliding || plan->load_only, error);
+}
+
+static int poll_samples(void *state, struct run *run, enum moment moment, sk_error *error)
+{
+    struct samples *samples = state;
+    switch (moment) {
+    case MOMENT_START:
+        sampling_count_from(samples->sampling, run->moment_ns);
+        if (run->plan->extras.is_paused)
+            sampling_pause(samples->sampling, false);
+        return 0;
+    case MOMENT_TICK:
+        return collect_and_name(samples, run, error);
+    case MOMENT_READING:
+        sampling_adapt(samples->sampling, run->rules);
+        return 0;
+    case MOMENT_ENDING:
+        /* So that the threads that they show have their counters read. */
+        return sampling_collect(samples->sampling, UINT64_MAX, error);
+    case MOMENT_END:
+        if (run->paused)
+            sampling_pause(samples->sampling, true);
+        return sampling_collect(samples->sampling,
+                                run->gone            ? trace_end_ns(run->trace)
+                                : run->plan->sliding ? UINT64_MAX
+                                                     : run->moment_ns,
+                                error);
+    case MOMENT_REPORT:
+        return finish(samples, run, error);
+    default:
+        return 0;
+    }
+}
+
+static void close_samples(void *state)
+{
+    const struct samples *samples = state;
+    sampling_free(samples->sampling);
+}
+
+const struct source samples_source = { sizeof(struct samples), open_samples, poll_samples, close_samples };

@@ -1,0 +1,30 @@
+/* Decides which events watch a target, and moves their samples into a trace. */
+#pragma once
+
+#include "source/plan.h"
+#include "trace/trace.h"
+
+/* Enough to tell a busy shard from an idle one, and to name who else runs on a CPU. */
+#define SURVEY_FREQUENCY_HZ 97
+
+struct sampling;
+
+/* Starts on the trace's threads that are marked `sampled`; it unmarks those that it cannot have.
+ * Where the shards sleep is found out even without any. Fails when the process is closed to us, and
+ * with SK_NO_MEMORY when the budget has no room for samples. */
+struct sampling *sampling_start(const sk_target *target, const struct plan *plan, struct trace *trace, sk_error *error);
+void sampling_free(struct sampling *sampling);
+
+/* Follows shards that are new or have moved, and plain threads that have begun to run. `rules` may be NULL. */
+void sampling_adapt(struct sampling *sampling, const struct runtime *rules);
+/* Takes in the samples so far up to `end_ns`. */
+int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error);
+
+struct symbolizer *sampling_symbolizer(struct sampling *sampling);
+
+/* Nothing from before that moment counts. */
+void sampling_count_from(struct sampling *sampling, uint64_t from_ns);
+void sampling_pause(struct sampling *sampling, bool paused);
+
+/* Closes the events. What they still held can be collected. */
+void sampling_stop(struct sampling *sampling);

@@ -1,0 +1,15 @@
+#include "source/source.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+
+bool run_should_stop(void *context)
+{
+    struct run *run = context;
+    const sk_profile_options *options = &run->plan->options;
+    const double left = run->due_ns ? seconds_of(less_or_zero(run->due_ns, now_ns())) : options->seconds;
+    if (!run->interrupted && options->progress)
+        run->interrupted = options->progress(options->context, clamp(options->seconds - left, 0, options->seconds),
+                                             options->seconds) != 0;
+    return run->interrupted;
+}

@@ -1,0 +1,61 @@
+/* A source reads one thing of a live target into its trace. The session's loop drives all of them alike.
+ * One that cannot have its figures leaves a remark, and the others go on. */
+#pragma once
+
+#include "source/plan.h"
+#include "trace/trace.h"
+
+/* In the order in which they come. */
+enum moment {
+    MOMENT_START,   /* a stretch begins: the first, or one after a pause. Be quick. */
+    MOMENT_STARTED, /* time for slow first readings */
+    MOMENT_TICK,    /* a few times a second, in a pause too */
+    MOMENT_READING, /* the stretch grows up to now, so that a target that exits still leaves one */
+    MOMENT_ENDING,  /* time for slow last readings */
+    MOMENT_END,     /* the stretch ends. In a sliding session, the next begins here. */
+    MOMENT_REPORT,  /* the window is about to be read */
+};
+
+/* What the session and its sources share. */
+struct run {
+    const sk_target *target;     /* as it was when we attached */
+    const sk_target *reactor;    /* the same, or a later reading that has shards; or NULL */
+    const struct runtime *rules; /* that have turned out to apply, or NULL */
+    struct plan *plan;
+    struct trace *trace;
+    uint64_t moment_ns; /* stamps the counters of this moment */
+    uint64_t due_ns;    /* when the window is to end */
+    bool paused;
+    bool ends_part; /* this reading is the last of a part of a recording */
+
+    /* Any source may set these. */
+    bool interrupted;
+    bool gone;          /* the stretch ends at its last reading */
+    bool restarts;      /* the first readings took so long that the window should start again */
+    int32_t lost_shard; /* whose exit made it gone, or -1 */
+};
+
+/* Asks whether the user wants to stop. Its context is the run. */
+bool run_should_stop(void *context);
+
+/* What `open` returns when the plan has no use for the source. */
+#define SOURCE_UNUSED 1
+
+/* Each function gets the same `state_bytes` of memory, zeroed at first. A failure ends the session. */
+struct source {
+    size_t state_bytes;
+    int (*open)(void *state, struct run *run, sk_error *error); /* may be NULL, as may `close` */
+    int (*poll)(void *state, struct run *run, enum moment moment, sk_error *error);
+    void (*close)(void *state); /* also after `open` has failed */
+};
+
+/* The moments at which counters that cost little are read; and those that cost more. */
+static inline bool is_reading(enum moment moment)
+{
+    return moment == MOMENT_START || moment == MOMENT_READING || moment == MOMENT_END;
+}
+
+static inline bool is_boundary(const struct run *run, enum moment moment)
+{
+    return is_reading(moment) && (moment != MOMENT_READING || run->ends_part);
+}

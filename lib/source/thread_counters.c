@@ -1,0 +1,156 @@
+/* Each thread's counters, from the scheduler. */
+#include "source/source.h"
+
+#include "base/number.h"
+#include "host/shards.h"
+#include "host/thread_reading.h"
+
+#define MISSED_PERCENT 5.0
+#define OTHER_THREADS_PERCENT 50.0
+
+struct thread_counters {
+    uint64_t start_ns, process_ticks; /* at the stretch's start */
+    double known_run_ns;              /* since then, of the process's threads that we know */
+};
+
+static void add_points(struct trace *trace, int32_t id, uint64_t time_ns, const struct thread_reading *reading)
+{
+    const struct {
+        const struct metric *metric;
+        uint64_t value;
+    } counters[] = {
+        { THREAD_RUN, reading->schedstat.run_ns },
+        { THREAD_WAIT, reading->schedstat.wait_ns },
+        { THREAD_TIMESLICES, reading->schedstat.timeslices },
+        { THREAD_MINOR_FAULTS, reading->stat.minor_faults },
+        { THREAD_MAJOR_FAULTS, reading->stat.major_faults },
+        { THREAD_USER, reading->stat.user_ticks },
+        { THREAD_SYSTEM, reading->stat.system_ticks },
+    };
+    for (size_t i = 0; i < COUNT_OF(counters); i++)
+        trace_add_point(trace, counters[i].metric, id, NULL, time_ns, (double)counters[i].value);
+    const bool stopped = reading->stat.state == 'T' || reading->stat.state == 't';
+    if (stopped != (trace_latest(trace, THREAD_STOPPED, id) > 0))
+        trace_add_point(trace, THREAD_STOPPED, id, NULL, time_ns, stopped);
+}
+
+/* A worker that is told to finish up changes its title, and one that has exited has none. */
+static bool has_retired(const sk_target *reactor, const struct trace_thread *thread)
+{
+    scoped_text struct text title = { 0 };
+    if (thread->pid == reactor->pid)
+        return false;
+    process_read_arguments(reactor->host, thread->pid, &title);
+    return !worker_title(reactor->runtime, text_string(&title));
+}
+
+struct found {
+    bool lives;
+    struct thread_reading reading;
+};
+
+static void add_reading(struct thread_counters *counters, struct run *run, struct trace_thread *thread,
+                        const struct found *found, bool starts)
+{
+    struct trace *trace = run->trace;
+    const int32_t id = trace_thread_id(trace, thread);
+    double before_ns = trace_latest(trace, THREAD_RUN, id);
+    /* All that a thread born within the window has used, it has used there. A reactor's may be old, and newly named. */
+    if (isnan(before_ns) && !starts && (trace->whole_tree || !run->target->runtime)) {
+        add_points(trace, id, trace_end_ns(trace), &(struct thread_reading){ 0 });
+        before_ns = 0;
+    }
+    if (found->lives)
+        add_points(trace, id, run->moment_ns, &found->reading);
+    else if (trace->whole_tree && before_ns < (double)thread->sampled_ns)
+        /* All that is left of one that has exited is its samples. */
+        trace_add_point(trace, THREAD_RUN, id, NULL, run->moment_ns, (double)thread->sampled_ns);
+    else if (run->plan->sliding)
+        trace_add_point(trace, THREAD_RUN, id, NULL, run->moment_ns, before_ns);
+    const double risen_ns = starts ? 0 : or_zero(trace_latest(trace, THREAD_RUN, id) - before_ns);
+    thread->has_run |= risen_ns > 0;
+    counters->known_run_ns += thread->pid == run->target->pid ? risen_ns : 0;
+}
+
+/* All shards or none: one that is gone would seem to have slept for the rest of the window. */
+static int read_threads(struct thread_counters *counters, struct run *run, bool starts, sk_error *error)
+{
+    struct trace *trace = run->trace;
+    scoped_free struct found *all = allocated(calloc(trace->threads.count + 1, sizeof *all), error);
+    if (!all)
+        return -1;
+    array_each (thread, &trace->threads) {
+        const int32_t id = trace_thread_id(trace, thread);
+        all[id].lives =
+            thread_read(run->target->host, thread->pid, thread->tid, WITH_SCHEDSTAT, NULL, &all[id].reading);
+        if (thread->role == ROLE_SHARD && !trace->whole_tree && (!all[id].lives || has_retired(run->reactor, thread)) &&
+            !isnan(trace_latest(trace, THREAD_RUN, id))) {
+            run->gone = true;
+            run->lost_shard = thread->shard;
+            return 0;
+        }
+    }
+    array_each (thread, &trace->threads)
+        add_reading(counters, run, thread, &all[trace_thread_id(trace, thread)], starts);
+    return 0;
+}
+
+static uint64_t read_process_ticks(const sk_target *target)
+{
+    struct task_stat stat;
+    return process_read_stat(target->host, target->pid, &stat) ? stat.user_ticks + stat.system_ticks : 0;
+}
+
+/* Threads that we do not follow, or that lived too briefly for us, still count in their process's total. */
+static void account_for_others(const struct thread_counters *counters, struct run *run)
+{
+    struct trace *trace = run->trace;
+    const double missed_ns =
+        rise(counters->process_ticks, read_process_ticks(run->target)) * (double)NS_PER_TICK - counters->known_run_ns;
+    const double percent = percent_of(missed_ns, (double)(run->moment_ns - counters->start_ns));
+    if (!(missed_ns > 4.0 * (double)NS_PER_TICK) ||
+        !(percent >= (run->reactor ? OTHER_THREADS_PERCENT : MISSED_PERCENT)))
+        return;
+    if (run->reactor) {
+        trace_remark(trace, "threads that are not shards used %.0f%% of a CPU; 'shardstat -p %d --threads' shows them",
+                     percent, trace->pid);
+        return;
+    }
+    trace_remark(trace,
+                 "threads that came and went too quickly to be sampled used %.0f%% of a CPU; shardstat counts them",
+                 percent);
+    const int32_t id = (int32_t)trace->threads.count;
+    if (!trace_add_thread(trace, &(struct trace_thread){ .pid = trace->pid,
+                                                         .tid = -1,
+                                                         .shard = -1,
+                                                         .role = ROLE_PLAIN,
+                                                         .name = "[exited threads]",
+                                                         .profiled = true }))
+        return;
+    add_points(trace, id, counters->start_ns, &(struct thread_reading){ 0 });
+    add_points(trace, id, run->moment_ns, &(struct thread_reading){ .schedstat.run_ns = (uint64_t)missed_ns });
+}
+
+static int poll_counters(void *state, struct run *run, enum moment moment, sk_error *error)
+{
+    struct thread_counters *counters = state;
+    const struct plan *plan = run->plan;
+    if (!is_reading(moment) || run->gone)
+        return 0;
+    if (moment == MOMENT_START)
+        *counters =
+            (struct thread_counters){ .start_ns = run->moment_ns, .process_ticks = read_process_ticks(run->target) };
+    if (read_threads(counters, run, moment == MOMENT_START, error) < 0)
+        return -1;
+    if (moment != MOMENT_END || run->gone)
+        return 0;
+    if (!plan->sliding && !plan->extras.is_paused && !plan->extras.event && !run->trace->whole_tree)
+        account_for_others(counters, run);
+    scoped_free char *status = host_read(run->target->host, NULL, "proc/%d/status", run->target->pid);
+    uint64_t swapped_kib;
+    if (status && field_number(status, "VmSwap:", &swapped_kib))
+        trace_add_point(run->trace, PROCESS_SWAPPED, 0, NULL, run->moment_ns, (double)swapped_kib * 1024);
+    return 0;
+}
+
+const struct source thread_counters_source = { .state_bytes = sizeof(struct thread_counters), .poll = poll_counters };

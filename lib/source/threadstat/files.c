@@ -1,0 +1,314 @@
+#include "source/threadstat/files.h"
+
+#include "base/clock.h"
+#include "host/sockets.h"
+#include "host/wait.h"
+#include "perf/events.h"
+#include "perf/ring.h"
+
+#include <limits.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+#define LOCKED_BUDGET_BYTES ((size_t)64 << 20)
+#define MOST_RING_BYTES ((size_t)16 << 20)
+#define LEAST_RING_BYTES ((size_t)64 << 10)
+
+/* A descriptor's path must be read while it is still open. */
+#define DRAIN_INTERVAL_MS 20
+
+#define SOCKET_NAME_LIMIT 200000
+
+/* How a raw_syscalls record starts. On exit, the first argument's place holds the result. */
+struct raw_call {
+    uint16_t event_id;
+    uint8_t unused[6];
+    int64_t number;
+    int64_t arguments[3];
+};
+
+struct traced_thread {
+    struct file_tracer *tracer;
+    int32_t pid, tid;
+    struct ring ring; /* of the entries; the exits write to it too */
+    int exit_fd;
+    const struct file_call *call; /* in progress, or NULL */
+    int64_t arguments[3];
+    uint64_t since_ns;
+};
+
+struct entry {
+    struct file_usage usage;
+    bool closed;
+};
+
+struct file_tracer {
+    struct budget *budget;
+    const struct host *host;
+    struct perf_event_attr enter, exit;
+    struct text filter;
+    size_t ring_bytes;
+    int epoll_fd;
+    ARRAY(struct traced_thread) threads;
+    struct socket_names sockets; /* kept, since a socket may be gone by the end of its last interval */
+
+    /* Of this interval. */
+    uint64_t start_ns, lost;
+    ARRAY(struct entry) entries;
+    size_t named_count;
+    struct map entry_by_descriptor; /* the latest for each thread and descriptor */
+    struct pool paths;
+    uint64_t spare[RECORD_LIMIT_BYTES / sizeof(uint64_t)];
+};
+
+struct file_tracer *file_tracer_new(const struct host *host, size_t expected_threads, struct budget *budget,
+                                    sk_error *error)
+{
+    struct file_tracer *tracer = allocated(calloc(1, sizeof *tracer), error);
+    if (!tracer)
+        return NULL;
+    tracer->host = host;
+    tracer->start_ns = now_ns();
+    tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    tracer->enter = tracer->exit = (struct perf_event_attr){ .sample_period = 1,
+                                                             .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW,
+                                                             .use_clockid = 1,
+                                                             .clockid = CLOCK_MONOTONIC,
+                                                             .disabled = 1 };
+    tracer->ring_bytes = MOST_RING_BYTES;
+    tracer->budget = budget;
+    while (tracer->ring_bytes > LEAST_RING_BYTES && tracer->ring_bytes * expected_threads > LOCKED_BUDGET_BYTES)
+        tracer->ring_bytes /= 2;
+    while (tracer->ring_bytes > LEAST_RING_BYTES && tracer->ring_bytes * expected_threads > budget_room(budget) / 2) {
+        tracer->ring_bytes /= 2;
+        budget_sacrifice(budget, SACRIFICE_RATE);
+    }
+    file_calls_filter(&tracer->filter);
+    if (event_by_tracepoint("raw_syscalls/sys_enter", &tracer->enter, error) == 0 &&
+        event_by_tracepoint("raw_syscalls/sys_exit", &tracer->exit, error) == 0)
+        return tracer;
+    file_tracer_free(tracer);
+    return NULL;
+}
+
+static void stop_tracing(struct traced_thread *thread)
+{
+    release_fd(&thread->exit_fd);
+    thread->exit_fd = -1;
+    if (thread->ring.control)
+        thread->tracer->budget->ring_bytes -= thread->ring.data_bytes;
+    ring_close(&thread->ring);
+}
+
+void file_tracer_free(struct file_tracer *tracer)
+{
+    if (!tracer)
+        return;
+    array_each (thread, &tracer->threads)
+        stop_tracing(thread);
+    array_free(&tracer->threads);
+    release_fd(&tracer->epoll_fd);
+    text_free(&tracer->filter);
+    socket_names_free(&tracer->sockets);
+    array_free(&tracer->entries);
+    map_free(&tracer->entry_by_descriptor);
+    pool_free(&tracer->paths);
+    free(tracer);
+}
+
+static bool switch_on(const struct file_tracer *tracer, int fd)
+{
+    return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, text_string(&tracer->filter)) == 0 &&
+           ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
+}
+
+int file_tracer_add(struct file_tracer *tracer, int32_t pid, int32_t tid, sk_error *error)
+{
+    size_t index = 0;
+    while (index < tracer->threads.count && tracer->threads.items[index].ring.control)
+        index++;
+    if (index == tracer->threads.count &&
+        !array_add(&tracer->threads, (struct traced_thread){ .ring.fd = -1, .exit_fd = -1 }))
+        return fail_memory(error);
+    struct traced_thread *thread = &tracer->threads.items[index];
+    *thread = (struct traced_thread){ .tracer = tracer, .pid = pid, .tid = tid, .exit_fd = -1, .since_ns = now_ns() };
+    /* Threads beyond those expected get the smallest rings. */
+    const uint64_t room = budget_room(tracer->budget);
+    const size_t bytes = (index + 1) * tracer->ring_bytes <= 2 * LOCKED_BUDGET_BYTES && tracer->ring_bytes < room
+                             ? tracer->ring_bytes
+                             : LEAST_RING_BYTES;
+    if (room < 2 * bytes && bytes == LEAST_RING_BYTES)
+        return fail(error, SK_NO_MEMORY, "there is no memory to trace more threads; %s", budget_remedy(tracer->budget));
+    if (ring_open_event(&thread->ring, &tracer->enter, tid, -1, bytes, LEAST_RING_BYTES / 4, error) < 0)
+        return -1;
+    tracer->budget->ring_bytes += thread->ring.data_bytes;
+    thread->exit_fd = event_open(&tracer->exit, tid, -1);
+    if (thread->exit_fd < 0 || ioctl(thread->exit_fd, PERF_EVENT_IOC_SET_OUTPUT, thread->ring.fd) < 0 ||
+        !switch_on(tracer, thread->exit_fd) || !switch_on(tracer, thread->ring.fd) ||
+        epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, thread->ring.fd,
+                  &(struct epoll_event){ .events = EPOLLIN, .data.u64 = index }) < 0) {
+        error_set_errno(error, errno, "cannot trace the calls of thread %d", tid);
+        stop_tracing(thread);
+        return -1;
+    }
+    struct task_wait wait;
+    task_read_wait(tracer->host, pid, tid, &wait);
+    thread->call = wait.state == WAIT_ASLEEP ? file_call_numbered(wait.number) : NULL;
+    memcpy(thread->arguments, wait.arguments, sizeof thread->arguments);
+    return 0;
+}
+
+static struct entry *open_entry(const struct traced_thread *thread, int64_t argument, bool create)
+{
+    struct file_tracer *tracer = thread->tracer;
+    const struct entry fresh = { .usage = { .pid = thread->pid, .tid = thread->tid, .fd = (int32_t)argument } };
+    const uint64_t key = key_of_pair((uint32_t)thread->tid, (uint32_t)argument);
+    const uint32_t index = map_get(&tracer->entry_by_descriptor, key);
+    if (tracer->entries.items && index != NO_INDEX && !tracer->entries.items[index].closed)
+        return &tracer->entries.items[index];
+    if (!create || fresh.usage.fd < 0 || !array_reserve(&tracer->entries, 1) || !tracer->entries.items ||
+        !map_put(&tracer->entry_by_descriptor, key, tracer->entries.count))
+        return NULL;
+    tracer->entries.items[tracer->entries.count++] = fresh;
+    return array_last(&tracer->entries);
+}
+
+/* Books the call in progress up to `end_ns`. A copy's time is its destination's. */
+static void book(struct traced_thread *thread, uint64_t end_ns, int64_t result)
+{
+    const struct file_call *call = thread->call;
+    const uint64_t start_ns = thread->since_ns > thread->tracer->start_ns ? thread->since_ns : thread->tracer->start_ns;
+    for (enum direction direction = 0; direction < DIRECTION_COUNT && result != -EBADF; direction++) {
+        struct entry *entry = call->fd_argument[direction] < 0
+                                  ? NULL
+                                  : open_entry(thread, thread->arguments[call->fd_argument[direction]], true);
+        if (!entry)
+            continue;
+        if (end_ns > start_ns && (direction == DIRECTION_WRITE || call->fd_argument[DIRECTION_WRITE] < 0))
+            entry->usage.time_ns[direction] += end_ns - start_ns;
+        if (call->returns_bytes && result > 0)
+            entry->usage.bytes[direction] += (uint64_t)result;
+    }
+}
+
+static void on_record(void *context, const struct ring *ring, const struct perf_event_header *record)
+{
+    struct traced_thread *thread = context;
+    struct sample_record sample;
+    struct raw_call raw = { 0 };
+    uint64_t lost;
+    if (record->type == PERF_RECORD_LOST && record_read_lost(record, &lost)) {
+        thread->tracer->lost += lost;
+        thread->call = NULL;
+    }
+    if (record->type != PERF_RECORD_SAMPLE || !record_read_sample(record, &ring->format, &sample) || !sample.raw)
+        return;
+    memcpy(&raw, sample.raw, sample.raw_bytes < sizeof raw ? sample.raw_bytes : sizeof raw);
+    if (raw.event_id != thread->tracer->enter.config) {
+        if (thread->call && thread->call->number == raw.number)
+            book(thread, sample.time_ns, raw.arguments[0]);
+        thread->call = NULL;
+        return;
+    }
+    thread->call = file_call_numbered(raw.number);
+    thread->since_ns = sample.time_ns;
+    memcpy(thread->arguments, raw.arguments, sizeof thread->arguments);
+    const int closes = thread->call ? thread->call->closed_argument : -1;
+    struct entry *entry = closes >= 0 ? open_entry(thread, raw.arguments[closes], false) : NULL;
+    if (entry)
+        entry->closed = true;
+    if (closes == CLOSES_ANY)
+        array_each (other, &thread->tracer->entries)
+            other->closed |= other->usage.pid == thread->pid;
+}
+
+static void name_new_entries(struct file_tracer *tracer)
+{
+    for (; tracer->named_count < tracer->entries.count; tracer->named_count++) {
+        struct entry *entry = &tracer->entries.items[tracer->named_count];
+        char path[PATH_MAX];
+        /* Once closed, the number may already be another file's. */
+        if (!entry->closed &&
+            host_read_link(tracer->host, path, sizeof path, "proc/%d/fd/%d", entry->usage.pid, entry->usage.fd))
+            entry->usage.path = pool_string(&tracer->paths, path);
+    }
+}
+
+static void drain_all(struct file_tracer *tracer)
+{
+    array_each (thread, &tracer->threads)
+        if (thread->ring.control)
+            ring_drain(&thread->ring, tracer->spare, on_record, thread);
+    name_new_entries(tracer);
+}
+
+void file_tracer_run(struct file_tracer *tracer, uint64_t deadline_ns)
+{
+    for (uint64_t now; (now = now_ns()) < deadline_ns;) {
+        struct epoll_event events[64];
+        const uint64_t left_ms = (deadline_ns - now + NS_PER_MS - 1) / NS_PER_MS;
+        const int count = epoll_wait(tracer->epoll_fd, events, COUNT_OF(events),
+                                     left_ms < DRAIN_INTERVAL_MS ? (int)left_ms : DRAIN_INTERVAL_MS);
+        drain_all(tracer);
+        for (int i = 0; i < count; i++)
+            if (events[i].events & (EPOLLHUP | EPOLLERR))
+                stop_tracing(&tracer->threads.items[events[i].data.u64]);
+        if (count < 0)
+            return;
+    }
+}
+
+static int compare_usage(const void *left, const void *right)
+{
+    const struct file_usage *a = left;
+    const struct file_usage *b = right;
+    if (a->tid != b->tid || a->fd != b->fd)
+        return a->tid != b->tid ? COMPARE(a->tid, b->tid) : COMPARE(a->fd, b->fd);
+    return strcmp(a->path ? a->path : "", b->path ? b->path : "");
+}
+
+static void merge_equal(file_usage_array *usage)
+{
+    array_sort(usage, compare_usage);
+    size_t kept = 0;
+    array_each (next, usage) {
+        struct file_usage *last = kept ? &usage->items[kept - 1] : NULL;
+        if (!last || compare_usage(last, next) != 0) {
+            usage->items[kept++] = *next;
+            continue;
+        }
+        for (size_t i = 0; i < DIRECTION_COUNT; i++) {
+            last->time_ns[i] += next->time_ns[i];
+            last->bytes[i] += next->bytes[i];
+        }
+    }
+    usage->count = kept;
+}
+
+uint64_t file_tracer_collect(struct file_tracer *tracer, file_usage_array *usage, struct pool *strings)
+{
+    const uint64_t end_ns = now_ns();
+    drain_all(tracer);
+    array_each (thread, &tracer->threads)
+        if (thread->ring.control && thread->call)
+            book(thread, end_ns, 0);
+    name_new_entries(tracer);
+    if (tracer->sockets.name_by_inode.count > SOCKET_NAME_LIMIT)
+        socket_names_free(&tracer->sockets);
+    tracer->sockets.pid = 0;
+    usage->count = 0;
+    array_each (entry, &tracer->entries) {
+        struct file_usage copy = entry->usage;
+        copy.path = copy.path
+                        ? pool_string(strings, socket_describe(&tracer->sockets, tracer->host, copy.pid, copy.path))
+                        : NULL;
+        tracer->lost += !array_add(usage, copy);
+    }
+    merge_equal(usage);
+    const uint64_t lost = tracer->lost;
+    tracer->start_ns = end_ns;
+    tracer->lost = tracer->entries.count = tracer->named_count = 0;
+    map_free(&tracer->entry_by_descriptor);
+    pool_free(&tracer->paths);
+    return lost;
+}

@@ -1,0 +1,72 @@
+/* The metrics that analysis reads. Their names are part of the format of recordings. */
+#pragma once
+
+#include "trace/series.h"
+
+// clang-format off
+#define COUNTER(subject, name, unit) (&(const struct metric){ name, unit, METRIC_COUNTER, subject, false, false })
+#define GAUGE(subject, name, unit) (&(const struct metric){ name, unit, METRIC_GAUGE, subject, false, false })
+#define SPARSE(kind, subject, name, unit) (&(const struct metric){ name, unit, kind, subject, true, false })
+
+#define THREAD_RUN           COUNTER(SUBJECT_THREAD, "run", "ns")
+#define THREAD_WAIT          COUNTER(SUBJECT_THREAD, "wait", "ns")
+#define THREAD_TIMESLICES    COUNTER(SUBJECT_THREAD, "timeslices", "")
+#define THREAD_MINOR_FAULTS  COUNTER(SUBJECT_THREAD, "minor_faults", "")
+#define THREAD_MAJOR_FAULTS  COUNTER(SUBJECT_THREAD, "major_faults", "")
+#define THREAD_USER          COUNTER(SUBJECT_THREAD, "user", "ticks")
+#define THREAD_SYSTEM        COUNTER(SUBJECT_THREAD, "system", "ticks")
+#define THREAD_STOPPED       GAUGE(SUBJECT_THREAD, "stopped", "")
+/* Of the child processes that work for it: their samples, and their waiting. */
+#define THREAD_CHILDREN_RUN  COUNTER(SUBJECT_THREAD, "children_run", "ns")
+#define THREAD_CHILDREN_WAIT COUNTER(SUBJECT_THREAD, "children_wait", "ns")
+
+#define CPU_TASKS            COUNTER(SUBJECT_CPU, "tasks", "ns")
+#define CPU_IDLE             COUNTER(SUBJECT_CPU, "idle", "ns")
+#define CPU_INTERRUPT_TIME   COUNTER(SUBJECT_CPU, "interrupt_time", "ns")
+#define CPU_STEAL            COUNTER(SUBJECT_CPU, "steal", "ns")
+/* Labelled "irq" and "device". */
+#define CPU_INTERRUPTS       SPARSE(METRIC_COUNTER, SUBJECT_CPU, "interrupts", "")
+
+/* Labelled "cgroup". The time is summed over CPUs. */
+#define CGROUP_THROTTLED     COUNTER(SUBJECT_CGROUP, "throttled", "ns")
+#define CGROUP_QUOTA         GAUGE(SUBJECT_CGROUP, "quota", "cpus")
+
+/* How many quotas it is under; absent when we cannot tell. */
+#define PROCESS_QUOTAS       GAUGE(SUBJECT_PROCESS, "quotas", "")
+/* Of the other processes in its cgroup. */
+#define PROCESS_PEERS_WAIT   SPARSE(METRIC_COUNTER, SUBJECT_PROCESS, "peers_wait", "ns")
+#define PROCESS_SWAPPED      GAUGE(SUBJECT_PROCESS, "swapped", "bytes")
+#define LOST_SAMPLES         COUNTER(SUBJECT_PROCESS, "lost_samples", "")
+#define OWN_CPU              COUNTER(SUBJECT_PROCESS, "own_cpu", "ns")
+/* A scrape's outcome, and how long its reply took to begin and to end. */
+#define SCRAPE_OUTCOME       SPARSE(METRIC_GAUGE, SUBJECT_PROCESS, "scrape_outcome", "")
+#define SCRAPE_DELAY         SPARSE(METRIC_GAUGE, SUBJECT_PROCESS, "scrape_delay", "ns")
+#define SCRAPE_LENGTH        SPARSE(METRIC_GAUGE, SUBJECT_PROCESS, "scrape_length", "ns")
+
+/* The application's, under the keys that a description has for them. A group's are labelled "group". */
+#define SHARD_UTILIZATION    SPARSE(METRIC_GAUGE, SUBJECT_SHARD, "utilization", "percent")
+#define SHARD_BUSY           SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "busy", "s")
+/* Busy and idle together; with it, both may be in any one unit. */
+#define SHARD_TOTAL          SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "total", "s")
+#define SHARD_TASKS          SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "tasks", "")
+#define SHARD_STALL_REPORTS  SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "stall_reports", "")
+#define GROUP_RUNTIME        SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "group_runtime", "s")
+#define GROUP_STARVED        SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "group_starved", "s")
+/* Tasks running past their time slice. */
+#define GROUP_OVERRUN        SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "group_overrun", "s")
+// clang-format on
+
+/* The application's metric that has this key, or NULL. */
+const struct metric *shard_metric(const char *key);
+
+enum scrape_outcome {
+    SCRAPE_NONE,
+    SCRAPE_READ,
+    SCRAPE_HUNG, /* the endpoint took the connection and did not answer */
+    SCRAPE_FAILED,
+};
+
+/* No counter of time can outrun the clock by this much; one that does has wrapped or been reset. */
+#define IMPOSSIBLE_PERCENT 150.0
+/* A scrape that takes more of the window than this blurs the load by too much. */
+#define SLOW_SCRAPE_PERCENT 2.0

@@ -1,0 +1,180 @@
+#include "trace/trace.h"
+
+#include "base/number.h"
+
+#include <stdarg.h>
+
+struct trace *trace_new(sk_error *error)
+{
+    scoped(trace_free_scoped) struct trace *trace = allocated(calloc(1, sizeof *trace), error);
+    if (!trace)
+        return NULL;
+    trace->name = "";
+    trace->own_cost = (struct own_cost){ .cpu_seconds = NAN, .largest_shard_percent = NAN };
+    trace->watched_cpus = hwloc_bitmap_alloc();
+    return allocated(trace->watched_cpus && array_add(&trace->segments, (struct segment){ 0 }) ? take(trace) : NULL,
+                     error);
+}
+
+static void drop_segments(struct trace *trace)
+{
+    array_each (segment, &trace->segments) {
+        array_free(&segment->points);
+        array_free(&segment->events);
+    }
+}
+
+void trace_free(struct trace *trace)
+{
+    if (!trace)
+        return;
+    array_each (thread, &trace->threads)
+        hwloc_bitmap_free(thread->cpus);
+    drop_segments(trace);
+    array_free(&trace->segments);
+    array_free(&trace->threads);
+    array_free(&trace->tasks);
+    array_free(&trace->remarks);
+    hwloc_bitmap_free(trace->watched_cpus);
+    stacks_free(&trace->stacks);
+    series_table_free(&trace->series);
+    pool_free(&trace->strings);
+    map_free(&trace->thread_by_tid);
+    free(trace);
+}
+
+struct trace_thread *trace_add_thread(struct trace *trace, const struct trace_thread *thread)
+{
+    struct trace_thread copy = *thread;
+    copy.name = pool_string(&trace->strings, thread->name);
+    copy.cpus = thread->cpus ? hwloc_bitmap_dup(thread->cpus) : hwloc_bitmap_alloc();
+    if (copy.cpus && map_put(&trace->thread_by_tid, (uint64_t)copy.tid, trace->threads.count) &&
+        array_add(&trace->threads, copy))
+        return array_last(&trace->threads);
+    hwloc_bitmap_free(copy.cpus);
+    trace->strings.exhausted = true;
+    return NULL;
+}
+
+struct trace_thread *trace_find_thread(const struct trace *trace, int32_t tid)
+{
+    const uint32_t index = map_get(&trace->thread_by_tid, (uint64_t)tid);
+    return index < trace->threads.count ? &trace->threads.items[index] : NULL;
+}
+
+void trace_begin_segment(struct trace *trace, uint64_t start_ns)
+{
+    struct segment *open = array_last(&trace->segments);
+    const struct segment next = { .start_ns = start_ns, .end_ns = start_ns, .offset_ns = trace_length_ns(trace) };
+    if (open->start_ns == open->end_ns)
+        open->start_ns = open->end_ns = start_ns;
+    else
+        trace->strings.exhausted |= !array_add(&trace->segments, next);
+}
+
+void trace_extend(struct trace *trace, uint64_t end_ns)
+{
+    array_last(&trace->segments)->end_ns = most_of(end_ns, trace_end_ns(trace));
+}
+
+void trace_slide(struct trace *trace, uint64_t start_ns)
+{
+    drop_segments(trace);
+    trace->segments.count = 1;
+    trace->segments.items[0] = (struct segment){ .start_ns = start_ns, .end_ns = start_ns };
+    array_each (series, &trace->series.list)
+        series->base = series->latest;
+}
+
+static uint64_t to_microsecond(const struct trace *trace, uint64_t time_ns)
+{
+    const uint64_t origin_ns = trace->origin.started_monotonic_ns;
+    return origin_ns + less_or_zero(time_ns, origin_ns) / 1000 * 1000;
+}
+
+void trace_add_event(struct trace *trace, struct event event)
+{
+    event.start_ns = to_microsecond(trace, event.start_ns);
+    event.end_ns = most_of(event.start_ns, to_microsecond(trace, event.end_ns));
+    trace->strings.exhausted |= event.stack == NO_INDEX || !array_add(&array_last(&trace->segments)->events, event);
+}
+
+void trace_append_point(struct trace *trace, struct point point)
+{
+    if (point.series == NO_INDEX || !array_add(&array_last(&trace->segments)->points, point))
+        trace->strings.exhausted = true;
+    else
+        trace->series.list.items[point.series].latest = point;
+}
+
+void trace_add_point(struct trace *trace, const struct metric *metric, int32_t id, const struct labels *labels,
+                     uint64_t time_ns, double value)
+{
+    if (isfinite(value))
+        trace_append_point(trace, (struct point){ time_ns, value, series_add(&trace->series, metric, id, labels) });
+}
+
+void trace_add_rise(struct trace *trace, const struct metric *metric, int32_t id, const struct labels *labels,
+                    uint64_t from_ns, uint64_t to_ns, double rise)
+{
+    if (!isfinite(rise))
+        return;
+    const uint32_t series = series_add(&trace->series, metric, id, labels);
+    const struct point latest = series == NO_INDEX ? (struct point){ 0 } : trace->series.list.items[series].latest;
+    if (isnan(latest.value) || latest.time_ns < from_ns)
+        trace_append_point(trace, (struct point){ from_ns, or_zero(latest.value), series });
+    if (isfinite(or_zero(latest.value) + rise))
+        trace_append_point(trace, (struct point){ to_ns, or_zero(latest.value) + rise, series });
+}
+
+double trace_latest(const struct trace *trace, const struct metric *metric, int32_t id)
+{
+    const uint32_t series = series_find(&trace->series, metric, id, NULL);
+    return series == NO_INDEX ? (double)NAN : trace->series.list.items[series].latest.value;
+}
+
+void trace_remark(struct trace *trace, const char *format, ...)
+{
+    char line[1536];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    trace->strings.exhausted |= !strings_add_once(&trace->remarks, pool_string(&trace->strings, line));
+}
+
+uint64_t trace_offset_ns(const struct trace *trace, uint64_t time_ns)
+{
+    const struct segment *segment = array_floor(&trace->segments, time_ns);
+    return segment ? segment->offset_ns + (least_of(time_ns, segment->end_ns) - segment->start_ns) : 0;
+}
+
+uint64_t trace_table_bytes(const struct trace *trace)
+{
+    return stacks_bytes(&trace->stacks) + trace->strings.bytes;
+}
+
+uint64_t trace_item_bytes(const struct trace *trace)
+{
+    uint64_t bytes = series_table_bytes(&trace->series);
+    array_each (segment, &trace->segments)
+        bytes += sizeof *segment + segment->points.count * sizeof(struct point) +
+                 segment->events.count * sizeof(struct event);
+    return bytes;
+}
+
+bool trace_has_shards(const struct trace *trace)
+{
+    array_each (thread, &trace->threads)
+        if (thread->role == ROLE_SHARD)
+            return true;
+    return false;
+}
+
+bool trace_has_samples(const struct trace *trace)
+{
+    trace_each_event (event, trace)
+        if (event->kind == EVENT_SAMPLE)
+            return true;
+    return false;
+}
