@@ -57,7 +57,8 @@ All its user time counts as work.
 
 With a _COMMAND_, shardprof runs it, follows its threads and children until it
 ends, and exits with its status. Threads under 5% of the run are pooled by name.
-Such a run reads no metrics and does not tell blocked time from sleep.
+If it turns out to be a reactor, its metrics are read now and then, since it may
+end at any time. Such a run does not tell blocked time from sleep.
 
 # SUBCOMMANDS
 
@@ -118,7 +119,8 @@ Such a run reads no metrics and does not tell blocked time from sleep.
 	Start idle. SIGUSR1 to shardprof starts sampling and SIGUSR2 stops it, any
 	number of times. The window is those phases laid end to end, and lasts until
 	Ctrl-C or the target's exit; *-d* limits the whole run, pauses included. A
-	switch takes some milliseconds, so keep phases above 0.1 s. It reads no metrics.
+	switch takes some milliseconds, so keep phases above 0.1 s. Metrics are read
+	at each switch, as long as that takes under 2% of the time.
 
 *-o*, *--output* _FILE_
 	Also save the profile. The name's ending chooses the format: .shardprof for

@@ -28,6 +28,7 @@ static bool copy_tables(struct excerpt *excerpt)
     memset(&trace->threads, 0, sizeof trace->threads);
     memset(&trace->series.list, 0, sizeof trace->series.list);
     trace->remarks = window->remarks;
+    trace->endpoint = window->endpoint;
     trace->segments.items = &excerpt->segment;
     trace->segments.count = 1;
     array_each (thread, &whole->threads) {

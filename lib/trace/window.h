@@ -23,7 +23,7 @@ struct window {
 
     event_array events[EVENT_KIND_COUNT]; /* merged */
     struct summary *summaries;            /* by series */
-    const char *endpoint; /* the trace's, unless its counters say nothing of this stretch */
+    const char *endpoint;                 /* the trace's, unless its counters say nothing of this stretch */
     string_array remarks;                 /* the trace's, and its own */
     struct pool strings;
 };

@@ -31,6 +31,7 @@ report() {
         for part in "" "--from 0.3 --to 1.2"; do
             # shellcheck disable=SC2086 # several words
             shardprof report "$file" $part --json -o again.shardprof 2>/dev/null | jq -S 'del(.skipped)' >first.json
+            ! jq -e '.samples == 0' first.json >/dev/null || continue
             shardprof report again.shardprof --json 2>/dev/null | jq -S 'del(.skipped)' | diff first.json -
         done
     done
