@@ -109,6 +109,9 @@ static bool read_field(const struct field *field, const json_t *value, void *mem
     case FIELD_DOUBLE:
         *(double *)member = json_is_null(value) ? (double)NAN : json_number_value(value);
         return json_is_null(value) || json_is_number(value);
+    case FIELD_TIME_NS:
+    case FIELD_TIME_US:
+        return false;
     case FIELD_LABELS:
         return read_labels(value, member, strings);
     case FIELD_STRUCT:

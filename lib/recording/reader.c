@@ -57,9 +57,12 @@ static int check_size(struct reader *reader, sk_error *error)
     }
     if (trace->strings.exhausted)
         return fail_memory(error);
+    if (reader->item_bytes > (trace->stacks.room_bytes ? trace->stacks.room_bytes / 2 : STACKS_LIMIT_BYTES))
+        return fail(error, SK_NO_MEMORY,
+                    "has more than fits our memory; give a larger --memory, or read it where more is free");
     const size_t entries = trace->threads.count + trace->tasks.count + trace->remarks.count;
     return stacks_check_size(&trace->stacks,
-                             trace->strings.bytes + reader->item_bytes + entries * ENTRY_BYTES +
+                             trace->strings.bytes + entries * ENTRY_BYTES +
                                  (reader->strings.count + reader->series.count) * sizeof(char *) +
                                  version_1_bytes(reader->version_1),
                              error);

@@ -83,7 +83,7 @@ static void add_list(json_t *part, const char *key, json_t *list)
 static json_t *location_json(struct recorder *recorder, const struct stacks *stacks, const struct location *location)
 {
     json_t *item = json_pack("[i o i]", (int)location->module, json_sprintf("%" PRIx64, location->offset),
-                             location->frame_count ? location->unnamed : LOCATION_PENDING);
+                             location->naming != NAMING_NONE ? location->unnamed : LOCATION_PENDING);
     scoped_text struct text address = { 0 };
     if (!location->frame_count)
         text_add(&address, "%s+0x%" PRIx64, base_name(stacks->modules.items[location->module].path), location->offset);

@@ -40,7 +40,7 @@ static int save_recording(const sk_report *report, const char *path, sk_error *e
                     "a recording needs samples with times, and there are none; export to another format");
     if (trace_table_bytes(window->trace) > STACKS_LIMIT_BYTES / 10 * 9)
         return fail(error, SK_BAD_INPUT,
-                    "a recording of so many different stacks could not be opened; take a part with --from and --to");
+                    "a recording of so many different stacks could not be opened; export to another format");
     scoped(recorder_close_scoped) struct recorder *recorder =
         recorder_open(path, "shardprof report", &report->options, error);
     return recorder ? record_excerpt(recorder, window, report->runtime, error) : -1;

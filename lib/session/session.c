@@ -11,10 +11,13 @@
 /* Between readings. With many threads it is longer. */
 #define READING_NS (200 * NS_PER_MS)
 #define READING_NS_PER_THREAD (5 * NS_PER_MS)
+#define LONGEST_READING_NS (1250 * NS_PER_MS)
 /* The kernel's counters move in ticks of up to 10 ms. */
 #define LEAST_WINDOW_NS (100 * NS_PER_MS)
 /* Workers are replaced, and a reactor that was starting may not have had all its shards. */
 #define RECOUNT_NS (10 * NS_PER_SECOND)
+/* A sliding window forgets its samples, but not their stacks, threads and rings. So it starts afresh now and then. */
+#define RENEWAL_NS (60 * NS_PER_SECOND)
 /* How long a reactor that called exec may take to have shards again. */
 #define EXEC_NS (2 * NS_PER_SECOND)
 
@@ -109,7 +112,7 @@ int session_open(struct session *session, const sk_target *target, sk_error *err
                          .paused = extras->is_paused,
                          .lost_shard = -1 };
     session->has_ended = false;
-    session->counted_ns = now_ns();
+    session->opened_ns = session->counted_ns = now_ns();
     if (!run->trace || open_sources(session, error) < 0 || (!run->paused && start_stretch(session, error) < 0))
         return -1;
     run->due_ns = run->paused ? now_ns() : trace_end_ns(run->trace);
@@ -178,7 +181,8 @@ static int tick(struct session *session, sk_error *error)
         return -1;
     pacer_yield();
     const uint64_t reading_ns =
-        trace_end_ns(run->trace) + READING_NS + run->trace->threads.count * READING_NS_PER_THREAD;
+        trace_end_ns(run->trace) + least_of(READING_NS + run->trace->threads.count * READING_NS_PER_THREAD,
+                                            session->recorders.count ? LONGEST_READING_NS : UINT64_MAX);
     return !run->paused && now_ns() >= reading_ns ? take_reading(session, error) : 0;
 }
 
@@ -252,6 +256,8 @@ int session_end(struct session *session, sk_error *error)
     if (!run->paused &&
         (poll_sources(session, MOMENT_ENDING, error) < 0 || poll_sources(session, MOMENT_END, error) < 0))
         return -1;
+    if (run->gone)
+        trace_drop_late_events(run->trace);
     run->trace->cut_short = run->interrupted || run->gone;
     if ((!plan->counters_only && check_length(run, error) < 0) || poll_sources(session, MOMENT_REPORT, error) < 0)
         return -1;
@@ -262,7 +268,7 @@ int session_end(struct session *session, sk_error *error)
 }
 
 /* NULL unless it is the same process, and worth attaching to again. */
-static sk_target *read_changed(struct run *run)
+static sk_target *read_changed(struct run *run, bool renews)
 {
     const sk_target *target = run->target;
     for (const uint64_t deadline_ns = now_ns() + EXEC_NS;; sleep_until(now_ns() + TICK_NS)) {
@@ -270,7 +276,7 @@ static sk_target *read_changed(struct run *run)
         if (!now || now->start_ticks != target->start_ticks)
             return NULL;
         if (now->runtime || !target->runtime)
-            return target_has_same_rows(now, target) && target_is_running(target) ? NULL : take(now);
+            return !renews && target_has_same_rows(now, target) && target_is_running(target) ? NULL : take(now);
         if (!target_called_exec(target) || now_ns() >= deadline_ns || run_should_stop(run))
             return NULL;
     }
@@ -279,10 +285,11 @@ static sk_target *read_changed(struct run *run)
 int session_follow(struct session *session, bool suspected, sk_error *error)
 {
     struct run *run = &session->run;
-    if (!suspected && !run->gone && (!run->reactor || now_ns() - session->counted_ns < RECOUNT_NS))
+    const bool renews = session->plan->take_samples && now_ns() - session->opened_ns >= RENEWAL_NS;
+    if (!suspected && !renews && !run->gone && (!run->reactor || now_ns() - session->counted_ns < RECOUNT_NS))
         return 0;
     session->counted_ns = now_ns();
-    sk_target *now = read_changed(run);
+    sk_target *now = read_changed(run, renews);
     if (!now)
         return 0;
     const uint64_t due_ns = run->due_ns;

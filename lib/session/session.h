@@ -19,7 +19,7 @@ struct session {
     sk_target *followed;      /* the target, once it has been read again */
     void *states[SOURCE_LIMIT];
     bool has_ended; /* a window */
-    uint64_t recorded_ns, counted_ns;
+    uint64_t opened_ns, recorded_ns, counted_ns;
 };
 
 /* Starts the first window. The target must outlive the session. */

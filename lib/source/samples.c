@@ -21,8 +21,7 @@ static int open_samples(void *state, struct run *run, sk_error *error)
     sk_error cause;
     if (!run->plan->take_samples)
         return SOURCE_UNUSED;
-    if (budget_look(extras->budget, error) < 0)
-        return -1;
+    budget_look(extras->budget, NULL);
     samples->looked_ns = now_ns();
     samples->sampling = sampling_start(run->target, run->plan, trace, &cause);
     if (samples->sampling && run->paused)

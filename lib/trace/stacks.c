@@ -118,7 +118,8 @@ int stacks_check_size(const struct stacks *stacks, size_t more_bytes, sk_error *
                     (double)stacks->room_bytes / 1048576);
     if (bytes <= STACKS_LIMIT_BYTES)
         return 0;
-    return fail(error, SK_BAD_INPUT, "has more different stacks than fit the limit of %zu MiB; take a shorter part",
+    return fail(error, SK_BAD_INPUT,
+                "has more different stacks than fit the limit of %zu MiB; record for a shorter time",
                 STACKS_LIMIT_BYTES >> 20);
 }
 

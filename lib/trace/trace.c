@@ -86,6 +86,16 @@ void trace_slide(struct trace *trace, uint64_t start_ns)
         series->base = series->latest;
 }
 
+void trace_drop_late_events(struct trace *trace)
+{
+    struct segment *open = array_last(&trace->segments);
+    size_t kept = 0;
+    array_each (event, &open->events)
+        if (event->start_ns <= open->end_ns)
+            open->events.items[kept++] = *event;
+    open->events.count = kept;
+}
+
 static uint64_t to_microsecond(const struct trace *trace, uint64_t time_ns)
 {
     const uint64_t origin_ns = trace->origin.started_monotonic_ns;

@@ -122,6 +122,8 @@ void trace_extend(struct trace *trace, uint64_t end_ns);
 /* Drops every segment, and begins again. Each series keeps its latest point as its base. */
 void trace_slide(struct trace *trace, uint64_t start_ns);
 
+/* Drops the events that came after the last segment's end. */
+void trace_drop_late_events(struct trace *trace);
 /* Its times are kept to the microsecond. */
 void trace_add_event(struct trace *trace, struct event event);
 

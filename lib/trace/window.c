@@ -40,7 +40,10 @@ bool window_clip(const struct window *window, struct event *event)
         event->start_ns += less_or_zero(range.from_ns, start_ns);
         event->end_ns -= less_or_zero(end_ns, range.to_ns);
     }
-    event->longest_ns = least_of(less_or_zero(event->longest_ns, less_or_zero(end_ns, range.to_ns)),
+    /* Within a merged event, the longest sleep may have ended at any time. */
+    const uint64_t share_ns =
+        end_ns > start_ns ? (uint64_t)((double)event->longest_ns * (double)within_ns / (double)(end_ns - start_ns)) : 0;
+    event->longest_ns = least_of(most_of(less_or_zero(event->longest_ns, less_or_zero(end_ns, range.to_ns)), share_ns),
                                  overlap_ns(window, 0, end_ns) + SLEEP_SLACK_NS);
     return event->count;
 }

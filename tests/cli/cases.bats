@@ -49,3 +49,13 @@ report() {
     exits 0 shardprof report later.shardprof --json
     [[ $output == "$expected" ]]
 }
+
+@test "a part that cuts through a long sleep still has a long sleep" {
+    exits 0 shardprof report "$TOP/tests/data/release-1/sleeps.shardprof" --from 0.5 --to 1.2 --json
+    holds '.shards[0].blocks[0].longest_ms > 100'
+}
+
+@test "a field of version 2 in a sleep of version 1 is damage" {
+    zcat "$TOP/tests/data/release-1/sleeps.shardprof" | sed 's/"call":/"step_us":"x",&/' | gzip >wrong.shardprof
+    refuses "damaged" shardprof report wrong.shardprof
+}

@@ -157,8 +157,8 @@ shard_waits() {
         exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 1 --json --memory 64M
         (($(<peak) <= 64 * 1024))
         holds '[.shards[0].top[] | select(.function | test("^inlined_[0-9]+$"))] | length == 16'
-        exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 1 --json --memory 22M
-        (($(<peak) <= 22 * 1024))
+        exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 1 --json --memory 16M
+        (($(<peak) <= 16 * 1024))
         holds '[.shards[0].top[].function | select(test("^(step|inlined)_[0-9]+$"))] | length >= 16 and any(startswith("step"))'
         [[ $stderr == *"given up: lines and inlined frames"* ]]
         stop_all

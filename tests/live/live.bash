@@ -88,10 +88,11 @@ needs_user_sampling() {
     (($(</proc/sys/kernel/perf_event_paranoid) == 2)) || skip "it needs kernel.perf_event_paranoid at its usual 2"
 }
 
-# Every profiled shard's ledger sums to 100, and its samples agree with the application's counter.
+# Every profiled shard's ledger sums to 100, and its samples agree with the application's counter. That does not see
+# the wait for a CPU after a sleep.
 ledger_is_sound() {
-    holds 'any(.shards[]; .time) and all(.shards[] | select(.time); .load as $load |
-        .load_source == "counter" and (.sampled_load | near($load; 5)) and .time.unknown < 2 and ([.time[]] | add | near(100; 0.1)))'
+    holds 'any(.shards[]; .time) and all(.shards[] | select(.time); .load as $load | (5 + .time.waiting / 2) as $slack |
+        .load_source == "counter" and (.sampled_load | near($load; $slack)) and .time.unknown < 2 and ([.time[]] | add | near(100; 0.1)))'
 }
 
 # Makes the cgroup $CGROUP with a quota of half a CPU, and $CGROUP/inner without one.

@@ -112,7 +112,7 @@ profile_beside_schedstat() {
     spawn taskset -c "$CPU0" wrk -t1 -c1 -d30 http://127.0.0.1:8080/
     profile_beside_schedstat
     holds ".runtime == \"nginx\" and .pid == $MASTER and finding(\"interrupts\") == null and (.shards | length == 2) and
-        (.shards[.profiled[0]] | .pid == $BUSIEST and (.load | near($RAN; 10)) and .time.unknown == 0 and
+        (.shards[.profiled[0]] | .pid == $BUSIEST and (.load - .time.waiting | near($RAN; 10)) and .time.unknown == 0 and
             any(.top[]; .callers | test(\"ngx_\")))"
     exits 0 shardstat --json 0.5 1
     holds "[.threads[].pid] == [${WORKERS[0]}, ${WORKERS[1]}] and (.threads | max_by(.load).pid == $BUSIEST)"

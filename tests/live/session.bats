@@ -5,7 +5,7 @@ load ../common
 load live
 
 @test "a launched reactor's load is its own counter's" {
-    shardprof --json -o run.json -- sharddemo --cpuset "$CPU0,$CPU1" --seconds 4 --load 1:work=60 >/dev/null
+    exits 142 shardprof -o run.json -- sharddemo --cpuset "$CPU0,$CPU1" --seconds 4 --load 1:work=60
     output=$(<run.json)
     holds '.metrics != null and .shards[1].load_source == "counter" and (.shards[1].load | near(60; 6))'
 }
