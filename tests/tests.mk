@@ -6,7 +6,7 @@ PEERS := $(patsubst tests/live/%.c,$(BUILD)/tests/%,$(wildcard tests/live/*.c)) 
 C_FILES := $(shell find lib cmd integrations tests -name '*.c' -not -path 'tests/data/*')
 FORMATTED := $(C_FILES) $(shell find lib cmd integrations tests \( -name '*.h' -o -name '*.cc' \) -not -path 'tests/data/*')
 SCRIPTS := .ci/run integrations/packages integrations/demo/run integrations/debian/build integrations/completion/shardkit.bash \
-	tests/run tests/bench/run tests/fuzz/run \
+	tests/run tests/guest/boot tests/bench/run tests/fuzz/run \
 	$(wildcard tests/*.bash tests/*/*.bash tests/*/*.bats)
 JOBS = -j"$$(nproc)"
 

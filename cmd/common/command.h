@@ -68,6 +68,7 @@ struct selection {
 #define METRICS_OPTIONS(selection) \
     { 0, "metrics", "URL|none", OPTION_TEXT, &(selection)->access.choice, "the application's metrics or their socket, instead of looking" }, \
     { 0, "cacert", "FILE", OPTION_TEXT, &(selection)->access.ca_file, "use HTTPS, and trust this authority" }, \
+    { 0, "tls-name", "NAME", OPTION_TEXT, &(selection)->access.tls_name, "use HTTPS, and expect a certificate for this name" }, \
     { 0, "cert", "FILE", OPTION_TEXT, &(selection)->access.certificate_file, "use HTTPS, with this client certificate" }, \
     { 0, "key", "FILE", OPTION_TEXT, &(selection)->access.key_file, "that certificate's key, if it is not in the same file" }, \
     { 0, "credentials", "FILE", OPTION_TEXT, &(selection)->access.credentials_file, "log in with this file's USER:PASSWORD or bearer token" }
@@ -77,6 +78,7 @@ struct selection {
     { 0, "debug-file", "FILE", OPTION_TEXT, &(search)->file, "the debug file of a stripped program" }, \
     { 0, "debug-dir", "DIR", OPTION_TEXT, &(search)->directory, "look for debug files here too" }, \
     { 0, "debuginfod", NULL, OPTION_FLAG, &(search)->use_debuginfod, "ask the servers in DEBUGINFOD_URLS for debug files" }
+#define ALL_OPTION(flag) { 0, "all", NULL, OPTION_FLAG, flag, "print each shard, also where several are alike" }
 #define JSON_OPTION(selection) { 0, "json", NULL, OPTION_FLAG, &(selection)->json, "write JSON" }
 // clang-format on
 

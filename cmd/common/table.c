@@ -51,6 +51,16 @@ void table_id(struct table *table, int64_t id)
     table_figure(table, id < 0 ? (double)NAN : (double)id, 0);
 }
 
+void table_list(struct table *table, hwloc_const_bitmap_t list, const char *things)
+{
+    const size_t longest = 11;
+    scoped_text struct text text = { 0 };
+    if (strlen(cpus_format(&text, list, CPUS_KERNEL)) <= longest)
+        table_cell(table, "%s", text_string(&text));
+    else
+        table_cell(table, "%d %s", hwloc_bitmap_weight(list), things);
+}
+
 void table_print(struct table *table)
 {
     if (table->table)

@@ -1,7 +1,7 @@
 /* Aligned tables on standard output, through libsmartcols. Cells are filled in left to right. */
 #pragma once
 
-#include "base/error.h"
+#include "base/cpus.h"
 
 #include <stdbool.h>
 
@@ -25,5 +25,7 @@ PRINTF_LIKE(2) void table_cell(struct table *table, const char *format, ...);
 void table_figure(struct table *table, double figure, int decimals);
 void table_id(struct table *table, int64_t id);
 
+/* A list of shards or CPUs; where that is long, how many of `things` it has. */
+void table_list(struct table *table, hwloc_const_bitmap_t list, const char *things);
 /* Prints the table and frees it. */
 void table_print(struct table *table);

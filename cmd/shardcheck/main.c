@@ -14,7 +14,7 @@ struct request {
     struct selection selection;
     struct placement_options placement;
     const char *expect, *expect_mask, *snapshot;
-    bool show, children;
+    bool show, children, all;
     int fail_level;
 };
 
@@ -45,11 +45,11 @@ static void print_subjects(const struct placement *placement)
         print_line("and %zu more process%s", plain - 1, plain == 2 ? "" : "es");
 }
 
-static void print_audit(const struct placement *placement, const struct findings *findings)
+static void print_audit(const struct placement *placement, const struct findings *findings, bool all)
 {
     print_subjects(placement);
     putchar('\n');
-    print_findings(findings);
+    print_findings(findings, all);
     if (findings->list.count)
         putchar('\n');
     scoped_text struct text ids = { 0 };
@@ -80,7 +80,7 @@ static int run_audit(const struct request *request, sk_targets *targets, const s
         judge_placement(&placement, expectation, shards, &findings, &error) < 0)
         return trouble("%s", error.message);
     if (!request->selection.json)
-        print_audit(&placement, &findings);
+        print_audit(&placement, &findings, request->all);
     else if (print_audit_json(&findings) != EXIT_DONE)
         return EXIT_TROUBLE;
     if (request->snapshot && snapshot_save(targets->host, request->snapshot, &error) < 0)
@@ -128,6 +128,7 @@ int main(int argc, char **argv)
         { 0, "snapshot", "FILE", OPTION_TEXT, &request.snapshot, "save what was read as a tar file, for --sysroot" },
         { 0, "fail-on", "LEVEL", OPTION_LEVEL, &request.fail_level,
           "exit with 1 on a note, a warning (the default), or never" },
+        ALL_OPTION(&request.all),
         JSON_OPTION(&request.selection),
         RUNTIME_OPTION(&request.selection),
         SYSROOT_OPTION(&request.selection),

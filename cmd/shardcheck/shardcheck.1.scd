@@ -60,6 +60,9 @@ What passed is listed at the end, and so is what could not be checked.
 *--fail-on* note|warning|critical|never
 	The level from which a finding makes the exit status 1; warning by default.
 
+*--all*
+	Print each shard's finding. Otherwise one cause is one entry.
+
 *--json*
 	Write JSON.
 

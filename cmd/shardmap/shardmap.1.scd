@@ -53,6 +53,10 @@ several, the newest is mapped and the rest are named on standard error.
 *--metrics* _URL_|none
 	Where the application's metrics are, for *--long*.
 
+*--tls-name* _NAME_
+	Use HTTPS, and expect a certificate for this name. The connection still goes
+	to the address that was found or given.
+
 *--cacert* _FILE_
 	Use HTTPS, and trust only this authority. The name in the address must be one
 	that the server's certificate has.

@@ -6,10 +6,10 @@
 #include <signal.h>
 
 /* Which options each form takes, between blanks. */
-#define VIEWING " shard pegged threshold polling class json runtime fail-on "
+#define VIEWING " all shard pegged threshold polling class json runtime fail-on "
 #define TREES " callers callees lines explain output "
 #define SAMPLING " frequency stack-size duration "
-#define METRICS " metrics cacert cert key credentials "
+#define METRICS " metrics tls-name cacert cert key credentials "
 #define ATTACHING " name pid " METRICS
 #define EVENTS " event period "
 #define NAMING " debug-file debug-dir debuginfod "
@@ -22,7 +22,7 @@ static const struct subcommand {
 } subcommands[] = {
     { "a live profile", run_profile, VIEWING TREES SAMPLING ATTACHING EVENTS " cpu paused ", false },
     { "a command", run_profile,
-      " pegged threshold polling class json runtime fail-on " TREES SAMPLING METRICS EVENTS " paused ", false },
+      " all pegged threshold polling class json runtime fail-on " TREES SAMPLING METRICS EVENTS " paused ", false },
     { "report", run_report, VIEWING TREES " pid from to ", true },
     { "diff", run_diff, " shard polling class json runtime pid from to against ", true },
     { "top", run_top, VIEWING SAMPLING ATTACHING EVENTS " cpu count ", false },
@@ -98,6 +98,7 @@ int main(int argc, char **argv)
           "also save a .shardprof recording, .html, .folded, .pprof or .json; repeatable" },
         { 0, "threshold", "PERCENT", OPTION_NUMBER, &request.profile.threshold,
           "the load from which a shard is pegged (default 90)" },
+        ALL_OPTION(&request.print.all),
         { 0, "polling", NULL, OPTION_FLAG, &request.polling, "keep polling among the hot functions" },
         { 0, "class", "LIST", OPTION_TEXT, &request.classes,
           "only functions of these classes: work, kernel, polling, unknown" },

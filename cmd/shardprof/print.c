@@ -7,8 +7,8 @@
 #include "base/number.h"
 #include "common/command.h"
 #include "common/findings.h"
-#include "common/table.h"
 #include "output/summary.h"
+#include "shardprof/ledger_table.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -51,75 +51,7 @@ static void print_heading(const struct ledger *ledger, const char *source)
                  ceil(window->trace->own_cost.largest_shard_percent * 10) / 10);
     if (window->endpoint)
         text_add(&line, "; metrics from %s", window->endpoint);
-    print_line("%s", text_string(&line));
-}
-
-static bool state_is_shown(const struct ledger *ledger, enum state state)
-{
-    const bool always = state != STATE_UNKNOWN && state != STATE_THROTTLED && state != STATE_BLOCKED;
-    array_each (shard, &ledger->shards)
-        if (!ledger->trace->event && shard->thread->profiled && shard->time[state] >= (always ? 0 : VISIBLE_PERCENT))
-            return true;
-    return false;
-}
-
-static bool is_among_hottest(const struct ledger *ledger, const struct shard_ledger *shard, size_t count)
-{
-    size_t hotter = 0;
-    array_each (other, &ledger->shards)
-        hotter += or_zero(other->most_load) > or_zero(shard->most_load) ||
-                  (or_zero(other->most_load) == or_zero(shard->most_load) && other < shard);
-    return hotter < count;
-}
-
-static void print_ledger(const struct ledger *ledger, size_t most_rows)
-{
-    const bool timed = window_is_timed(ledger->window);
-    const bool sharded = has_shards(ledger);
-    bool shown[STATE_COUNT];
-    struct table table = { 0 };
-    table_column(&table, sharded ? "SHARD" : "TID", ALIGN_RIGHT);
-    if (!sharded || !timed)
-        table_column(&table, "THREAD", ALIGN_LEFT);
-    table_column(&table, timed ? "CPU" : "SAMPLES", ALIGN_RIGHT);
-    if (timed && sharded)
-        table_column(&table, "UTIL", ALIGN_RIGHT);
-    if (timed)
-        table_column(&table, "LOAD", ALIGN_RIGHT);
-    for (enum state state = 0; state < STATE_COUNT; state++) {
-        char heading[16] = "";
-        for (size_t i = 0; state_name(state)[i]; i++)
-            heading[i] = (char)toupper(state_name(state)[i]);
-        shown[state] = state_is_shown(ledger, state);
-        if (shown[state])
-            table_column(&table, heading, ALIGN_RIGHT);
-    }
-    scoped_text struct text list = { 0 };
-    array_each (shard, &ledger->shards) {
-        const struct trace_thread *thread = shard->thread;
-        if (most_rows && !is_among_hottest(ledger, shard, most_rows))
-            continue;
-        if (thread->members)
-            table_cell(&table, "pool of %u", thread->members);
-        else
-            table_id(&table, sharded ? thread->shard : thread->tid);
-        if (!sharded || !timed)
-            table_cell(&table, "%s", thread->name);
-        if (timed)
-            table_cell(&table, "%s", cpus_format(&list, thread->cpus, CPUS_KERNEL));
-        else
-            table_id(&table, thread->profiled ? (int64_t)shard->samples : -1);
-        if (timed && sharded)
-            table_figure(&table, shard->utilization, 1);
-        if (timed)
-            table_figure(&table, shard->load, 1);
-        for (enum state state = 0; state < STATE_COUNT; state++)
-            if (shown[state] && thread->profiled)
-                table_figure(&table, shard->time[state], 1);
-            else if (shown[state])
-                table_cell(&table, "%s", "");
-    }
-    table_print(&table);
+    print_wrapped(0, 0, text_string(&line));
 }
 
 static void print_groups(const struct shard_ledger *shard)
@@ -220,21 +152,10 @@ static void print_others(const struct ledger *ledger)
     }
 }
 
-/* Among a few shards, one with a warning is worth a look even if it is not the hottest. */
-static bool in_trouble(const sk_report *report, const struct shard_ledger *shard)
-{
-    const size_t few_findings = 4;
-    for (size_t i = 0; i < report->findings.list.count && i < few_findings; i++)
-        if (report->findings.list.items[i].severity >= SK_WARNING &&
-            report->findings.list.items[i].tid == shard->thread->tid)
-            return true;
-    return false;
-}
-
 static void print_lines(struct summary_lines *lines)
 {
     array_each (line, &lines->list)
-        print_line("%s", *line);
+        print_wrapped(0, 0, *line);
     lines->list.count = 0;
 }
 
@@ -245,18 +166,20 @@ void print_report(const sk_report *report, const struct print_options *options)
     scoped(summary_lines_free) struct summary_lines summary = { 0 };
     print_heading(ledger, options->source);
     putchar('\n');
-    print_ledger(ledger, options->most_rows);
-    putchar('\n');
-    print_findings(&report->findings);
+    print_findings(&report->findings, options->all);
     describe_verdict(report, &summary);
-    print_lines(&summary);
+    if (report->findings.list.count || summary.list.count) {
+        print_lines(&summary);
+        putchar('\n');
+    }
+    print_ledger(report, options);
     const struct shard_ledger *hottest = ledger_hottest(ledger, true);
     array_each (shard, &ledger->shards)
         if (shard->thread->profiled &&
             (options->chosen ||
              (!hottest && (has_shards(ledger) || shard < ledger->shards.items + PLAIN_THREADS_SHOWN)) ||
              (ledger->trace->whole_tree && !has_shards(ledger) && shard < ledger->shards.items + PLAIN_THREADS_SHOWN) ||
-             shard == hottest || may_be_hotter(shard, hottest) || in_trouble(report, shard)))
+             shard == hottest || may_be_hotter(shard, hottest) || is_in_trouble(report, shard)))
             print_functions(report, shard, options, &strings);
     if (options->others)
         print_others(ledger);

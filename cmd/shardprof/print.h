@@ -12,8 +12,9 @@ struct print_options {
     bool others;                   /* list whatever else ran on the watched CPUs */
     const char *callers, *callees; /* for a tree: a function's pattern, or "" */
     bool lines;
+    bool all;         /* a row and a finding for each shard */
     bool brief;       /* without the closing advice */
-    size_t most_rows; /* of the ledger, keeping the hottest; 0 for all */
+    size_t most_rows; /* of threads that are no shards; 0 for all */
 };
 
 void print_report(const sk_report *report, const struct print_options *options);

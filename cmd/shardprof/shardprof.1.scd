@@ -135,6 +135,10 @@ end at any time. Such a run does not tell blocked time from sleep.
 *--threshold* _PERCENT_
 	The load from which a shard is pegged; 90 by default.
 
+*--all*
+	Print a row and a finding for each shard. Otherwise one cause is one entry,
+	and with over eight shards those that are alike share a row.
+
 *--polling*
 	Keep polling among the hot functions.
 
@@ -210,6 +214,10 @@ end at any time. Such a run does not tell blocked time from sleep.
 	description name, and uses no proxy. HOST:PORT will do, and so will a socket's
 	path for a runtime that has one. Of several processes that match, the one that
 	listens there is taken.
+
+*--tls-name* _NAME_
+	Use HTTPS, and expect a certificate for this name. The connection still goes
+	to the address that was found or given.
 
 *--cacert* _FILE_
 	Use HTTPS, and trust only this authority. The name in the address must be one

@@ -23,7 +23,7 @@ static const char *command_for(struct fleet *fleet, const struct fleet_shard *sh
                        shard->shard);
 }
 
-static json_t *fleet_json(const struct fleet_request *request, const char *server, struct fleet *fleet)
+static json_t *fleet_json(const struct fleet_request *request, const struct querier *querier, struct fleet *fleet)
 {
     json_t *shards = json_array();
     array_each (shard, &fleet->shards)
@@ -34,7 +34,8 @@ static json_t *fleet_json(const struct fleet_request *request, const char *serve
                       "textfile", json_text(*shard->textfile ? shard->textfile : NULL), "shard", shard->shard, "pid",
                       json_from(shard->pid, 1), "load", json_figure(shard->load), "others", json_figure(shard->others),
                       "load_source", source_names[shard->source], "command", json_text(command_for(fleet, shard))));
-    return json_pack("{si so so so so}", "schema", JSON_SCHEMA, "prometheus", json_text(server), "seconds",
+    return json_pack("{si so so so so so}", "schema", JSON_SCHEMA, "prometheus", json_text(querier->name), "warning",
+                     json_text(*querier->warning ? querier->warning : NULL), "seconds",
                      json_figure(request->window_seconds), "shards", shards, "silent", json_strings(&fleet->silent));
 }
 
@@ -62,17 +63,18 @@ static void print_ranking(const struct fleet_request *request, struct fleet *fle
         printf("and %zu with less load; --top shows more\n", fleet->shards.count - request->top);
 }
 
-static void print_fleet(const struct fleet_request *request, const char *server, struct fleet *fleet)
+static void print_fleet(const struct fleet_request *request, const struct querier *querier, struct fleet *fleet)
 {
     print_line("%zu shard%s of %zu process%s, over the last %g s; from %s", fleet->shards.count,
                plural(fleet->shards.count), fleet->processes, fleet->processes == 1 ? "" : "es",
-               request->window_seconds, server);
+               request->window_seconds, querier->name);
     if (fleet->shards.count) {
         const struct fleet_shard *worst = fleet->shards.items;
         putchar('\n');
         print_ranking(request, fleet);
         putchar('\n');
-        print_line("Shard %d of %s is the hottest, at %.0f%%%s.", worst->shard, name_of(fleet, worst), worst->load,
+        print_line("Shard %d of %s is the hottest%s, at %.0f%%%s.", worst->shard, name_of(fleet, worst),
+                   *querier->warning ? " in this incomplete reply" : "", worst->load,
                    worst->load >= DEFAULT_PEGGED_PERCENT ? "" : ", and is not pegged");
         print_line("next, on %s: %s", worst->host, command_for(fleet, worst));
     }
@@ -109,13 +111,16 @@ int show_fleet(const struct fleet_request *request, const struct selection *sele
     catch_interrupts();
     for (int32_t done = 0; !interrupted();) {
         scoped(fleet_free) struct fleet fleet = { 0 };
+        querier.warning[0] = '\0';
         if (fleet_read(&querier, catalog, request->window_seconds, &fleet, &error) < 0 ||
             (selection->shards && keep_shards(&fleet, selection->shards, &error) < 0))
             return done && interrupted() ? EXIT_DONE : trouble("%s", error.message);
+        if (*querier.warning)
+            remark("nodes may be missing, since the server warns: %s", querier.warning);
         if (!selection->json && (!done || putchar('\n') != EOF))
-            print_fleet(request, querier.name, &fleet);
+            print_fleet(request, &querier, &fleet);
         const int status =
-            command_finish(selection->json ? print_json(fleet_json(request, querier.name, &fleet)) : EXIT_DONE);
+            command_finish(selection->json ? print_json(fleet_json(request, &querier, &fleet)) : EXIT_DONE);
         if (status != EXIT_DONE || ++done == count)
             return status;
         sleep_until(now_ns() + ns_of(interval_seconds));

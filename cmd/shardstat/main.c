@@ -15,7 +15,7 @@ struct request {
     struct statistics_options statistics;
     struct fleet_request fleet;
     uint32_t tid;
-    bool machine;
+    bool machine, all;
     int32_t count; /* 0 for no end */
     char **command;
 };
@@ -76,6 +76,8 @@ static int watch(const struct request *request)
     scoped(output_free) struct output output = { .pid = targets->found.items[0]->pid,
                                                  .counters = statistics_counters(statistics),
                                                  .json = request->selection.json,
+                                                 .all = request->all || request->statistics.all_threads ||
+                                                        request->statistics.monitor.children,
                                                  .files = request->statistics.monitor.files,
                                                  .children = request->statistics.monitor.children,
                                                  .cpus = request->machine ? (int)sysconf(_SC_NPROCESSORS_ONLN) : 1 };
@@ -154,6 +156,7 @@ int main(int argc, char **argv)
         { 0, "window", "SECONDS", OPTION_SECONDS, &request.fleet.window_seconds,
           "--prometheus: the load over this long (default 1m)" },
         { 0, "top", "N", OPTION_COUNT, &request.fleet.top, "--prometheus: how many shards to print (default 20)" },
+        ALL_OPTION(&request.all),
         JSON_OPTION(&request.selection),
         RUNTIME_OPTION(&request.selection),
         METRICS_OPTIONS(&request.selection),

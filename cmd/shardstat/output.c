@@ -1,5 +1,6 @@
 #include "shardstat/output.h"
 
+#include "analysis/alike.h"
 #include "base/clock.h"
 #include "base/number.h"
 #include "common/command.h"
@@ -57,6 +58,58 @@ static void add_naming_cells(struct table *table, const struct output *output, b
     table_cell(table, "%s", row->name);
 }
 
+/* Keeps the hottest, and the one that waits most, apart. */
+static size_t group_threads(const struct output *output, const struct interval *interval, alike_array *rows)
+{
+    size_t apart[2] = { 0 };
+    array_each (row, &interval->rows) {
+        const struct alike_row alike = { .figures = { row->load, row->columns[COLUMN_WAITING],
+                                                      row->columns[COLUMN_USER], row->columns[COLUMN_SYSTEM] },
+                                         .alone = row->shard < 0,
+                                         .group = rows->count };
+        if (!array_add(rows, alike))
+            return 0;
+        for (size_t i = 0; i < COUNT_OF(apart); i++)
+            apart[i] = alike.figures[i] > or_zero(rows->items[apart[i]].figures[i]) ? rows->count - 1 : apart[i];
+    }
+    for (size_t i = 0; rows->count && i < COUNT_OF(apart); i++)
+        rows->items[apart[i]].alone = true;
+    return output->all || interval->rows.items[0].shard < 0 ? rows->count : group_alike(rows);
+}
+
+/* Adds the cells that name the group, and returns its mean. */
+static struct thread_row add_group(struct table *table, const struct output *output, const struct interval *interval,
+                                   const alike_array *rows, size_t group)
+{
+    scoped_cpus hwloc_bitmap_t shards = hwloc_bitmap_alloc();
+    struct thread_row mean = { 0 };
+    const struct thread_row *last = NULL;
+    double count = 0;
+    array_each (alike, rows)
+        count += alike->group == group;
+    for (size_t i = 0; i < rows->count; i++) {
+        if (rows->items[i].group != group)
+            continue;
+        last = &interval->rows.items[i];
+        if (shards && last->shard >= 0)
+            hwloc_bitmap_set(shards, (unsigned)last->shard);
+        mean.load += last->load / count;
+        mean.utilization += last->utilization / count;
+        for (size_t column = 0; column < COLUMN_COUNT; column++)
+            mean.columns[column] += last->columns[column] / count;
+        for (size_t counter = 0; counter < output->counters->count; counter++)
+            mean.counters[counter] += last->counters[counter] / count;
+    }
+    if (count > 1 && shards) {
+        table_list(table, shards, "shards");
+        table_cell(table, "-");
+        table_cell(table, "(mean)");
+    } else if (last) {
+        add_naming_cells(table, output, interval->rows.items[0].shard >= 0, last);
+    }
+    return mean;
+}
+
 static void print_threads(const struct output *output, const struct interval *interval)
 {
     static const char *const headings[COLUMN_COUNT] = { "USR",    "SYS",    "WAIT",   "SLEEP",    "LOCK",    "IO",
@@ -79,8 +132,10 @@ static void print_threads(const struct output *output, const struct interval *in
     }
     if (has_ipc)
         table_column(&table, "IPC", ALIGN_RIGHT);
-    array_each (row, &interval->rows) {
-        add_naming_cells(&table, output, sharded, row);
+    scoped_array alike_array rows = { 0 };
+    for (size_t group = 0, count = group_threads(output, interval, &rows); group < count; group++) {
+        const struct thread_row mean = add_group(&table, output, interval, &rows, group);
+        const struct thread_row *row = &mean;
         for (int i = 0; sharded && i < 2; i++)
             table_figure(&table, i ? row->load : row->utilization, 1);
         for (enum column column = 0; column < COLUMN_COUNT; column++)
@@ -189,6 +244,13 @@ static int shards_then_busiest(const void *left, const void *right)
     return a->cpu_sum != b->cpu_sum ? COMPARE(b->cpu_sum, a->cpu_sum) : COMPARE(a->last.tid, b->last.tid);
 }
 
+static int hottest_first(const void *left, const void *right)
+{
+    const struct tally_row *a = left;
+    const struct tally_row *b = right;
+    return a->load_sum != b->load_sum ? COMPARE(b->load_sum, a->load_sum) : COMPARE(b->cpu_sum, a->cpu_sum);
+}
+
 void output_summary(const struct output *output)
 {
     static const char *const headings[] = {
@@ -200,7 +262,9 @@ void output_summary(const struct output *output)
            output->cpu_sum / output->seconds, output->cpu_peak, output->peak_interval, output->intervals);
     if (output->intervals == 1)
         return;
-    array_sort(&output->tallies, shards_then_busiest);
+    const bool crowded = !output->all && output->tallies.items[0].last.shard >= 0 && output->tallies.count > FEW_ROWS;
+    const size_t shown = crowded ? FEW_ROWS : SUMMARY_THREADS;
+    array_sort(&output->tallies, crowded ? hottest_first : shards_then_busiest);
     const bool sharded = output->tallies.items[0].last.shard >= 0;
     const size_t columns = COUNT_OF(headings) - (sharded ? 0 : 2);
     struct table table = { 0 };
@@ -209,7 +273,7 @@ void output_summary(const struct output *output)
         table_column(&table, headings[i], ALIGN_RIGHT);
     size_t plain = 0;
     array_each (tally, &output->tallies) {
-        if (!tally->last.name || (tally->last.shard < 0 && plain++ >= SUMMARY_THREADS))
+        if (!tally->last.name || ((tally->last.shard < 0 || crowded) && plain++ >= shown))
             continue;
         const double seconds = tally->last.tid ? tally->seconds : output->seconds;
         const double figures[] = { tally->cpu_sum / seconds,
@@ -223,8 +287,8 @@ void output_summary(const struct output *output)
             table_figure(&table, figures[i], 1);
     }
     table_print(&table);
-    if (plain > SUMMARY_THREADS)
-        printf("and %zu threads that used less\n", plain - SUMMARY_THREADS);
+    if (plain > shown)
+        printf("and %zu %s\n", plain - shown, crowded ? "shards with less load" : "threads that used less");
 }
 
 void output_free(struct output *output)

@@ -15,6 +15,7 @@ struct output {
     int32_t pid;
     const struct counter_list *counters;
     bool json, files, children;
+    bool all; /* a row for each shard, however many */
     int cpus; /* how many make 100% */
 
     size_t intervals;

@@ -104,6 +104,10 @@ the interval. It misses children whose parent ignores SIGCHLD.
 *--top* _N_
 	With *--prometheus*: how many shards to print; by default 20. JSON has all.
 
+*--all*
+	Print a row for each shard. Otherwise, with over eight shards, those that are
+	alike share a row with their mean.
+
 *--json*
 	Write a line of JSON for each interval, and no summary.
 
@@ -112,6 +116,10 @@ the interval. It misses children whose parent ignores SIGCHLD.
 
 *--metrics* _URL_|none
 	Where the application's metrics are: a URL, HOST:PORT or a socket's path.
+
+*--tls-name* _NAME_
+	Use HTTPS, and expect a certificate for this name. The connection still goes
+	to the address that was found or given.
 
 *--cacert* _FILE_
 	Use HTTPS, and trust only this authority. The name in the address must be one

@@ -27,7 +27,7 @@ static const char *add_frames(struct ledger *ledger, uint32_t stack, struct text
         const char *function = walk.frame->function;
         if (function == first)
             first = NULL;
-        if (shown && class->rule && depth > class->rule_depth)
+        if (shown && class->rule && depth > class->task_depth)
             break;
         if (walk.kernel || first || function == previous || frame_is_plumbing(&walk))
             continue;

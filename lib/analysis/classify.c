@@ -10,6 +10,8 @@ struct meaning {
     const struct frame_rule *rule;
     enum kernel_frame kind;
     const char *call, *jumped_call;
+    bool is_library; /* the runtime's, or the language's */
+    bool starts_thread;
 };
 
 struct classifier {
@@ -39,6 +41,27 @@ const char *kernel_cause_name(enum kernel_cause cause)
     return names[cause];
 }
 
+static bool is_library(const struct runtime *runtime, const char *function)
+{
+    static const char *const patterns[] = { "std::*", "core::*", "__*", "operator *", "operator", "[*" };
+    scoped_text struct text qualified = { 0 };
+    name_add_qualified(&qualified, function);
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (pattern_matches(patterns[i], text_string(&qualified)))
+            return true;
+    return runtime_owns_frame(runtime, function);
+}
+
+static bool starts_thread(const char *function)
+{
+    static const char *const names[] = { "main",  "start_thread", "_start",  "__libc_start_main",
+                                         "clone", "clone3",       "__clone", "__clone3" };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (equal(names[i], function))
+            return true;
+    return false;
+}
+
 static struct meaning meaning_of(struct classifier *classifier, const struct walk *walk)
 {
     const char *function = walk->frame->function;
@@ -47,6 +70,8 @@ static struct meaning meaning_of(struct classifier *classifier, const struct wal
     if (index < classifier->meanings.count)
         return classifier->meanings.items[index];
     const struct meaning meaning = { .rule = runtime_match_frame(classifier->runtime, function),
+                                     .is_library = !walk->kernel && is_library(classifier->runtime, function),
+                                     .starts_thread = starts_thread(function),
                                      .kind = walk->kernel ? kernel_frame_kind(function) : KERNEL_PLAIN,
                                      .call = walk->kernel ? kernel_frame_call(function) : NULL,
                                      .jumped_call = walk->kernel ? kernel_frame_jumped_call(function) : NULL };
@@ -96,54 +121,105 @@ enum state state_for(enum purpose purpose, enum kernel_cause cause)
     }
 }
 
+/* What a stack's frames say together. */
+struct clues {
+    const struct frame_rule *fallback;
+    uint32_t depth, fallback_depth;
+    const char *jumped_call;
+    const char *own_caller; /* the program's */
+    bool in_kernel, in_call, of_child;
+    bool in_loop, starts_thread;
+    bool has_own_name, has_task;
+};
+
+static void note_rule(struct stack_class *class, struct clues *clues, const struct frame_rule *rule)
+{
+    if (rule->is_fallback && !clues->fallback) {
+        clues->fallback = rule;
+        clues->fallback_depth = clues->depth;
+    } else if (!rule->is_fallback && !class->rule) {
+        class->rule = rule;
+        class->rule_depth = clues->depth;
+    }
+    clues->in_loop |= !rule->is_fallback && rule->purpose == PURPOSE_POLLING;
+}
+
+static void note_frame(struct stack_class *class, struct clues *clues, const struct walk *walk,
+                       const struct meaning *meaning)
+{
+    const char *function = walk->frame->function;
+    clues->in_kernel |= walk->kernel;
+    clues->of_child = equal(function, CHILD_FRAME);
+    clues->starts_thread |= meaning->starts_thread;
+    class->softirq |= meaning->kind == KERNEL_SOFTIRQ;
+    class->receives |= meaning->kind == KERNEL_RECEIVE;
+    if (!class->function && meaning->kind != KERNEL_UNLOCK && !frame_is_plumbing(walk)) {
+        class->function = function;
+        class->unnamed = walk->location->unnamed;
+        class->module = &walk->stacks->modules.items[walk->location->module];
+    }
+    if (meaning->rule)
+        note_rule(class, clues, meaning->rule);
+    /* A lock contended within an interrupt is still the interrupt's doing. */
+    if (class->cause == CAUSE_NONE || meaning->kind == KERNEL_INTERRUPT)
+        class->cause = cause_of(meaning->kind);
+    if (meaning->call || (meaning->kind == KERNEL_CALL_ENTRY && !class->call))
+        class->call = meaning->call ? meaning->call : clues->jumped_call;
+    clues->in_call |= class->call || meaning->kind == KERNEL_CALL_ENTRY;
+    clues->jumped_call = meaning->jumped_call;
+    if (walk->kernel || is_wrapper(walk, class->call))
+        return;
+    class->caller = class->caller ? class->caller : function;
+    if (!clues->own_caller && !meaning->is_library && !clues->in_loop && !clues->starts_thread)
+        clues->own_caller = function;
+    if (meaning->rule && !meaning->rule->is_fallback && !clues->has_task) {
+        class->task_depth = clues->depth;
+        clues->has_task = clues->own_caller || clues->in_loop;
+    }
+    clues->has_own_name |= !meaning->is_library && !walk->location->unnamed;
+}
+
+/* Of a stack that matches no rule. The loop runs the runtime's code alone, so one that has lost its root in the
+ * program's own code is in a task. */
+static enum purpose purpose_without_rule(const struct classifier *classifier, const struct stack_class *class,
+                                         const struct clues *clues)
+{
+    const struct runtime *runtime = classifier->runtime;
+    if (clues->of_child ||
+        (runtime && runtime->library_frames.count && class->rootless && clues->depth > 1 && clues->has_own_name))
+        return PURPOSE_WORK;
+    return !clues->depth && runtime ? PURPOSE_UNKNOWN : classifier->unmatched;
+}
+
 static struct stack_class classify(struct classifier *classifier, uint32_t stack)
 {
-    struct stack_class class = { .truncated = stacks_get(classifier->stacks, stack)->truncated };
-    bool in_kernel = false;
-    bool in_call = false;
-    bool of_child = false;
-    const char *jumped_call = NULL;
-    uint32_t depth = 0;
-    for (struct walk walk = walk_begin(classifier->stacks, stack); walk_next(&walk); depth++) {
+    struct stack_class class = { 0 };
+    struct clues clues = { 0 };
+    for (struct walk walk = walk_begin(classifier->stacks, stack); walk_next(&walk); clues.depth++) {
         const struct meaning meaning = meaning_of(classifier, &walk);
-        in_kernel |= walk.kernel;
-        of_child = equal(walk.frame->function, CHILD_FRAME);
-        class.softirq |= meaning.kind == KERNEL_SOFTIRQ;
-        if (!class.function && meaning.kind != KERNEL_UNLOCK && !frame_is_plumbing(&walk)) {
-            class.function = walk.frame->function;
-            class.unnamed = walk.location->unnamed;
-            class.module = &classifier->stacks->modules.items[walk.location->module];
-        }
-        if (!class.rule && meaning.rule) {
-            class.rule = meaning.rule;
-            class.rule_depth = depth;
-        }
-        /* A lock contended within an interrupt is still the interrupt's doing. */
-        if (class.cause == CAUSE_NONE || meaning.kind == KERNEL_INTERRUPT)
-            class.cause = cause_of(meaning.kind);
-        if (meaning.call || (meaning.kind == KERNEL_CALL_ENTRY && !class.call))
-            class.call = meaning.call ? meaning.call : jumped_call;
-        in_call |= class.call || meaning.kind == KERNEL_CALL_ENTRY;
-        jumped_call = meaning.jumped_call;
-        if (!class.caller && !walk.kernel && !is_wrapper(&walk, class.call))
-            class.caller = walk.frame->function;
+        note_frame(&class, &clues, &walk, &meaning);
+    }
+    class.rootless = !clues.in_loop && !clues.starts_thread;
+    class.truncated = class.rootless && stacks_get(classifier->stacks, stack)->truncated;
+    class.caller = clues.own_caller ? clues.own_caller : class.caller;
+    if (!class.rule && clues.fallback && (!clues.own_caller || !class.rootless)) {
+        class.rule = clues.fallback;
+        class.rule_depth = class.task_depth = clues.fallback_depth;
     }
     /* A send runs its own softirq on the way out, which is the call's. Under an empty poll it is someone else's. */
     if (class.cause == CAUSE_NONE && class.softirq &&
-        (!in_call || (class.rule && class.rule->purpose == PURPOSE_POLLING)))
+        (!clues.in_call || (class.rule && class.rule->purpose == PURPOSE_POLLING)))
         class.cause = CAUSE_INTERRUPT;
-    if (class.cause == CAUSE_NONE && in_kernel)
+    if (class.cause == CAUSE_NONE && clues.in_kernel)
         class.cause = class.call ? CAUSE_CALL : CAUSE_OTHER;
     if (!class.function) {
         class.function = "[unknown]";
         class.unnamed = true;
     }
-    if (of_child)
+    if (clues.of_child)
         class.rule = NULL;
-    const enum purpose fallback = of_child                        ? PURPOSE_WORK
-                                  : !depth && classifier->runtime ? PURPOSE_UNKNOWN
-                                                                  : classifier->unmatched;
-    class.state = state_for(class.rule ? class.rule->purpose : fallback, class.cause);
+    class.state =
+        state_for(class.rule ? class.rule->purpose : purpose_without_rule(classifier, &class, &clues), class.cause);
     return class;
 }
 

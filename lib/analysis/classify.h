@@ -34,14 +34,17 @@ struct stack_class {
     enum state state;
     const struct frame_rule *rule; /* of the deepest frame that matches one, or NULL */
     uint32_t rule_depth;           /* how many frames lie below that one */
+    uint32_t task_depth; /* and below the first such frame from the caller on: the task's entry, or the loop */
     enum kernel_cause cause;
     const char *call;                 /* the system call in progress, or NULL */
-    const char *caller;               /* the deepest user function outside the C library, or NULL */
+    const char *caller;               /* the program's deepest function; failing that, the runtime's; or NULL */
     const char *function;             /* the leaf, or the one to blame for it */
     bool unnamed;                     /* the leaf has no name */
     const struct module_info *module; /* the leaf's, or NULL */
     bool truncated;
     bool softirq;
+    bool receives; /* it is the network stack, taking in packets */
+    bool rootless; /* it reaches neither the loop nor the start of a thread */
 };
 
 enum state state_for(enum purpose purpose, enum kernel_cause cause);

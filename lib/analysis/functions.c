@@ -44,7 +44,7 @@ static const char *find_only_task(struct ledger *ledger, const struct shard_ledg
     const struct stack_class *class = commonest ? &ledger->classes[commonest->stack] : NULL;
     if (!class || class->rule->purpose != PURPOSE_WORK)
         return NULL;
-    const uint32_t task_length = frame_count(stacks, commonest->stack) - class->rule_depth;
+    const uint32_t task_length = frame_count(stacks, commonest->stack) - class->task_depth;
     uint64_t within = 0;
     shard_each_count (counted, shard) {
         const struct stack_class *other = &shard->classes[counted->stack];

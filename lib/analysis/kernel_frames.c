@@ -38,6 +38,9 @@ static const struct {
     { "*do_softirq", KERNEL_SOFTIRQ },
     { "__softirqentry_text_start", KERNEL_SOFTIRQ },
 
+    { "net_rx_action", KERNEL_RECEIVE },
+    { "*netif_receive_skb*", KERNEL_RECEIVE },
+    { "tcp_v*_rcv", KERNEL_RECEIVE },
     { "*queued_*_lock_slowpath", KERNEL_CONTENDED_LOCK },
     { "osq_lock", KERNEL_CONTENDED_LOCK },
     { "*_spin_on_owner", KERNEL_CONTENDED_LOCK },

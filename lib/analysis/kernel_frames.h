@@ -7,6 +7,7 @@ enum kernel_frame {
     KERNEL_FAULT,
     KERNEL_INTERRUPT,
     KERNEL_SOFTIRQ,
+    KERNEL_RECEIVE,
     KERNEL_CONTENDED_LOCK,
     KERNEL_UNLOCK, /* where the clock fires once interrupts are let in again: the time was its caller's */
 };

@@ -19,6 +19,8 @@ static void account_interrupts(const struct ledger *ledger, struct shard_ledger 
     double own = 0;
     shard_each_count (counted, shard) {
         const struct stack_class *class = &shard->classes[counted->stack];
+        if (class->receives && class->cause == CAUSE_INTERRUPT)
+            shard->receiving += (double)counted->count * shard->per_sample;
         if (class->softirq)
             *(class->cause == CAUSE_INTERRUPT ? &shard->sampled_interrupts : &own) +=
                 (double)counted->count * shard->per_sample;

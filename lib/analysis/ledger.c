@@ -242,6 +242,7 @@ static bool build(struct ledger *ledger)
         if (!apply_method(ledger, shard, sleeps) || !account_kernel(ledger, shard) ||
             !account_functions(ledger, shard) || !account_intruders(ledger, shard))
             return false;
+        account_loop_overhead(ledger, shard);
         blank_untold_states(shard);
     }
     ledger->method = weakest_method(ledger);
@@ -307,12 +308,12 @@ const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool prof
     const struct shard_ledger *hottest = NULL;
     array_each (shard, &ledger->shards)
         if (!isnan(shard->load) && (!profiled_only || shard->thread->profiled) &&
-            (!hottest || shard->load > hottest->load))
+            (!hottest || shard->foreground_load > hottest->foreground_load))
             hottest = shard;
     return hottest;
 }
 
 bool may_be_hotter(const struct shard_ledger *shard, const struct shard_ledger *hottest)
 {
-    return shard->thread->profiled && isnan(shard->load) && shard->most_load > (hottest ? hottest->load : 0);
+    return shard->thread->profiled && isnan(shard->load) && shard->most_load > (hottest ? hottest->foreground_load : 0);
 }

@@ -93,7 +93,9 @@ struct shard_ledger {
     uint64_t samples, looks;
     double utilization, counter_load, sampled_load, load;
     enum load_source load_source;
-    double most_load; /* `load`, or without one the most that it can be */
+    double foreground_load; /* less its background groups */
+    double loop_overhead;   /* of `work`: the turns of the loop that found work, which only the counter can tell */
+    double most_load;       /* `load`, or without one the most that it can be */
 
     double time[STATE_COUNT];              /* of its samples, when the window has no times */
     double per_sample;                     /* the share that one sample stands for */
@@ -106,6 +108,7 @@ struct shard_ledger {
     ARRAY(struct block) blocks; /* empty when `blocked` was worked out from the busy counter */
     ARRAY(struct kernel_share) kernel;
     double interrupts;         /* of its CPU, by devices */
+    double receiving;          /* the part that samples show to be the network's */
     double sampled_interrupts; /* the part that samples show */
     double minor_faults_per_second, major_faults_per_second;
     double stall_reports; /* how many in the window */
@@ -159,7 +162,7 @@ DEFINE_SCOPED(struct ledger, ledger_free)
  * polling and work. The kernel's part is then within those. */
 void ledger_split_unsampled(struct ledger *ledger);
 
-/* The shard with the highest load, or NULL when none has one. */
+/* The shard with the highest foreground load, or NULL when none has one. */
 const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool profiled_only);
 
 /* Whether a profiled shard has no load, and yet could be hotter than `hottest`, which may be NULL. */

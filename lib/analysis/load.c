@@ -11,13 +11,23 @@
 /* Less than this may be no more than the witnesses' usual difference. */
 #define INFERRED_BLOCKED_PERCENT 10.0
 
+/* A counter below the first, while the samples show the second, has stopped. */
+#define STILL_PERCENT 0.1
+#define EVIDENT_WORK_PERCENT 10.0
+/* The most that one turn of a loop takes, and the least gap between the witnesses that is worth closing. */
+#define TURN_SECONDS 5e-6
+#define OVERHEAD_POINTS 2.0
+
 static double sampled_load(const struct ledger *ledger, const struct shard_ledger *shard)
 {
     const double *time = shard->time;
     if (isnan(time[STATE_SLEEPING]))
         return NAN;
     const double running = shard->running;
-    const double runnable = running + or_zero(time[STATE_WAITING]) + or_zero(time[STATE_THROTTLED]);
+    /* The hypervisor is slow to give back a CPU that went idle, and no load waits for that alone. */
+    const double waking =
+        shard->steal > 0 && shard->steal < 100 ? shard->steal * time[STATE_SLEEPING] / (100 - shard->steal) : 0;
+    const double runnable = running + or_zero(time[STATE_WAITING]) + or_zero(time[STATE_THROTTLED]) - waking;
     const double blocked = or_zero(time[STATE_BLOCKED]);
     /* Where nothing counts as polling, all time on CPU is load, whether or not we saw what it was. */
     if (shard->never_spins)
@@ -112,10 +122,13 @@ bool account_load(const struct ledger *ledger, struct shard_ledger *shard)
     shard->counter_load = counter_load(window, number);
     shard->sampled_load = sampled_load(ledger, shard);
     infer_blocked(shard);
+    const bool stands_still = shard->counter_load < STILL_PERCENT && shard->samples &&
+                              shard->sampled_load >= EVIDENT_WORK_PERCENT &&
+                              shard->time[STATE_WORK] >= EVIDENT_WORK_PERCENT / 2;
     shard->stall_reports = window_rise(window, SHARD_STALL_REPORTS, number);
     shard->overrun = NAN;
     const double loads[] = { [LOAD_NONE] = NAN,
-                             [LOAD_COUNTER] = shard->counter_load,
+                             [LOAD_COUNTER] = stands_still ? (double)NAN : shard->counter_load,
                              [LOAD_SAMPLES] = shard->sampled_load,
                              [LOAD_GAUGE] = shard->utilization };
     for (enum load_source source = LOAD_GAUGE; source > LOAD_NONE; source--)
@@ -124,5 +137,25 @@ bool account_load(const struct ledger *ledger, struct shard_ledger *shard)
     shard->load = loads[shard->load_source];
     shard->most_load =
         isnan(shard->load) ? 100 - shard->time[STATE_SLEEPING] - or_zero(shard->time[STATE_POLLING]) : shard->load;
-    return account_groups(ledger, shard);
+    const bool whole = account_groups(ledger, shard);
+    shard->foreground_load = clamp(shard->load - shard->background, 0, 100);
+    return whole;
+}
+
+/* A turn of the loop runs the same code whether or not it finds work. With many tiny tasks the turns that do are a
+ * good part of the load, and there were no more of them than tasks. */
+void account_loop_overhead(const struct ledger *ledger, struct shard_ledger *shard)
+{
+    double *time = shard->time;
+    const double tasks_per_second =
+        summary_rate(window_summary(ledger->window, SHARD_TASKS, shard->thread->shard, NULL));
+    const double scale = (shard->running + time[STATE_WAITING] + or_zero(time[STATE_THROTTLED])) / shard->running;
+    const double gap = (shard->counter_load - shard->sampled_load) / scale - time[STATE_UNKNOWN];
+    if (shard->method != METHOD_RULES || !(gap >= OVERHEAD_POINTS) ||
+        !(tasks_per_second * TURN_SECONDS * 100 >= OVERHEAD_POINTS) || !(time[STATE_POLLING] > 0))
+        return;
+    shard->loop_overhead = fmin(fmin(gap, time[STATE_POLLING]), tasks_per_second * TURN_SECONDS * 100);
+    time[STATE_POLLING] -= shard->loop_overhead;
+    time[STATE_WORK] += shard->loop_overhead;
+    shard->sampled_load += shard->loop_overhead * scale;
 }

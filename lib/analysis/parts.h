@@ -11,6 +11,7 @@ bool account_off_cpu(struct ledger *ledger, struct shard_ledger *shard);
 void account_on_cpu(const struct ledger *ledger, struct shard_ledger *shard);
 bool account_kernel(struct ledger *ledger, struct shard_ledger *shard);
 bool account_load(const struct ledger *ledger, struct shard_ledger *shard);
+void account_loop_overhead(const struct ledger *ledger, struct shard_ledger *shard);
 bool account_functions(struct ledger *ledger, struct shard_ledger *shard);
 bool account_intruders(struct ledger *ledger, struct shard_ledger *shard);
 

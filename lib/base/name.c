@@ -69,9 +69,8 @@ static size_t operator_length(const char *name, const char *next)
     return 0;
 }
 
-void name_add_short(struct text *text, const char *name)
+static void add_without_arguments(struct text *kept, const char *name)
 {
-    scoped_text struct text kept = { 0 };
     const char *end = name + strlen(name) - (ends_with(name, COROUTINE_MARK) ? strlen(COROUTINE_MARK) : 0);
     /* Rust's "<Type as Trait>::method" would lose its subject. */
     const bool keep_all = *name == '<';
@@ -91,10 +90,30 @@ void name_add_short(struct text *text, const char *name)
         } else {
             step = step ? step : 1;
             if (!depth)
-                text_add_bytes(&kept, next, step);
+                text_add_bytes(kept, next, step);
             next += step;
         }
     }
+}
+
+void name_add_qualified(struct text *text, const char *name)
+{
+    scoped_text struct text kept = { 0 };
+    add_without_arguments(&kept, name);
+    const char *start = kept.data ? trim(kept.data) : "";
+    /* The return type ends at the last blank, but for those within "operator new", a lambda or a remark. */
+    const char *limit = start + strcspn(start, "{[<");
+    if (strstr(start, "operator") && strstr(start, "operator") < limit)
+        limit = strstr(start, "operator");
+    for (const char *next = start; next + 1 < limit || (next < limit && *limit == 'o'); next++)
+        start = *next == ' ' ? next + 1 : start;
+    text_add(text, "%s", *start ? start : name);
+}
+
+void name_add_short(struct text *text, const char *name)
+{
+    scoped_text struct text kept = { 0 };
+    add_without_arguments(&kept, name);
     if (!kept.length)
         text_add(&kept, "%s", name);
     const char *shown = kept.data ? trim(kept.data) : "";
@@ -107,7 +126,10 @@ void name_add_short(struct text *text, const char *name)
 
 bool is_c_library(const char *path)
 {
-    const char *module = base_name(path);
-    return after_prefix(module, "libc.") || after_prefix(module, "libc-") || after_prefix(module, "libpthread") ||
-           after_prefix(module, "ld-") || equal(module, "[vdso]");
+    static const char *const patterns[] = { "libc.*",     "libc-*",  "libpthread*", "ld-*",      "[vdso]", "libm.*",
+                                            "libstdc++*", "libc++*", "libgcc_s*",   "liburing*", "libaio*" };
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (pattern_matches(patterns[i], base_name(path)))
+            return true;
+    return false;
 }

@@ -15,5 +15,7 @@ bool name_is_coroutine(const char *symbol);
 /* Adds a normalized name for display: template arguments and the parameters of enclosing functions are dropped. */
 void name_add_short(struct text *text, const char *name);
 
-/* Whether a module is the C library, or a part of it. */
+/* The same in full, and without a return type. A name that was cut short ends where its arguments began. */
+void name_add_qualified(struct text *text, const char *name);
+/* Whether a module is the C or C++ library, or only wraps system calls. */
 bool is_c_library(const char *path);

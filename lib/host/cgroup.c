@@ -14,12 +14,35 @@ static bool lists(const char *controllers, const char *controller)
     return false;
 }
 
+/* The part of `path` below the cgroup that is mounted there, or NULL when it is outside. Without a table of mounts,
+ * the whole path. */
+static const char *below_mount(const struct host *host, const char *mount_point, const char *path)
+{
+    scoped_free char *table = host_read(host, NULL, "proc/self/mountinfo");
+    const char *rest = table ? NULL : path;
+    for (char *lines = table; lines;) {
+        char *line = strsep(&lines, "\n");
+        const char *fields[5];
+        for (size_t i = 0; i < COUNT_OF(fields); i++)
+            fields[i] = strsep(&line, " ");
+        if (!fields[4] || !equal(fields[4] + 1, mount_point))
+            continue;
+        rest = equal(fields[3], "/") ? path : after_prefix(path, fields[3]);
+        rest = rest && (!*rest || *rest == '/') ? rest : NULL;
+    }
+    return rest;
+}
+
 static bool place(const struct host *host, const char *mount, const char *path, struct cgroup *cgroup)
 {
     cgroup->mount_length =
         (size_t)snprintf(cgroup->directory, CGROUP_PATH_BYTES, "sys/fs/cgroup%s%.200s", *mount ? "/" : "", mount);
     /* A path that climbs lies outside our cgroup namespace. */
     if (!host_has_directory(host, "%s", cgroup->directory) || strstr(path, "/.."))
+        return false;
+    /* In a container, only its own cgroup may be mounted, and the target's may be another. */
+    if (!host_has_directory(host, "%s%s", cgroup->directory, path) &&
+        !(path = below_mount(host, cgroup->directory, path)))
         return false;
     snprintf(cgroup->directory + cgroup->mount_length, CGROUP_PATH_BYTES - cgroup->mount_length, "%s",
              equal(path, "/") ? "" : path);

@@ -1,7 +1,7 @@
 #include "host/configured.h"
 
 #include "base/number.h"
-#include "host/regular_file.h"
+#include "host/yaml_setting.h"
 
 #include <fcntl.h>
 
@@ -41,7 +41,11 @@ static void interpret(const struct runtime *runtime, const struct text *argument
                       struct text *kept, char separator)
 {
     const char *cpus = find_flag(arguments, &runtime->cpu_flags, kept, separator);
-    const char *count = find_flag(arguments, &runtime->count_flags, kept, separator);
+    scoped_array string_array count_flags = { 0 };
+    array_each (flag, &runtime->count_flags)
+        if (!matches_any(&runtime->other_flags, *flag))
+            (void)array_add(&count_flags, *flag);
+    const char *count = find_flag(arguments, &count_flags, kept, separator);
     configured->unpinned_by = find_unpinned(arguments, &runtime->unpinned_flags, kept, separator);
     if (cpus && !*cpus)
         error_set(&configured->fault, SK_BAD_INPUT, "its list of CPUs is empty");
@@ -98,20 +102,12 @@ void shell_variable_words(char *text, const char *variable, struct text *words)
     }
 }
 
-static int open_settings(const sk_target *target)
-{
-    const struct host *host = target->host;
-    scoped_fd const int root_fd = host_open_file(host, "proc/%d/root", target->pid);
-    const int fd = root_fd < 0 ? -1 : open_regular(root_fd, target->runtime->settings_file);
-    /* A tree written by hand has the file at its top. On a live host that one may be some other instance's. */
-    return fd >= 0 || host->live ? fd : open_regular(host->root_fd, target->runtime->settings_file);
-}
-
 void configured_read_file(const sk_target *target, struct configured *configured)
 {
     const struct runtime *runtime = target->runtime;
     *configured = (struct configured){ .source = runtime->settings_file };
-    scoped_fd const int fd = runtime->settings_file && runtime->settings_variable ? open_settings(target) : -1;
+    scoped_fd const int fd =
+        runtime->settings_file && runtime->settings_variable ? target_open_file(target, runtime->settings_file) : -1;
     char text[FILE_LIMIT_BYTES];
     const ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
     if (length < 0)
@@ -138,4 +134,21 @@ void configured_read_file(const sk_target *target, struct configured *configured
     snprintf(path, sizeof path, "proc/%d/root%s", target->pid, runtime->settings_file);
     host_keep(target->host, path, "%s=\"%s\"\n", runtime->settings_variable,
               configured->fault.status != SK_OK && !kept.length ? "unreadable" : text_string(&kept));
+}
+
+hwloc_bitmap_t configured_read_irq_cpus(const sk_target *target, struct pool *strings, const char **source)
+{
+    array_each (setting, &target->runtime->irq_settings) {
+        scoped_array string_array masks = { 0 };
+        yaml_setting_read(target, *setting, NULL, strings, &masks);
+        hwloc_bitmap_t cpus = masks.count ? cpus_parse_mask(masks.items[0], NULL) : NULL;
+        if (!cpus)
+            continue;
+        const size_t length = strcspn(*setting, " \t");
+        *source = pool_substring(strings, *setting, length);
+        host_keep(target->host, pool_format(strings, "proc/%d/root%s", target->pid, *source), "%s: '%s'\n",
+                  *setting + length + strspn(*setting + length, " \t"), masks.items[0]);
+        return cpus;
+    }
+    return NULL;
 }

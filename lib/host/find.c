@@ -21,6 +21,16 @@ static bool is_known(const sk_targets *targets, int32_t pid)
     return targets->host->live && pid == getpid();
 }
 
+static bool is_tool(const sk_target *target)
+{
+    const size_t first = strlen(text_string(&target->arguments)) + 1;
+    array_each (runtime, &target->catalog->runtimes)
+        if (first < target->arguments.length && matches_any(&(*runtime)->processes, target->name) &&
+            matches_any(&(*runtime)->tools, target->arguments.data + first))
+            return true;
+    return false;
+}
+
 static int add_target(sk_targets *targets, int32_t pid, enum wanted wanted, sk_error *error)
 {
     if (!array_reserve(&targets->found, 1))
@@ -59,9 +69,15 @@ static int search(sk_targets *targets, const char *name, sk_error *error)
     pids.count = kept;
     /* A program's own tools may share its name, so others count only when no reactor has it. */
     for (enum wanted wanted = WANT_REACTORS; !targets->found.count && wanted <= (name ? WANT_ANY : WANT_DESCRIBED);
-         wanted++)
+         wanted++) {
         if (targets_add(targets, &pids, wanted, error) < 0)
             return -1;
+        for (size_t i = targets->found.count; i-- > 0;)
+            if (is_tool(targets->found.items[i])) {
+                target_free(targets->found.items[i]);
+                array_remove(&targets->found, i, 1);
+            }
+    }
     if (targets->found.count)
         return 0;
     if (name)

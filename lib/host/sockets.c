@@ -126,7 +126,9 @@ int sockets_owned(const struct host *host, int32_t pid, const struct map *index_
     for (size_t i = 0; i < descriptors.count && seen.count < index_by_inode->count; i++) {
         char link[64];
         uint64_t inode;
-        host_read_link(host, link, sizeof link, "proc/%d/fd/%d", pid, descriptors.items[i]);
+        /* A process with more capabilities than we have shows its descriptors, and not what they are. */
+        if (!host_read_link(host, link, sizeof link, "proc/%d/fd/%d", pid, descriptors.items[i]) && errno == EACCES)
+            return fail_errno(error, "cannot see which sockets are pid %d's", pid);
         if (inode_of(link, &inode) && map_get(index_by_inode, inode) != NO_INDEX && map_get(&seen, inode) == NO_INDEX &&
             (!map_put(&seen, inode, 0) || !array_add(indexes, map_get(index_by_inode, inode))))
             return fail_memory(error);

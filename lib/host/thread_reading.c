@@ -34,14 +34,16 @@ bool thread_read(const struct host *host, int32_t pid, int32_t tid, enum thread_
                  const struct thread_reading *previous, struct thread_reading *reading)
 {
     *reading = (struct thread_reading){ .voluntary = NAN, .involuntary = NAN, .migrations = NAN };
-    if (detail >= WITH_SCHEDSTAT && !task_read_schedstat(host, pid, tid, &reading->schedstat))
-        return false;
-    if (previous && previous->stat.state != 'R' &&
+    if (previous && previous->stat.state != 'R' && task_read_schedstat(host, pid, tid, &reading->schedstat) &&
         memcmp(&previous->schedstat, &reading->schedstat, sizeof reading->schedstat) == 0) {
         *reading = *previous;
         return true;
     }
+    /* On a tickless CPU, run time is booked only once a second. Reading "stat" makes the kernel book it now. */
+    if (!task_read_stat(host, pid, tid, &reading->stat) ||
+        (detail >= WITH_SCHEDSTAT && !task_read_schedstat(host, pid, tid, &reading->schedstat)))
+        return false;
     if (detail >= WITH_SWITCHES)
         read_switches(host, pid, tid, reading);
-    return task_read_stat(host, pid, tid, &reading->stat);
+    return true;
 }

@@ -103,6 +103,7 @@ typedef struct sk_profile_options {
     /* How much the call may add to the process's resident memory. By default 256 MiB or half of what its cgroup and
      * the host have left, whichever is less. A remark says what was given up for it. */
     uint64_t memory_bytes;
+    const char *tls_name; /* the name that the endpoint's certificate has, where that is not its address */
 } sk_profile_options;
 
 typedef struct sk_ledger {

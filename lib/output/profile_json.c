@@ -111,6 +111,9 @@ static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger
     json_set(object, "blocks", blocks_json(shard));
     json_set(object, "method", json_text(method_name(shard->method)));
     json_set(object, "threads", json_from(thread->members, 1));
+    json_set(object, "foreground_load", json_figure(shard->foreground_load));
+    json_set(object, "loop_overhead",
+             json_figure(shard->thread->profiled && shard->samples ? shard->loop_overhead : (double)NAN));
     json_set(object, "series", series_json(ledger->window, thread));
     return object;
 }

@@ -32,7 +32,7 @@ void describe_verdict(const sk_report *report, struct summary_lines *lines)
     struct pool *strings = &lines->strings;
     const struct shard_ledger *hottest = ledger_hottest(report->ledger, true);
     const bool asked = report->options.flags & SK_PROFILE_HOTTEST;
-    const bool pegged = hottest && hottest->load >= report->options.threshold;
+    const bool pegged = hottest && hottest->foreground_load >= report->options.threshold;
     const bool quiet = !findings_reach(&report->findings, SK_WARNING);
     const struct shard_ledger *doubtful = NULL;
     array_each (shard, &report->ledger->shards)
@@ -42,10 +42,11 @@ void describe_verdict(const sk_report *report, struct summary_lines *lines)
         add_line(lines,
                  "Which is the hottest cannot be told: the load of %s was not measured, and may be up to %.0f%%.",
                  shard_label(doubtful, strings), doubtful->most_load);
-    else if (hottest && !pegged && (asked || quiet))
-        add_line(lines, "%s%s is the hottest%s, at %.0f%%, and is not pegged.", quiet ? "No warnings: " : "",
+    else if (hottest && !pegged && (quiet || (asked && hottest->load < report->options.threshold)))
+        add_line(lines, "%s%s is the hottest%s, at %.0f%%%s, and is not pegged.", quiet ? "No warnings: " : "",
                  shard_label(hottest, strings),
-                 hottest == ledger_hottest(report->ledger, false) ? "" : " of those profiled", hottest->load);
+                 hottest == ledger_hottest(report->ledger, false) ? "" : " of those profiled", hottest->foreground_load,
+                 hottest->background >= NOTABLE_PERCENT ? " of foreground work" : "");
     else if (quiet && !report->findings.list.count)
         add_line(lines, "No findings%s.",
                  window_is_timed(report->window) ? "" : "; without times, load cannot be judged");
@@ -69,12 +70,23 @@ void describe_caveats(const struct ledger *ledger, struct summary_lines *lines)
         add_line(lines, "%s, so the busy counter splits work from polling, and the hot functions include both.",
                  runtime_polls(ledger->runtime, POLLING_COUNTERS) ? "Empty and full polls run the same functions"
                                                                   : "No rule matches these functions");
+    double overhead = 0;
+    array_each (shard, &ledger->shards)
+        overhead = shard->thread->profiled ? fmax(overhead, shard->loop_overhead) : overhead;
+    if (overhead > 0)
+        add_line(lines,
+                 "Up to %.0f points of work are turns of the loop that found some. Stacks cannot tell those from "
+                 "polling, so that split is the busy counter's.",
+                 overhead);
     if (ledger_has_pools(ledger))
         add_line(lines, "A pool's figures are the mean of its threads. One far above that mean has a row of its own.");
     array_each (share, &ledger->unnamed_modules)
         if (share->percent >= 5 * NOTABLE_PERCENT && *share->module->build_id && *share->module->path == '/')
             add_line(lines, "%.0f%% of samples are in %s, build ID %s, which has no names; see --debug-file.",
                      share->percent, share->module->path, share->module->build_id);
+    if (ledger->method > METHOD_RULES && ledger->unnamed >= 5 * NOTABLE_PERCENT && ledger->runtime &&
+        ledger->runtime->debug_package)
+        add_line(lines, "The names are in %s.", ledger->runtime->debug_package);
     if (window->trace->kernel_hidden) {
         double most = 0;
         array_each (shard, &ledger->shards)

@@ -106,12 +106,18 @@ bool record_read_mapping(const struct perf_event_header *record, int32_t *pid, s
     mapping->start = take_word(&cursor);
     mapping->length = take_word(&cursor);
     mapping->file_offset = take_word(&cursor);
-    mapping->inode = 0;
+    mapping->inode = mapping->build_id_bytes = 0;
     if (record->type == PERF_RECORD_MMAP2) {
+        const uint8_t *id = (const uint8_t *)cursor.next;
         take_word(&cursor); /* device */
         const uint64_t inode = take_word(&cursor);
         mapping->inode = record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID ? 0 : inode;
         take_words(&cursor, 2); /* inode generation; protection and flags */
+        /* In place of the device and the inode: a length, three bytes of padding, and the ID. */
+        if ((record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) && !cursor.overrun && *id <= 20) {
+            mapping->build_id = id + 4;
+            mapping->build_id_bytes = *id;
+        }
     }
     mapping->path = take_string(&cursor);
     return mapping->path;
@@ -167,7 +173,8 @@ size_t record_unwind(const struct sample_record *sample, struct address_space *s
     size_t count = 0;
     size_t context_start = 0;
     uint64_t context = 0;
-    const bool has_copy = sample->snapshot.registers.known;
+    /* On arm64, 'perf record -g' adds the link register, and no stack. */
+    const bool has_copy = sample->snapshot.registers.known >> arch.stack_pointer & 1;
     for (size_t i = 0; i < sample->chain_length && count < limit; i++) {
         const uint64_t address = sample->chain[i] - (i > context_start);
         if (sample->chain[i] >= (uint64_t)PERF_CONTEXT_MAX) {

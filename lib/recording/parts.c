@@ -118,6 +118,7 @@ static bool read_runtime(struct recorded *recorded, const json_t *object)
             return false;
     return read_strings(json_object_get(object, "background"), &runtime->strings, &runtime->background_groups) &&
            read_strings(json_object_get(object, "wait_calls"), &runtime->strings, &runtime->wait_calls) &&
+           read_strings(json_object_get(object, "library"), &runtime->strings, &runtime->library_frames) &&
            read_strings(json_object_get(object, "pools"), &runtime->strings, &runtime->pool_threads);
 }
 

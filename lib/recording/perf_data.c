@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "perf/events.h"
 #include "perf/ingest.h"
+#include "recording/perf_unpack.h"
 #include "trace/compact.h"
 #include "trace/window.h"
 
@@ -16,8 +17,6 @@
 /* Records of perf's own, after the kernel's. */
 #define RECORD_FIRST_OF_PERF 64
 #define RECORD_AUXTRACE 71
-#define RECORD_COMPRESSED 81
-#define RECORD_COMPRESSED2 83
 
 #define NO_ROOM "does not fit our memory; give a larger --memory, or read it where more is free"
 
@@ -26,7 +25,6 @@ enum feature {
     FEATURE_OS_RELEASE = 4,
     FEATURE_ARCH = 6,
     FEATURE_DIRECTORY = 24,
-    FEATURE_COMPRESSED = 27,
 };
 
 struct section {
@@ -47,6 +45,8 @@ struct indexed_record {
 struct importer {
     const uint8_t *bytes;
     size_t size;
+    struct record_bytes data;     /* the records: within the file, or else unpacked */
+    struct record_bytes unpacked; /* to be unmapped */
     struct budget *budget;
     uint64_t unchecked_bytes;
     struct header header;
@@ -124,8 +124,6 @@ static const char *read_header(struct importer *importer)
         return "is a big-endian or version 1 perf.data; convert it to folded stacks where it was recorded";
     if (header->size == 2 * sizeof(uint64_t))
         return "was written in pipe mode; record with -o FILE instead of -o -";
-    if (header->features[0] >> FEATURE_COMPRESSED & 1)
-        return "is compressed (-z); record without that, or unpack it with 'perf inject'";
     if (header->features[0] >> FEATURE_DIRECTORY & 1)
         return "is part of a directory (--threads); record without that";
     if (importer->size < sizeof *header || !header->data.size || !within(importer, header->data) ||
@@ -153,6 +151,13 @@ static int compare_records(const void *left, const void *right)
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->offset, b->offset);
 }
 
+static void drop_pages(const struct importer *importer)
+{
+    madvise((void *)importer->bytes, importer->size, MADV_DONTNEED);
+    if (importer->unpacked.size)
+        madvise((void *)importer->unpacked.start, importer->unpacked.size, MADV_DONTNEED);
+}
+
 /* To be called for each record that is read. False when the budget is used up. */
 static bool fits(struct importer *importer, const struct perf_event_header *record, uint64_t needed_bytes)
 {
@@ -160,19 +165,19 @@ static bool fits(struct importer *importer, const struct perf_event_header *reco
         return true;
     importer->unchecked_bytes = 0;
     if (budget_room(importer->budget) < needed_bytes + 16 * CHECK_BYTES)
-        madvise((void *)importer->bytes, importer->size, MADV_DONTNEED);
+        drop_pages(importer);
     return budget_room_for_input(importer->budget) > needed_bytes;
 }
 
 /* perf writes one CPU's ring after another's, and a mapping must be known before the samples in it. */
 static const char *index_records(struct importer *importer)
 {
-    const uint64_t end = importer->header.data.offset + importer->header.data.size;
+    const uint64_t end = importer->data.size;
     importer->first_sample_ns = UINT64_MAX;
-    for (uint64_t offset = importer->header.data.offset; end - offset >= sizeof(struct perf_event_header);) {
-        const struct perf_event_header *record = (const void *)(importer->bytes + offset);
-        if (record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2 || record->type == RECORD_AUXTRACE)
-            return "has compressed records or a processor trace; record without -z or one";
+    for (uint64_t offset = 0; end - offset >= sizeof(struct perf_event_header);) {
+        const struct perf_event_header *record = (const void *)(importer->data.start + offset);
+        if (record->type == RECORD_AUXTRACE)
+            return "has a processor trace; record without one";
         if (record->size < sizeof *record || record->size > end - offset || record->size % sizeof(uint64_t))
             return "is damaged; copy it again";
         const struct indexed_record entry = { .time_ns =
@@ -259,7 +264,7 @@ static int decode_all(struct importer *importer, struct decoder *decoder, struct
     trace_begin_segment(trace, ingest->from_ns);
     trace_extend(trace, importer->first_sample_ns + range.to_ns);
     array_each (entry, &importer->records) {
-        const struct perf_event_header *record = (const void *)(importer->bytes + entry->offset);
+        const struct perf_event_header *record = (const void *)(importer->data.start + entry->offset);
         if (!fits(importer, record, trace_table_bytes(trace)))
             return fail(error, SK_NO_MEMORY, "the file " NO_ROOM);
         decoder_add(decoder, &importer->source, record);
@@ -272,25 +277,45 @@ static int decode_all(struct importer *importer, struct decoder *decoder, struct
     }
     array_each (module, &decoder->modules.modules)
         if ((*module)->replaced)
-            trace_remark(trace, "%s is not the build that was recorded, so its frames are missing; put that build back",
+            trace_remark(trace,
+                         "%s is not the build that was recorded, so its frames are missing; give it with --debug-file, "
+                         "or unpack its perf archive into ~/.debug",
                          (*module)->path);
     if (!ingest_add_main_threads(ingest))
         return fail_memory(error);
     if (options->budget)
-        madvise((void *)importer->bytes, importer->size, MADV_DONTNEED);
+        drop_pages(importer);
     return symbolizer_name_all(&ingest->symbolizer, error);
+}
+
+static void importer_free(struct importer *importer)
+{
+    array_free(&importer->records);
+    if (importer->unpacked.size)
+        munmap((void *)importer->unpacked.start, importer->unpacked.size);
+}
+
+static const char *find_records(struct importer *importer, sk_error *cause)
+{
+    importer->data =
+        (struct record_bytes){ importer->bytes + importer->header.data.offset, importer->header.data.size };
+    if (records_are_packed(importer->data)) {
+        if (records_unpack(importer->data, &importer->unpacked, cause) < 0)
+            return cause->message;
+        importer->data = importer->unpacked;
+    }
+    return index_records(importer);
 }
 
 int perf_data_read(const uint8_t *bytes, size_t size, const char *file_name, const struct perf_data_options *options,
                    struct trace *trace, sk_error *error)
 {
-    struct importer importer = { .bytes = bytes, .size = size, .budget = options->budget };
+    scoped(importer_free) struct importer importer = { .bytes = bytes, .size = size, .budget = options->budget };
+    sk_error cause;
     const char *fault = read_header(&importer);
-    fault = fault ? fault : index_records(&importer);
-    if (fault) {
-        array_free(&importer.records);
+    fault = fault ? fault : find_records(&importer, &cause);
+    if (fault)
         return fail(error, SK_BAD_INPUT, "%s %s", file_name, fault);
-    }
     importer.source = (struct record_source){ .format = { importer.event.sample_type, importer.event.sample_regs_user },
                                               .with_stacks = true };
     describe(&importer, trace);
@@ -298,7 +323,8 @@ int perf_data_read(const uint8_t *bytes, size_t size, const char *file_name, con
         trace_remark(trace, "perf varied how many events make a sample, so these shares of samples are not "
                             "shares of events; record with -c COUNT");
     scoped(host_close_scoped) struct host *host = host_open(NULL, NULL, NULL);
-    scoped(decoder_free) struct decoder decoder = { .reach = options->pid ? REACH_KNOWN : REACH_ALL };
+    scoped(decoder_free) struct decoder decoder = { .reach = options->pid ? REACH_KNOWN : REACH_ALL,
+                                                    .modules.search = &options->debug };
     if (options->pid)
         decoder_space(&decoder, options->pid);
     scoped(ingest_free) struct ingest ingest;
@@ -313,7 +339,5 @@ int perf_data_read(const uint8_t *bytes, size_t size, const char *file_name, con
         symbolizer_read_kernel_early(&ingest.symbolizer);
     else if (!importer.event.exclude_kernel)
         trace_remark(trace, "the kernel's frames have no names: that takes root, in the boot that recorded them");
-    const int result = decode_all(&importer, &decoder, &ingest, options, error);
-    array_free(&importer.records);
-    return result;
+    return decode_all(&importer, &decoder, &ingest, options, error);
 }

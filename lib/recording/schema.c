@@ -77,14 +77,14 @@ const struct field module_fields[] = {
 const struct field frame_rule_fields[] = {
     FIELD(frame_rule, pattern, FIELD_STRING),
     WITH(frame_rule, purpose, FIELD_ENUM, purposes),
-    FIELD(frame_rule, origin, FIELD_STRING),
+    FIELD(frame_rule, origin, FIELD_STRING), FIELD(frame_rule, is_fallback, FIELD_BOOL),
     { 0 },
 };
 
 const struct field runtime_fields[] = {
     FIELD(runtime, name, FIELD_STRING),
     WITH(runtime, polling_mode, FIELD_ENUM, polling_mode_names),
-    FIELD(runtime, unmatched_is_work, FIELD_BOOL),
+    FIELD(runtime, unmatched_is_work, FIELD_BOOL), FIELD(runtime, debug_package, FIELD_STRING),
     { 0 },
 };
 // clang-format on

@@ -1,4 +1,4 @@
-/* Rules for what keeps a shard from its work. Each of these takes the place of "pegged". */
+/* Rules for what keeps a shard from its work. Each takes the place of "pegged" when it explains much of it. */
 #include "rules/rule.h"
 
 #include "analysis/callers.h"
@@ -76,7 +76,8 @@ static const char *check_stuck(struct rule_context *context)
         finding_add(
             context, SK_CRITICAL,
             finding_printf(context, "%s is stopped, by a signal or a debugger, and serves nothing.", context->label),
-            finding_printf(context, "see who stopped it; kill -CONT %d lets it go on", shard->thread->pid));
+            finding_printf(context, "see who stopped it; kill -CONT %d lets it go on", shard->thread->pid))
+            ->explained = 100;
         return NULL;
     }
     const bool asleep = sleeps_throughout(context->ledger->window, shard);
@@ -89,7 +90,8 @@ static const char *check_stuck(struct rule_context *context)
                     finding_printf(context,
                                    "%s may be the one that is stuck, in %s, but there are too few samples to be sure.",
                                    context->label, shard->only_task),
-                    closer_look(context, "-d 10"));
+                    closer_look(context, "-d 10"))
+            ->explained = 100;
         return NULL;
     }
     const char *stack = asleep ? finding_printf(context, "asleep in %s", block_text(context, block)) : shard->only_task;
@@ -99,6 +101,7 @@ static const char *check_stuck(struct rule_context *context)
                        seconds, stack),
         "keep this stack and the application's log for the bug report; if the task does not end, drain and restart the "
         "node");
+    finding->explained = 100;
     finding_add_number(finding, "seconds", seconds);
     finding_add_number(finding, "samples", (double)shard->samples);
     finding_add_text(finding, "stack", stack);
@@ -149,6 +152,7 @@ static const char *check_blocked(struct rule_context *context)
         text_add(&message, ", in many short sleeps in %s", block_text(context, block));
     struct finding *finding = finding_add(context, SK_WARNING, finding_printf(context, "%s.", text_string(&message)),
                                           advise_on_block(context, block));
+    finding->explained = blocked;
     finding_add_number(finding, "blocked", blocked);
     if (!block)
         return NULL;
@@ -208,6 +212,7 @@ static const char *check_starved(struct rule_context *context)
                     finding_printf(context, "%s waits for a CPU %.0f%% of the time: %s.", context->label, shard->queued,
                                    intruder ? describe_intruder(context, intruder) : "other tasks have it"),
                     advise_on_intruder(context, intruder));
+    finding->explained = shard->queued;
     finding_add_number(finding, "waiting", shard->time[STATE_WAITING]);
     if (intruder) {
         finding_add_text(finding, "intruder", intruder->name);

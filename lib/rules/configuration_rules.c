@@ -82,6 +82,28 @@ static void check_reserved(struct rule_context *context, const struct placed_pro
     finding_add_text(finding, "cpus", list_of(context, actual));
 }
 
+static void check_irq_cpus(struct rule_context *context, const struct placed_process *process,
+                           hwloc_const_bitmap_t actual)
+{
+    /* Where the tuner gives interrupts to all of them, the shards are meant to share. */
+    if (!process->irq_cpus || hwloc_bitmap_isincluded(actual, process->irq_cpus))
+        return;
+    row_each (thread, process->target) {
+        const int cpu = cpus_only(thread->cpus);
+        if (!cpus_has(process->irq_cpus, cpu) || !is_chosen(context, thread))
+            continue;
+        struct finding *finding =
+            finding_add_placed(context, process, thread, SK_WARNING,
+                               finding_printf(context, "%s keeps CPU %d for interrupts, and shard %d of %s runs on it.",
+                                              process->irq_source, cpu, thread->shard, name_of(context, process)),
+                               finding_printf(context, "take CPU %s out of its configured CPUs, and restart it",
+                                              list_of(context, process->irq_cpus)));
+        finding_add_text(finding, "source", process->irq_source);
+        finding_add_text(finding, "irq_cpus", list_of(context, process->irq_cpus));
+        finding_add_number(finding, "cpu", cpu);
+    }
+}
+
 /* Of two instances on a host, only one is the service's. */
 static bool file_is_anothers(const struct placement *placement, const struct placed_process *process)
 {
@@ -116,6 +138,7 @@ static const char *check_configuration(struct rule_context *context)
                                           name_of(context, process), process->target->row_count,
                                           list_of(context, process->cgroup_cpus)),
                            "give its cgroup a CPU for each shard (AllowedCPUs=, or --cpuset-cpus), and restart it");
+    check_irq_cpus(context, process, actual);
     check_reserved(context, process, "isolcpus", placement->isolated, actual);
     if (!hwloc_bitmap_isequal(placement->isolated, placement->tickless))
         check_reserved(context, process, "nohz_full", placement->tickless, actual);

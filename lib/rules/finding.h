@@ -22,7 +22,8 @@ struct finding {
     const char *message, *advice;
     struct evidence evidence[EVIDENCE_LIMIT];
     size_t evidence_count;
-    uint64_t order; /* among those of its severity; findings_add adds its place in the list */
+    uint64_t order;   /* among those of its severity; findings_add adds its place in the list */
+    double explained; /* of a cause: the share of its shard's time that it accounts for */
     const struct rule *rule;
     const struct shard_ledger *row; /* that it is about, or NULL */
 };

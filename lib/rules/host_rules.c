@@ -5,7 +5,10 @@
 
 #define THROTTLED_PERCENT 5.0
 #define STEAL_PERCENT 10.0
+#define PAGING_FAULTS_PER_SECOND 5.0
+#define PAGING_BYTES 1048576.0
 #define SHARD_INTERRUPTS_PERCENT 10.0
+#define TUNED_INTERRUPTS_PERCENT 50.0
 #define OTHER_INTERRUPTS_PERCENT 90.0
 
 /* Softirq time with no device firing at least this often is loopback traffic or timers. */
@@ -22,6 +25,7 @@ static const char *check_throttled(struct rule_context *context)
                     finding_printf(context, "%s is held back %.0f%% of the time by a quota of %.3g CPUs on cgroup %s.",
                                    context->label, throttled, quota->cpus, quota->cgroup),
                     "raise the limit (CPUQuota=, --cpus or limits.cpu) to a whole CPU for each shard, or remove it");
+    finding->explained = throttled;
     finding_add_number(finding, "throttled", throttled);
     finding_add_number(finding, "quota_cpus", quota->cpus);
     finding_add_text(finding, "cgroup", quota->cgroup);
@@ -45,6 +49,7 @@ static const char *check_steal(struct rule_context *context)
                     finding_printf(context, "the hypervisor takes %.0f%% of the time from %s.", context->shard->steal,
                                    context->label),
                     "move to dedicated vCPUs or a quieter host; on a burstable instance, check the CPU credits");
+    finding->explained = context->shard->steal;
     finding_add_number(finding, "steal", context->shard->steal);
     return NULL;
 }
@@ -61,7 +66,7 @@ static const char *check_paging(struct rule_context *context)
 {
     const double rate = context->shard->major_faults_per_second;
     const double swapped_bytes = window_gauge(context->ledger->window, PROCESS_SWAPPED, 0);
-    if (!(rate > 0) || !(swapped_bytes > 0))
+    if (!(rate >= PAGING_FAULTS_PER_SECOND) || !(swapped_bytes >= PAGING_BYTES))
         return NULL;
     struct finding *finding = finding_add(
         context, SK_WARNING,
@@ -69,6 +74,7 @@ static const char *check_paging(struct rule_context *context)
                        "%s waits for %.3g major faults a second, while %.1f MiB of the process is swapped out.",
                        context->label, rate, swapped_bytes / 1048576),
         "lock the application's memory, or give it less so that it fits; see what else took memory");
+    finding->explained = or_zero(context->shard->time[STATE_BLOCKED]);
     finding_add_number(finding, "major_faults_per_second", rate);
     finding_add_number(finding, "swapped_bytes", swapped_bytes);
     finding_add_number(finding, "blocked", context->shard->time[STATE_BLOCKED]);
@@ -108,6 +114,23 @@ static void add_interrupt_evidence(struct finding *finding, double percent, cons
     finding_add_number(finding, "per_second", rate->per_second);
 }
 
+static const struct interrupt_rate *movable_interrupt(const struct ledger *ledger, int32_t cpu)
+{
+    array_each (rate, &ledger->interrupts)
+        if (rate->cpu == cpu && rate->per_second >= DEVICE_RATE_HZ && !interrupt_is_own_disk(rate))
+            return rate;
+    return NULL;
+}
+
+/* As perftune and rpk do, where no CPU is kept for them. */
+static bool queues_are_spread(const struct ledger *ledger)
+{
+    size_t count = 0;
+    array_each (shard, &ledger->shards)
+        count += movable_interrupt(ledger, cpus_only(shard->thread->cpus)) != NULL;
+    return count > 1 && count * 2 > ledger->shards.count;
+}
+
 static const char *check_interrupts(struct rule_context *context)
 {
     const struct shard_ledger *shard = context->shard;
@@ -115,19 +138,27 @@ static const char *check_interrupts(struct rule_context *context)
     array_each (residency, &shard->residency)
         if (!most || residency->fraction > most->fraction)
             most = residency;
-    const struct interrupt_rate *rate = most ? busiest_interrupt(context->ledger, most->cpu) : NULL;
-    if (rate && rate->per_second < DEVICE_RATE_HZ)
-        rate = NULL;
-    if (!most || !(shard->interrupts >= SHARD_INTERRUPTS_PERCENT) ||
-        (!rate && shard->sampled_interrupts < SHARD_INTERRUPTS_PERCENT))
+    if (!most || !(shard->interrupts >= SHARD_INTERRUPTS_PERCENT))
         return NULL;
+    const struct interrupt_rate *rate = movable_interrupt(context->ledger, most->cpu);
+    const struct interrupt_rate *busiest = busiest_interrupt(context->ledger, most->cpu);
+    const bool steered = !rate && shard->receiving >= shard->interrupts / 2;
+    if (!rate && !steered &&
+        (shard->sampled_interrupts < SHARD_INTERRUPTS_PERCENT || (busiest && busiest->per_second >= DEVICE_RATE_HZ)))
+        return NULL;
+    const bool tuned = steered || (rate && queues_are_spread(context->ledger));
     struct finding *finding = finding_add(
-        context, SK_WARNING,
-        finding_printf(context, "interrupts take %.0f%% of CPU %d from %s%s.", shard->interrupts, most->cpu,
+        context, tuned && shard->interrupts < TUNED_INTERRUPTS_PERCENT ? SK_NOTE : SK_WARNING,
+        finding_printf(context, "%s %.0f%% of CPU %d from %s%s.",
+                       steered ? "network receive work takes" : "interrupts take", shard->interrupts, most->cpu,
                        context->label, describe_interrupt(&context->findings->strings, rate)),
-        rate ? finding_printf(context, "move it to a CPU without a shard: echo CPU > /proc/irq/%d/smp_affinity_list",
-                              rate->irq)
-             : "steer packets away from this CPU: see rps_cpus under /sys/class/net/*/queues");
+        steered ? "nothing if packets are steered there on purpose, as perftune does; see rps_cpus under "
+                  "/sys/class/net/*/queues"
+        : tuned ? "nothing if the queues are spread over the shards on purpose, as perftune and rpk do"
+        : rate  ? finding_printf(context, "move it to a CPU without a shard: echo CPU > /proc/irq/%d/smp_affinity_list",
+                                 rate->irq)
+                : "see what they are with --class kernel");
+    finding->explained = shard->interrupts;
     add_interrupt_evidence(finding, shard->interrupts, rate);
     return NULL;
 }

@@ -7,10 +7,6 @@
 /* A group that waits its turn for this much of the time is being held up by the others. */
 #define GROUP_STARVED_PERCENT 25.0
 
-#define IMBALANCE_LEAST_PERCENT 50.0
-#define IMBALANCE_GAP_POINTS 15.0
-#define IMBALANCE_WARNING_PERCENT 75.0
-
 #define KERNEL_HEAVY_PERCENT 25.0
 #define KERNEL_HEAVY_WARNING_PERCENT 50.0
 
@@ -102,6 +98,22 @@ const struct rule pegged_rule = {
     .watched = true,
 };
 
+/* Moving data is what a server is for. */
+static bool is_serving(const struct shard_ledger *shard)
+{
+    static const char *const calls[] = {
+        "send*", "recv*", "writev", "readv", "io_submit", "io_uring_enter", "epoll_*"
+    };
+    double percent = 0;
+    array_each (share, &shard->kernel) {
+        bool serves = share->cause == CAUSE_INTERRUPT || (share->file && equal(share->file, "a socket"));
+        for (size_t i = 0; share->cause == CAUSE_CALL && share->call && i < COUNT_OF(calls); i++)
+            serves |= pattern_matches(calls[i], share->call);
+        percent += serves ? share->percent : 0;
+    }
+    return percent > shard->time[STATE_KERNEL] / 2;
+}
+
 static const char *check_kernel_heavy(struct rule_context *context)
 {
     const struct shard_ledger *shard = context->shard;
@@ -119,7 +131,7 @@ static const char *check_kernel_heavy(struct rule_context *context)
     if (most->cause == CAUSE_FAULT && !isnan(faults))
         text_add(&where, ", at %.0f a second", faults);
     struct finding *finding = finding_add(
-        context, kernel >= KERNEL_HEAVY_WARNING_PERCENT ? SK_WARNING : SK_NOTE,
+        context, kernel >= KERNEL_HEAVY_WARNING_PERCENT && !is_serving(shard) ? SK_WARNING : SK_NOTE,
         finding_printf(context, "%s spends %.0f%% of its %s in the kernel, %.0f%% in %s.", context->label, kernel,
                        timed ? "time" : "samples", most->percent, text_string(&where)),
         most->cause == CAUSE_FAULT  ? "reuse that memory instead of mapping it afresh, or fault it in at start-up"
@@ -172,53 +184,4 @@ const struct rule stalls_rule = {
     .check = check_stalls,
     .needs = NEED_STALL_COUNTERS,
     .symptom_of = SYMPTOM_DELAYS,
-};
-
-static double foreground_load(const struct shard_ledger *shard)
-{
-    return clamp(shard->load - shard->background, 0, 100);
-}
-
-static const char *check_imbalance(struct rule_context *context)
-{
-    const struct ledger *ledger = context->ledger;
-    const struct shard_ledger *hottest = NULL;
-    scoped_array ARRAY(double) loads = { 0 };
-    array_each (shard, &ledger->shards) {
-        if (shard->thread->shard < 0 || isnan(shard->load) || !array_add(&loads, foreground_load(shard)))
-            continue;
-        if (!hottest || foreground_load(shard) > foreground_load(hottest))
-            hottest = shard;
-    }
-    if (loads.count < 2)
-        return ledger->shards.count < 2 || !trace_has_shards(ledger->trace) ? NOT_APPLICABLE
-               : window_is_timed(ledger->window)                            ? "a load is unknown"
-                                                                            : "the input has no times";
-    if (!hottest || thread_is_stopped(ledger->window, hottest->thread))
-        return NULL;
-    array_sort(&loads, compare_doubles);
-    const size_t others = loads.count - 1;
-    const double median = (loads.items[(others - 1) / 2] + loads.items[others / 2]) / 2;
-    const double load = foreground_load(hottest);
-    if (load < IMBALANCE_LEAST_PERCENT || load - median < IMBALANCE_GAP_POINTS)
-        return NULL;
-    context_set_shard(context, hottest);
-    bool background = false;
-    array_each (shard, &ledger->shards)
-        background |= shard->background >= 1;
-    struct finding *finding =
-        finding_add(context, load >= IMBALANCE_WARNING_PERCENT ? SK_WARNING : SK_NOTE,
-                    finding_printf(context, "%s is at %.0f%%, %s at %.0f%%%s.", context->label, load,
-                                   others == 1 ? "the other shard" : "the median of the others", median,
-                                   background ? ", background work aside" : ""),
-                    "unless another finding explains its load, look for a hot partition or client");
-    finding_add_number(finding, "foreground_load", load);
-    finding_add_number(finding, "others_median", median);
-    return NULL;
-}
-
-const struct rule imbalance_rule = {
-    .id = "imbalance",
-    .scope = SCOPE_WINDOW,
-    .check = check_imbalance,
 };

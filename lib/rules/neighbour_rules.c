@@ -188,6 +188,33 @@ const struct rule intruders_rule = {
     .needs = NEED_SHARDS | NEED_PINS,
 };
 
+static double movable_rate(const struct placement *placement, const struct target_thread *thread)
+{
+    double total = 0;
+    array_each (rate, &placement->activity.interrupts)
+        total += rate->cpu == cpus_only(thread->cpus) && !interrupt_is_own_disk(rate) ? rate->per_second : 0;
+    return total;
+}
+
+/* Where no CPU is spare, perftune and rpk spread a card's queues over all of them. */
+static bool note_spread_queues(struct rule_context *context)
+{
+    const sk_target *target = context->process->target;
+    size_t count = 0;
+    row_each (thread, target)
+        count += movable_rate(context->placement, thread) >= BUSY_INTERRUPTS_PER_SECOND;
+    if (count < 2 || count * 2 < target->row_count)
+        return false;
+    struct finding *finding = finding_add_placed(
+        context, context->process, NULL, SK_NOTE,
+        finding_printf(context,
+                       "interrupts are spread over the CPUs of %zu of the %zu shards of %s, and no CPU is spare.",
+                       count, target->row_count, name_of(context, context->process)),
+        "nothing if perftune or rpk did that on purpose");
+    finding_add_number(finding, "shards", (double)count);
+    return true;
+}
+
 static const char *check_shard_interrupts(struct rule_context *context)
 {
     const struct placed_process *process = context->process;
@@ -198,15 +225,14 @@ static const char *check_shard_interrupts(struct rule_context *context)
     if (!placement->activity.has_interrupts || !cpus)
         return cpus ? "the rates of interrupts are unknown" : "the number of CPUs is unknown";
     const char *spare = spare_list(context);
+    if (!spare && note_spread_queues(context))
+        return NULL;
     row_each (thread, process->target) {
         const struct interrupt_rate *most = NULL;
         double total = 0;
         scoped_text struct text commands = { 0 };
         array_each (rate, &placement->activity.interrupts) {
-            /* An NVMe or virtio disk has a queue for each CPU, whose interrupt is that shard's own I/O and cannot be
-             * moved. */
-            if (rate->cpu != cpus_only(thread->cpus) || after_prefix(rate->name, "nvme") ||
-                pattern_matches("virtio*-req*", rate->name))
+            if (rate->cpu != cpus_only(thread->cpus) || interrupt_is_own_disk(rate))
                 continue;
             most = most ? most : rate;
             total += rate->per_second;

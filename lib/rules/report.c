@@ -35,7 +35,7 @@ static const struct shard_ledger *break_tie(const struct ledger *ledger, const s
         array_each (finding, &findings.list)
             array_each (shard, &ledger->shards)
                 if (finding->severity == SK_CRITICAL && finding->tid == shard->thread->tid && shard->thread->profiled &&
-                    shard->most_load >= hottest->load - tie_points)
+                    shard->most_load >= hottest->foreground_load - tie_points)
                     return shard;
     return hottest;
 }

@@ -2,6 +2,8 @@
 
 #include "rules/advice.h"
 
+/* Causes replace a symptom when they account for this much of the shard's time. */
+#define EXPLAINING_PERCENT 20.0
 #define BLOCKED_PERCENT 5.0
 /* Higher, since without looks at the sleeps it is only inferred. */
 #define WATCH_BLOCKED_PERCENT 10.0
@@ -121,25 +123,30 @@ static const char *run_rule(struct rule_context *context)
                                                    : context->rule->check(context);
 }
 
-/* Marks the rules of the symptoms that a cause on the same shard has replaced. */
+static bool is_explained(const struct findings *findings, const struct finding *symptom)
+{
+    const struct shard_ledger *shard = symptom->row;
+    double explained = 0;
+    if (!symptom->rule->symptom_of || !shard)
+        return false;
+    array_each (cause, &findings->list)
+        explained += cause->row == shard && (cause->rule->explains & symptom->rule->symptom_of) ? cause->explained : 0;
+    /* A task overruns by however long it is held up, but only one that runs gets reported. */
+    return explained >= EXPLAINING_PERCENT || (symptom->rule->symptom_of == SYMPTOM_DELAYS &&
+                                               !(shard->stall_reports > 0) && explained >= shard->overrun / 2);
+}
+
+/* Marks the rules of the symptoms that causes on the same shard have replaced. */
 static void replace_symptoms(struct findings *findings, const char **reasons)
 {
-    scoped(map_free) struct map explained_by_row = { 0 };
-    array_each (cause, &findings->list) {
-        const uint32_t known = map_get(&explained_by_row, (uintptr_t)cause->row);
-        findings->strings.exhausted |=
-            !map_put(&explained_by_row, (uintptr_t)cause->row, cause->rule->explains | (known == NO_INDEX ? 0 : known));
-    }
-    size_t kept = 0;
-    array_each (finding, &findings->list) {
-        if (!(finding->rule->symptom_of & map_get(&explained_by_row, (uintptr_t)finding->row))) {
-            findings->list.items[kept++] = *finding;
+    for (size_t next = findings->list.count; next-- > 0;) {
+        const struct finding *finding = &findings->list.items[next];
+        if (!is_explained(findings, finding))
             continue;
-        }
         for (size_t i = 0; i < COUNT_OF(rules); i++)
             reasons[i] = rules[i] == finding->rule ? "another finding explains it" : reasons[i];
+        array_remove(&findings->list, next, 1);
     }
-    findings->list.count = kept;
 }
 
 static void list_outcome(struct findings *findings, const struct rule *rule, const char *reason)

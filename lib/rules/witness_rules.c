@@ -6,6 +6,7 @@
 #define DOUBTFUL_SAMPLES_PERCENT 10.0
 #define DISAGREEMENT_POINTS 10.0
 #define FEW_SAMPLES 20
+#define LEAVES_PERCENT 90.0
 #define BUSY_WITHOUT_WORK_POINTS 30.0
 
 static double slowest_scrape_percent(const struct window *window)
@@ -48,6 +49,50 @@ const struct rule busy_without_work_rule = {
     .needs_to_pass = NEED_SAMPLES | NEED_RULES,
 };
 
+/* Of the shard's samples, in percent. */
+struct lacks {
+    double leaves;                       /* whose stacks have one frame */
+    double truncated, rootless, unnamed; /* among the unknown ones */
+};
+
+static struct lacks find_lacks(const struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    struct lacks lacks = { 0 };
+    shard_each_count (counted, shard) {
+        const struct stack_class *class = &shard->classes[counted->stack];
+        const double percent = percent_of((double)counted->count, (double)shard->samples);
+        lacks.leaves += stacks_get(&context->ledger->trace->stacks, counted->stack)->depth == 1 && !class->truncated &&
+                                !class->unnamed
+                            ? percent
+                            : 0;
+        if (class->state == STATE_UNKNOWN) {
+            lacks.truncated += class->truncated ? percent : 0;
+            lacks.rootless += class->rootless && !class->unnamed ? percent : 0;
+            lacks.unnamed += class->unnamed ? percent : 0;
+        }
+    }
+    return lacks;
+}
+
+static const char call_graphs[] =
+    "record with call graphs: shardprof -o FILE.shardprof, or perf record --call-graph=dwarf";
+
+static const char *advise_on_unknown(struct rule_context *context)
+{
+    const struct lacks lacks = find_lacks(context);
+    const double half = context->shard->unknown_samples / 2;
+    const char *package = context->ledger->runtime ? context->ledger->runtime->debug_package : NULL;
+    if (lacks.truncated > half)
+        return "repeat the run with a larger --stack-size";
+    if (lacks.rootless > half)
+        return call_graphs;
+    if (lacks.unnamed < half / 2)
+        return "add rules: --explain shows the stacks that need one";
+    return package ? finding_printf(context, "install the program's debug symbols: %s", package)
+                   : "install the program's debug symbols, or add rules: --explain shows the stacks that need one";
+}
+
 static const char *check_confidence(struct rule_context *context)
 {
     const struct shard_ledger *shard = context->shard;
@@ -64,7 +109,7 @@ static const char *check_confidence(struct rule_context *context)
         text_join(&doubts, "; ", "the application counts a load of %.0f%% and the samples %.0f%%", shard->counter_load,
                   shard->sampled_load);
     if (window_last_scrape(window) == SCRAPE_HUNG && !any_is_stuck(context->ledger))
-        text_join(&doubts, "; ", "the metrics hang, as they do when any one shard is stuck");
+        text_join(&doubts, "; ", "the metrics hang, as they do when any one shard is stuck or the node is overloaded");
     if (shard->thread->sampled && shard->samples < FEW_SAMPLES &&
         shard->running - shard->hidden_system >= DISAGREEMENT_POINTS)
         text_join(&doubts, "; ", "it has only %u sample%s", (unsigned)shard->samples, plural(shard->samples));
@@ -84,9 +129,11 @@ static const char *check_confidence(struct rule_context *context)
                shard->unknown_samples > DOUBTFUL_SAMPLES_PERCENT &&
                shard->unknown_samples / 100 * (shard->running - shard->hidden_system) >= NEGLIGIBLE_PERCENT) {
         text_join(&doubts, "; ", "%.0f%% of its samples match no rule", shard->unknown_samples);
-        advice = context->ledger->truncated > DOUBTFUL_SAMPLES_PERCENT
-                     ? "repeat the run with a larger --stack-size"
-                     : "install the program's debug symbols, or add rules: --explain shows the stacks that need one";
+        advice = advise_on_unknown(context);
+    }
+    if (context->ledger->method != METHOD_NONE && find_lacks(context).leaves > LEAVES_PERCENT) {
+        text_join(&doubts, "; ", "its stacks have only their leaf, which work and polling share");
+        advice = call_graphs;
     }
     if (shard->hidden_system >= NEGLIGIBLE_PERCENT &&
         percent_of(shard->hidden_system, shard->running) > DOUBTFUL_SAMPLES_PERCENT) {

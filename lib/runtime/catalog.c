@@ -212,3 +212,31 @@ const struct runtime *catalog_detect(const struct catalog *catalog, const string
     }
     return best;
 }
+
+static const struct runtime *built_in_origin(const struct catalog *catalog, const struct frame_rule *rule)
+{
+    for (size_t i = 0; rule->origin && i < COUNT_OF(built_in); i++) {
+        const char *line = after_prefix(rule->origin, built_in[i].file_name);
+        char name[64];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(built_in[i].file_name, "."), built_in[i].file_name);
+        if (line && *line == ':')
+            return find_by_name(catalog, catalog->runtimes.count, name);
+    }
+    return NULL;
+}
+
+int catalog_update(const struct catalog *catalog, struct runtime *recorded, sk_error *error)
+{
+    const struct runtime *current = NULL;
+    size_t kept = 0;
+    array_each (rule, &recorded->frames) {
+        const struct runtime *origin = built_in_origin(catalog, rule);
+        current = current ? current : origin;
+        if (!origin)
+            recorded->frames.items[kept++] = *rule;
+    }
+    recorded->frames.count = kept;
+    /* One without rules of its own shows only those that it extends. */
+    const struct runtime *namesake = find_by_name(catalog, catalog->runtimes.count, recorded->name);
+    return current ? runtime_inherit(recorded, namesake ? namesake : current, error) : 0;
+}

@@ -19,3 +19,6 @@ DEFINE_SCOPED(struct catalog, catalog_free)
  * With a chosen description, no other is considered. */
 const struct runtime *catalog_detect(const struct catalog *catalog, const string_array *process_names,
                                      const string_array *thread_names);
+
+/* Replaces the rules that a recorded runtime had from a built-in description with that description's of today. */
+int catalog_update(const struct catalog *catalog, struct runtime *recorded, sk_error *error);

@@ -210,9 +210,17 @@ static const char *add_backend_frame(struct parser *parser, const struct key *ke
                                  : "must be the back end's name, and a function's pattern";
 }
 
+static const char *add_setting(struct parser *parser, const struct key *key, const char *value)
+{
+    return strpbrk(value, " \t") ? add_path(parser, key, value) : "must be a YAML file's path, and a key in it";
+}
+
 static const char *add_frame(struct parser *parser, const struct key *key, const char *value)
 {
-    const struct frame_rule rule = { .pattern = value, .purpose = (enum purpose)key->detail, .origin = origin(parser) };
+    const struct frame_rule rule = { .pattern = value,
+                                     .purpose = (enum purpose)key->detail,
+                                     .origin = origin(parser),
+                                     .is_fallback = equal(key->name, "fallback") };
     return array_add(&parser->runtime->frames, rule) ? NULL : no_memory;
 }
 
@@ -223,6 +231,9 @@ static const struct key keys[] = {
     { "runtime", "name", set_string, MEMBER(name) },
     { "runtime", "extends", set_extends, MEMBER(extends) },
     { "runtime", "process", add_string, MEMBER(processes) },
+    { "runtime", "tool", add_string, MEMBER(tools) },
+    { "runtime", "library", add_string, MEMBER(library_frames) },
+    { "runtime", "debug_package", set_string, MEMBER(debug_package) },
     { "shards", "main_thread", set_main_shard, MEMBER(main_shard) },
     { "shards", "main_flag", add_string, MEMBER(main_flags) },
     { "shards", "thread", add_shard_thread, MEMBER(shard_threads) },
@@ -235,6 +246,8 @@ static const struct key keys[] = {
     { "pools", "thread", add_string, MEMBER(pool_threads) },
     { "endpoint", "port", add_port, 0 },
     { "endpoint", "port_flag", add_string, MEMBER(port_flags) },
+    { "endpoint", "port_setting", add_setting, MEMBER(port_settings) },
+    { "endpoint", "settings_flag", add_string, MEMBER(settings_flags) },
     { "endpoint", "path", add_path, MEMBER(paths) },
     { "endpoint", "filter", add_string, MEMBER(filters) },
     { "endpoint", "adapter", set_adapter, MEMBER(adapter) },
@@ -256,6 +269,8 @@ static const struct key keys[] = {
     { "placement", "cpu_flag", add_string, MEMBER(cpu_flags) },
     { "placement", "count_flag", add_string, MEMBER(count_flags) },
     { "placement", "unpinned_flag", add_string, MEMBER(unpinned_flags) },
+    { "placement", "other_flag", add_string, MEMBER(other_flags) },
+    { "placement", "irq_setting", add_setting, MEMBER(irq_settings) },
     { "placement", "pinning_optional", set_switch, MEMBER(pinning_optional) },
     { "placement", "file", set_path, MEMBER(settings_file) },
     { "placement", "file_variable", set_string, MEMBER(settings_variable) },
@@ -263,6 +278,7 @@ static const struct key keys[] = {
     { "placement", "heap_shard_bits", set_bits, MEMBER(heap_shard_bits) },
     { "polling", "mode", set_mode, 0 },
     { "polling", "frame", add_frame, PURPOSE_POLLING },
+    { "polling", "fallback", add_frame, PURPOSE_POLLING },
     { "work", "frame", add_frame, PURPOSE_WORK },
     { "work", "unmatched", set_switch, MEMBER(unmatched_is_work) },
     { "sleeping", "call", add_string, MEMBER(wait_calls) },

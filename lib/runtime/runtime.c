@@ -1,6 +1,7 @@
 #include "runtime/runtime.h"
 
 #include "base/cpus.h"
+#include "base/name.h"
 #include "base/number.h"
 #include "base/text.h"
 
@@ -10,13 +11,15 @@
 
 /* The lists of strings that an extension adds to. */
 static const size_t lists[] = {
-    MEMBER(main_flags),    MEMBER(shard_threads),  MEMBER(unnumbered_threads),
-    MEMBER(worker_titles), MEMBER(helper_threads), MEMBER(marker_threads),
-    MEMBER(pool_threads),  MEMBER(port_flags),     MEMBER(paths),
-    MEMBER(filters),       MEMBER(sockets),        MEMBER(socket_flags),
-    MEMBER(shard_labels),  MEMBER(group_labels),   MEMBER(background_groups),
-    MEMBER(cpu_flags),     MEMBER(count_flags),    MEMBER(unpinned_flags),
-    MEMBER(wait_calls),    MEMBER(backend_flags),  MEMBER(backend_frames),
+    MEMBER(main_flags),     MEMBER(shard_threads),  MEMBER(unnumbered_threads),
+    MEMBER(worker_titles),  MEMBER(helper_threads), MEMBER(marker_threads),
+    MEMBER(pool_threads),   MEMBER(port_flags),     MEMBER(paths),
+    MEMBER(filters),        MEMBER(sockets),        MEMBER(socket_flags),
+    MEMBER(shard_labels),   MEMBER(group_labels),   MEMBER(background_groups),
+    MEMBER(cpu_flags),      MEMBER(count_flags),    MEMBER(unpinned_flags),
+    MEMBER(wait_calls),     MEMBER(backend_flags),  MEMBER(backend_frames),
+    MEMBER(library_frames), MEMBER(tools),          MEMBER(port_settings),
+    MEMBER(settings_flags), MEMBER(other_flags),    MEMBER(irq_settings),
 };
 
 const char *const polling_mode_names[] = {
@@ -65,6 +68,7 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
     runtime->pinning_optional |= parent->pinning_optional;
     runtime->unmatched_is_work |= parent->unmatched_is_work;
     inherit_string(runtime, &runtime->adapter, parent->adapter);
+    inherit_string(runtime, &runtime->debug_package, parent->debug_package);
     inherit_string(runtime, &runtime->adapter_origin, parent->adapter_origin);
     inherit_string(runtime, &runtime->settings_file, parent->settings_file);
     inherit_string(runtime, &runtime->settings_variable, parent->settings_variable);
@@ -141,13 +145,45 @@ bool thread_matches(const string_array *patterns, const char *name, int32_t *sha
     return false;
 }
 
+/* A qualified name has no template arguments, so a pattern's "<*>" is left out too. */
+static bool matches_qualified(const char *pattern, const char *qualified)
+{
+    static const char any[] = "<*>";
+    if (!strstr(pattern, any))
+        return pattern_matches(pattern, qualified);
+    scoped_text struct text bare = { 0 };
+    for (const char *next; (next = strstr(pattern, any)); pattern = next + strlen(any))
+        text_add_bytes(&bare, pattern, (size_t)(next - pattern));
+    text_add(&bare, "%s", pattern);
+    return pattern_matches(text_string(&bare), qualified);
+}
+
 const struct frame_rule *runtime_match_frame(const struct runtime *runtime, const char *function)
 {
-    if (runtime)
-        array_each (rule, &runtime->frames)
-            if (pattern_matches(rule->pattern, function))
-                return rule;
-    return NULL;
+    const struct frame_rule *fallback = NULL;
+    scoped_text struct text qualified = { 0 };
+    if (!runtime)
+        return NULL;
+    if (strpbrk(function, " <("))
+        name_add_qualified(&qualified, function);
+    array_each (rule, &runtime->frames) {
+        if (!pattern_matches(rule->pattern, function) &&
+            !matches_qualified(rule->pattern, qualified.length ? qualified.data : function))
+            continue;
+        if (!rule->is_fallback)
+            return rule;
+        fallback = fallback ? fallback : rule;
+    }
+    return fallback;
+}
+
+bool runtime_owns_frame(const struct runtime *runtime, const char *function)
+{
+    scoped_text struct text qualified = { 0 };
+    if (!runtime || !runtime->library_frames.count)
+        return false;
+    name_add_qualified(&qualified, function);
+    return matches_any(&runtime->library_frames, text_string(&qualified));
 }
 
 bool runtime_knows_polling(const struct runtime *runtime)

@@ -35,6 +35,7 @@ struct frame_rule {
     const char *pattern;
     enum purpose purpose;
     const char *origin; /* "FILE:LINE", or NULL */
+    bool is_fallback;   /* it counts only in a stack that matches no other rule */
 };
 
 struct metric_rule {
@@ -56,6 +57,7 @@ struct runtime {
     const char *extends, *extends_origin; /* or NULL */
     string_array processes;               /* if there are any, the process's name must match one */
 
+    string_array tools;  /* first arguments with which the program is no server */
     int32_t main_shard;  /* the shard that the main thread runs; or -1, or MAIN_SHARD_BY_CPU */
     int32_t first_shard; /* of those that are numbered by age; -1 for 0 */
     string_array main_flags;
@@ -63,6 +65,8 @@ struct runtime {
     bool children_work; /* its descendants on a shard's CPU do that shard's work */
 
     id_array ports;
+    string_array port_settings;  /* each is a YAML file, a blank and a key */
+    string_array settings_flags; /* that name another such file */
     string_array port_flags, paths, filters;
     const char *adapter, *adapter_origin; /* that speaks to `sockets`; or NULL */
     string_array sockets, socket_flags;
@@ -71,6 +75,8 @@ struct runtime {
     string_array background_groups;
 
     string_array cpu_flags, count_flags, unpinned_flags;
+    string_array other_flags;  /* inherited ones that mean something else here */
+    string_array irq_settings; /* a YAML file, and the key of the CPUs that are kept for interrupts */
     bool pinning_optional;
     const char *settings_file, *settings_variable;
     uint8_t heap_alignment_bits,
@@ -79,6 +85,8 @@ struct runtime {
     enum polling_mode polling_mode;
     ARRAY(struct frame_rule) frames;
     bool unmatched_is_work;
+    string_array library_frames; /* the runtime's own functions, as against the program's */
+    const char *debug_package;   /* that has the names, or NULL */
     string_array backend_flags;
     string_array backend_frames; /* each is a name, a blank and a pattern */
 
@@ -104,10 +112,11 @@ bool matches_any(const string_array *patterns, const char *name);
 /* Whether a thread's name fits one of the patterns. `shard` gets the number at %shard, or -1 without one. */
 bool thread_matches(const string_array *patterns, const char *name, int32_t *shard);
 
-/* The first rule that matches a normalized function name, or NULL. `runtime` may be NULL. */
+/* The first rule that matches a normalized function name, as it is or qualified; or NULL. `runtime` may be NULL. */
 const struct frame_rule *runtime_match_frame(const struct runtime *runtime, const char *function);
 
 /* These take NULL too. */
+bool runtime_owns_frame(const struct runtime *runtime, const char *function);
 bool runtime_knows_polling(const struct runtime *runtime);
 
 static inline bool runtime_polls(const struct runtime *runtime, enum polling_mode mode)

@@ -14,13 +14,17 @@
 /* A command that ends sooner with no sample has hardly run. */
 #define SHORTEST_RECORDING_SECONDS 0.5
 
+/* The gauge remembers the last few seconds, which the survey did not see. */
+static double heat(const struct shard_ledger *shard)
+{
+    return fmax(or_zero(shard->most_load), or_zero(shard->utilization) / 2) - shard->background;
+}
+
 static int hottest_first(const void *left, const void *right)
 {
     const struct shard_ledger *a = left;
     const struct shard_ledger *b = right;
-    /* The gauge remembers the last few seconds, which the survey did not see. */
-    return COMPARE(fmax(or_zero(b->most_load), or_zero(b->utilization) / 2),
-                   fmax(or_zero(a->most_load), or_zero(a->utilization) / 2));
+    return COMPARE(heat(b), heat(a));
 }
 
 /* One window. The session stays open. */
@@ -37,7 +41,9 @@ static struct trace *survey(const sk_target *target, struct plan *plan, sk_error
     brief.options.seconds = fmin(SURVEY_SECONDS, plan->options.seconds);
     brief.options.frequency_hz = SURVEY_FREQUENCY_HZ;
     brief.rate_chosen = false;
-    brief.load_only = true;
+    brief.is_survey = true;
+    /* Only the groups tell foreground from background. */
+    brief.load_only = !target->runtime->background_groups.count;
     scoped(session_close) struct session session = { .plan = &brief };
     const int result = observe(&session, target, error);
     plan->endpoint = brief.endpoint;
@@ -78,7 +84,8 @@ static void remark_on_missed_shard(struct trace *trace, const struct runtime *ru
     const struct shard_ledger *chosen = ledger_hottest(ledger, true);
     const struct shard_ledger *hottest = ledger_hottest(ledger, false);
     const double noticeable_points = 5;
-    if (chosen && cpus_has(considered, hottest->thread->shard) && hottest->load > chosen->load + noticeable_points)
+    if (chosen && cpus_has(considered, hottest->thread->shard) &&
+        hottest->foreground_load > chosen->foreground_load + noticeable_points)
         trace_remark(trace, "shard %d became hotter after the survey; profile it with -s %d", hottest->thread->shard,
                      hottest->thread->shard);
 }

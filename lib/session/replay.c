@@ -119,6 +119,8 @@ sk_report *report_read(const char *path, const struct replay_options *replay, co
         return NULL;
     if (kind == 1 && trace->incomplete && name_pending(trace, replay->budget, error) < 0)
         return NULL;
+    if (own_rules && catalog_update(catalog, own_rules, error) < 0)
+        return NULL;
     scoped_text struct text sacrifices = { 0 };
     if (budget_take_remark(replay->budget, &sacrifices))
         trace_remark(trace, "%s", text_string(&sacrifices));

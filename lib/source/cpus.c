@@ -57,9 +57,25 @@ static void read_interrupts(struct cpus *cpus, struct run *run, bool starts)
     cpus->interrupts_ns = run->moment_ns;
 }
 
+static void read_nodes(struct run *run)
+{
+    const struct host *host = run->target->host;
+    scoped_cpus hwloc_bitmap_t nodes = host_read_cpus(host, "sys/devices/system/node/has_cpu");
+    if (!nodes || hwloc_bitmap_weight(nodes) < 2)
+        return;
+    cpus_each (node, nodes) {
+        scoped_cpus hwloc_bitmap_t cpus = host_read_cpus(host, "sys/devices/system/node/node%d/cpulist", node);
+        if (cpus)
+            cpus_each (cpu, cpus)
+                trace_add_point(run->trace, CPU_NODE, cpu, NULL, run->moment_ns, node);
+    }
+}
+
 static int poll_cpus(void *state, struct run *run, enum moment moment, sk_error *error)
 {
     (void)error;
+    if (moment == MOMENT_START && !trace_length_ns(run->trace))
+        read_nodes(run);
     if (is_boundary(run, moment))
         read_times(state, run, moment == MOMENT_START);
     /* These take long to read on a large machine. */

@@ -102,7 +102,7 @@ static int poll_meter(void *state, struct run *run, enum moment moment, sk_error
     if (is_boundary(run, moment))
         trace_add_point(run->trace, OWN_CPU, 0, NULL, run->moment_ns, (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
     /* A survey counts towards the run that follows it. */
-    if (run->plan->counters_only || run->plan->load_only)
+    if (run->plan->counters_only || run->plan->is_survey)
         return 0;
     if (moment == MOMENT_REPORT)
         take_own_cost(state, run);

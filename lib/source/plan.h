@@ -41,6 +41,7 @@ struct plan {
     bool sliding;              /* window follows window, and each is forgotten */
     bool counters_only;        /* light enough to run for ever, and needs no pacer */
     bool metrics_only;         /* and not even the kernel's counters */
+    bool is_survey;            /* a brief look before the run itself */
     bool take_samples;
     bool load_only;          /* nothing else is wanted of the application */
     bool rate_chosen;        /* by the user, so it is not ours to lower */

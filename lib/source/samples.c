@@ -79,7 +79,7 @@ static int finish(struct samples *samples, struct run *run, sk_error *error)
     if (!plan->sliding)
         sampling_stop(samples->sampling);
     return name_after_window(sampling_symbolizer(samples->sampling), run->trace, plan->extras.pacer,
-                             plan->sliding || plan->load_only, error);
+                             plan->sliding || plan->is_survey, error);
 }
 
 static int poll_samples(void *state, struct run *run, enum moment moment, sk_error *error)

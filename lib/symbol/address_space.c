@@ -69,6 +69,19 @@ static bool is_other_build(const struct module_set *modules, const struct module
     return known;
 }
 
+/* The recorded build of a file, from wherever it is kept; or -1. */
+static int open_expected(const struct module_set *modules, const char *path)
+{
+    array_each (entry, &modules->expected.entries) {
+        const char *rest = after_prefix(entry->bytes, path);
+        const int fd =
+            modules->search && rest && *rest == ' ' ? debug_file_open_program(modules->search, path, rest + 1) : -1;
+        if (fd >= 0)
+            return fd;
+    }
+    return -1;
+}
+
 static struct module *module_for(struct address_space *space, const struct mapping_record *record)
 {
     const bool anonymous = !*record->path || equal(record->path, "//anon");
@@ -83,15 +96,19 @@ static struct module *module_for(struct address_space *space, const struct mappi
         array_reserve(&set->modules, 1) ? pool_add(&set->keys, text_string(&key), key.length) : NO_INDEX;
     if (index != set->modules.count)
         return index < set->modules.count ? set->modules.items[index] : NULL;
+    scoped_text struct text id = { 0 };
+    text_add_hex(&id, record->build_id, record->build_id_bytes);
+    if (id.length)
+        module_set_expect(set, path, id.data);
     const int fd = equal(path, "[vdso]") ? vdso_open() : *path == '/' ? open_mapped_file(space, record) : -1;
     const int held = descriptor_hold(fd);
     set->lacks_descriptors |= held != fd;
     struct module *module = module_new(path, held, record->inode);
     if (module && is_other_build(space->modules, module)) {
         module_free(module);
-        module = module_new(path, -1, record->inode);
+        module = module_new(path, descriptor_hold(open_expected(set, path)), record->inode);
         if (module)
-            module->replaced = true;
+            module->replaced = module->fd < 0;
     }
     if (module)
         space->modules->modules.items[space->modules->modules.count++] = module;
@@ -172,7 +189,7 @@ int address_space_read_maps(struct address_space *space, sk_error *error)
     if (!maps)
         return -1;
     for (char *rest = maps; rest;) {
-        struct mapping_record record;
+        struct mapping_record record = { 0 };
         if (parse_executable_mapping(strsep(&rest, "\n"), &record) && !address_space_add_mapping(space, &record))
             return fail_memory(error);
     }

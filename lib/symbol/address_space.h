@@ -4,19 +4,23 @@
 #include "base/intern.h"
 #include "host/host.h"
 #include "symbol/cfi_row.h"
+#include "symbol/debug_file.h"
 
 /* The modules of every process that we look at. They stay until the end, since stacks point to them. */
 struct module_set {
     ARRAY(struct module *) modules;
-    struct pool keys;       /* by the module's index */
-    bool lacks_descriptors; /* so some module has no file */
-    struct pool expected;   /* "PATH" and "PATH BUILD_ID" of the files whose builds are known */
+    struct pool keys;                  /* by the module's index */
+    bool lacks_descriptors;            /* so some module has no file */
+    const struct debug_search *search; /* where else the files of a process that is long gone may be; or NULL */
+    struct pool expected;              /* "PATH" and "PATH BUILD_ID" of the files whose builds are known */
 };
 
 struct mapping_record {
     uint64_t start, length, file_offset;
     uint64_t inode;
     const char *path;
+    const uint8_t *build_id;
+    size_t build_id_bytes; /* 0 when it does not say */
 };
 
 struct mapping {

@@ -122,6 +122,27 @@ int debug_file_open(const struct debug_search *search, const char *module_path, 
     return fd < 0 && search->use_debuginfod ? download(build_id) : fd;
 }
 
+int debug_file_open_program(const struct debug_search *search, const char *module_path, const char *build_id)
+{
+    const char *cache = getenv("PERF_BUILDID_DIR");
+    const char *home = getenv("HOME");
+    if (strlen(build_id) < 4 || build_id[strspn(build_id, "0123456789abcdef")])
+        return -1;
+    const char *const folders[][2] = { { cache, "" }, { home, "/.debug" }, { search->directory, "" } };
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        char path[PATH_MAX];
+        char found[BUILD_ID_BYTES];
+        snprintf(path, sizeof path, "%s%s/.build-id/%.2s/%s/elf", folders[i][0] ? folders[i][0] : "", folders[i][1],
+                 build_id, build_id + 2);
+        const int fd = folders[i][0] ? open_regular(AT_FDCWD, path) : -1;
+        inspect(fd, found);
+        if (equal(found, build_id))
+            return fd;
+        release_fd(&fd);
+    }
+    return search_given(search, module_path, build_id, NULL);
+}
+
 int debug_file_build_id(const char *path, char build_id[BUILD_ID_BYTES], sk_error *error)
 {
     scoped_fd const int fd = open_regular(AT_FDCWD, path);

@@ -18,6 +18,8 @@ struct debug_search {
 int debug_file_open(const struct debug_search *search, const char *module_path, const char *build_id,
                     const char *link_name);
 
+/* The program or library itself: among the user's files, or in perf's cache. */
+int debug_file_open_program(const struct debug_search *search, const char *module_path, const char *build_id);
 /* The build ID of the user's file. Fails unless it is an ELF file with one. */
 int debug_file_build_id(const char *path, char build_id[BUILD_ID_BYTES], sk_error *error);
 

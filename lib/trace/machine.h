@@ -22,6 +22,12 @@ struct interrupt_rate {
 
 typedef ARRAY(struct interrupt_rate) interrupt_rate_array;
 
+/* An NVMe or virtio disk has a queue for each CPU, whose interrupt is that CPU's own I/O and cannot be moved. */
+static inline bool interrupt_is_own_disk(const struct interrupt_rate *rate)
+{
+    return after_prefix(rate->name, "nvme") || pattern_matches("virtio*-req*", rate->name);
+}
+
 /* The highest first. */
 static inline int compare_interrupt_rates(const void *left, const void *right)
 {

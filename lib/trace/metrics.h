@@ -24,6 +24,8 @@
 #define CPU_IDLE             COUNTER(SUBJECT_CPU, "idle", "ns")
 #define CPU_INTERRUPT_TIME   COUNTER(SUBJECT_CPU, "interrupt_time", "ns")
 #define CPU_STEAL            COUNTER(SUBJECT_CPU, "steal", "ns")
+/* Only on a machine with several. */
+#define CPU_NODE             GAUGE(SUBJECT_CPU, "node", "")
 /* Labelled "irq" and "device". */
 #define CPU_INTERRUPTS       SPARSE(METRIC_COUNTER, SUBJECT_CPU, "interrupts", "")
 

@@ -6,6 +6,7 @@ void placement_free(struct placement *placement)
         hwloc_bitmap_free(process->flags.cpus);
         hwloc_bitmap_free(process->file.cpus);
         hwloc_bitmap_free(process->cgroup_cpus);
+        hwloc_bitmap_free(process->irq_cpus);
         array_free(&process->quotas);
         array_free(&process->family);
         array_free(&process->heaps);

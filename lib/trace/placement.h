@@ -24,6 +24,8 @@ struct placed_process {
     const sk_target *target;
     bool audited; /* the others matter only as its neighbours */
     struct configured flags, file;
+    hwloc_bitmap_t irq_cpus; /* that a tuner keeps for interrupts; or NULL */
+    const char *irq_source;
     id_array family;            /* itself and its descendants, if those do its work; sorted */
     hwloc_bitmap_t cgroup_cpus; /* or NULL */
     bool quotas_known;

@@ -59,3 +59,73 @@ report() {
     zcat "$TOP/tests/data/release-1/sleeps.shardprof" | sed 's/"call":/"step_us":"x",&/' | gzip >wrong.shardprof
     refuses "damaged" shardprof report wrong.shardprof
 }
+
+@test "I/O and cross-shard calls are work where link-time optimization has left only the poller" {
+    for name in lto-disk-linux-aio lto-disk-io_uring; do
+        report "$name.shardprof"
+        holds 'warnings == [] and (.shards[0] | .load as $load | .sampled_load - .loop_overhead | near($load; 5))'
+    done
+    report lto-cross-shard.shardprof
+    holds 'finding("busy-without-work") == null and .shards[1].loop_overhead > 10'
+    exits 0 shardprof report "$CASES/lto-cross-shard.shardprof"
+    [[ $output == *"that split is the busy counter's"* ]]
+}
+
+@test "compaction does not hide the hot shard" {
+    report compaction-hides-hot-shard.shardprof
+    holds '.profiled == [1] and .shards[0].foreground_load == 2'
+}
+
+@test "a small cause does not replace its symptom" {
+    report receive-steering.shardprof
+    holds 'warnings == ["stalls"] and (finding("interrupts").message | test("network receive") and (test("nvme") | not))'
+    report one-major-fault.shardprof
+    holds '[.findings[].id] == ["stalls"]'
+    report pegged-with-one-sleep.shardprof
+    holds 'warnings == ["blocked", "pegged"]'
+}
+
+@test "stacks are classified by what they have" {
+    report inlined-markers.folded --runtime scylla
+    holds '.shards[0].time | .kernel == 45 and .polling == 5'
+    report cross-shard-free.folded --runtime scylla
+    holds '.shards[0].time.work | near(93.3; 0.1)'
+    report return-types.folded --runtime scylla
+    holds '[.shards[].time.work] == [100, 100, 100, 100]'
+    report rootless.folded --runtime crimson
+    holds '.findings == [] and (.shards[0].time | .work == 85 and .polling == 15)'
+    report leaves-only.folded --runtime seastar
+    holds '.shards[0].time.polling == 100 and (finding("low-confidence").advice | test("call graphs"))'
+}
+
+@test "a real Crimson profile is known, though many stacks have lost their root" {
+    needs_corpus
+    zcat "$SHARDKIT_CORPUS"/crimson/*.folded.gz >crimson.folded
+    exits 0 shardprof report crimson.folded --runtime crimson --json
+    holds '.shards[] | select(.shard == 1) | .time.unknown < 3'
+}
+
+# check_tree STATUS NAME
+check_tree() {
+    mkdir "$2"
+    tar -xf "$CASES/trees/$2.tar.gz" -C "$2"
+    exits "$1" shardcheck --sysroot "$2" --json
+}
+
+@test "a node is read as it was installed and tuned" {
+    check_tree 0 nodetool
+    exits 0 shardmap --sysroot nodetool -n scylla --all --json
+    holds '[.processes[].pid] == [100]'
+    check_tree 0 redpanda-tuned
+    holds '[.findings[] | [.id, .severity]] == [["irq-on-shard", "note"]]'
+    check_tree 0 crimson-conf
+    holds '.findings == []'
+    check_tree 1 perftune
+    holds '[.findings[] | [.id, .shard, .evidence.source]] == [["cpuset-mismatch", 0, "/etc/scylla.d/perftune.yaml"]]'
+    exits 1 shardcheck --sysroot perftune --snapshot saved.tar --json
+    local expected=$output
+    mkdir saved
+    tar -xf saved.tar -C saved
+    exits 1 shardcheck --sysroot saved --json
+    [[ $output == "$expected" ]]
+}

@@ -25,7 +25,7 @@ setup() {
 }
 
 @test "a program with one shard is known by its stacks" {
-    exits 1 shardprof report - --fail-on warning <"$DATA/httpd-saturated/stacks.folded"
+    exits 1 shardprof report - --fail-on note <"$DATA/httpd-saturated/stacks.folded"
     [[ $output == *"1 shard"* && $output == *"kernel-heavy"* && $output == *sendto* ]]
 }
 

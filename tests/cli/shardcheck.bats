@@ -296,3 +296,26 @@ use_large_table() {
     add_seastar 100 scylla "0"
     refuses "newer format" shardcheck --sysroot "$ROOT"
 }
+
+@test "the limits of our own container are not the target's" {
+    add_seastar 100 scylla "0 1"
+    online 0-3
+    put proc/100/cgroup 3:cpu:/pod/db
+    put sys/fs/cgroup/cpu/cpu.cfs_quota_us 50000
+    put sys/fs/cgroup/cpu/cpu.cfs_period_us 100000
+    put proc/self/mountinfo "30 25 0:26 /pod/debug /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu"
+    audit 0
+    holds 'any(.skipped[]; .id == "quota")'
+    put proc/self/mountinfo "30 25 0:26 /pod/db /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu"
+    audit 1
+    holds 'finding("quota").evidence.quota_cpus == 0.5'
+}
+
+@test "one cause on many shards is one entry" {
+    add_seastar 100 scylla "0 1 2 3"
+    online 0-7
+    exits 1 shardcheck --sysroot "$ROOT" --expect 4-7
+    [[ $(grep -c unexpected-affinity <<<"$output") == 1 && $output == *"on shards 0-3"* ]]
+    exits 1 shardcheck --sysroot "$ROOT" --expect 4-7 --all
+    [[ $(grep -c unexpected-affinity <<<"$output") == 4 ]]
+}

@@ -81,7 +81,7 @@ start_secured() {
     [[ -x /usr/sbin/nginx ]] || skip "nginx is not installed"
     for name in server client other; do
         openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj "/CN=$name" \
-            -addext subjectAltName=IP:127.0.0.1 -keyout "$name.key" -out "$name.pem" 2>/dev/null
+            -addext subjectAltName=IP:127.0.0.1,DNS:db.test -keyout "$name.key" -out "$name.pem" 2>/dev/null
     done
     cat >nginx.conf <<END
 daemon off; master_process off; pid $PWD/pid; error_log stderr; events {}
@@ -115,6 +115,10 @@ END
     [[ $stderr == *certificate*--cacert* ]]
     exits 0 shardmap -p "$DEMO" --long "${tls[@]}" --key other.key
     [[ $stderr == *"no metrics"*key* ]]
+    exits 0 shardprof -p "$DEMO" -d 0.5 --json "${tls[@]}" --credentials login --tls-name db.test
+    holds '.shards[0].load_source == "counter"'
+    exits 0 shardmap -p "$DEMO" --long "${tls[@]}" --tls-name other.test
+    [[ $stderr == *other.test*--tls-name* ]]
     printf 'user\nhunter2\n' >login
     refuses "login:2: credentials are one line" shardprof -p "$DEMO" --credentials login
     refuses "missing.pem" shardstat -p "$DEMO" --cacert missing.pem

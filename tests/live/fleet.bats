@@ -114,6 +114,7 @@ prometheus_has() {
 always|<html>|not that of a query API
 always|{"data":{"result":[7,{"metric":{"__name__":"x} or y{"}}]}}|has no shard's load
 error||HTTP 500
+error|{"status":"error","error":"too many samples"}|refuses the query: too many samples
 redirect||redirects
 endless||cannot query
 END

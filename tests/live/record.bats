@@ -200,7 +200,29 @@ load live
     refuses "several events" shardprof report two.data
     head -c 3000 fp.data >cut.data
     refuses "cut short" shardprof report cut.data
-    if record -g -z -o packed.data 2>/dev/null; then
-        refuses "compressed" shardprof report packed.data
-    fi
+    for flags in "-g" "--call-graph=dwarf --buildid-mmap"; do
+        # shellcheck disable=SC2086 # a list of flags
+        record $flags -z -o packed.data
+        exits 0 shardprof report packed.data --json
+        holds ".samples == $(HOME=$PWD perf script -i packed.data -G -F tid | wc -l)"' and .shards[0].top[0].function == "hash_rows"'
+    done
+}
+
+@test "a perf.data takes its program by build ID, and never from another build" {
+    for flags in "" --buildid-mmap; do
+        cp "$(command -v sharddemo)" .
+        start ./sharddemo --cpuset "$CPU0" --shards 1 --load 0:work=100
+        HOME=$PWD perf record -q -p "$PID" -F 499 --call-graph=dwarf $flags -o perf.data -- sleep 0.5
+        stop_all
+        cp "$(command -v hog)" sharddemo
+        exits 0 shardprof report perf.data --json
+        holds '.shards[0].top[0].function != "hash_rows" and any(.remarks[]; test("not the build"))'
+        exits 0 shardprof report perf.data --json --debug-file "$(command -v sharddemo)"
+        holds '.shards[0].top[0].function == "hash_rows"'
+        [[ -n $flags ]] && continue
+        # perf's cache has a hard link to the file, which was just written over.
+        cp "$(command -v sharddemo)" .debug/"$PWD"/sharddemo/*/elf
+        exits 0 env HOME="$PWD" shardprof report perf.data --json
+        holds '.shards[0].top[0].function == "hash_rows"'
+    done
 }

@@ -110,6 +110,37 @@ static void short_names_drop_template_arguments(void **state)
 }
 
 /* The expected names are c++filt's, less the parameters. */
+static void names_are_qualified_without_their_return_type(void **state)
+{
+    static const char *const cases[][2] = {
+        { "void a::b<int, c<d> >::f<char>", "a::b::f" },
+        { "unsigned long a::f", "a::f" },
+        { "a::item<b::forward", "a::item" },
+        { "void* operator new", "operator new" },
+        { "a::b::operator bool", "a::b::operator bool" },
+        { "auto a::f(int)::{lambda(b c)#1}::operator()", "a::f::{lambda#1}::operator()" },
+    };
+    check_names(name_add_qualified, cases, COUNT_OF(cases));
+}
+
+/* As clang 19 mangles constrained templates. A libiberty that knows them gives the arguments too. */
+static void symbols_with_constraints_keep_their_names(void **state)
+{
+    static const char *const cases[][2] = {
+        { "_ZN7seastar6futureIvE4thenITkSt9invocableZ4mainE3$_0S1_EET0_OT_", "seastar::future::then" },
+        { "_ZN7seastar6repeatITk6ActionZ4mainE3$_1EENS_6futureIvEEOT_.llvm.12", "seastar::repeat" },
+        { "_ZN7seastar12continuationIvZNS_6futureIvE4thenITkSt9invocableiEEvvEUlvE_E15run_and_disposeEv",
+          "seastar::continuation::run_and_dispose" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        scoped_text struct text name = { 0 };
+        scoped_text struct text qualified = { 0 };
+        demangle(&name, cases[i][0]);
+        name_add_qualified(&qualified, text_string(&name));
+        assert_string_equal(text_string(&qualified), cases[i][1]);
+    }
+}
+
 static void symbols_are_demangled(void **state)
 {
     static const char *const cases[][2] = {
@@ -159,6 +190,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(patterns_agree_with_fnmatch),
+        cmocka_unit_test(names_are_qualified_without_their_return_type),
+        cmocka_unit_test(symbols_with_constraints_keep_their_names),
         cmocka_unit_test(cpu_lists_agree_with_hwloc),
         cmocka_unit_test(a_bad_cpu_list_is_refused_by_its_bad_part),
         cmocka_unit_test(a_map_holds_what_an_array_holds),

@@ -119,7 +119,7 @@ static void sends_under_a_poller_are_not_polling(void **state)
     const sk_report *report = capture("httpd-saturated", 1);
     check(report, 0,
           (struct expected){ .load = 92.2, .work = 31, .kernel = 57, .polling = 5, .waiting = 2.2, .sleeping = 4.4 });
-    assert_string_equal(verdict(&report->findings), "pegged:0:warning kernel-heavy:0:warning");
+    assert_string_equal(verdict(&report->findings), "pegged:0:warning kernel-heavy:0:note");
 }
 
 static void shards_that_share_their_cpus_are_starved_not_pegged(void **state)

@@ -470,14 +470,50 @@ static void a_call_whose_entry_left_by_a_jump_is_still_that_call(void **state)
         scene_report(scene(1, "scylla;" TASK ";writev;entry_SYSCALL_64_[k];do_syscall_64_[k];do_writev_[k];"
                               "tcp_sendmsg_[k];do_softirq_[k];net_rx_action_[k] 600\n"
                               "scylla;" LOOP " 400\n"));
-    assert_string_equal(verdict(&report->findings), "kernel-heavy:0:warning");
+    assert_string_equal(verdict(&report->findings), "kernel-heavy:0:note");
     assert_string_equal(evidence_text(finding_named(&report->findings, "kernel-heavy"), "call"), "writev");
+}
+
+static void a_busier_group_of_shards_is_an_imbalance_and_may_be_a_node(void **state)
+{
+    for (int32_t hot = 1; hot < 8; hot++) {
+        struct trace *trace = scene(8, NULL);
+        for (int32_t shard = 0; shard < 8; shard++) {
+            scene_busy(trace, shard, shard >= 8 - hot ? 80 : 40);
+            scene_series(trace, CPU_NODE, shard, NULL, shard >= 4, shard >= 4);
+        }
+        const struct finding *finding = finding_named(&scene_report(trace)->findings, "imbalance");
+        assert_int_equal(*finding->id != 0, hot < 7);
+        assert_int_equal(evidence_number(finding, "node") == 1, hot == 4);
+        if (hot == 4)
+            assert_contains(finding->message, "shards 4-7, which are NUMA node 1's,");
+    }
+}
+
+static void a_counter_that_stands_still_is_not_believed(void **state)
+{
+    struct trace *trace = scene(1, BUSY("scylla"));
+    scene_busy(trace, 0, 0);
+    assert_string_equal(verdict_on(trace), "pegged:0:warning low-confidence:0:note");
+}
+
+static void tasks_explain_only_as_much_of_the_loop_as_they_can(void **state)
+{
+    for (int many = 0; many <= 1; many++) {
+        struct trace *trace = scene(1, IDLE("scylla"));
+        scene_busy(trace, 0, 60);
+        scene_metric(trace, 0, SHARD_TASKS, "", 0, many ? 1e7 : 1e3);
+        assert_string_equal(verdict_on(trace), many ? "" : "busy-without-work:0:warning low-confidence:0:note");
+    }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_polling_shard_without_load_is_idle),
+        cmocka_unit_test(a_busier_group_of_shards_is_an_imbalance_and_may_be_a_node),
+        cmocka_unit_test(a_counter_that_stands_still_is_not_believed),
+        cmocka_unit_test(tasks_explain_only_as_much_of_the_loop_as_they_can),
         cmocka_unit_test(gauges_are_percentages_and_small_ones_are_idle),
         cmocka_unit_test(one_hot_shard_of_eight_is_pegged_and_imbalanced),
         cmocka_unit_test(imbalance_needs_no_pegged_shard),

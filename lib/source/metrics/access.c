@@ -9,6 +9,7 @@
 struct access access_of(const sk_profile_options *options)
 {
     return (struct access){ .choice = options->metrics,
+                            .tls_name = options->tls_name,
                             .ca_file = options->ca_file,
                             .certificate_file = options->certificate_file,
                             .key_file = options->key_file,
@@ -67,6 +68,7 @@ int access_read(const struct access *access, struct credentials *credentials, sk
 void access_apply(const struct access *access, sk_profile_options *options)
 {
     options->metrics = access->choice;
+    options->tls_name = access->tls_name;
     options->ca_file = access->ca_file;
     options->certificate_file = access->certificate_file;
     options->key_file = access->key_file;

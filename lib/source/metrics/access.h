@@ -4,7 +4,8 @@
 #include "base/error.h"
 
 struct access {
-    const char *choice; /* a URL, a socket's path or "none" */
+    const char *choice;   /* a URL, a socket's path or "none" */
+    const char *tls_name; /* that its certificate has */
     const char *ca_file, *certificate_file, *key_file, *credentials_file;
 };
 

@@ -4,6 +4,7 @@
 #include "base/url.h"
 #include "host/sockets.h"
 #include "host/unix_sockets.h"
+#include "host/yaml_setting.h"
 #include "source/metrics/http.h"
 
 struct finder {
@@ -65,6 +66,25 @@ static int add_given(struct finder *finder, const char *choice, sk_error *error)
                                                                : add_paths(finder, url, error);
 }
 
+static bool add_configured_ports(const struct finder *finder, id_array *ports)
+{
+    const sk_target *target = finder->target;
+    scoped_array string_array values = { 0 };
+    const char *path = NULL;
+    array_each (flag, &target->runtime->settings_flags)
+        path = path ? path : arguments_find(&target->arguments, *flag);
+    char directory[PATH_MAX];
+    if (path && *path != '/' && host_read_link(target->host, directory, sizeof directory, "proc/%d/cwd", target->pid))
+        path = pool_format(finder->strings, "%s/%s", directory, path);
+    array_each (setting, &target->runtime->port_settings)
+        yaml_setting_read(target, *setting, path, finder->strings, &values);
+    int32_t port;
+    array_each (value, &values)
+        if (parse_id(*value, &port) && port && !ids_add_once(ports, port))
+            return false;
+    return true;
+}
+
 /* `tried` gets what was looked for. */
 static int add_listeners(struct finder *finder, struct text *tried, sk_error *error)
 {
@@ -82,8 +102,12 @@ static int add_listeners(struct finder *finder, struct text *tried, sk_error *er
         if (!array_add(&ports, port))
             return fail_memory(error);
     }
-    for (size_t i = 0, given = ports.count; !given && i < target->runtime->ports.count; i++)
-        if (!array_add(&ports, target->runtime->ports.items[i]))
+    /* The file may have changed since it started, so the usual ports are tried too. */
+    const bool given = ports.count;
+    if (!given && !add_configured_ports(finder, &ports))
+        return fail_memory(error);
+    array_each (port, &target->runtime->ports)
+        if (!given && !ids_add_once(&ports, *port))
             return fail_memory(error);
     array_each (port, &ports)
         text_join(tried, " or ", "port %d", *port);

@@ -7,12 +7,16 @@
 
 #include <curl/curl.h>
 
+#define REFUSAL_LIMIT_BYTES 4096
+
 struct http {
     CURL *request;
     CURLM *loop;
     const struct host *host;
     int32_t pid;
     int socket_errno;
+    char *tls_name;      /* or NULL */
+    struct text refusal; /* the start of a reply with another status than 200 */
 
     http_sink *sink;
     void *context;
@@ -42,8 +46,10 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
 {
     struct http *http = context;
     http->heard_ns = now_ns();
-    if (status_code(http) != 200)
-        return 0;
+    if (status_code(http) != 200) {
+        text_add_bytes(&http->refusal, bytes, size * count);
+        return http->refusal.length < REFUSAL_LIMIT_BYTES ? size * count : 0;
+    }
     http->sink_failed = http->sink(http->context, bytes, size * count, http->error) < 0;
     return http->sink_failed ? 0 : size * count;
 }
@@ -74,7 +80,11 @@ struct http *http_new(const struct host *host, int32_t pid, const struct access 
     struct http *http = access_read(access, &credentials, error) < 0 ? NULL : allocated(calloc(1, sizeof *http), error);
     if (!http)
         return NULL;
-    *http = (struct http){ .request = curl_easy_init(), .loop = curl_multi_init(), .host = host, .pid = pid };
+    *http = (struct http){ .request = curl_easy_init(),
+                           .loop = curl_multi_init(),
+                           .host = host,
+                           .pid = pid,
+                           .tls_name = access->tls_name ? strdup(access->tls_name) : NULL };
     if (!http->request || !http->loop) {
         http_free(http);
         error_set(error, SK_SYSTEM, "libcurl cannot start; check the limits on memory and open files");
@@ -105,6 +115,8 @@ void http_free(struct http *http)
         return;
     curl_multi_cleanup(http->loop);
     curl_easy_cleanup(http->request);
+    free(http->tls_name);
+    text_free(&http->refusal);
     free(http);
 }
 
@@ -112,7 +124,7 @@ static const char *remedy_for(CURLcode result)
 {
     switch (result) {
     case CURLE_PEER_FAILED_VERIFICATION:
-        return " (give its authority with --cacert FILE, and use a name that its certificate has)";
+        return " (give its authority with --cacert FILE, and its name with --tls-name NAME)";
     case CURLE_SSL_CERTPROBLEM:
         return " (--cert and --key take PEM files, and the key must not be encrypted)";
     case CURLE_GOT_NOTHING:
@@ -148,7 +160,7 @@ static int judge(const struct http *http, CURLcode result, sk_error *error)
                                                 : "cannot connect");
 }
 
-static int run(struct http *http, const struct deadline *deadline, sk_error *error)
+static int run(struct http *http, bool is_local, const struct deadline *deadline, sk_error *error)
 {
     for (;;) {
         int running = 0;
@@ -158,21 +170,49 @@ static int run(struct http *http, const struct deadline *deadline, sk_error *err
             return judge(http, message->data.result, error);
         if (state != CURLM_OK || !running)
             return fail(error, SK_SYSTEM, "%s", curl_multi_strerror(state));
+        /* A stuck reactor neither shakes hands nor accepts. On this machine, only its full backlog leaves a connection
+         * unanswered. */
+        curl_off_t connected_us = 0;
         long sent_bytes = 0;
+        curl_easy_getinfo(http->request, CURLINFO_CONNECT_TIME_T, &connected_us);
         curl_easy_getinfo(http->request, CURLINFO_REQUEST_SIZE, &sent_bytes);
-        if (deadline_check(deadline, sent_bytes, http->heard_ns, error) < 0)
+        if (deadline_check(deadline, is_local || connected_us || sent_bytes, http->heard_ns, error) < 0)
             return -1;
         curl_multi_wait(http->loop, NULL, 0, DEADLINE_STEP_MS, NULL);
     }
 }
 
-/* To be freed with curl_free, or NULL. */
 static bool is_loopback(const char *url)
 {
     char *host = url_part(url, CURLUPART_HOST);
     const bool loopback = host && (after_prefix(host, "127.") || equal(host, "localhost") || equal(host, "[::1]"));
     curl_free(host);
     return loopback;
+}
+
+/* Asks for the certificate's name, at the URL's own address. Returns the list that says so, to be freed. */
+static struct curl_slist *use_tls_name(struct http *http, const char *url)
+{
+    CURLU *parts = curl_url();
+    char *address = url_part(url, CURLUPART_HOST);
+    char *renamed = NULL;
+    scoped_text struct text route = { 0 };
+    text_add(&route, "::%s:", address ? address : "");
+    if (parts && curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK &&
+        curl_url_set(parts, CURLUPART_HOST, http->tls_name, 0) == CURLUE_OK &&
+        curl_url_get(parts, CURLUPART_URL, &renamed, 0) == CURLUE_OK)
+        curl_easy_setopt(http->request, CURLOPT_URL, renamed);
+    struct curl_slist *routes = curl_slist_append(NULL, text_string(&route));
+    curl_easy_setopt(http->request, CURLOPT_CONNECT_TO, routes);
+    curl_free(address);
+    curl_free(renamed);
+    curl_url_cleanup(parts);
+    return routes;
+}
+
+const char *http_refusal(const struct http *http)
+{
+    return text_string(&http->refusal);
 }
 
 int http_get(struct http *http, const char *url, const struct deadline *deadline, http_sink *sink, void *context,
@@ -183,12 +223,17 @@ int http_get(struct http *http, const char *url, const struct deadline *deadline
     http->error = error;
     http->sink_failed = false;
     http->heard_ns = now_ns();
-    curl_easy_setopt(http->request, CURLOPT_PROXY, http->pid || is_loopback(url) ? "" : NULL);
-    if (curl_easy_setopt(http->request, CURLOPT_URL, url) != CURLE_OK ||
-        curl_multi_add_handle(http->loop, http->request) != CURLM_OK)
+    text_cut(&http->refusal, 0);
+    const bool is_local = http->pid || is_loopback(url);
+    curl_easy_setopt(http->request, CURLOPT_PROXY, is_local ? "" : NULL);
+    if (curl_easy_setopt(http->request, CURLOPT_URL, url) != CURLE_OK)
         return fail_memory(error);
-    const int result = run(http, deadline, error);
+    struct curl_slist *routes = http->tls_name ? use_tls_name(http, url) : NULL;
+    const int result = curl_multi_add_handle(http->loop, http->request) == CURLM_OK
+                           ? run(http, is_local, deadline, error)
+                           : fail_memory(error);
     curl_multi_remove_handle(http->loop, http->request);
+    curl_slist_free_all(routes);
     return result;
 }
 
@@ -210,7 +255,7 @@ char *http_public_url(const char *url)
 
 const char *http_scheme(const struct access *access)
 {
-    return access->ca_file || access->certificate_file ? "https://" : "http://";
+    return access->ca_file || access->tls_name || access->certificate_file ? "https://" : "http://";
 }
 
 void http_add_encoded(struct text *url, const char *value)

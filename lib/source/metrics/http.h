@@ -19,6 +19,8 @@ void http_free(struct http *http);
 int http_get(struct http *http, const char *url, const struct deadline *deadline, http_sink *sink, void *context,
              sk_error *error);
 
+/* The start of the last reply's body, if its status was not 200. */
+const char *http_refusal(const struct http *http);
 /* The URL without credentials or query, for showing. To be freed; NULL unless it is an HTTP or HTTPS URL. */
 char *http_public_url(const char *url);
 

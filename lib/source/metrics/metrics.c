@@ -80,7 +80,7 @@ static void repeat_if_slow(struct scraper *scraper, struct run *run, unsigned re
 {
     const struct plan *plan = run->plan;
     struct readings again = { 0 };
-    if (plan->load_only || plan->sliding || endpoint_request_count(plan->endpoint) + reserved >= REQUEST_LIMIT ||
+    if (plan->is_survey || plan->sliding || endpoint_request_count(plan->endpoint) + reserved >= REQUEST_LIMIT ||
         percent_of(seconds_of(scraper->readings.took_ns), plan->options.seconds) <= SLOW_SCRAPE_PERCENT)
         return;
     const bool read = read_once(scraper, run, false, &again, NULL) == 0;

@@ -59,6 +59,9 @@ static json_t *ask(struct querier *querier, const char *expression, sk_error *er
     if (http_get(querier->http, text_string(&url), &deadline, keep, &reply, error) < 0)
         return NULL;
     scoped_json json_t *document = json_loadb(text_string(&reply), reply.length, 0, NULL);
+    const char *warning = json_string_value(json_array_get(json_object_get(document, "warnings"), 0));
+    if (warning)
+        snprintf(querier->warning, sizeof querier->warning, "%s", warning);
     json_t *result = json_object_get(json_object_get(document, "data"), "result");
     if (json_is_array(result))
         return json_incref(result);
@@ -78,7 +81,12 @@ json_t *query(struct querier *querier, sk_error *error, const char *format, ...)
     sk_error cause;
     json_t *result = ask(querier, expression, &cause);
     free(expression);
-    if (!result)
+    scoped_json json_t *refusal = result ? NULL : json_loads(http_refusal(querier->http), 0, NULL);
+    const char *reason = json_string_value(json_object_get(refusal, "error"));
+    if (reason)
+        error_set(error, cause.status, "%s refuses the query: %.300s; try a shorter --window, or see its log",
+                  querier->name, reason);
+    else if (!result)
         error_set(error, cause.status, "cannot query %s: %s; check that it is a Prometheus server's URL", querier->name,
                   cause.message);
     return result;

@@ -13,6 +13,7 @@ struct querier {
     struct text prefix; /* of each query's URL */
     char *name;         /* for showing: it holds no credentials */
     bool (*should_stop)(void);
+    char warning[256]; /* the latest that came with a reply, which may then lack series; or "" */
 };
 
 /* `access` has the server's URL, or "host:port", as its choice. */

@@ -24,9 +24,14 @@ void microstates_between(const struct thread_reading *before, const struct threa
         columns[i] = NAN;
     const double ran = rise(before->schedstat.run_ns, after->schedstat.run_ns) / (double)NS_PER_SECOND;
     const double waited = rise(before->schedstat.wait_ns, after->schedstat.wait_ns) / (double)NS_PER_SECOND;
-    if (!(ran <= seconds * 1.05 + SLACK_SECONDS) || isnan(waited))
+    /* One that never left its CPU ran all the time, whatever an older kernel has booked on a tickless one. */
+    const bool stayed = before->stat.state == 'R' && after->stat.state == 'R' && ran > 0 &&
+                        before->schedstat.timeslices == after->schedstat.timeslices &&
+                        before->involuntary == after->involuntary && before->voluntary == after->voluntary &&
+                        fabs(ran - seconds) > seconds / 2;
+    if ((!stayed && !(ran <= seconds * 1.05 + SLACK_SECONDS)) || isnan(waited))
         return;
-    const double running = clamp(percent_of(ran, seconds), 0, 100);
+    const double running = stayed ? 100 : clamp(percent_of(ran, seconds), 0, 100);
     /* The kernel times the sum exactly, and splits it by where its ticks landed. */
     double system = percent_of(
         rise(before->stat.system_ticks, after->stat.system_ticks),

@@ -3,7 +3,7 @@
  *   hang      never answers                        error   answers 500
  *   redirect  answers 302                          drip    sends a line every 200 ms, for ever
  *   endless   sends lines as fast as it can        file    gives the file named BODY
- *   slow      gives BODY after 200 ms */
+ *   slow      gives BODY after 200 ms                deaf    never accepts, and has a backlog of one */
 #include <arpa/inet.h>
 #include <signal.h>
 #include <stdio.h>
@@ -41,11 +41,14 @@ int main(int argc, char **argv)
                                        .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
     const int listener = socket(AF_INET, SOCK_STREAM, 0);
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
-    if (bind(listener, (const struct sockaddr *)&place, sizeof place) < 0 || listen(listener, 64) < 0)
+    if (bind(listener, (const struct sockaddr *)&place, sizeof place) < 0 ||
+        listen(listener, strcmp(argv[2], "deaf") != 0 ? 64 : 0) < 0)
         return 1;
     signal(SIGPIPE, SIG_IGN);
     setlinebuf(stdout);
     puts("ready");
+    if (!strcmp(argv[2], "deaf"))
+        pause();
     for (int connection; (connection = accept(listener, NULL, NULL)) >= 0;) {
         char request[4096] = "";
         if (read(connection, request, sizeof request - 1) < 0)

@@ -1,0 +1,76 @@
+#include "rules/causes.h"
+
+static bool is_among(const char *key, const char *const *keys)
+{
+    while (*keys && !equal(*keys, key))
+        keys++;
+    return *keys;
+}
+
+static const char *text_of(const struct finding *finding, const char *key)
+{
+    for (size_t i = 0; i < finding->evidence_count; i++)
+        if (finding->evidence[i].text && equal(finding->evidence[i].key, key))
+            return finding->evidence[i].text;
+    return "";
+}
+
+static bool have_one_cause(const struct finding *a, const struct finding *b)
+{
+    static const char *const naming[] = { "cgroup", "intruder", "cause", "call", "group", "source" };
+    bool same = equal(a->id, b->id) && a->severity == b->severity && a->pid == b->pid && a->shard >= 0 &&
+                b->shard >= 0 && a->shard != b->shard;
+    for (size_t i = 0; same && i < COUNT_OF(naming); i++)
+        same = equal(text_of(a, naming[i]), text_of(b, naming[i]));
+    return same;
+}
+
+/* The first figure that its own rule gave. */
+static double size_of(const struct finding *finding)
+{
+    static const char *const common[] = { "load",    "cpu", "utilization",  "stall_reports",
+                                          "overrun", "irq", "intruder_pid", NULL };
+    for (size_t i = 0; i < finding->evidence_count; i++)
+        if (!finding->evidence[i].text && !is_among(finding->evidence[i].key, common))
+            return finding->evidence[i].number;
+    return finding->evidence_count ? finding->evidence[0].number : 0;
+}
+
+bool join_findings(const struct findings *findings, cause_array *causes)
+{
+    array_each (finding, &findings->list) {
+        struct cause *known = NULL;
+        array_each (cause, causes)
+            known = !known && have_one_cause(cause->worst, finding) ? cause : known;
+        if (!known && !array_add(causes, (struct cause){ .worst = finding }))
+            return false;
+        known = known ? known : array_last(causes);
+        if (!known->shards && !(known->shards = hwloc_bitmap_alloc()))
+            return false;
+        if (finding->shard >= 0)
+            hwloc_bitmap_set(known->shards, (unsigned)finding->shard);
+        known->worst = size_of(finding) > size_of(known->worst) ? finding : known->worst;
+        known->count++;
+    }
+    return true;
+}
+
+void causes_free(cause_array *causes)
+{
+    array_each (cause, causes)
+        hwloc_bitmap_free(cause->shards);
+    array_free(causes);
+}
+
+const char *describe_cause(const struct cause *cause, struct text *text)
+{
+    const size_t longest_list = 40;
+    scoped_text struct text list = { 0 };
+    text_cut(text, 0);
+    if (cause->count > 1 && strlen(cpus_format(&list, cause->shards, CPUS_KERNEL)) <= longest_list)
+        text_add(text, "on shards %s; the worst: ", list.data);
+    else if (cause->count > 1)
+        text_add(text, "on %d shards; the worst: ", hwloc_bitmap_weight(cause->shards));
+    text_add(text, "%s", cause->worst->message);
+    return text_string(text);
+}

@@ -1,0 +1,38 @@
+# Runs inside the guest. It leaves each command's output in a file, for node.bats to judge.
+
+start() {
+    rm -f started
+    "$@" >started 2>&1 &
+    PID=$!
+    until grep -qs ready started; do sleep 0.1; done
+}
+
+stop() {
+    kill -9 "$PID"
+    wait "$PID"
+}
+
+start sharddemo --shards 8 --sleep --load 0:upkeep=100,1:upkeep=100,2:upkeep=100,3:upkeep=100,6:work=90
+shardmap --json >map.json
+shardprof --pegged -d 3 -F 97 --json >pegged.json
+stop
+
+start sharddemo --shards 8 --sleep --load 4:work=80,5:work=80,6:work=80,7:work=80
+shardprof -d 2 -F 19 --json >node.json
+stop
+
+start hwloc-bind --membind node:0 -- sharddemo --shards 2 --cpuset 4,6 --sleep
+shardcheck --json >memory.json
+stop
+
+start sharddemo --shards 1 --cpuset 7
+shardstat --json 0.5 6 >tickless.json
+stop
+
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/db
+start sharddemo --shards 8 --port 0
+echo "100000 100000" >/sys/fs/cgroup/db/cpu.max
+echo "$PID" >/sys/fs/cgroup/db/cgroup.procs
+shardprof -d 2 -F 19 -o quota.json >quota.txt
+stop
