@@ -4,33 +4,10 @@
 #include "analysis/comparison.h"
 #include "base/name.h"
 #include "common/table.h"
+#include "output/comparison_json.h"
 
 #define FUNCTIONS_SHOWN 20
-#define FUNCTIONS_IN_JSON 100
 #define NOTABLE_POINTS 0.5
-
-static int print_comparison_json(const struct comparison *comparison, const char *const labels[SIDES])
-{
-    json_t *sides[SIDES];
-    for (size_t side = 0; side < SIDES; side++) {
-        json_t *time = json_object();
-        for (enum state state = 0; state < STATE_COUNT; state++)
-            json_object_set_new(time, state_name(state), json_figure(comparison->time[side][state]));
-        sides[side] =
-            json_pack("{so si so so}", "label", json_text(labels[side]), "shards", (int)comparison->shard_count[side],
-                      "load", json_figure(comparison->load[side]), "time", time);
-    }
-    json_t *functions = json_array();
-    array_each (row, &comparison->functions)
-        if (json_array_size(functions) < FUNCTIONS_IN_JSON)
-            json_array_append_new(functions, json_pack("{so ss so so so so}", "function", json_text(row->function),
-                                                       "class", state_name(row->state), "a",
-                                                       json_figure(row->percent[0]), "b", json_figure(row->percent[1]),
-                                                       "difference", json_figure(row->percent[0] - row->percent[1]),
-                                                       "callers", json_text(row->callers)));
-    return print_json(
-        json_pack("{si so so so}", "schema", JSON_SCHEMA, "a", sides[0], "b", sides[1], "functions", functions));
-}
 
 static void add_row(struct table *table, double a, double b, const char *class, const char *what)
 {
@@ -52,6 +29,10 @@ static void print_comparison(const struct comparison *comparison, const char *co
         table_column(&table, headings[i], i < 3 ? ALIGN_RIGHT : ALIGN_LEFT);
     if (timed)
         add_row(&table, comparison->load[0], comparison->load[1], "load", "");
+    if (!isnan(comparison->stalls[0]) || !isnan(comparison->stalls[1])) {
+        add_row(&table, comparison->stalls[0], comparison->stalls[1], "stalls", "(how many)");
+        add_row(&table, comparison->p99_ms[0], comparison->p99_ms[1], "delay", "(p99, in ms)");
+    }
     for (enum state state = 0; state < STATE_COUNT; state++)
         if (fmax(comparison->time[0][state], comparison->time[1][state]) >= NOTABLE_POINTS)
             add_row(&table, comparison->time[0][state], comparison->time[1][state], state_name(state), "(all)");
@@ -90,7 +71,7 @@ static int compare_reports(const struct request *request, sk_report *const repor
     if (compare_sides(sides, request->states ? request->states : reports[0]->shown_states, &comparison, &error) < 0)
         return trouble("%s", error.message);
     if (request->selection.json)
-        return command_finish(print_comparison_json(&comparison, labels));
+        return command_finish(print_json(comparison_json(&comparison, labels)));
     print_comparison(&comparison, labels, window_is_timed(reports[0]->window));
     return command_finish(EXIT_DONE);
 }
@@ -111,6 +92,8 @@ int run_diff(struct request *request)
             status = trouble("%s", error.message);
         else if (reports[i]->window->trace->incomplete)
             remark("%s is incomplete", request->operands[i]);
+        if (reports[i])
+            apply_view(request, reports[i]);
     }
     if (status == EXIT_DONE && reports[0])
         status = compare_reports(request, reports, sets);

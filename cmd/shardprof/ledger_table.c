@@ -11,12 +11,14 @@
 enum figure {
     FIGURE_LOAD,
     FIGURE_UTILIZATION,
+    FIGURE_PEAK,
+    FIGURE_DELAY,
     FIGURE_STATES
 };
 
 struct layout {
     const struct ledger *ledger;
-    bool timed, sharded;
+    bool timed, sharded, has_peaks, has_delays;
     bool shown[STATE_COUNT];
     struct table table;
 };
@@ -52,6 +54,10 @@ static void add_columns(struct layout *layout)
         table_column(table, "UTIL", ALIGN_RIGHT);
     if (layout->timed)
         table_column(table, "LOAD", ALIGN_RIGHT);
+    if (layout->has_peaks)
+        table_column(table, "PEAK", ALIGN_RIGHT);
+    if (layout->has_delays)
+        table_column(table, "P99-DELAY", ALIGN_RIGHT);
     for (enum state state = 0; state < STATE_COUNT; state++) {
         char heading[16] = "";
         for (size_t i = 0; state_name(state)[i]; i++)
@@ -96,6 +102,10 @@ static void add_group(struct layout *layout, const alike_array *rows, size_t gro
         table_figure(table, mean.figures[FIGURE_UTILIZATION], 1);
     if (layout->timed)
         table_figure(table, mean.figures[FIGURE_LOAD], 1);
+    if (layout->has_peaks)
+        table_figure(table, mean.figures[FIGURE_PEAK], 1);
+    if (layout->has_delays)
+        table_cell(table, isnan(mean.figures[FIGURE_DELAY]) ? "n/a" : "%.1f ms", mean.figures[FIGURE_DELAY]);
     for (enum state state = 0; state < STATE_COUNT; state++)
         if (layout->shown[state] && thread->profiled)
             table_figure(table, mean.figures[FIGURE_STATES + state], 1);
@@ -112,11 +122,14 @@ void print_ledger(const sk_report *report, const struct print_options *options)
                              .sharded = trace_has_shards(ledger->trace) };
     scoped_array alike_array rows = { 0 };
     array_each (shard, &ledger->shards) {
-        struct alike_row row = { .figures = { shard->load, shard->utilization },
+        struct alike_row row = { .figures = { shard->load, shard->utilization, shard->peak_load,
+                                              shard->loop_delay.p99_ms },
                                  .alone = shard == hottest || is_in_trouble(report, shard),
                                  .group = rows.count };
         for (enum state state = 0; state < STATE_COUNT; state++)
             row.figures[FIGURE_STATES + state] = shard->thread->profiled ? shard->time[state] : (double)NAN;
+        layout.has_peaks |= !isnan(shard->peak_load);
+        layout.has_delays |= shard->has_heartbeat;
         (void)array_add(&rows, row);
     }
     const size_t groups = layout.sharded && !options->all ? group_alike(&rows) : rows.count;

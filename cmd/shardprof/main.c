@@ -1,6 +1,7 @@
 /* shardprof: where each shard's time goes, and what is wrong. */
 #include "shardprof/request.h"
 
+#include "base/number.h"
 #include "common/launch.h"
 
 #include <signal.h>
@@ -8,7 +9,7 @@
 /* Which options each form takes, between blanks. */
 #define VIEWING " all shard pegged threshold polling class json runtime fail-on "
 #define TREES " callers callees lines explain output "
-#define SAMPLING " frequency stack-size duration "
+#define SAMPLING " frequency stack-size duration stalls "
 #define METRICS " metrics tls-name cacert cert key credentials "
 #define ATTACHING " name pid " METRICS
 #define EVENTS " event period "
@@ -34,14 +35,34 @@ static int read_classes(struct request *request)
     scoped_free char *copy = request->classes ? strdup(request->classes) : NULL;
     for (char *rest = copy; rest;) {
         const char *name = trim(strsep(&rest, ","));
+        if (equal(name, "stalls")) {
+            request->only_stalls = true;
+            continue;
+        }
         enum state state = 0;
         while (state < ON_CPU_STATES && !equal(name, state_name(state)))
             state++;
         if (state == ON_CPU_STATES)
-            return trouble("'%s' is not a class; use work, kernel, polling or unknown", name);
+            return trouble("'%s' is not a class; use work, kernel, polling, unknown or stalls", name);
         request->states |= 1U << state;
     }
+    request->states = request->only_stalls && !request->states ? ALL_STATES : request->states;
     return EXIT_DONE;
+}
+
+static int read_stalls(struct request *request)
+{
+    double seconds;
+    if (request->stalls && equal(request->stalls, "off"))
+        request->profile.stall_ms = -1;
+    else if (request->stalls &&
+             !(parse_real(request->stalls, &request->profile.stall_ms) && request->profile.stall_ms > 0)) {
+        if (!parse_seconds(request->stalls, &seconds))
+            return trouble("'%s' is not a stall's length; give --stalls milliseconds, such as 5, or off",
+                           request->stalls);
+        request->profile.stall_ms = seconds * 1000;
+    }
+    return read_classes(request);
 }
 
 static int dispatch(struct request *request, const struct command *command, uint64_t given)
@@ -72,7 +93,7 @@ static int dispatch(struct request *request, const struct command *command, uint
     /* Until the target is known, any CPU may be a shard's. */
     if (!subcommand->takes_files)
         pacer_place(request->extras.pacer, pacer_allowed(request->extras.pacer), TENANCY_SHARED);
-    return read_classes(request) == EXIT_DONE ? subcommand->run(request) : EXIT_TROUBLE;
+    return read_stalls(request) == EXIT_DONE ? subcommand->run(request) : EXIT_TROUBLE;
 }
 
 int main(int argc, char **argv)
@@ -91,6 +112,7 @@ int main(int argc, char **argv)
         { 'e', "event", "EVENT", OPTION_TEXT, &request.extras.event,
           "sample on an event such as page-faults; gives no ledger" },
         { 'c', "period", "COUNT", OPTION_COUNT, &request.period, "take a sample every COUNT events" },
+        { 0, "stalls", "MS|off", OPTION_TEXT, &request.stalls, "the shortest stall to look for (default 2)" },
         { 0, "paused", NULL, OPTION_FLAG, &request.paused, "sample only between a SIGUSR1 and a SIGUSR2" },
         { 0, "stack-size", "BYTES", OPTION_COUNT, &request.profile.stack_bytes,
           "stack copied with each sample (default 32768, at most 65528)" },
@@ -101,7 +123,7 @@ int main(int argc, char **argv)
         ALL_OPTION(&request.print.all),
         { 0, "polling", NULL, OPTION_FLAG, &request.polling, "keep polling among the hot functions" },
         { 0, "class", "LIST", OPTION_TEXT, &request.classes,
-          "only functions of these classes: work, kernel, polling, unknown" },
+          "only functions of these classes: work, kernel, polling, unknown, stalls" },
         { 0, "callers", "[=FUNCTION]", OPTION_TEXT, &request.print.callers,
           "a tree from the hot functions, or that one, up" },
         { 0, "callees", "[=FUNCTION]", OPTION_TEXT, &request.print.callees,

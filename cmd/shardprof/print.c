@@ -83,6 +83,14 @@ static void print_causes(const struct shard_ledger *shard)
         }
 }
 
+static void print_stalls(const struct shard_ledger *shard)
+{
+    const struct stall *longest = longest_stall(shard);
+    if (longest)
+        print_line("  stalls: %zu, the longest %.1f ms (%s)%s%s", shard->stalls.count, longest->length_ms,
+                   stall_cause_name(longest->cause), longest->stack ? ": " : "", longest->stack ? longest->stack : "");
+}
+
 static void print_tree(const sk_report *report, const struct shard_ledger *shard, enum tree_kind kind,
                        const char *pattern)
 {
@@ -112,10 +120,14 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
     if (!shard->thread->sampled && !shard->blocks.count)
         return;
     putchar('\n');
-    print_line("%c%s, %" PRIu64 " sample%s%s:", toupper(*label), label + 1, shard->samples, plural(shard->samples),
-               with_polling || shard->never_spins || shard->method == METHOD_COUNTERS || shard->method == METHOD_BLIND
-                   ? ""
-                   : ", polling left out");
+    if (report->ledger->shows_stalls)
+        print_line("%c%s, within its stalls:", toupper(*label), label + 1);
+    else
+        print_line("%c%s, %" PRIu64 " sample%s%s:", toupper(*label), label + 1, shard->samples, plural(shard->samples),
+                   with_polling || shard->never_spins || shard->method == METHOD_COUNTERS ||
+                           shard->method == METHOD_BLIND
+                       ? ""
+                       : ", polling left out");
     size_t shown = 0;
     array_each (function, &shard->functions) {
         if (!(report->shown_states >> function->state & 1) || shown == FUNCTIONS_SHOWN ||
@@ -131,6 +143,7 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
         print_line("  nothing to speak of");
     if (!report->window->trace->event)
         print_causes(shard);
+    print_stalls(shard);
     print_groups(shard);
     if (options->callers)
         print_tree(report, shard, TREE_CALLERS, options->callers);
@@ -179,7 +192,8 @@ void print_report(const sk_report *report, const struct print_options *options)
             (options->chosen ||
              (!hottest && (has_shards(ledger) || shard < ledger->shards.items + PLAIN_THREADS_SHOWN)) ||
              (ledger->trace->whole_tree && !has_shards(ledger) && shard < ledger->shards.items + PLAIN_THREADS_SHOWN) ||
-             shard == hottest || may_be_hotter(shard, hottest) || is_in_trouble(report, shard)))
+             shard == hottest || (ledger->shows_stalls && shard->counts_length) || may_be_hotter(shard, hottest) ||
+             is_in_trouble(report, shard)))
             print_functions(report, shard, options, &strings);
     if (options->others)
         print_others(ledger);

@@ -29,6 +29,8 @@ struct print_options apply_view(const struct request *request, sk_report *report
     struct print_options options = request->print;
     options.chosen = request->profile.shards || request->profile.cpus;
     options.others = request->profile.cpus;
+    if (request->only_stalls && !report->ledger->shows_stalls && !ledger_show_stalls(report->ledger))
+        remark("out of memory, so the stalls' profile is cut short");
     report->shown_states = request->states ? request->states : report->shown_states;
     return options;
 }

@@ -11,8 +11,9 @@ struct request {
     struct replay_options replay;
     struct print_options print;
     struct repeated outputs;
-    const char *classes, *against, *directory, *textfile;
+    const char *stalls, *classes, *against, *directory, *textfile;
     uint64_t max_size_bytes;
+    bool only_stalls; /* from `classes` */
     bool pegged, polling, paused, explain;
     uint32_t period, count;
     double for_seconds, cooldown_seconds;

@@ -13,6 +13,7 @@ struct load_kind {
     const char *name;
     const char *help;
     bool paused; /* its amount is the milliseconds of one task a second, and not a percentage of the time */
+    bool bursts; /* its amount is the milliseconds of short tasks after each second */
     bool upkeep; /* it runs in the background group */
     void (*task)(uint64_t duration_ns);
 };

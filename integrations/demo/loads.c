@@ -95,5 +95,13 @@ const struct load_kind load_kinds[] = {
       .help = "=MS       after each second, one task computes this long",
       .task = serve_query,
       .paused = true },
+    { .name = "grow",
+      .help = "=MS       after each second, one task touches fresh memory this long",
+      .task = touch_fresh_memory,
+      .paused = true },
+    { .name = "burst",
+      .help = "=MS       after each second, short tasks run for this long",
+      .task = serve_query,
+      .bursts = true },
     { .name = NULL },
 };

@@ -114,7 +114,8 @@ static void assign_loads(const struct settings *settings, struct shard *shards)
         for (const struct load_kind *kind = load_kinds; kind->name; kind++)
             if (strcmp(kind->name, name) == 0) {
                 shard->kind = kind;
-                shard->amount = (uint64_t)number(item, kind->paused ? INT32_MAX : 100, "reading an amount in --load");
+                shard->amount = (uint64_t)number(item, kind->paused || kind->bursts ? INT32_MAX : 100,
+                                                 "reading an amount in --load");
             }
         require(shard->kind || strcmp(name, "idle") == 0, "reading a kind in --load");
     }

@@ -16,10 +16,13 @@
 struct schedule {
     uint64_t next_ns;  /* when work is next due */
     uint64_t until_ns; /* and when that stretch of it ends */
-    uint64_t gauge_ns, gauge_busy_ns;
+    uint64_t gauge_busy_ns;
 };
 
 static _Thread_local int epoll_fd;
+static _Thread_local uint64_t last_gauge_ns;
+/* The heartbeat. Only a profiler reads it. */
+static _Thread_local volatile uint64_t last_turn_ns;
 
 static uint64_t read_clock(clockid_t clock)
 {
@@ -61,31 +64,33 @@ static uint64_t due_task_ns(const struct shard *shard, struct schedule *schedule
         return shard->amount * MS;
     }
     if (now >= schedule->next_ns) {
-        schedule->next_ns = now + PERIOD_NS;
-        schedule->until_ns = now + PERIOD_NS * shard->amount / 100;
+        schedule->until_ns = now + (shard->kind->bursts ? shard->amount * MS : PERIOD_NS * shard->amount / 100);
+        schedule->next_ns = shard->kind->bursts ? schedule->until_ns + SECOND : now + PERIOD_NS;
     }
     return now < schedule->until_ns ? TASK_NS : 0;
 }
 
 static void update_gauge(struct shard *shard, struct schedule *schedule, uint64_t now)
 {
-    if (now - schedule->gauge_ns < SECOND / 2)
+    if (now - last_gauge_ns < SECOND / 2)
         return;
     shard->utilization_percent =
-        100.0 * (double)(shard->busy_ns - schedule->gauge_busy_ns) / (double)(now - schedule->gauge_ns);
-    schedule->gauge_ns = now;
+        100.0 * (double)(shard->busy_ns - schedule->gauge_busy_ns) / (double)(now - last_gauge_ns);
+    last_gauge_ns = now;
     schedule->gauge_busy_ns = shard->busy_ns;
 }
 
 __attribute__((noinline)) static void *shard_loop(void *argument)
 {
     struct shard *shard = argument;
-    struct schedule schedule = { .gauge_ns = now_ns() };
+    struct schedule schedule = { 0 };
+    last_gauge_ns = now_ns();
     epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     require(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, shard->wake_fd, &(struct epoll_event){ .events = EPOLLIN }) == 0,
             "setting up epoll");
     for (uint64_t turn = 0;; turn++) {
         const uint64_t now = now_ns();
+        last_turn_ns = now;
         update_gauge(shard, &schedule, now);
         if (shard->asked)
             shard->asked = false;

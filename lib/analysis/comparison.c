@@ -46,6 +46,8 @@ int compare_sides(const struct side sides[SIDES], unsigned states, struct compar
             if (!is_on(&sides[side], shard))
                 continue;
             comparison->load[side] += shard->load * weight;
+            comparison->stalls[side] += shard->has_heartbeat ? (double)shard->stalls.count * weight : (double)NAN;
+            comparison->p99_ms[side] += shard->loop_delay.p99_ms * weight;
             for (size_t state = 0; state < STATE_COUNT; state++)
                 comparison->time[side][state] += shard->time[state] * weight;
             array_each (function, &shard->functions)

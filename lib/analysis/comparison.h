@@ -20,7 +20,8 @@ struct difference {
 struct comparison {
     size_t shard_count[SIDES];
     double load[SIDES], time[SIDES][STATE_COUNT];
-    ARRAY(struct difference) functions; /* the largest difference first, either way */
+    double stalls[SIDES], p99_ms[SIDES]; /* NaN without a heartbeat */
+    ARRAY(struct difference) functions;  /* the largest difference first, either way */
     struct pool keys;
 };
 

@@ -240,15 +240,16 @@ static bool build(struct ledger *ledger)
     const bool sleeps = is_set_to_sleep(ledger);
     array_each (shard, &ledger->shards) {
         if (!apply_method(ledger, shard, sleeps) || !account_kernel(ledger, shard) ||
-            !account_functions(ledger, shard) || !account_intruders(ledger, shard))
+            !account_functions(ledger, shard) || !account_intruders(ledger, shard) || !account_stalls(ledger, shard))
             return false;
         account_loop_overhead(ledger, shard);
+        account_loop_delay(ledger, shard);
         blank_untold_states(shard);
     }
     ledger->method = weakest_method(ledger);
     array_sort(&ledger->shards, compare_rows);
     account_quality(ledger);
-    return account_others(ledger) && !ledger->strings.exhausted;
+    return account_others(ledger) && account_peaks(ledger) && !ledger->strings.exhausted;
 }
 
 struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, sk_error *error)
@@ -274,6 +275,7 @@ void ledger_free(struct ledger *ledger)
         array_free(&shard->residency);
         array_free(&shard->blocks);
         array_free(&shard->kernel);
+        array_free(&shard->stalls);
     }
     array_free(&ledger->shards);
     array_free(&ledger->others);
@@ -286,6 +288,36 @@ void ledger_free(struct ledger *ledger)
     free(ledger->sleeper_classes);
     pool_free(&ledger->strings);
     free(ledger);
+}
+
+bool ledger_show_stalls(struct ledger *ledger)
+{
+    const double period_ns = 1e9 / (ledger->trace->frequency_hz ? ledger->trace->frequency_hz : 1000);
+    scoped(event_merger_free) struct event_merger merger = { 0 };
+    array_each (own, &ledger->window->events[EVENT_STALL_STACK])
+        if (!event_merge(&merger,
+                         &(struct event){ .thread = own->thread, .stack = own->stack, .cpu = -1, .count = own->count },
+                         0))
+            return false;
+    array_each (counted, &merger.events)
+        counted->count = (uint64_t)fmax(1, round((double)counted->count / period_ns));
+    array_sort(&merger.events, compare_counts);
+    const event_array samples = ledger->counts;
+    ledger->counts = merger.events;
+    merger.events = samples;
+    ledger->shows_stalls = true;
+    array_each (shard, &ledger->shards) {
+        const char *only_task = shard->only_task;
+        shard->counts_length = shard->functions.count = shard->kernel.count = 0;
+        array_each (counted, &ledger->counts)
+            if (&ledger->window->threads.items[counted->thread] == shard->thread && !shard->counts_length++)
+                shard->counts = counted;
+        shard->per_sample = percent_of(period_ns, window_ns(ledger->window));
+        if (!account_functions(ledger, shard))
+            return false;
+        shard->only_task = only_task;
+    }
+    return true;
 }
 
 void ledger_split_unsampled(struct ledger *ledger)

@@ -82,6 +82,41 @@ struct unnamed_share {
     double percent;
 };
 
+enum stall_cause {
+    STALL_TASK,
+    STALL_FLOOD,
+    STALL_POLLER,
+    STALL_KERNEL,
+    STALL_FAULT,
+    STALL_BLOCKED,
+    /* The rest are not the program's doing. */
+    STALL_STARVED,
+    STALL_THROTTLED,
+    STALL_STEAL,
+    STALL_UNKNOWN,
+};
+
+struct stall {
+    uint64_t start_ns; /* on the monotonic clock */
+    double length_ms;
+    bool ongoing;
+    enum stall_cause cause;
+    const char *function; /* the program's own that is to blame; or NULL, as may be the next two */
+    const char *stack;    /* for display */
+    const char *detail;   /* the system call, or the task that had its CPU */
+};
+
+/* How long an event that arrives at a random moment waits for the loop's next turn. */
+struct loop_delay {
+    double p50_ms, p99_ms, p999_ms, max_ms;
+};
+
+/* Stretches in which a shard was pegged. */
+struct bursts {
+    unsigned count;
+    double longest_ms;
+};
+
 /* Lists are in order of size, largest first. */
 struct shard_ledger {
     const struct trace_thread *thread;
@@ -118,6 +153,12 @@ struct shard_ledger {
     ARRAY(struct group_share) groups;
     double background; /* 0 without groups */
 
+    bool has_heartbeat;
+    ARRAY(struct stall) stalls; /* in order of time */
+    struct loop_delay loop_delay;
+    double peak_load; /* over 100 ms */
+    struct bursts bursts;
+
     ARRAY(struct intruder) intruders;
     bool intruders_known;
     double intruder_wait; /* the part of `queued` that neither its helpers nor we explain */
@@ -145,6 +186,8 @@ struct ledger {
     cpu_usage_array cpu_usage;
     interrupt_rate_array interrupts; /* highest first */
     struct throttling quota;
+    unsigned own_stalls;             /* that we caused */
+    bool shows_stalls;               /* the shards' counts are their stalls' stacks */
     uint64_t samples;                /* of all threads */
     double lost, truncated, unnamed; /* of the samples */
 
@@ -161,6 +204,12 @@ DEFINE_SCOPED(struct ledger, ledger_free)
 /* For a window without samples: splits each shard's time on a CPU by its load, where that is known, into
  * polling and work. The kernel's part is then within those. */
 void ledger_split_unsampled(struct ledger *ledger);
+
+/* Replaces each shard's samples and functions with those of its stalls. False when memory is exhausted. */
+bool ledger_show_stalls(struct ledger *ledger);
+const char *stall_cause_name(enum stall_cause cause);
+/* NULL when it has none. */
+const struct stall *longest_stall(const struct shard_ledger *shard);
 
 /* The shard with the highest foreground load, or NULL when none has one. */
 const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool profiled_only);

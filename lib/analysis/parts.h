@@ -13,6 +13,8 @@ bool account_kernel(struct ledger *ledger, struct shard_ledger *shard);
 bool account_load(const struct ledger *ledger, struct shard_ledger *shard);
 void account_loop_overhead(const struct ledger *ledger, struct shard_ledger *shard);
 bool account_functions(struct ledger *ledger, struct shard_ledger *shard);
+bool account_stalls(struct ledger *ledger, struct shard_ledger *shard);
+void account_loop_delay(const struct ledger *ledger, struct shard_ledger *shard);
 bool account_intruders(struct ledger *ledger, struct shard_ledger *shard);
 
 /* Moves the unknown time of its samples to work, kernel and polling, so that its load is the counter's. */
@@ -20,6 +22,7 @@ void split_by_counter(struct shard_ledger *shard);
 
 /* Once, after the shards. */
 bool account_others(struct ledger *ledger);
+bool account_peaks(struct ledger *ledger);
 
 /* The share of the window in which a thread ran, by the kernel's count. */
 double thread_running(const struct window *window, const struct trace_thread *thread);

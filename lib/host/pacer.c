@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 /* A system call that is under way ends first, so this leaves room for one. */
@@ -27,6 +28,7 @@ union mask {
 
 struct cpu_account {
     _Atomic uint64_t used_ns, left_at_ns;
+    _Atomic uint64_t prompt_ns; /* by threads that keep to a share of their own */
     double idle_percent;
     bool ours;
 };
@@ -45,6 +47,7 @@ static _Thread_local struct {
     struct pacer *pacer;
     uint64_t charged_ns, slice_start_ns; /* on the thread's CPU clock */
     int timer_fd;
+    bool is_prompt;
     volatile sig_atomic_t busy;
 } own;
 
@@ -58,7 +61,8 @@ static uint64_t charge(void)
     const uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     const size_t cpu = (size_t)sched_getcpu();
     if (cpu < own.pacer->account_count)
-        own.pacer->accounts[cpu].used_ns += cpu_ns - own.charged_ns;
+        *(own.is_prompt ? &own.pacer->accounts[cpu].prompt_ns : &own.pacer->accounts[cpu].used_ns) +=
+            cpu_ns - own.charged_ns;
     return own.charged_ns = cpu_ns;
 }
 
@@ -305,6 +309,38 @@ int pacer_start(struct pacer *pacer, pthread_t *thread, void (*run)(void *contex
     return failure;
 }
 
+void pacer_be_prompt(void)
+{
+    /* Without the right to real time, a short slice lets a thread that wakes go first, from Linux 6.12. */
+    const struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } short_slice = { .size = sizeof short_slice, .policy = SCHED_OTHER, .runtime_ns = NS_PER_MS / 10 };
+    stop_timer();
+    own.is_prompt = true;
+    prctl(PR_SET_TIMERSLACK, 1);
+    if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) < 0)
+        syscall(SYS_sched_setattr, 0, &short_slice, 0);
+}
+
+uint64_t pacer_charge_prompt(void)
+{
+    const struct pacer *pacer = own.pacer;
+    const uint64_t cpu_ns = charge();
+    if (pacer->tenancy != TENANCY_BORROWED || cpu_ns - own.slice_start_ns < SLICE_NS * 2)
+        return cpu_ns;
+    own.slice_start_ns = cpu_ns;
+    size_t next = (size_t)sched_getcpu();
+    do
+        next = (next + 1) % pacer->account_count;
+    while (!pacer->accounts[next].ours);
+    move_to(pacer, next);
+    return cpu_ns;
+}
+
 static void run_at_idle_priority(void *argument)
 {
     const struct start *start = argument;
@@ -331,7 +367,7 @@ struct pacer_usage pacer_usage(struct pacer *pacer, hwloc_const_bitmap_t cpus)
     end_slice(UINT64_MAX);
     struct pacer_usage usage = { .wall_ns = now_ns() - pacer->start_ns };
     for (size_t cpu = 0; cpu < pacer->account_count; cpu++) {
-        const uint64_t used_ns = pacer->accounts[cpu].used_ns;
+        const uint64_t used_ns = pacer->accounts[cpu].used_ns + pacer->accounts[cpu].prompt_ns;
         usage.cpu_ns += used_ns;
         usage.most_ns = cpus_has(cpus, (int)cpu) ? most_of(usage.most_ns, used_ns) : usage.most_ns;
     }
@@ -344,5 +380,5 @@ void pacer_restart_usage(struct pacer *pacer)
     pacer->stretch_until_ns = 0;
     pacer->start_ns = now_ns();
     for (size_t cpu = 0; cpu < pacer->account_count; cpu++)
-        pacer->accounts[cpu].used_ns = 0;
+        pacer->accounts[cpu].used_ns = pacer->accounts[cpu].prompt_ns = 0;
 }

@@ -104,6 +104,7 @@ typedef struct sk_profile_options {
      * the host have left, whichever is less. A remark says what was given up for it. */
     uint64_t memory_bytes;
     const char *tls_name; /* the name that the endpoint's certificate has, where that is not its address */
+    double stall_ms;      /* the shortest stall to look for; default 2, and below 0 for none */
 } sk_profile_options;
 
 typedef struct sk_ledger {

@@ -101,7 +101,9 @@ static uint32_t count_cells(struct page_data *data)
     scoped(map_free) struct map row_by_thread = { 0 };
     const double fitting = window_ns(window) / 1e9 *
                            (window->trace->frequency_hz ? window->trace->frequency_hz : 1000) / LEAST_SAMPLES_IN_SLOT;
-    const uint32_t slots = window_ns(window) > 0 && ledger->samples ? (uint32_t)fmax(1, fmin(TIME_SLOTS, fitting)) : 0;
+    const uint32_t slots = window_ns(window) > 0 && ledger->samples && !ledger->shows_stalls
+                               ? (uint32_t)fmax(1, fmin(TIME_SLOTS, fitting))
+                               : 0;
     array_each (shard, &ledger->shards) {
         const uint32_t row = (uint32_t)(shard - ledger->shards.items);
         if (!shard->thread->profiled)

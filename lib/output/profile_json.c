@@ -4,6 +4,7 @@
 #include "base/number.h"
 
 #define TOP_LIMIT 100
+#define STALL_LIMIT 1000
 
 static json_t *time_json(const struct ledger *ledger, const struct shard_ledger *shard)
 {
@@ -89,6 +90,42 @@ static json_t *series_json(const struct window *window, const struct trace_threa
     return list;
 }
 
+static json_t *loop_delay_json(const struct shard_ledger *shard)
+{
+    const struct loop_delay *delay = &shard->loop_delay;
+    return shard->has_heartbeat
+               ? json_pack("{so so so so}", "p50_ms", json_figure(delay->p50_ms), "p99_ms", json_figure(delay->p99_ms),
+                           "p999_ms", json_figure(delay->p999_ms), "max_ms", json_figure(delay->max_ms))
+               : json_null();
+}
+
+static json_t *stalls_json(const struct ledger *ledger, const struct shard_ledger *shard)
+{
+    if (!shard->has_heartbeat)
+        return json_null();
+    scoped_array ARRAY(double) lengths = { 0 };
+    array_each (stall, &shard->stalls)
+        (void)array_add(&lengths, stall->length_ms);
+    array_sort(&lengths, compare_doubles);
+    const double least_ms = lengths.count > STALL_LIMIT ? lengths.items[lengths.count - STALL_LIMIT] : 0;
+    json_t *list = json_array();
+    array_each (stall, &shard->stalls) {
+        if (stall->length_ms < least_ms || json_array_size(list) == STALL_LIMIT)
+            continue;
+        json_t *object = json_object();
+        json_set(object, "start_ms",
+                 json_figure((double)(int64_t)(stall->start_ns - ledger->trace->origin.started_monotonic_ns) / 1e6));
+        json_set(object, "length_ms", json_figure(stall->length_ms));
+        json_set(object, "ongoing", json_boolean(stall->ongoing));
+        json_set(object, "cause", json_text(stall_cause_name(stall->cause)));
+        json_set(object, "function", json_text(stall->function));
+        json_set(object, "stack", json_text(stall->stack));
+        json_set(object, "detail", json_text(stall->detail));
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
 static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger *shard, unsigned states)
 {
     const struct trace_thread *thread = shard->thread;
@@ -114,6 +151,9 @@ static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger
     json_set(object, "foreground_load", json_figure(shard->foreground_load));
     json_set(object, "loop_overhead",
              json_figure(shard->thread->profiled && shard->samples ? shard->loop_overhead : (double)NAN));
+    json_set(object, "peak_load", json_figure(shard->peak_load));
+    json_set(object, "loop_delay", loop_delay_json(shard));
+    json_set(object, "stalls", stalls_json(ledger, shard));
     json_set(object, "series", series_json(ledger->window, thread));
     return object;
 }
@@ -138,12 +178,14 @@ static json_t *unnamed_json(const struct ledger *ledger)
     return modules;
 }
 
-static json_t *own_cost_json(const struct own_cost *cost)
+static json_t *own_cost_json(const struct ledger *ledger)
 {
+    const struct own_cost *cost = &ledger->trace->own_cost;
     json_t *object = json_object();
     json_set(object, "cpu_seconds", json_precise(cost->cpu_seconds));
     json_set(object, "peak_rss_bytes", json_from((int64_t)cost->peak_rss_bytes, 1));
     json_set(object, "largest_shard_percent", json_figure(cost->largest_shard_percent));
+    json_set(object, "stalls", json_from(ledger->trace->least_stall_ns ? (int64_t)ledger->own_stalls : -1, 0));
     return object;
 }
 
@@ -199,7 +241,7 @@ json_t *profile_json(const struct ledger *ledger, const struct findings *finding
     json_set(document, "period", json_from((int64_t)trace->period, 1));
     json_set(document, "incomplete", json_boolean(trace->incomplete));
     json_set(document, "unnamed_modules", unnamed_json(ledger));
-    json_set(document, "own_cost", own_cost_json(&trace->own_cost));
+    json_set(document, "own_cost", own_cost_json(ledger));
     json_set(document, "origin", origin_json(&trace->origin));
     json_set_outcomes(document, findings);
     return document;

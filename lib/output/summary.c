@@ -70,6 +70,15 @@ void describe_caveats(const struct ledger *ledger, struct summary_lines *lines)
         add_line(lines, "%s, so the busy counter splits work from polling, and the hot functions include both.",
                  runtime_polls(ledger->runtime, POLLING_COUNTERS) ? "Empty and full polls run the same functions"
                                                                   : "No rule matches these functions");
+    bool has_heartbeat = false;
+    array_each (shard, &ledger->shards)
+        has_heartbeat |= shard->has_heartbeat;
+    /* A trace from before we read heartbeats has no reason, and nor has one without times. */
+    if (!has_heartbeat && trace_has_shards(ledger->trace) &&
+        (ledger->trace->no_heartbeat || ledger->trace->least_stall_ns))
+        add_line(lines, "Short stalls cannot be seen without a heartbeat: %s.",
+                 ledger->trace->no_heartbeat ? ledger->trace->no_heartbeat
+                                             : "the word that seemed to be it stood still while the loop turned");
     double overhead = 0;
     array_each (shard, &ledger->shards)
         overhead = shard->thread->profiled ? fmax(overhead, shard->loop_overhead) : overhead;

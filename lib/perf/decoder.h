@@ -10,6 +10,7 @@ struct taken_sample {
     int32_t pid, tid, cpu;
     int32_t fd;   /* in the kernel, its first argument if that could be a descriptor; else -1 */
     bool per_cpu; /* from a ring that sees every task on its CPU */
+    bool boosted; /* it was asked for, and so stands for no time */
     bool has_stack;
     bool truncated;
     uint32_t first_frame, depth;

@@ -82,6 +82,15 @@ static void add_event(struct ingest *ingest, struct event event, uint64_t time_n
     trace_add_event(ingest->trace, event);
 }
 
+static void add_sampled(struct ingest *ingest, struct event event, const struct taken_sample *sample)
+{
+    event.start_ns = event.end_ns = sample->time_ns;
+    if (ingest->recent && event.stack != NO_INDEX)
+        (void)array_add(ingest->recent, event);
+    if (!sample->boosted)
+        add_event(ingest, event, sample->time_ns);
+}
+
 static bool count_cpu_task(struct ingest *ingest, const struct taken_sample *sample)
 {
     struct trace *trace = ingest->trace;
@@ -97,12 +106,12 @@ static bool count_cpu_task(struct ingest *ingest, const struct taken_sample *sam
         if (!array_add(&trace->tasks, task) || !map_put(&ingest->task_by_tid, (uint64_t)tid, trace->tasks.count - 1))
             return false;
     }
-    add_event(ingest,
-              (struct event){ .kind = EVENT_CPU_TASK,
-                              .task = map_get(&ingest->task_by_tid, (uint64_t)tid),
-                              .cpu = sample->cpu,
-                              .count = sample->period_ns },
-              sample->time_ns);
+    add_sampled(ingest,
+                (struct event){ .kind = EVENT_CPU_TASK,
+                                .task = map_get(&ingest->task_by_tid, (uint64_t)tid),
+                                .cpu = sample->cpu,
+                                .count = sample->period_ns },
+                sample);
     return true;
 }
 
@@ -170,7 +179,7 @@ static uint64_t child_waited_ns(struct ingest *ingest, const struct taken_sample
     return (uint64_t)or_zero(waited_ns);
 }
 
-static uint32_t add_stack(struct ingest *ingest, const struct code_address *frames, size_t count, bool truncated)
+uint32_t ingest_add_stack(struct ingest *ingest, const struct code_address *frames, size_t count, bool truncated)
 {
     return stack_limit_add(&ingest->stack_limit, &ingest->symbolizer, trace_table_bytes(ingest->trace), frames, count,
                            truncated);
@@ -191,8 +200,8 @@ static bool add_sample(struct ingest *ingest, const struct batch *batch, const s
         return true;
     struct event counted = { .kind = EVENT_SAMPLE,
                              .thread = (uint32_t)(thread - trace->threads.items),
-                             .stack = add_stack(ingest, batch->frames.items + sample->first_frame, sample->depth,
-                                                sample->truncated),
+                             .stack = ingest_add_stack(ingest, batch->frames.items + sample->first_frame, sample->depth,
+                                                       sample->truncated),
                              .cpu = sample->cpu,
                              .file = file_of(ingest, sample->pid, (uint64_t)sample->fd),
                              .count = 1 };
@@ -205,7 +214,7 @@ static bool add_sample(struct ingest *ingest, const struct batch *batch, const s
                        (double)child_waited_ns(ingest, sample));
     }
     thread->sampled_ns += sample->period_ns;
-    add_event(ingest, counted, sample->time_ns);
+    add_sampled(ingest, counted, sample);
     return true;
 }
 
@@ -235,8 +244,8 @@ static bool add_probe(struct ingest *ingest, const struct batch *batch, const st
             (struct event){ .kind = EVENT_SLEEP,
                             .cpu = -1,
                             .thread = index,
-                            .stack = add_stack(ingest, batch->frames.items + probe->first_frame, probe->depth,
-                                               probe->truncated),
+                            .stack = ingest_add_stack(ingest, batch->frames.items + probe->first_frame, probe->depth,
+                                                      probe->truncated),
                             .call = pool_string(&trace->strings, probe->wait.call),
                             .file = on_file ? file_of(ingest, thread->pid, probe->wait.arguments[0]) : NULL };
     } else {

@@ -27,6 +27,7 @@ struct ingest {
     struct map followed; /* the threads with an event of their own, by tid */
     uint64_t probe_period_ns;
 
+    event_array *recent;    /* also gets each sample and each CPU's task, boosted or not; or NULL */
     struct map name_by_tid; /* this and the next hold indexes of the trace's strings */
     struct map file_by_fd;  /* for one batch, since descriptors are reused */
     struct map task_by_tid;
@@ -41,6 +42,7 @@ void ingest_begin(struct ingest *ingest, const struct host *host, const struct s
 /* Takes in what lies between `from_ns` and `end_ns`. False when memory is exhausted. */
 bool ingest_add(struct ingest *ingest, const struct batch *batch, uint64_t end_ns);
 
+uint32_t ingest_add_stack(struct ingest *ingest, const struct code_address *frames, size_t count, bool truncated);
 /* Adds the main thread of each process that has only other threads so far, for the sake of its name. */
 bool ingest_add_main_threads(struct ingest *ingest);
 

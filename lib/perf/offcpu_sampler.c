@@ -37,6 +37,16 @@ static size_t unwind_without_frame_pointer(struct address_space *space, struct s
     return unwind(space, snapshot, frames, limit, truncated);
 }
 
+size_t unwind_sleep(struct address_space *space, const struct task_wait *wait, const uint8_t *stack, size_t stack_bytes,
+                    struct code_address *frames, size_t limit, bool *truncated)
+{
+    struct snapshot snapshot = { .registers = { .pc = wait->pc, .known = UINT64_C(1) << arch.stack_pointer },
+                                 .stack = stack,
+                                 .stack_bytes = stack_bytes };
+    snapshot.registers.values[arch.stack_pointer] = wait->stack_pointer;
+    return unwind_without_frame_pointer(space, &snapshot, frames, limit, truncated);
+}
+
 void offcpu_sample_take(const struct offcpu_sampler *offcpu_sampler, struct offcpu_thread *probe,
                         struct offcpu_sample *result, struct code_address *frames, size_t limit)
 {
@@ -59,14 +69,11 @@ void offcpu_sample_take(const struct offcpu_sampler *offcpu_sampler, struct offc
     probe->was_asleep = asleep;
     if (!asleep || result->same_sleep || !result->wait.stack_pointer)
         return;
-    struct snapshot snapshot = { .registers = { .pc = result->wait.pc, .known = UINT64_C(1) << arch.stack_pointer },
-                                 .stack = offcpu_sampler->stack };
-    snapshot.registers.values[arch.stack_pointer] = result->wait.stack_pointer;
     const ssize_t copied = probe->timeslices ? pread(probe->memory_fd, offcpu_sampler->stack,
                                                      offcpu_sampler->stack_bytes, (off_t)result->wait.stack_pointer)
                                              : -1;
     /* If it ran meanwhile, the copy is torn, and only the leaf is sure. */
-    if (copied > 0 && read_timeslices(probe) == probe->timeslices)
-        snapshot.stack_bytes = (size_t)copied;
-    result->depth = (uint32_t)unwind_without_frame_pointer(space, &snapshot, frames, limit, &result->truncated);
+    const bool whole = copied > 0 && read_timeslices(probe) == probe->timeslices;
+    result->depth = (uint32_t)unwind_sleep(space, &result->wait, offcpu_sampler->stack, whole ? (size_t)copied : 0,
+                                           frames, limit, &result->truncated);
 }

@@ -34,3 +34,6 @@ struct offcpu_sampler {
 /* Fills in all of `result` but `first_frame` and `weight`, and at most `limit` frames. */
 void offcpu_sample_take(const struct offcpu_sampler *offcpu_sampler, struct offcpu_thread *probe,
                         struct offcpu_sample *result, struct code_address *frames, size_t limit);
+/* From a copy of a sleeping thread's stack. Returns how many frames it has. */
+size_t unwind_sleep(struct address_space *space, const struct task_wait *wait, const uint8_t *stack, size_t stack_bytes,
+                    struct code_address *frames, size_t limit, bool *truncated);

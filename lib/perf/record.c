@@ -84,7 +84,8 @@ bool record_read_sample(const struct perf_event_header *record, const struct rec
     skip_fields(&cursor, type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
     if (type & PERF_SAMPLE_CPU)
         take_pair(&cursor, &sample->cpu, &(int32_t){ 0 });
-    skip_fields(&cursor, type & PERF_SAMPLE_PERIOD);
+    if (type & PERF_SAMPLE_PERIOD)
+        sample->period = take_word(&cursor);
     if (type & PERF_SAMPLE_CALLCHAIN) {
         sample->chain_length = take_word(&cursor);
         sample->chain = take_words(&cursor, sample->chain_length);

@@ -5,6 +5,9 @@
 
 #include <linux/perf_event.h>
 
+/* It tells a boost's samples, since no whole rate has it. */
+#define BOOST_PERIOD_NS 200003
+
 /* What decides the layout of a sample. */
 struct record_format {
     uint64_t sample_type;
@@ -12,7 +15,7 @@ struct record_format {
 };
 
 struct sample_record {
-    uint64_t ip, time_ns;
+    uint64_t ip, time_ns, period;
     int32_t pid, tid;
     int32_t cpu; /* or -1 */
     bool in_kernel;

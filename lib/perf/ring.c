@@ -1,6 +1,7 @@
 #include "perf/ring.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "perf/events.h"
 
 #include <sys/ioctl.h>
@@ -44,6 +45,7 @@ static struct perf_event_attr describe(const struct ring_request *request)
     if (request->stack_bytes) {
         attributes.sample_type |=
             PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | (request->user_only ? 0 : PERF_SAMPLE_CALLCHAIN);
+        attributes.sample_type |= request->event ? 0 : PERF_SAMPLE_PERIOD;
         attributes.exclude_callchain_user = 1;
         attributes.sample_regs_user = arch.perf_registers;
         attributes.sample_stack_user = request->stack_bytes;
@@ -189,4 +191,22 @@ void ring_drain(struct ring *ring, uint64_t *spare, record_handler *handle, void
 void ring_switch(const struct ring *ring, bool on)
 {
     ioctl(ring->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+int ring_open_boost(const struct ring *ring)
+{
+    struct perf_event_attr attributes = describe(&ring->request);
+    attributes.sample_period = BOOST_PERIOD_NS;
+    attributes.disabled = 1;
+    attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 0;
+    const int fd = descriptor_hold(event_open(&attributes, ring->request.tid, ring->request.cpu));
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+void boost_fire(int fd)
+{
+    ioctl(fd, PERF_EVENT_IOC_REFRESH, 1);
 }

@@ -119,6 +119,7 @@ static bool read_runtime(struct recorded *recorded, const json_t *object)
     return read_strings(json_object_get(object, "background"), &runtime->strings, &runtime->background_groups) &&
            read_strings(json_object_get(object, "wait_calls"), &runtime->strings, &runtime->wait_calls) &&
            read_strings(json_object_get(object, "library"), &runtime->strings, &runtime->library_frames) &&
+           read_strings(json_object_get(object, "metrics_frames"), &runtime->strings, &runtime->metrics_frames) &&
            read_strings(json_object_get(object, "pools"), &runtime->strings, &runtime->pool_threads);
 }
 
@@ -148,9 +149,8 @@ bool read_tables(struct reader *reader, const json_t *part)
 bool add_event(struct reader *reader, struct event event)
 {
     struct trace *trace = reader->trace;
-    const bool has_stack = event.kind == EVENT_SAMPLE || event.kind == EVENT_SLEEP;
     if (event.thread >= (event.kind == EVENT_CPU_TASK ? trace->tasks.count : trace->threads.count) ||
-        (has_stack && event.stack >= stacks_count(&trace->stacks)) || event.cpu >= CPUS_MAX ||
+        (event_has_stack(&event) && event.stack >= stacks_count(&trace->stacks)) || event.cpu >= CPUS_MAX ||
         event.count > COUNT_LIMIT || (event.kind == EVENT_SLEEP && !event.call))
         return false;
     trace_add_event(trace, event);

@@ -148,6 +148,7 @@ static json_t *runtime_json(const struct runtime *runtime)
     add_list(object, "background", json_strings(&runtime->background_groups));
     add_list(object, "wait_calls", json_strings(&runtime->wait_calls));
     add_list(object, "library", json_strings(&runtime->library_frames));
+    add_list(object, "metrics_frames", json_strings(&runtime->metrics_frames));
     add_list(object, "pools", json_strings(&runtime->pool_threads));
     return object;
 }

@@ -12,7 +12,10 @@ static const char *const subjects[] = { [SUBJECT_PROCESS] = "process", [SUBJECT_
                                         [SUBJECT_CPU] = "cpu", [SUBJECT_CGROUP] = "cgroup", NULL };
 static const char *const metric_kinds[] = { [METRIC_COUNTER] = "counter", [METRIC_GAUGE] = "gauge", NULL };
 const char *const event_kind_names[EVENT_KIND_COUNT] = { [EVENT_SAMPLE] = "sample", [EVENT_LOOK] = "look", [EVENT_SLEEP] = "sleep",
-                                                         [EVENT_CPU_TASK] = "cpu_task" };
+                                                         [EVENT_CPU_TASK] = "cpu_task", [EVENT_STALL] = "stall",
+                                                         [EVENT_STALL_STACK] = "stall_stack" };
+static const char *const stall_states[] = { [STALL_RAN] = "ran", [STALL_SLEPT] = "slept", [STALL_WAITED] = "waited", [STALL_OURS] = "ours",
+                                            [STALL_UNSEEN] = "unseen", NULL };
 
 static const struct field origin_fields[] = {
     FIELD(origin, host, FIELD_STRING), FIELD(origin, kernel, FIELD_STRING), FIELD(origin, backend, FIELD_STRING),
@@ -31,7 +34,7 @@ const struct field trace_fields[] = {
     FIELD(trace, incomplete, FIELD_BOOL), FIELD(trace, event, FIELD_STRING), FIELD(trace, period, FIELD_UINT64),
     FIELD(trace, frequency_hz, FIELD_UINT32), FIELD(trace, stack_bytes, FIELD_UINT32), FIELD(trace, kernel_hidden, FIELD_BOOL),
     WITH(trace, own_cost, FIELD_STRUCT, cost_fields), FIELD(trace, endpoint, FIELD_STRING),
-    FIELD(trace, watched_cpus, FIELD_CPUS), { 0 },
+    FIELD(trace, watched_cpus, FIELD_CPUS), FIELD(trace, least_stall_ns, FIELD_UINT64), FIELD(trace, no_heartbeat, FIELD_STRING), { 0 },
 };
 
 const struct field thread_fields[] = {
@@ -64,7 +67,7 @@ const struct field event_fields[] = {
     NAMED(event, "step_us", start_ns, FIELD_TIME_US, NULL), NAMED(event, "length_us", end_ns, FIELD_TIME_US, NULL),
     FIELD(event, count, FIELD_UINT64), FIELD(event, thread, FIELD_UINT32), FIELD(event, stack, FIELD_UINT32),
     FIELD(event, cpu, FIELD_INT32), FIELD(event, call, FIELD_STRING), FIELD(event, file, FIELD_STRING),
-    FIELD(event, longest_ns, FIELD_UINT64), { 0 },
+    FIELD(event, longest_ns, FIELD_UINT64), WITH(event, state, FIELD_ENUM, stall_states), FIELD(event, ongoing, FIELD_BOOL), { 0 },
 };
 
 const struct field module_fields[] = {

@@ -11,6 +11,7 @@
 #define WHOLE_WINDOW_FRACTION 0.95
 
 #define SURE_SAMPLES 1000
+#define STUCK_MS 2000.0
 
 /* A shard that runs this much more than it counts as busy is spinning when idle, and so has no reason to sleep. */
 #define SPINNING_POINTS 20.0
@@ -19,9 +20,19 @@
 /* Below this, a shard that shares its CPU loses too little to matter. */
 #define STARVED_PERCENT 10.0
 
+/* The stall that was going on when the window ended, if it is at least that long; else NULL. */
+static const struct stall *ongoing_stall(const struct shard_ledger *shard, double least_ms)
+{
+    const struct stall *last = shard->stalls.count ? array_last(&shard->stalls) : NULL;
+    return last && last->ongoing && last->length_ms >= least_ms ? last : NULL;
+}
+
 /* Samples cannot tell one task from many of the same kind, so the application must also have stood still. */
 static bool stays_in_one_task(const struct window *window, const struct shard_ledger *shard)
 {
+    /* An overloaded node answers slowly, while its loops still turn. */
+    if (shard->has_heartbeat && !ongoing_stall(shard, window_seconds(window) * 1000 * WHOLE_WINDOW_FRACTION))
+        return false;
     return shard->only_task && shard->time[STATE_SLEEPING] < STUCK_SLEEP_LIMIT_PERCENT &&
            ((window_first_scrape(window) == SCRAPE_HUNG && window_last_scrape(window) == SCRAPE_HUNG) ||
             window_rise(window, SHARD_TASKS, shard->thread->shard) == 0);
@@ -35,7 +46,8 @@ static bool is_one_of_several(const struct ledger *ledger, const struct shard_le
     array_each (other, &ledger->shards)
         suspects += other->only_task ||
                     (other->blocks.count && other->blocks.items[0].percent > 100 - STUCK_SLEEP_LIMIT_PERCENT);
-    return suspects > 1 && shard->samples < SURE_SAMPLES && window_last_scrape(ledger->window) == SCRAPE_HUNG;
+    return !shard->has_heartbeat && suspects > 1 && shard->samples < SURE_SAMPLES &&
+           window_last_scrape(ledger->window) == SCRAPE_HUNG;
 }
 
 static const struct block *longest_block(const struct shard_ledger *shard)
@@ -63,8 +75,31 @@ static bool sleeps_throughout(const struct window *window, const struct shard_le
 
 bool shard_is_stuck(const struct ledger *ledger, const struct shard_ledger *shard)
 {
-    return thread_is_stopped(ledger->window, shard->thread) || sleeps_throughout(ledger->window, shard) ||
+    return thread_is_stopped(ledger->window, shard->thread) || ongoing_stall(shard, STUCK_MS) ||
+           sleeps_throughout(ledger->window, shard) ||
            (stays_in_one_task(ledger->window, shard) && !is_one_of_several(ledger, shard));
+}
+
+static const char keep_the_stack[] = "keep this stack and the application's log for the bug report; if the task does "
+                                     "not end, drain and restart the node";
+
+static void add_stuck(struct rule_context *context, const struct stall *stall)
+{
+    const char *where = stall->cause == STALL_TASK && stall->stack
+                            ? finding_printf(context, "in one task: %s", stall->stack)
+                            : describe_stall(context, stall);
+    struct finding *finding = finding_add(context, SK_CRITICAL,
+                                          finding_printf(context, "%s has served nothing for %.1f s, and is still %s.",
+                                                         context->label, stall->length_ms / 1000, where),
+                                          keep_the_stack);
+    finding->explained = 100;
+    finding_add_number(finding, "seconds", stall->length_ms / 1000);
+    finding_add_number(finding, "samples", (double)context->shard->samples);
+    finding_add_text(finding, "cause", stall_cause_name(stall->cause));
+    finding_add_text(finding, "stack",
+                     stall->cause == STALL_BLOCKED && stall->detail && stall->stack
+                         ? finding_printf(context, "asleep in %s, called by %s", stall->detail, stall->stack)
+                         : stall->stack);
 }
 
 static const char *check_stuck(struct rule_context *context)
@@ -80,9 +115,14 @@ static const char *check_stuck(struct rule_context *context)
             ->explained = 100;
         return NULL;
     }
+    if (ongoing_stall(shard, STUCK_MS)) {
+        add_stuck(context, ongoing_stall(shard, STUCK_MS));
+        return NULL;
+    }
     const bool asleep = sleeps_throughout(context->ledger->window, shard);
     if (!asleep && !stays_in_one_task(context->ledger->window, shard))
-        return shard->only_task && shard->load >= context->thresholds.pegged_percent && isnan(shard->counter_load)
+        return shard->only_task && shard->load >= context->thresholds.pegged_percent && isnan(shard->counter_load) &&
+                       !shard->has_heartbeat
                    ? "without metrics, one long task looks like many short ones"
                    : NULL;
     if (!shard_is_stuck(context->ledger, shard)) {
@@ -95,12 +135,11 @@ static const char *check_stuck(struct rule_context *context)
         return NULL;
     }
     const char *stack = asleep ? finding_printf(context, "asleep in %s", block_text(context, block)) : shard->only_task;
-    struct finding *finding = finding_add(
-        context, SK_CRITICAL,
-        finding_printf(context, "%s has been in one task for all %.1f s and serves nothing else: %s.", context->label,
-                       seconds, stack),
-        "keep this stack and the application's log for the bug report; if the task does not end, drain and restart the "
-        "node");
+    struct finding *finding =
+        finding_add(context, SK_CRITICAL,
+                    finding_printf(context, "%s has been in one task for all %.1f s and serves nothing else: %s.",
+                                   context->label, seconds, stack),
+                    keep_the_stack);
     finding->explained = 100;
     finding_add_number(finding, "seconds", seconds);
     finding_add_number(finding, "samples", (double)shard->samples);

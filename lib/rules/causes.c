@@ -22,7 +22,7 @@ static bool have_one_cause(const struct finding *a, const struct finding *b)
                 b->shard >= 0 && a->shard != b->shard;
     for (size_t i = 0; same && i < COUNT_OF(naming); i++)
         same = equal(text_of(a, naming[i]), text_of(b, naming[i]));
-    return same;
+    return same && (!equal(a->id, "stalls") || equal(text_of(a, "function"), text_of(b, "function")));
 }
 
 /* The first figure that its own rule gave. */

@@ -22,8 +22,9 @@ struct finding {
     const char *message, *advice;
     struct evidence evidence[EVIDENCE_LIMIT];
     size_t evidence_count;
-    uint64_t order;   /* among those of its severity; findings_add adds its place in the list */
-    double explained; /* of a cause: the share of its shard's time that it accounts for */
+    uint64_t order;      /* among those of its severity; findings_add adds its place in the list */
+    double explained;    /* of a cause: the share of its shard's time that it accounts for */
+    const char *told_by; /* of a symptom whose cause is known: the id of the finding that would say the same */
     const struct rule *rule;
     const struct shard_ledger *row; /* that it is about, or NULL */
 };

@@ -10,9 +10,6 @@
 #define KERNEL_HEAVY_PERCENT 25.0
 #define KERNEL_HEAVY_WARNING_PERCENT 50.0
 
-/* Healthy shards reach 7. */
-#define OVERRUN_PERCENT 10.0
-
 /* Without times, a thread with few samples may be all but idle, whatever their split. */
 #define UNTIMED_LEAST_SAMPLES 200
 
@@ -29,7 +26,7 @@ static bool is_harmless_background(const struct shard_ledger *shard)
     return shard->background > shard->load / 2 && !starved_foreground(shard);
 }
 
-static const struct hot_function *hottest_function(const struct shard_ledger *shard)
+const struct hot_function *hottest_function(const struct shard_ledger *shard)
 {
     array_each (function, &shard->functions)
         if (function->state != STATE_POLLING)
@@ -73,7 +70,7 @@ static const char *check_pegged(struct rule_context *context)
         text_add(&message, ", and group %s waits its turn %.0f%% of the time", starved->name, starved->starved);
     if (harmless)
         text_add(&message, ", which takes what CPU is left and holds up no other group");
-    if (shard->only_task && window_last_scrape(context->ledger->window) != SCRAPE_READ)
+    if (shard->only_task && !shard->has_heartbeat && window_last_scrape(context->ledger->window) != SCRAPE_READ)
         text_add(&message,
                  "; every sample is in one kind of task, and without metrics it cannot be told from a stuck one");
     struct finding *finding =
@@ -153,35 +150,4 @@ const struct rule kernel_heavy_rule = {
     .scope = SCOPE_SHARD,
     .check = check_kernel_heavy,
     .needs_to_pass = NEED_SAMPLES | NEED_KERNEL_SAMPLES,
-};
-
-static const char *check_stalls(struct rule_context *context)
-{
-    const struct shard_ledger *shard = context->shard;
-    /* A task also overruns by however long it is kept from its CPU. */
-    const double overrun = shard->overrun - or_zero(shard->time[STATE_WAITING]) - or_zero(shard->time[STATE_THROTTLED]);
-    if (!(shard->stall_reports > 0 || overrun >= OVERRUN_PERCENT))
-        return NULL;
-    scoped_text struct text message = { 0 };
-    text_add(&message, "%s runs tasks that hold up all others", context->label);
-    if (shard->stall_reports > 0)
-        text_add(&message, ": it reported %.0f stall%s", shard->stall_reports, plural((uint64_t)shard->stall_reports));
-    if (shard->overrun >= 1)
-        text_add(&message, "%s they run past their time slice %.0f%% of the time",
-                 shard->stall_reports > 0 ? ", and" : ":", shard->overrun);
-    struct finding *finding = finding_add(context, SK_WARNING, finding_printf(context, "%s.", text_string(&message)),
-                                          "make its hot functions yield; the application's log has each stall's stack");
-    const struct hot_function *function = hottest_function(shard);
-    finding_add_number(finding, "stall_reports", shard->stall_reports);
-    finding_add_number(finding, "overrun", shard->overrun);
-    finding_add_text(finding, "function", function ? function->function : NULL);
-    return NULL;
-}
-
-const struct rule stalls_rule = {
-    .id = "stalls",
-    .scope = SCOPE_SHARD,
-    .check = check_stalls,
-    .needs = NEED_STALL_COUNTERS,
-    .symptom_of = SYMPTOM_DELAYS,
 };

@@ -25,33 +25,41 @@ static const struct shard_ledger *choose_hottest(const struct ledger *ledger)
     return hottest;
 }
 
-/* Loads this close differ by chance, and then the shard in the gravest trouble is the one to show. */
-static const struct shard_ledger *break_tie(const struct ledger *ledger, const struct shard_ledger *hottest,
-                                            double threshold)
+/* A shard that is stuck comes first, then one that stalls or bursts. NULL when there is neither. */
+static const struct shard_ledger *choose_troubled(const struct ledger *ledger, double threshold,
+                                                  hwloc_const_bitmap_t shards)
 {
-    const double tie_points = 3;
     scoped(findings_free) struct findings findings = { 0 };
-    if (judge_profile(ledger, threshold, &findings, NULL) == 0)
-        array_each (finding, &findings.list)
-            array_each (shard, &ledger->shards)
-                if (finding->severity == SK_CRITICAL && finding->tid == shard->thread->tid && shard->thread->profiled &&
-                    shard->most_load >= hottest->foreground_load - tie_points)
-                    return shard;
-    return hottest;
+    const struct shard_ledger *chosen = NULL;
+    if (judge_profile(ledger, threshold, &findings, NULL) < 0)
+        return NULL;
+    array_each (finding, &findings.list) {
+        const struct shard_ledger *shard = finding->row;
+        if (!shard || finding->severity < SK_WARNING || (shards && !cpus_has(shards, shard->thread->shard)))
+            continue;
+        if (finding->severity == SK_CRITICAL)
+            return shard;
+        const bool holds_up = equal(finding->id, "stalls") || equal(finding->id, "bursts") ||
+                              (equal(finding->id, "blocked") && shard->stalls.count);
+        if (holds_up && (!chosen || shard->loop_delay.p99_ms > chosen->loop_delay.p99_ms))
+            chosen = shard;
+    }
+    return chosen;
 }
 
-static int keep_only_hottest(sk_report *report, sk_error *error)
+static int keep_only_hottest(sk_report *report, hwloc_const_bitmap_t shards, sk_error *error)
 {
     scoped(ledger_free_scoped) struct ledger *ledger = ledger_build(report->window, report->runtime, error);
     if (!ledger)
         return -1;
+    const struct shard_ledger *troubled = choose_troubled(ledger, report->options.threshold, shards);
     const struct shard_ledger *hottest = choose_hottest(ledger);
-    if (!hottest)
+    const struct shard_ledger *chosen = troubled ? troubled : hottest;
+    if (!chosen)
         return 0;
-    const struct shard_ledger *chosen = break_tie(ledger, hottest, report->options.threshold);
     bool doubt = false;
     array_each (shard, &ledger->shards)
-        doubt |= may_be_hotter(shard, hottest);
+        doubt |= !troubled && may_be_hotter(shard, hottest);
     array_each (shard, &ledger->shards)
         report->window->threads.items[shard->thread - report->window->threads.items].profiled =
             doubt ? may_be_hotter(shard, hottest) : shard == chosen;
@@ -71,7 +79,7 @@ static int build(sk_report *report, const struct trace *trace, const struct repo
     array_each (thread, &report->window->threads)
         if (options->shards)
             thread->profiled = thread->role == ROLE_SHARD && cpus_has(options->shards, thread->shard);
-    if ((options->flags & SK_PROFILE_HOTTEST) && keep_only_hottest(report, error) < 0)
+    if ((options->flags & SK_PROFILE_HOTTEST) && keep_only_hottest(report, options->shards, error) < 0)
         return -1;
     report->ledger = ledger_build(report->window, report->runtime, error);
     return report->ledger ? judge_profile(report->ledger, report->options.threshold, &report->findings, error) : -1;

@@ -16,6 +16,7 @@ enum need {
     NEED_STALL_COUNTERS = 1 << 9,
     NEED_SHARDS = 1 << 10,
     NEED_PINS = 1 << 11,
+    NEED_TIMELINE = 1 << 12,
 };
 
 /* What a cause explains, and so which symptoms on its shard it replaces. */
@@ -94,5 +95,9 @@ void context_set_shard(struct rule_context *context, const struct shard_ledger *
 /* The command that looks closer at this shard. `option` is what to add. */
 const char *closer_look(struct rule_context *context, const char *option);
 
+/* But for polling; or NULL. */
+const struct hot_function *hottest_function(const struct shard_ledger *shard);
+/* Such as "asleep in fsync, under log::flush". */
+const char *describe_stall(struct rule_context *context, const struct stall *stall);
 /* Whether it is stopped, or surely in one task for the whole window. */
 bool shard_is_stuck(const struct ledger *ledger, const struct shard_ledger *shard);

@@ -14,7 +14,7 @@
     RULE(stuck) RULE(paging) RULE(blocked) RULE(throttled) RULE(steal) RULE(starved) RULE(interrupts) \
     RULE(busy_without_work) \
     RULE(interrupt_cpus) \
-    RULE(pegged) RULE(kernel_heavy) RULE(stalls) \
+    RULE(pegged) RULE(kernel_heavy) RULE(stalls) RULE(bursts) \
     RULE(imbalance) \
     RULE(confidence) \
     RULE(expectation) RULE(unpinned) RULE(shared_cpu) RULE(configuration) RULE(quota) RULE(intruders) \
@@ -47,10 +47,12 @@ static const char *unmet_by_shard(const struct ledger *ledger, const struct shar
         { NEED_RULES, shard->method == METHOD_RULES, "no rules match its functions" },
         { NEED_SLEEPS, !isnan(shard->time[STATE_BLOCKED]), timed ? "its sleeps were not seen" : no_times },
         { NEED_BUSY_COUNTER, scraped, timed ? no_metrics : no_times },
-        { NEED_STALL_COUNTERS, !isnan(shard->stall_reports) || !isnan(shard->overrun),
+        { NEED_STALL_COUNTERS, shard->has_heartbeat || !isnan(shard->stall_reports) || !isnan(shard->overrun),
           scraped ? "the application does not count stalls"
           : timed ? no_metrics
                   : no_times },
+        { NEED_TIMELINE, !isnan(shard->peak_load) || shard->thread->shard < 0,
+          timed ? "the samples do not give the load over time" : no_times },
     };
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if ((needs & table[i].need) && !table[i].met)
@@ -128,6 +130,12 @@ static bool is_explained(const struct findings *findings, const struct finding *
     const struct shard_ledger *shard = symptom->row;
     double explained = 0;
     if (!symptom->rule->symptom_of || !shard)
+        return false;
+    array_each (cause, &findings->list)
+        if (symptom->told_by && cause->row == shard &&
+            (equal(cause->id, symptom->told_by) || cause->rule == &stuck_rule))
+            return true;
+    if (symptom->told_by)
         return false;
     array_each (cause, &findings->list)
         explained += cause->row == shard && (cause->rule->explains & symptom->rule->symptom_of) ? cause->explained : 0;

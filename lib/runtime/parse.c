@@ -263,6 +263,7 @@ static const struct key keys[] = {
     { "metrics", "group_starved", add_time_metric, 0 },
     { "metrics", "group_overrun", add_time_metric, 0 },
     { "metrics", "stall_reports", add_metric, 0 },
+    { "metrics", "frame", add_string, MEMBER(metrics_frames) },
     { "metrics", "counter", add_series, LISTED_COUNTER },
     { "metrics", "gauge", add_series, LISTED_GAUGE },
     { "groups", "background", add_string, MEMBER(background_groups) },
@@ -282,6 +283,9 @@ static const struct key keys[] = {
     { "work", "frame", add_frame, PURPOSE_WORK },
     { "work", "unmatched", set_switch, MEMBER(unmatched_is_work) },
     { "sleeping", "call", add_string, MEMBER(wait_calls) },
+    { "heartbeat", "thread_local", set_switch, MEMBER(has_heartbeat) },
+    { "heartbeat", "symbol", set_string, MEMBER(heartbeat_symbol) },
+    { "heartbeat", "real_time_twin", set_switch, MEMBER(heartbeat_has_twin) },
     { "backend", "flag", add_string, MEMBER(backend_flags) },
     { "backend", "frame", add_backend_frame, MEMBER(backend_frames) },
 };

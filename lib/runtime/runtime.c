@@ -18,8 +18,9 @@ static const size_t lists[] = {
     MEMBER(shard_labels),   MEMBER(group_labels),   MEMBER(background_groups),
     MEMBER(cpu_flags),      MEMBER(count_flags),    MEMBER(unpinned_flags),
     MEMBER(wait_calls),     MEMBER(backend_flags),  MEMBER(backend_frames),
-    MEMBER(library_frames), MEMBER(tools),          MEMBER(port_settings),
-    MEMBER(settings_flags), MEMBER(other_flags),    MEMBER(irq_settings),
+    MEMBER(library_frames), MEMBER(metrics_frames), MEMBER(tools),
+    MEMBER(port_settings),  MEMBER(settings_flags), MEMBER(other_flags),
+    MEMBER(irq_settings),
 };
 
 const char *const polling_mode_names[] = {
@@ -64,6 +65,9 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
         runtime->first_shard = parent->first_shard;
     if (runtime->polling_mode == POLLING_UNSET)
         runtime->polling_mode = parent->polling_mode;
+    runtime->has_heartbeat |= parent->has_heartbeat;
+    runtime->heartbeat_has_twin |= parent->heartbeat_has_twin;
+    inherit_string(runtime, &runtime->heartbeat_symbol, parent->heartbeat_symbol);
     runtime->children_work |= parent->children_work;
     runtime->pinning_optional |= parent->pinning_optional;
     runtime->unmatched_is_work |= parent->unmatched_is_work;

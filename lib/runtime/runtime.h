@@ -87,6 +87,10 @@ struct runtime {
     bool unmatched_is_work;
     string_array library_frames; /* the runtime's own functions, as against the program's */
     const char *debug_package;   /* that has the names, or NULL */
+    bool has_heartbeat;      /* each shard keeps the monotonic time of its loop's last turn in a thread-local word */
+    bool heartbeat_has_twin; /* and the real time in another */
+    const char *heartbeat_symbol; /* or NULL */
+    string_array metrics_frames;  /* the functions that answer a scrape */
     string_array backend_flags;
     string_array backend_frames; /* each is a name, a blank and a pattern */
 

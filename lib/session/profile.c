@@ -62,8 +62,8 @@ static int narrow_to_candidates(const struct trace *trace, const sk_target *targ
     array_each (shard, &ledger->shards)
         if (shard->thread->profiled && hwloc_bitmap_weight(candidates) < CANDIDATES)
             hwloc_bitmap_set(candidates, (unsigned)shard->thread->shard);
-    /* Without counters, only samples can tell the others' load. */
-    if (window_last_scrape(report->window) != SCRAPE_READ)
+    /* Without counters, only samples can tell the others' load. And any shard may turn out to stall. */
+    if (window_last_scrape(report->window) != SCRAPE_READ || trace->least_stall_ns)
         plan->surveyed = take(plan->profiled);
     /* Without names, the idlest shard shows what polling looks like. */
     else if (ledger->method > METHOD_RULES && !runtime_polls(target->runtime, POLLING_COUNTERS) &&

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/gunzip.h"
+#include "base/number.h"
 #include "recording/folded.h"
 #include "recording/perf_data.h"
 #include "recording/reader.h"
@@ -12,6 +13,9 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
+
+/* As many as a live run keeps for its peak load. */
+#define TIMELINE_ITEMS 131072
 
 static hwloc_bitmap_t parse_shards(const struct trace *trace, const char *path, const char *list, sk_error *error)
 {
@@ -106,7 +110,8 @@ sk_report *report_read(const char *path, const struct replay_options *replay, co
         return NULL;
     }
     struct recorded recorded = { 0 };
-    trace->retention.most_items = replay->with_timeline ? timeline_items(budget_room_for_input(replay->budget)) : 0;
+    trace->retention.most_items = least_of(timeline_items(budget_room_for_input(replay->budget)),
+                                           replay->with_timeline ? SIZE_MAX : TIMELINE_ITEMS);
     trace->stacks.room_bytes = replay->budget ? budget_room_for_input(replay->budget) + 1 : 0;
     const int kind = read_any(file ? file : stdin, file ? path : "standard input", replay, trace, &recorded, error);
     scoped(runtime_free_scoped) struct runtime *own_rules = recorded.runtime;

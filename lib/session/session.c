@@ -7,6 +7,7 @@
 #define TICK_NS (250 * NS_PER_MS)
 #define COMMAND_TICK_NS (100 * NS_PER_MS) /* how soon the end of what we launched is seen */
 #define SWITCH_TICK_NS (10 * NS_PER_MS)   /* when the user switches sampling on and off */
+#define BRIEF_TIMELINE_ITEMS 32768
 #define PART_NS (700 * NS_PER_MS)
 /* Between readings. With many threads it is longer. */
 #define READING_NS (200 * NS_PER_MS)
@@ -22,9 +23,10 @@
 #define EXEC_NS (2 * NS_PER_SECOND)
 
 /* At each moment, they are polled in this order. */
-#define SOURCES(SOURCE) \
-    SOURCE(threads)     \
-    SOURCE(thread_counters) SOURCE(cpus) SOURCE(cgroup) SOURCE(metrics) SOURCE(samples) SOURCE(origin) SOURCE(own_cost)
+#define SOURCES(SOURCE)     \
+    SOURCE(threads)         \
+    SOURCE(thread_counters) \
+    SOURCE(cpus) SOURCE(cgroup) SOURCE(metrics) SOURCE(samples) SOURCE(heartbeat) SOURCE(origin) SOURCE(own_cost)
 #define DECLARE(name) extern const struct source name##_source;
 #define POINT_TO(name) &name##_source,
 SOURCES(DECLARE)
@@ -94,7 +96,10 @@ static struct trace *new_trace(const sk_target *target, const struct plan *plan,
     trace->event = extras->event ? pool_string(&trace->strings, extras->event) : NULL;
     trace->counts_only = trace->event;
     trace->period = plan->event.sample_period;
-    trace->retention.most_items = extras->with_timeline ? timeline_items(budget_room(extras->budget)) : 0;
+    /* The peak load needs the samples' times too, if only those of a short run. */
+    trace->retention.most_items =
+        least_of(timeline_items(budget_room(extras->budget)),
+                 extras->with_timeline ? SIZE_MAX : BRIEF_TIMELINE_ITEMS * least_of(4, 1 + target->row_count / 4));
     return trace;
 }
 
@@ -150,13 +155,11 @@ static void end_part(struct session *session)
 static int take_reading(struct session *session, sk_error *error)
 {
     struct run *run = &session->run;
-    run->ends_part = session->recorders.count && now_ns() - session->recorded_ns >= PART_NS;
+    run->ends_part = !session->plan->sliding && now_ns() - session->recorded_ns >= PART_NS;
     if (poll_sources(session, MOMENT_READING, error) < 0)
         return -1;
     if (run->ends_part && !run->gone)
         end_part(session);
-    else if (!session->recorders.count)
-        trace_compact(run->trace);
     return 0;
 }
 

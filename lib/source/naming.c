@@ -13,9 +13,8 @@
 #define USABLE_IDLE_PERCENT 10.0
 #define BUSY_CPU_NS (15 * NS_PER_MS)
 
-/* The timer's own interrupts are a tenth of this. Less can move no state by more than a point, nor make a finding. */
-#define KERNEL_PERCENT 1.0
-
+/* Of a thread's time. Less can move no state by more than that, nor make a finding. */
+#define KERNEL_PERCENT 2.0
 #define NOTABLE_PERCENT 1.0
 
 static bool is_in_kernel(const struct stacks *stacks, uint32_t index)
@@ -28,14 +27,23 @@ static bool is_in_kernel(const struct stacks *stacks, uint32_t index)
 static bool needs_kernel_names(const struct trace *trace, uint64_t least_samples)
 {
     scoped_free uint64_t(*counts)[2] = calloc(trace->threads.count, sizeof *counts);
+    const double due = seconds_of(trace_length_ns(trace)) * trace->frequency_hz;
+    uint64_t stalled_ns = 0;
     if (!counts)
         return true;
-    trace_each_event (counted, trace)
+    trace_each_event (counted, trace) {
         if (counted->kind == EVENT_SAMPLE)
             counts[counted->thread][is_in_kernel(&trace->stacks, counted->stack)] += counted->count;
+        stalled_ns +=
+            counted->kind == EVENT_STALL_STACK && is_in_kernel(&trace->stacks, counted->stack) ? counted->count : 0;
+    }
+    /* They tell a stall in page faults from one in a system call. */
+    if (stalled_ns >= 2 * NS_PER_MS)
+        return true;
     for (size_t i = 0; i < trace->threads.count; i++)
         if (counts[i][1] >= least_samples &&
-            percent_of((double)counts[i][1], (double)(counts[i][0] + counts[i][1])) >= KERNEL_PERCENT)
+            percent_of((double)counts[i][1], fmax(trace->threads.items[i].profiled ? due : 0,
+                                                  (double)(counts[i][0] + counts[i][1]))) >= KERNEL_PERCENT)
             return true;
     return false;
 }
@@ -55,16 +63,18 @@ int name_during_window(struct symbolizer *symbolizer, const struct trace *trace,
     return symbolizer_name_inlines(symbolizer, NULL, INLINES_CHEAP, &allowance, error);
 }
 
-static bool has_stack(const struct event *event)
+/* A stall's stack counts as a sample for each of its milliseconds. */
+static double weight_of(const struct event *event)
 {
-    return event->kind == EVENT_SAMPLE || event->kind == EVENT_SLEEP;
+    return event_has_stack(event) ? (double)event->count / (event->kind == EVENT_STALL_STACK ? (double)NS_PER_MS : 1)
+                                  : 0;
 }
 
 static double total_weight(const struct trace *trace)
 {
     double total = 0;
     trace_each_event (event, trace)
-        total += has_stack(event) ? (double)event->count : 0;
+        total += weight_of(event);
     return total;
 }
 
@@ -83,8 +93,8 @@ static double *weigh_locations(const struct trace *trace)
     if (!weights)
         return NULL;
     trace_each_event (event, trace)
-        if (has_stack(event))
-            add_weight(stacks, event->stack, percent_of((double)event->count, total), weights);
+        if (event_has_stack(event))
+            add_weight(stacks, event->stack, percent_of(weight_of(event), total), weights);
     return weights;
 }
 

@@ -21,6 +21,9 @@ static int check_numbers(const sk_profile_options *options, sk_error *error)
     if (options->stack_bytes < LEAST_STACK_BYTES || options->stack_bytes > MOST_STACK_BYTES)
         return fail(error, SK_BAD_INPUT, "the kernel cannot copy that much stack; give --stack-size from %d to %d",
                     LEAST_STACK_BYTES, MOST_STACK_BYTES);
+    if (!(options->stall_ms < 0 || (options->stall_ms >= 1 && options->stall_ms <= 60000)))
+        return fail(error, SK_BAD_INPUT,
+                    "a stall is from 1 ms to a minute long; give --stalls such milliseconds, or off");
     if (!(options->threshold > 0 && options->threshold <= 100))
         return fail(error, SK_BAD_INPUT, THRESHOLD_FAULT);
     return 0;
@@ -105,6 +108,7 @@ int plan_make(struct plan *plan, const sk_target *target, const sk_profile_optio
     sk_profile_options *own = &plan->options;
     own->seconds = own->seconds != 0 ? own->seconds : DEFAULT_SECONDS;
     own->threshold = own->threshold != 0 ? own->threshold : DEFAULT_PEGGED_PERCENT;
+    own->stall_ms = own->stall_ms != 0 ? own->stall_ms : DEFAULT_STALL_MS;
     own->frequency_hz = own->frequency_hz ? own->frequency_hz : DEFAULT_FREQUENCY_HZ;
     own->stack_bytes = own->stack_bytes ? own->stack_bytes & ~UINT32_C(7) : DEFAULT_STACK_BYTES;
     if (check_numbers(own, error) < 0 || choose_event(plan, error) < 0 || check_debug_file(plan, target, error) < 0 ||

@@ -306,3 +306,27 @@ void sampler_pause(struct sampler *sampler, bool paused)
         ring_switch(ring, !paused);
     pthread_mutex_unlock(&sampler->lock);
 }
+
+int sampler_open_boost(struct sampler *sampler, int32_t tid, int32_t cpu, uint32_t below_hz)
+{
+    const struct ring *own = NULL;
+    pthread_mutex_lock(&sampler->lock);
+    array_each (ring, &sampler->rings)
+        if (ring->request.stack_bytes && !ring->request.inherit &&
+            (ring->request.tid == tid || (!own && cpu >= 0 && ring->request.cpu == cpu)))
+            own = ring;
+    const int fd = own && own->request.frequency_hz < below_hz ? ring_open_boost(own) : -1;
+    pthread_mutex_unlock(&sampler->lock);
+    return fd;
+}
+
+size_t sampler_unwind_sleep(struct sampler *sampler, int32_t pid, const struct task_wait *wait, const uint8_t *stack,
+                            size_t stack_bytes, struct code_address *frames, bool *truncated)
+{
+    pthread_mutex_lock(&sampler->lock);
+    struct address_space *space = decoder_space(&sampler->decoder, pid);
+    const size_t count =
+        space ? unwind_sleep(space, wait, stack, stack_bytes, frames, STACK_DEPTH_LIMIT, truncated) : 0;
+    pthread_mutex_unlock(&sampler->lock);
+    return count;
+}

@@ -35,3 +35,8 @@ uint64_t sampler_ring_bytes(const struct sampler *sampler);
 
 /* While paused, the events are off and no thread is looked at. */
 void sampler_pause(struct sampler *sampler, bool paused);
+
+/* A boost for the ring that has that thread's stacks, if that is slower than `below_hz`; or -1. */
+int sampler_open_boost(struct sampler *sampler, int32_t tid, int32_t cpu, uint32_t below_hz);
+size_t sampler_unwind_sleep(struct sampler *sampler, int32_t pid, const struct task_wait *wait, const uint8_t *stack,
+                            size_t stack_bytes, struct code_address *frames, bool *truncated);

@@ -23,7 +23,7 @@ static int open_samples(void *state, struct run *run, sk_error *error)
         return SOURCE_UNUSED;
     budget_look(extras->budget, NULL);
     samples->looked_ns = now_ns();
-    samples->sampling = sampling_start(run->target, run->plan, trace, &cause);
+    run->sampling = samples->sampling = sampling_start(run->target, run->plan, trace, &cause);
     if (samples->sampling && run->paused)
         sampling_pause(samples->sampling, true);
     if (samples->sampling)

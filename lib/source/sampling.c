@@ -400,3 +400,23 @@ void sampling_stop(struct sampling *sampling)
     sampler_stop(sampling->sampler);
     sampling->plan->extras.budget->ring_bytes = 0;
 }
+
+void sampling_tap(struct sampling *sampling, event_array *recent)
+{
+    sampling->ingest.recent = recent;
+}
+
+int sampling_open_boost(struct sampling *sampling, const struct trace_thread *thread)
+{
+    const uint32_t enough_hz = 450;
+    return sampler_open_boost(sampling->sampler, thread->tid, cpus_only(thread->cpus), enough_hz);
+}
+
+uint32_t sampling_add_sleep(struct sampling *sampling, int32_t pid, const struct task_wait *wait, const uint8_t *stack,
+                            size_t stack_bytes)
+{
+    struct code_address frames[STACK_DEPTH_LIMIT];
+    bool truncated = true;
+    const size_t count = sampler_unwind_sleep(sampling->sampler, pid, wait, stack, stack_bytes, frames, &truncated);
+    return ingest_add_stack(&sampling->ingest, frames, count, truncated);
+}

@@ -1,6 +1,7 @@
 /* Decides which events watch a target, and moves their samples into a trace. */
 #pragma once
 
+#include "host/wait.h"
 #include "source/plan.h"
 #include "trace/trace.h"
 
@@ -28,3 +29,11 @@ void sampling_pause(struct sampling *sampling, bool paused);
 
 /* Closes the events. What they still held can be collected. */
 void sampling_stop(struct sampling *sampling);
+
+/* For the heartbeat. From now on, `recent` gets each sample too; NULL ends that. */
+void sampling_tap(struct sampling *sampling, event_array *recent);
+/* A boost for a shard whose usual rate would give a short stall no sample; or -1. */
+int sampling_open_boost(struct sampling *sampling, const struct trace_thread *thread);
+/* Unwinds a copy of a sleeping thread's stack, and gives its index in the trace. */
+uint32_t sampling_add_sleep(struct sampling *sampling, int32_t pid, const struct task_wait *wait, const uint8_t *stack,
+                            size_t stack_bytes);

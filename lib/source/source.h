@@ -26,7 +26,8 @@ struct run {
     uint64_t moment_ns; /* stamps the counters of this moment */
     uint64_t due_ns;    /* when the window is to end */
     bool paused;
-    bool ends_part; /* this reading is the last of a part of a recording */
+    bool ends_part;            /* this reading is the last of a segment */
+    struct sampling *sampling; /* or NULL */
 
     /* Any source may set these. */
     bool interrupted;

@@ -4,6 +4,7 @@
 #include "base/number.h"
 
 #define LEAST_ITEMS 2048
+#define STALL_ITEMS 16384
 #define MOST_ITEMS ((size_t)1 << 20)
 /* The first resolution is this fraction of the length. */
 #define FIRST_CELLS 4096
@@ -25,7 +26,9 @@ static void merge_events(struct trace *trace, struct segment *segment, bool with
     scoped(event_merger_free) struct event_merger merger = { 0 };
     bool whole = true;
     array_each (event, &segment->events)
-        if (with_samples)
+        if (event_is_of_stall(event))
+            whole &= event->longest_ns < trace->retention.least_stall_ns || array_add(&merger.events, *event);
+        else if (with_samples)
             whole &= event_merge(
                 &merger, event,
                 key_of_pair((uint32_t)cell_of(trace, event->start_ns), (uint32_t)cell_of(trace, event->end_ns)));
@@ -106,6 +109,19 @@ static size_t count_items(const struct trace *trace)
     return events + less_or_zero(points, 2 * trace->series.list.count);
 }
 
+/* Stalls are never merged. Of very many, the shortest go. */
+static void limit_stalls(struct trace *trace)
+{
+    for (struct retention *retention = &trace->retention;;
+         retention->least_stall_ns += retention->least_stall_ns / 4 + NS_PER_MS) {
+        size_t count = 0;
+        trace_each_event (event, trace)
+            count += event_is_of_stall(event) && event->longest_ns >= retention->least_stall_ns;
+        if (count <= STALL_ITEMS || retention->least_stall_ns > UINT64_MAX / 2)
+            return;
+    }
+}
+
 void trace_compact(struct trace *trace)
 {
     struct retention *retention = &trace->retention;
@@ -114,6 +130,7 @@ void trace_compact(struct trace *trace)
     const uint64_t length_ns = trace_length_ns(trace);
     if (!retention->resolution_ns)
         retention->resolution_ns = retention->most_items ? most_of(length_ns / FIRST_CELLS, NS_PER_MS) : UINT64_MAX;
+    limit_stalls(trace);
     merge_segments(trace);
     for (;; retention->resolution_ns *= 2) {
         array_each (segment, &trace->segments)

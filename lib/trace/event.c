@@ -6,7 +6,7 @@
 static bool is_alike(const struct event *a, const struct event *b)
 {
     return a->kind == b->kind && a->thread == b->thread && a->stack == b->stack && a->cpu == b->cpu &&
-           a->call == b->call && a->file == b->file;
+           a->call == b->call && a->file == b->file && a->state == b->state;
 }
 
 bool event_merge(struct event_merger *merger, const struct event *event, uint64_t cell)

@@ -5,11 +5,22 @@
 #include "base/map.h"
 
 enum event_kind {
-    EVENT_SAMPLE,   /* a thread was on a CPU, with this stack */
-    EVENT_LOOK,     /* we looked whether a thread was asleep */
-    EVENT_SLEEP,    /* and it was: in this call, with this stack of user frames */
-    EVENT_CPU_TASK, /* a task ran on a watched CPU; its count is in nanoseconds */
+    EVENT_SAMPLE,      /* a thread was on a CPU, with this stack */
+    EVENT_LOOK,        /* we looked whether a thread was asleep */
+    EVENT_SLEEP,       /* and it was: in this call, with this stack of user frames */
+    EVENT_CPU_TASK,    /* a task ran on a watched CPU; its count is in nanoseconds */
+    EVENT_STALL,       /* a shard's loop stood still for `longest_ns`, up to the event's end */
+    EVENT_STALL_STACK, /* and this stack was seen for `count` nanoseconds of that; it has its stall's times */
     EVENT_KIND_COUNT,
+};
+
+/* What the scheduler had a stalled shard do for most of the time. */
+enum stall_state {
+    STALL_RAN,
+    STALL_SLEPT,  /* in the event's call */
+    STALL_WAITED, /* for its CPU; the event's file is the name of the task that had it, or NULL */
+    STALL_OURS,   /* for us */
+    STALL_UNSEEN, /* it had its CPU, and yet was not sampled */
 };
 
 struct event {
@@ -25,7 +36,19 @@ struct event {
     uint32_t stack;
     int32_t cpu; /* or -1 */
     enum event_kind kind;
+    enum stall_state state;
+    bool ongoing; /* the stall had not ended */
 };
+
+static inline bool event_is_of_stall(const struct event *event)
+{
+    return event->kind == EVENT_STALL || event->kind == EVENT_STALL_STACK;
+}
+
+static inline bool event_has_stack(const struct event *event)
+{
+    return event->kind == EVENT_SAMPLE || event->kind == EVENT_SLEEP || event->kind == EVENT_STALL_STACK;
+}
 
 typedef ARRAY(struct event) event_array;
 

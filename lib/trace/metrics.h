@@ -20,6 +20,11 @@
 #define THREAD_CHILDREN_RUN  COUNTER(SUBJECT_THREAD, "children_run", "ns")
 #define THREAD_CHILDREN_WAIT COUNTER(SUBJECT_THREAD, "children_wait", "ns")
 
+/* How long its heartbeat was read; and for how much of that it had an age up to the label "le", in microseconds, and
+ * above half of that. */
+#define THREAD_WATCHED       COUNTER(SUBJECT_THREAD, "watched", "ns")
+#define THREAD_BEAT_AGE      COUNTER(SUBJECT_THREAD, "beat_age", "ns")
+
 #define CPU_TASKS            COUNTER(SUBJECT_CPU, "tasks", "ns")
 #define CPU_IDLE             COUNTER(SUBJECT_CPU, "idle", "ns")
 #define CPU_INTERRUPT_TIME   COUNTER(SUBJECT_CPU, "interrupt_time", "ns")

@@ -65,6 +65,7 @@ struct retention {
     struct time_range range; /* whose ends stay sharp */
     uint64_t resolution_ns;  /* to which it has come */
     size_t next_at;
+    uint64_t least_stall_ns; /* shorter ones have been dropped */
 };
 
 struct trace {
@@ -83,6 +84,8 @@ struct trace {
     bool kernel_hidden;          /* only user mode could be sampled */
     hwloc_bitmap_t watched_cpus; /* those whose tasks are known */
     const char *endpoint;        /* or NULL */
+    uint64_t least_stall_ns;     /* that the heartbeat looked for; 0 without one */
+    const char *no_heartbeat;    /* and then why, or NULL */
     struct own_cost own_cost;
     string_array remarks;
 

@@ -35,6 +35,16 @@ bool window_clip(const struct window *window, struct event *event)
     if (end_ns < range.from_ns || (start_ns >= range.to_ns && range.to_ns < trace_length_ns(window->trace)))
         return false;
     const uint64_t within_ns = overlap_ns(window, start_ns, end_ns);
+    if (event_is_of_stall(event)) {
+        /* It keeps its start, and is still going on where the window ends. */
+        const uint64_t beyond_ns = least_of(less_or_zero(end_ns, range.to_ns), event->longest_ns);
+        if (event->kind == EVENT_STALL_STACK && beyond_ns)
+            event->count = (uint64_t)((double)event->count * (1 - (double)beyond_ns / (double)event->longest_ns));
+        event->ongoing |= beyond_ns > 0;
+        event->longest_ns -= beyond_ns;
+        event->end_ns -= beyond_ns;
+        return within_ns && event->longest_ns;
+    }
     if (within_ns < end_ns - start_ns) {
         event->count = (uint64_t)round((double)event->count * (double)within_ns / (double)(end_ns - start_ns));
         event->start_ns += less_or_zero(range.from_ns, start_ns);
@@ -55,7 +65,9 @@ static bool merge_events(struct window *window)
     trace_each_event (own, window->trace) {
         struct event event = *own;
         event.thread = event.kind == EVENT_SAMPLE ? window_row_of(window, event.thread) : event.thread;
-        whole = whole && (!window_clip(window, &event) || event_merge(&mergers[event.kind], &event, 0));
+        whole = whole && (!window_clip(window, &event) ||
+                          (event_is_of_stall(&event) ? array_add(&mergers[event.kind].events, event)
+                                                     : event_merge(&mergers[event.kind], &event, 0)));
     }
     for (size_t kind = 0; kind < EVENT_KIND_COUNT; kind++) {
         window->events[kind] = mergers[kind].events;

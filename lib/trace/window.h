@@ -21,7 +21,7 @@ struct window {
     ARRAY(struct trace_thread) threads;
     struct map pool_by_thread;
 
-    event_array events[EVENT_KIND_COUNT]; /* merged */
+    event_array events[EVENT_KIND_COUNT]; /* merged, but for stalls */
     struct summary *summaries;            /* by series */
     const char *endpoint;                 /* the trace's, unless its counters say nothing of this stretch */
     string_array remarks;                 /* the trace's, and its own */

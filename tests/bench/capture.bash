@@ -2,7 +2,7 @@
 
 # Sets CPU, MEGABYTES, and LATE to the seconds from the end of sampling to the exit.
 profile_for_ten_seconds() {
-    /usr/bin/time -o usage -f '%U %S %M' shardprof -p "$PID" -F 997 -d 60 "$@" >out 2>errors &
+    /usr/bin/time -o usage -f '%U %S %M' shardprof -p "$PID" -F 997 -d 60 --stalls off "$@" >out 2>errors &
     local timer=$! profiler user system kilobytes
     sleep 10
     profiler=$(pgrep -P "$timer")

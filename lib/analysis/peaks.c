@@ -1,0 +1,114 @@
+/* A shard's load over time, from its samples and its stalls: the peak, and bursts. */
+#include "analysis/parts.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+
+#define CELL_NS (25 * NS_PER_MS)
+#define PEAK_CELLS 4
+#define BURST_CELLS 12
+#define CELL_LIMIT 8192
+/* With fewer samples in 100 ms, the peak would be chance. */
+#define LEAST_PEAK_SAMPLES 4.0
+#define BURST_FRACTION 0.9
+/* How unlikely a burst must be for a steady load: e to the minus this, in the whole window. */
+#define SURPRISE 7.0
+
+struct timeline {
+    size_t cells;
+    double *busy_ns; /* by row, then cell; at last as running totals */
+};
+
+static void add_busy(const struct window *window, const struct timeline *timeline, size_t row, uint64_t start_ns,
+                     uint64_t end_ns, double busy_ns)
+{
+    const size_t first = least_of(
+        less_or_zero(trace_offset_ns(window->trace, start_ns), window->range.from_ns) / CELL_NS, timeline->cells - 1);
+    const size_t last = least_of(less_or_zero(trace_offset_ns(window->trace, end_ns), window->range.from_ns) / CELL_NS,
+                                 timeline->cells - 1);
+    for (size_t cell = first; cell <= last; cell++)
+        timeline->busy_ns[row * (timeline->cells + 1) + cell + 1] += busy_ns / (double)(last - first + 1);
+}
+
+static double sample_ns(const struct window *window, const struct shard_ledger *shard)
+{
+    return shard->per_sample / 100 * thread_measured_ns(window, shard->thread);
+}
+
+static double load_over(const double *totals, size_t first, size_t count)
+{
+    return fmin(1, (totals[first + count] - totals[first]) / (double)(count * CELL_NS));
+}
+
+static void find_bursts(const struct window *window, struct shard_ledger *shard, const double *totals, size_t cells)
+{
+    const double mean = clamp(load_over(totals, 0, cells), 0.01, BURST_FRACTION);
+    const double surprise_per_sample =
+        BURST_FRACTION * log(BURST_FRACTION / mean) + (1 - BURST_FRACTION) * log((1 - BURST_FRACTION) / (1 - mean));
+    for (size_t first = 0; first + BURST_CELLS <= cells; first++) {
+        size_t count = BURST_CELLS;
+        if (load_over(totals, first, count) < BURST_FRACTION || load_over(totals, first, 1) < 0.5)
+            continue;
+        while (first + count < cells && load_over(totals, first + count + 1 - PEAK_CELLS, PEAK_CELLS) >= 0.75 &&
+               load_over(totals, first, count + 1) >= BURST_FRACTION)
+            count++;
+        if (surprise_per_sample * (double)(count * CELL_NS) / sample_ns(window, shard) >=
+            SURPRISE + log((double)cells)) {
+            shard->bursts.count++;
+            shard->bursts.longest_ms =
+                fmax(shard->bursts.longest_ms, (totals[first + count] - totals[first]) / (double)NS_PER_MS);
+        }
+        first += count;
+    }
+}
+
+static bool can_tell(const struct window *window, const struct shard_ledger *shard)
+{
+    return !isnan(shard->sampled_load) &&
+           (shard->samples ? sample_ns(window, shard) * LEAST_PEAK_SAMPLES <= (double)(PEAK_CELLS * CELL_NS)
+                           : shard->thread->sampled);
+}
+
+bool account_peaks(struct ledger *ledger)
+{
+    const struct window *window = ledger->window;
+    struct timeline timeline = { .cells = (window->range.to_ns - window->range.from_ns) / CELL_NS };
+    array_each (shard, &ledger->shards)
+        shard->peak_load = NAN;
+    if (!window_is_timed(window) || timeline.cells < PEAK_CELLS || timeline.cells > CELL_LIMIT ||
+        ledger->trace->retention.resolution_ns > 2 * CELL_NS || !trace_has_shards(ledger->trace) || !ledger->samples)
+        return true;
+    scoped_free double *busy_ns = timeline.busy_ns =
+        calloc(ledger->shards.count * (timeline.cells + 1) + 1, sizeof *busy_ns);
+    scoped(map_free) struct map row_by_thread = { 0 };
+    array_each (shard, &ledger->shards)
+        if (!busy_ns || !map_put(&row_by_thread, (uint64_t)(shard->thread - window->threads.items),
+                                 (size_t)(shard - ledger->shards.items)))
+            return false;
+    trace_each_event (own, ledger->trace) {
+        struct event event = *own;
+        const uint32_t row =
+            event.kind == EVENT_SAMPLE || event.kind == EVENT_STALL ? map_get(&row_by_thread, event.thread) : NO_INDEX;
+        if (row == NO_INDEX || !window_clip(window, &event))
+            continue;
+        const struct shard_ledger *shard = &ledger->shards.items[row];
+        if (event.kind == EVENT_SAMPLE && shard->classes[event.stack].state <= STATE_KERNEL)
+            add_busy(window, &timeline, row, event.start_ns, event.end_ns,
+                     (double)event.count * sample_ns(window, shard));
+        else if (event.kind == EVENT_STALL && event.state == STALL_SLEPT)
+            add_busy(window, &timeline, row, event.start_ns, event.end_ns, (double)(event.end_ns - event.start_ns));
+    }
+    array_each (shard, &ledger->shards) {
+        double *totals = busy_ns + (size_t)(shard - ledger->shards.items) * (timeline.cells + 1);
+        if (!can_tell(window, shard))
+            continue;
+        for (size_t cell = 1; cell <= timeline.cells; cell++)
+            totals[cell] += totals[cell - 1];
+        shard->peak_load = or_zero(shard->load);
+        for (size_t first = 0; first + PEAK_CELLS <= timeline.cells; first++)
+            shard->peak_load = fmax(shard->peak_load, 100 * load_over(totals, first, PEAK_CELLS));
+        if (shard->samples)
+            find_bursts(window, shard, totals, timeline.cells);
+    }
+    return true;
+}

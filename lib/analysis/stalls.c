@@ -1,0 +1,228 @@
+/* Each stall's cause, and the function to blame, from the stacks within it. */
+#include "analysis/parts.h"
+
+#include "analysis/callers.h"
+#include "analysis/ranking.h"
+#include "base/clock.h"
+#include "base/number.h"
+
+#define FRAMES_SHOWN 8
+/* A scrape of ours takes no longer than this on a shard. */
+#define SCRAPE_STALL_MS 50.0
+/* With this much of a shard's time in stalls that its samples deny, the word is no heartbeat. */
+#define SENSELESS_PERCENT 10.0
+#define STEAL_PERCENT 0.05
+
+const char *stall_cause_name(enum stall_cause cause)
+{
+    static const char *const names[] = {
+        [STALL_TASK] = "task",       [STALL_FLOOD] = "flood",         [STALL_POLLER] = "poller",
+        [STALL_KERNEL] = "kernel",   [STALL_FAULT] = "fault",         [STALL_BLOCKED] = "blocked",
+        [STALL_STARVED] = "starved", [STALL_THROTTLED] = "throttled", [STALL_STEAL] = "steal",
+        [STALL_UNKNOWN] = "unknown"
+    };
+    return names[cause];
+}
+
+const struct stall *longest_stall(const struct shard_ledger *shard)
+{
+    const struct stall *longest = NULL;
+    array_each (stall, &shard->stalls)
+        longest = !longest || stall->length_ms > longest->length_ms ? stall : longest;
+    return longest;
+}
+
+/* The stacks of one stall, each counted in nanoseconds. */
+struct stall_stacks {
+    const struct event *items;
+    size_t count;
+};
+
+/* A stack's frames, as the loop sees them. */
+struct entry {
+    const char *callee;  /* what the loop called; the loop itself at the leaf */
+    const char *task;    /* where its task begins, or NULL */
+    bool in_loop_poller; /* no task is under way */
+    bool answers_scrape;
+};
+
+static struct entry entry_of(const struct ledger *ledger, uint32_t stack)
+{
+    const struct stack_class *class = &ledger->classes[stack];
+    struct entry entry = { .in_loop_poller = class->rule && class->rule->purpose == PURPOSE_POLLING };
+    uint32_t depth = 0;
+    for (struct walk walk = walk_begin(&ledger->trace->stacks, stack); walk_next(&walk); depth++) {
+        if (!walk.kernel && (!entry.callee || depth < class->rule_depth))
+            entry.callee = walk.frame->function;
+        if (depth == class->task_depth && class->rule && class->rule->purpose == PURPOSE_WORK)
+            entry.task = walk.frame->function;
+        entry.answers_scrape |= ledger->runtime && matches_any(&ledger->runtime->metrics_frames, walk.frame->function);
+    }
+    return entry;
+}
+
+static enum stall_cause cause_of(const struct stack_class *class, const struct entry *entry)
+{
+    if (class->cause == CAUSE_FAULT)
+        return STALL_FAULT;
+    if (class->cause != CAUSE_NONE)
+        return STALL_KERNEL;
+    return entry->in_loop_poller ? STALL_POLLER : STALL_TASK;
+}
+
+struct tallies {
+    struct ranking causes, functions, tasks, pollers;
+    double total, polling, scraping;
+};
+
+static void tallies_free(struct tallies *tallies)
+{
+    ranking_free(&tallies->causes);
+    ranking_free(&tallies->functions);
+    ranking_free(&tallies->tasks);
+    ranking_free(&tallies->pollers);
+}
+
+static bool tally(const struct ledger *ledger, struct stall_stacks stacks, struct tallies *tallies)
+{
+    for (const struct event *seen = stacks.items; seen < stacks.items + stacks.count; seen++) {
+        const struct stack_class *class = &ledger->classes[seen->stack];
+        const struct entry entry = entry_of(ledger, seen->stack);
+        const double weight = (double)seen->count;
+        /* A fault's time is partly in the code that takes it, so it wins a tie. */
+        ranking_add(&tallies->causes, NULL, cause_of(class, &entry), seen,
+                    weight * (class->cause == CAUSE_FAULT ? 2.5 : 1));
+        ranking_add(&tallies->functions, class->caller, 0, seen, weight);
+        if (entry.task)
+            ranking_add(&tallies->tasks, entry.task, 0, NULL, weight);
+        if (entry.in_loop_poller)
+            ranking_add(&tallies->pollers, entry.callee, 0, NULL, weight);
+        tallies->total += weight;
+        tallies->polling += entry.in_loop_poller ? weight : 0;
+        tallies->scraping += entry.answers_scrape || !ledger->classes[seen->stack].rule ? weight : 0;
+    }
+    return ranking_finish(&tallies->causes) && ranking_finish(&tallies->functions) && ranking_finish(&tallies->tasks) &&
+           ranking_finish(&tallies->pollers);
+}
+
+/* A loop that stands still is in one poller, or in tasks. */
+static bool shows_loop_turning(const struct tallies *tallies, size_t stack_count)
+{
+    return stack_count >= 4 && tallies->polling > tallies->total / 4 &&
+           tallies->pollers.entries.items[0].weight < tallies->total * 0.75;
+}
+
+static bool began_in_scrape(const struct trace *trace, uint64_t start_ns)
+{
+    const uint32_t delays = series_find(&trace->series, SCRAPE_DELAY, 0, NULL);
+    const uint32_t lengths = series_find(&trace->series, SCRAPE_LENGTH, 0, NULL);
+    if (delays == NO_INDEX || lengths == NO_INDEX)
+        return false;
+    struct point delay = trace->series.list.items[delays].base;
+    const double length_ns = trace->series.list.items[lengths].base.value;
+    const double slack_ns = (double)NS_PER_MS;
+    bool within =
+        fabs((double)start_ns - ((double)delay.time_ns - delay.value + length_ns / 2)) <= length_ns / 2 + slack_ns;
+    array_each (segment, &trace->segments)
+        array_each (point, &segment->points) {
+            delay = point->series == delays ? *point : delay;
+            if (point->series == lengths)
+                within |= fabs((double)start_ns - ((double)delay.time_ns - delay.value + point->value / 2)) <=
+                          point->value / 2 + slack_ns;
+        }
+    return within;
+}
+
+static enum stall_cause cause_off_cpu(const struct shard_ledger *shard, const struct event *event)
+{
+    if (event->state == STALL_UNSEEN)
+        return shard->time[STATE_THROTTLED] > or_zero(shard->steal) ? STALL_THROTTLED
+               : shard->steal >= STEAL_PERCENT                      ? STALL_STEAL
+                                                                    : STALL_UNKNOWN;
+    return shard->time[STATE_THROTTLED] > 0 && (!event->file || shard->time[STATE_THROTTLED] > 2 * shard->queued)
+               ? STALL_THROTTLED
+               : STALL_STARVED;
+}
+
+static void blame(struct ledger *ledger, const struct event *event, const struct tallies *tallies, struct stall *stall)
+{
+    const struct ranked *function = &tallies->functions.entries.items[0];
+    const struct event *shown = function->detail;
+    stall->function = function->name;
+    stall->stack = describe_from_caller(ledger, shown->stack, FRAMES_SHOWN);
+    if (event->state == STALL_SLEPT)
+        return;
+    const struct ranked *cause = &tallies->causes.entries.items[0];
+    stall->cause = (enum stall_cause)cause->kind;
+    if (stall->cause == STALL_KERNEL)
+        stall->detail = ledger->classes[((const struct event *)cause->detail)->stack].call;
+    if (stall->cause == STALL_TASK && tallies->tasks.entries.count > 2 &&
+        tallies->tasks.entries.items[0].weight < tallies->total / 2)
+        stall->cause = STALL_FLOOD;
+}
+
+enum verdict_on_stall {
+    STALL_COUNTS,
+    STALL_IS_OURS,
+    STALL_IS_SENSELESS,
+    STALL_NO_MEMORY
+};
+
+static enum verdict_on_stall explain(struct ledger *ledger, const struct shard_ledger *shard, const struct event *event,
+                                     struct stall_stacks stacks, struct stall *stall)
+{
+    scoped(tallies_free) struct tallies tallies = { 0 };
+    if (event->state == STALL_OURS)
+        return STALL_IS_OURS;
+    if (event->state == STALL_WAITED || event->state == STALL_UNSEEN) {
+        stall->cause = cause_off_cpu(shard, event);
+        stall->detail = stall->cause == STALL_STARVED ? event->file : NULL;
+        return STALL_COUNTS;
+    }
+    if (!tally(ledger, stacks, &tallies))
+        return STALL_NO_MEMORY;
+    if (shows_loop_turning(&tallies, stacks.count))
+        return STALL_IS_SENSELESS;
+    if (event->state == STALL_RAN && tallies.scraping * 2 >= tallies.total && stall->length_ms < SCRAPE_STALL_MS &&
+        began_in_scrape(ledger->trace, stall->start_ns))
+        return STALL_IS_OURS;
+    stall->cause = event->state == STALL_SLEPT ? STALL_BLOCKED : STALL_UNKNOWN;
+    stall->detail = event->call;
+    if (stacks.count)
+        blame(ledger, event, &tallies, stall);
+    return STALL_COUNTS;
+}
+
+bool account_stalls(struct ledger *ledger, struct shard_ledger *shard)
+{
+    const struct window *window = ledger->window;
+    const event_array *all = &window->events[EVENT_STALL_STACK];
+    const uint32_t thread = (uint32_t)(shard->thread - window->threads.items);
+    double senseless_ms = 0;
+    size_t next = 0;
+    shard->has_heartbeat = ledger->trace->least_stall_ns && thread_rise(window, shard->thread, THREAD_WATCHED) > 0;
+    array_each (event, &window->events[EVENT_STALL]) {
+        if (event->thread != thread || !shard->has_heartbeat)
+            continue;
+        /* They are in the order of their stalls. */
+        while (next < all->count && (all->items[next].thread != thread || all->items[next].start_ns < event->start_ns))
+            next++;
+        struct stall_stacks stacks = { next < all->count ? &all->items[next] : NULL, 0 };
+        for (; next < all->count && all->items[next].thread == thread && all->items[next].start_ns == event->start_ns;
+             next++)
+            stacks.count++;
+        struct stall stall = { .start_ns = event->end_ns - event->longest_ns,
+                               .length_ms = (double)event->longest_ns / (double)NS_PER_MS,
+                               .ongoing = event->ongoing };
+        const enum verdict_on_stall verdict = explain(ledger, shard, event, stacks, &stall);
+        if (verdict == STALL_NO_MEMORY || (verdict == STALL_COUNTS && !array_add(&shard->stalls, stall)))
+            return false;
+        ledger->own_stalls += verdict == STALL_IS_OURS;
+        senseless_ms += verdict == STALL_IS_SENSELESS ? stall.length_ms : 0;
+    }
+    if (percent_of(senseless_ms, window_seconds(window) * 1000) >= SENSELESS_PERCENT) {
+        shard->has_heartbeat = false;
+        shard->stalls.count = 0;
+    }
+    return true;
+}

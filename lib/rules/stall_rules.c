@@ -1,0 +1,203 @@
+/* Rules for a shard that holds up its requests now and then. */
+#include "rules/rule.h"
+
+#include "base/name.h"
+#include "base/number.h"
+
+#define NOTABLE_MS 5.0
+#define LONG_MS 50.0
+#define RECURRING 3
+/* One stall from outside that is shorter happens on any machine. */
+#define NOTABLE_OUTSIDE_MS 20.0
+/* Healthy shards reach 7. */
+#define OVERRUN_PERCENT 10.0
+/* Samples cannot tell background work from the rest. */
+#define BACKGROUND_PERCENT 5.0
+
+/* By the application's own counters. */
+static const char *check_counters(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    /* A task also overruns by however long it is kept from its CPU. */
+    const double overrun = shard->overrun - or_zero(shard->time[STATE_WAITING]) - or_zero(shard->time[STATE_THROTTLED]);
+    if (!(shard->stall_reports > 0 || overrun >= OVERRUN_PERCENT))
+        return NULL;
+    scoped_text struct text message = { 0 };
+    text_add(&message, "%s runs tasks that hold up all others", context->label);
+    if (shard->stall_reports > 0)
+        text_add(&message, ": it reported %.0f stall%s", shard->stall_reports, plural((uint64_t)shard->stall_reports));
+    if (shard->overrun >= 1)
+        text_add(&message, "%s they run past their time slice %.0f%% of the time",
+                 shard->stall_reports > 0 ? ", and" : ":", shard->overrun);
+    struct finding *finding = finding_add(context, SK_WARNING, finding_printf(context, "%s.", text_string(&message)),
+                                          "make its hot functions yield; the application's log has each stall's stack");
+    const struct hot_function *function = hottest_function(shard);
+    finding_add_number(finding, "stall_reports", shard->stall_reports);
+    finding_add_number(finding, "overrun", shard->overrun);
+    finding_add_text(finding, "function", function ? function->function : NULL);
+    return NULL;
+}
+
+/* Notable stalls with one cause and function. */
+struct series_of_stalls {
+    const struct stall *longest;
+    unsigned count;
+    double shortest_ms, total_ms;
+};
+
+static bool is_outside(const struct stall *stall)
+{
+    return stall->cause >= STALL_STARVED;
+}
+
+static sk_severity severity_of(const struct series_of_stalls *series)
+{
+    return series->longest->length_ms >= LONG_MS || (series->count >= RECURRING && !is_outside(series->longest))
+               ? SK_WARNING
+               : SK_NOTE;
+}
+
+static bool is_worse(const struct series_of_stalls *a, const struct series_of_stalls *b)
+{
+    if (severity_of(a) != severity_of(b))
+        return severity_of(a) > severity_of(b);
+    return is_outside(a->longest) != is_outside(b->longest) ? is_outside(b->longest) : a->total_ms > b->total_ms;
+}
+
+/* Its `longest` is NULL when there is none. */
+static struct series_of_stalls worst_series(const struct shard_ledger *shard)
+{
+    scoped_array ARRAY(struct series_of_stalls) all = { 0 };
+    struct series_of_stalls worst = { 0 };
+    array_each (stall, &shard->stalls) {
+        struct series_of_stalls *own = NULL;
+        if (stall->length_ms < NOTABLE_MS)
+            continue;
+        array_each (series, &all)
+            own = series->longest->cause == stall->cause && series->longest->function == stall->function ? series : own;
+        if (!own && array_add(&all, (struct series_of_stalls){ .longest = stall, .shortest_ms = stall->length_ms }))
+            own = array_last(&all);
+        if (!own)
+            break;
+        own->count++;
+        own->total_ms += stall->length_ms;
+        own->shortest_ms = fmin(own->shortest_ms, stall->length_ms);
+        own->longest = stall->length_ms > own->longest->length_ms ? stall : own->longest;
+    }
+    array_each (series, &all)
+        if ((!is_outside(series->longest) || series->longest->length_ms >= NOTABLE_OUTSIDE_MS) &&
+            (!worst.longest || is_worse(series, &worst)))
+            worst = *series;
+    return worst;
+}
+
+const char *describe_stall(struct rule_context *context, const struct stall *stall)
+{
+    static const char *const hows[] = { [STALL_TASK] = "",
+                                        [STALL_FLOOD] = "in a flood of short tasks",
+                                        [STALL_POLLER] = "in a poller",
+                                        [STALL_KERNEL] = "in the kernel",
+                                        [STALL_FAULT] = "taking page faults",
+                                        [STALL_BLOCKED] = "asleep",
+                                        [STALL_STARVED] = "waiting for its CPU",
+                                        [STALL_THROTTLED] = "held back by a quota",
+                                        [STALL_STEAL] = "while the hypervisor had its CPU",
+                                        [STALL_UNKNOWN] = "for a reason that was not seen" };
+    scoped_text struct text text = { 0 };
+    text_add(&text, "%s", hows[stall->cause]);
+    if (stall->detail)
+        text_add(&text, " %s %s", stall->cause == STALL_STARVED ? "behind" : "in", stall->detail);
+    if (stall->function) {
+        text_add(&text, "%s", text.length ? ", under " : "in ");
+        name_add_short(&text, stall->function);
+    }
+    return finding_printf(context, "%s", text.length ? text.data : "in one task");
+}
+
+static const char *advise(struct rule_context *context, const struct stall *stall)
+{
+    switch (stall->cause) {
+    case STALL_TASK:
+    case STALL_POLLER:
+        return finding_printf(context, "make that function yield; %s", closer_look(context, "--class stalls"));
+    case STALL_FLOOD:
+        return "limit how many tasks it starts at once";
+    case STALL_KERNEL:
+    case STALL_BLOCKED:
+        return "a reactor must not block: make that call asynchronous, or move it to another thread";
+    case STALL_FAULT:
+        return "reuse that memory instead of mapping it afresh, or fault it in at start-up";
+    case STALL_STARVED:
+        return "keep other tasks off the shards' CPUs; shardcheck says how";
+    case STALL_THROTTLED:
+        return "raise the CPU limit to a whole CPU for each shard, or remove it";
+    case STALL_STEAL:
+        return "move to dedicated vCPUs or a quieter host";
+    default:
+        return closer_look(context, "-d 30");
+    }
+}
+
+static const char *check_stalls(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    const struct series_of_stalls series = worst_series(shard);
+    const struct stall *stall = series.longest;
+    if (!stall && (!shard->has_heartbeat || shard->stall_reports > 0))
+        return check_counters(context);
+    if (!stall)
+        return NULL;
+    const char *lengths = round(series.shortest_ms) < round(stall->length_ms)
+                              ? finding_printf(context, "%.0f to %.0f", series.shortest_ms, stall->length_ms)
+                              : finding_printf(context, "%.0f", stall->length_ms);
+    const char *times = series.count > 1 ? finding_printf(context, "%u times", series.count) : "once";
+    struct finding *finding = finding_add(
+        context, severity_of(&series),
+        finding_printf(context, "%s stalled %s, for %s ms, %s. Requests on it wait up to %.0f ms (p99 %.1f ms).",
+                       context->label, times, lengths, describe_stall(context, stall), shard->loop_delay.max_ms,
+                       shard->loop_delay.p99_ms),
+        advise(context, stall));
+    finding->told_by = stall_cause_name(stall->cause);
+    finding_add_number(finding, "longest_ms", stall->length_ms);
+    finding_add_number(finding, "count", series.count);
+    finding_add_number(finding, "total_ms", series.total_ms);
+    finding_add_number(finding, "stall_reports", shard->stall_reports);
+    finding_add_number(finding, "overrun", shard->overrun);
+    finding_add_text(finding, "cause", stall_cause_name(stall->cause));
+    finding_add_text(finding, "function", stall->function);
+    finding_add_text(finding, "stack", stall->stack);
+    return NULL;
+}
+
+const struct rule stalls_rule = { .id = "stalls",
+                                  .scope = SCOPE_SHARD,
+                                  .check = check_stalls,
+                                  .needs = NEED_STALL_COUNTERS,
+                                  .symptom_of = SYMPTOM_DELAYS };
+
+static const char *check_bursts(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    const struct bursts *bursts = &shard->bursts;
+    const struct stall *stall = longest_stall(shard);
+    if (shard->thread->shard < 0)
+        return NOT_APPLICABLE;
+    if (shard->background >= BACKGROUND_PERCENT)
+        return "background work hides them";
+    if (!bursts->count || shard->load >= context->thresholds.pegged_percent ||
+        (stall && stall->length_ms > bursts->longest_ms / 2))
+        return NULL;
+    const struct hot_function *function = hottest_function(shard);
+    struct finding *finding = finding_add(
+        context, bursts->count > 1 ? SK_WARNING : SK_NOTE,
+        finding_printf(context, "%s was pegged %s, for %s%.0f ms, though its mean load is %.0f%%.", context->label,
+                       bursts->count > 1 ? finding_printf(context, "%u times", bursts->count) : "once",
+                       bursts->count > 1 ? "up to " : "", bursts->longest_ms, shard->load),
+        closer_look(context, "-o profile.html"));
+    finding_add_number(finding, "longest_ms", bursts->longest_ms);
+    finding_add_number(finding, "count", bursts->count);
+    finding_add_text(finding, "function", function ? function->function : NULL);
+    return NULL;
+}
+
+const struct rule bursts_rule = { .id = "bursts", .scope = SCOPE_SHARD, .check = check_bursts, .needs = NEED_TIMELINE };

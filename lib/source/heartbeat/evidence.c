@@ -1,0 +1,95 @@
+#include "source/heartbeat/evidence.h"
+
+#include "analysis/ranking.h"
+#include "base/clock.h"
+#include "base/number.h"
+
+/* A stall keeps its commonest stacks. */
+#define STACK_LIMIT 24
+/* With no sample where this many were due, the CPU itself stood still. */
+#define MISSING_SAMPLES 2
+
+struct evidence_of_stall {
+    struct ranking stacks, sleeps, tasks;
+    double samples, others;
+};
+
+static void evidence_free(struct evidence_of_stall *evidence)
+{
+    ranking_free(&evidence->stacks);
+    ranking_free(&evidence->sleeps);
+    ranking_free(&evidence->tasks);
+}
+
+static void gather(const struct trace *trace, const struct trace_thread *thread, const struct sighting *sighting,
+                   const event_array *recent, struct evidence_of_stall *evidence)
+{
+    array_each (event, recent) {
+        if (event->start_ns < sighting->start_ns || event->start_ns > sighting->seen_ns)
+            continue;
+        if (event->kind == EVENT_CPU_TASK) {
+            const struct cpu_task *task = &trace->tasks.items[event->task];
+            if (task->tid == thread->tid || event->cpu != cpus_only(thread->cpus))
+                continue;
+            ranking_add(&evidence->tasks, task->name, task->ours, NULL, 1);
+            evidence->others++;
+        } else if (event->thread == (uint32_t)trace_thread_id(trace, thread)) {
+            ranking_add(event->kind == EVENT_SLEEP ? &evidence->sleeps : &evidence->stacks, event->call, event->stack,
+                        NULL, 1);
+            evidence->samples += event->kind == EVENT_SAMPLE;
+        }
+    }
+    ranking_finish(&evidence->stacks);
+    ranking_finish(&evidence->sleeps);
+    ranking_finish(&evidence->tasks);
+}
+
+static enum stall_state state_of(const struct trace *trace, const struct trace_thread *thread,
+                                 const struct sighting *sighting, const struct evidence_of_stall *evidence)
+{
+    const uint64_t length_ns = sighting->end_ns - sighting->start_ns;
+    const double due = seconds_of(sighting->seen_ns - sighting->start_ns) * trace->frequency_hz;
+    if (sighting->asleep_looks * 2 > sighting->looks)
+        return STALL_SLEPT;
+    if (sighting->waited_ns * 2 > length_ns || evidence->others > evidence->samples)
+        return evidence->tasks.entries.count && evidence->tasks.entries.items[0].kind ? STALL_OURS : STALL_WAITED;
+    /* The timer that was held up fires once when the CPU is back. */
+    return thread->profiled && !trace->kernel_hidden && due >= MISSING_SAMPLES && evidence->samples < floor(due) / 2 &&
+                   sighting->start_ns >= trace->segments.items[0].start_ns
+               ? STALL_UNSEEN
+               : STALL_RAN;
+}
+
+void add_stall(struct trace *trace, const struct trace_thread *thread, const struct sighting *sighting, bool ongoing,
+               const event_array *recent)
+{
+    scoped(evidence_free) struct evidence_of_stall evidence = { 0 };
+    gather(trace, thread, sighting, recent, &evidence);
+    struct event stall = { .kind = EVENT_STALL,
+                           .thread = (uint32_t)trace_thread_id(trace, thread),
+                           .cpu = -1,
+                           .start_ns = sighting->start_ns,
+                           .end_ns = sighting->end_ns,
+                           .longest_ns = sighting->end_ns - sighting->start_ns,
+                           .count = 1,
+                           .state = state_of(trace, thread, sighting, &evidence),
+                           .ongoing = ongoing };
+    const struct ranking *stacks = stall.state == STALL_SLEPT ? &evidence.sleeps : &evidence.stacks;
+    if (stall.state == STALL_SLEPT && stacks->entries.count)
+        stall.call = stacks->entries.items[0].name;
+    if (stall.state == STALL_WAITED && evidence.tasks.entries.count)
+        stall.file = evidence.tasks.entries.items[0].name;
+    trace_add_event(trace, stall);
+    if (stall.state != STALL_RAN && stall.state != STALL_SLEPT)
+        return;
+    double total = 0;
+    const size_t count = least_of(stacks->entries.count, STACK_LIMIT);
+    for (size_t i = 0; i < count; i++)
+        total += stacks->entries.items[i].weight;
+    stall.kind = EVENT_STALL_STACK;
+    for (size_t i = 0; i < count; i++) {
+        stall.stack = (uint32_t)stacks->entries.items[i].kind;
+        stall.count = (uint64_t)((double)stall.longest_ns * stacks->entries.items[i].weight / total);
+        trace_add_event(trace, stall);
+    }
+}

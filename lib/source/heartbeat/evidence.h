@@ -1,0 +1,9 @@
+/* Puts a stall into the trace, with what was sampled within it. */
+#pragma once
+
+#include "source/heartbeat/reader.h"
+#include "trace/trace.h"
+
+/* `recent` has the samples, sleeps and CPUs' tasks of that time. */
+void add_stall(struct trace *trace, const struct trace_thread *thread, const struct sighting *sighting, bool ongoing,
+               const event_array *recent);

@@ -1,0 +1,75 @@
+/* Reads the shards' heartbeats, on a thread of its own that waits for no lock. The word gives a stall's start, so it
+ * wakes only just before one could be long enough, and reads fast only to see one end. */
+#pragma once
+
+#include "host/pacer.h"
+#include "host/wait.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* Ages from 64 us to 16 ms, doubling. */
+#define AGE_BUCKETS 9
+#define FIRST_AGE_NS UINT64_C(62500)
+#define STALL_QUEUE 1024
+#define SLEEP_QUEUE 16
+#define SLEEP_STACK_BYTES 16384
+
+/* Times are on our monotonic clock. */
+struct sighting {
+    uint32_t shard; /* an index of the reader's */
+    uint64_t start_ns, end_ns;
+    uint64_t seen_ns;   /* when it was last surely going on */
+    uint64_t waited_ns; /* for a CPU, as far as the kernel has booked it */
+    uint32_t looks, asleep_looks;
+};
+
+struct sleep_copy {
+    uint32_t shard;
+    uint64_t time_ns;
+    struct task_wait wait;
+    size_t stack_bytes;
+    uint8_t stack[SLEEP_STACK_BYTES];
+};
+
+struct beat {
+    /* Set these three. */
+    uint64_t address;
+    struct task_files files;
+    int boost_fd; /* or -1 */
+
+    /* Any thread may read these. */
+    _Atomic uint64_t late_since_ns, late_seen_ns; /* of a stall that is going on; the first is 0 without one */
+    _Atomic uint32_t looks, asleep_looks;
+    _Atomic uint64_t watched_ns, age_ns[AGE_BUCKETS];
+
+    uint64_t word_ns, read_ns;
+    uint64_t first_wait_ns; /* the kernel's total, at the first look at this word */
+    uint64_t checked_ns;    /* the last look */
+    bool rests;             /* it was seen in its own wait, with this word */
+    unsigned copies;        /* of its stack, in this stall */
+};
+
+/* Set the first members, and zero the rest. */
+struct beat_reader {
+    int32_t pid;
+    int64_t clock_offset_ns;
+    uint64_t least_ns;
+    const string_array *own_waits;
+    double share_percent; /* of a CPU, that it may take */
+    ARRAY(struct beat) beats;
+
+    pthread_t thread;
+    bool running;
+    atomic_bool stop;
+    atomic_bool senseless; /* a word went back, or ahead of the clock */
+    atomic_bool slowed;    /* to keep to its share, so that short stalls may be missed */
+    /* Queues to one other thread, which advances the tails. */
+    struct sighting stalls[STALL_QUEUE];
+    struct sleep_copy sleeps[SLEEP_QUEUE];
+    _Atomic size_t stall_head, stall_tail, sleep_head, sleep_tail;
+};
+
+/* Returns an errno value. */
+int beat_reader_start(struct beat_reader *reader, struct pacer *pacer);
+void beat_reader_stop(struct beat_reader *reader);

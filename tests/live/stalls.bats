@@ -1,0 +1,80 @@
+#!/usr/bin/env bats
+# Stalls, by the heartbeat. The demo stages one of a known length after each second.
+
+load ../common
+load live
+
+# staged SHARD MS CAUSE FUNCTION: that shard has two or more such stalls, of about that length.
+staged() {
+    holds "[.shards[$1].stalls[] | select(.cause == \"$3\" and .function == \"$4\" and (.length_ms | near($2; 1.5)))] | length >= 2"
+}
+
+@test "each stall has its length, its cause and its function, and a recording keeps them" {
+    start_demo --shards 3 --sleep --load 0:stall=12,1:block=20,2:grow=15
+    exits 0 shardprof -d 4.2 --json -o run.shardprof
+    local live=$output
+    staged 0 12 task hash_rows
+    staged 1 20 blocked wait_for_lock
+    holds 'any(.shards[2].stalls[]; .cause == "fault" and .function == "touch_fresh_memory")'
+    holds '.shards[1].loop_delay | .p50_ms < 0.5 and (.p99_ms | near(9; 4)) and .max_ms > 19'
+    holds 'any(.findings[]; .id == "stalls" and .shard == 1 and .severity == "warning" and .evidence.function == "wait_for_lock")'
+    exits 0 shardprof report run.shardprof --json
+    [[ $output == "$live" ]]
+    exits 0 shardprof report run.shardprof --to 1 --json
+    holds '[.shards[1].stalls[] | select(.cause == "blocked")] | length <= 1'
+    exits 0 shardprof report run.shardprof -s 1 --class stalls -o stalls.folded
+    [[ $(head -n 1 stalls.folded) == shard-1*wait_for_lock* ]]
+    exits 0 shardprof diff run.shardprof -s 1 --json
+    holds '.a.stalls >= 3 and .a.p99_ms > 5'
+}
+
+@test "the word is found in a stripped program, and in another time namespace" {
+    strip -o sharddemo "$(command -v sharddemo)"
+    start unshare --time --monotonic 86400 --fork ./sharddemo --cpuset "$CPU0,$CPU1" --load 1:stall=12
+    exits 0 shardprof -d 3.5 --json
+    holds '[.shards[1].stalls[] | select(.cause == "task" and (.length_ms | near(12; 1.5)))] | length >= 2'
+    pkill -9 -P "$PID"
+}
+
+@test "a shard that sticks midway is stuck, without metrics" {
+    start_demo --port 0 --load 1:stall=60000
+    exits 0 shardprof -d 2.2 --json
+    holds 'finding("stuck") | .shard == 1 and .severity == "critical" and (.evidence.stack | test("hash_rows"))'
+    holds '.shards[1].stalls[-1] | .ongoing and .start_ms < 0 and .length_ms > 2200'
+}
+
+@test "a rival on the CPU is named in the stalls that it causes" {
+    start_demo --shards 1 --load 0:work=60
+    local demo=$PID
+    spawn taskset -c "$CPU0" sha1sum /dev/zero
+    exits 0 shardprof -p "$demo" -d 2 --stalls 1 --json
+    holds '[.shards[0].stalls[] | select(.cause == "starved" and .detail == "sha1sum")] | length > 20'
+    holds 'warnings == ["starved"]'
+}
+
+@test "--pegged takes the shard that stalls, and a slow rate still gives its stack" {
+    start_demo --sleep --load 0:work=70,1:stall=8
+    exits 0 shardprof --pegged -F 19 -d 4.2 --json
+    holds '.profiled == [1]'
+    staged 1 8 task hash_rows
+}
+
+@test "bursts are found, and steady load has none" {
+    start_demo --load 0:work=80,1:burst=400
+    exits 0 shardprof -d 4 --json
+    holds '[.findings[] | select(.id == "bursts") | [.shard, .severity]] == [[1, "warning"]]'
+    holds '.shards[1] | .load < 45 and .peak_load > 95'
+}
+
+@test "a word that is no heartbeat gives no stalls" {
+    printf '%s\n' '[runtime]' 'format = 1' 'name = demo' 'extends = demo' '[heartbeat]' 'symbol = last_gauge_ns' >wrong.ini
+    start_demo
+    sleep 0.6
+    exits 0 shardprof --runtime wrong.ini -d 2 -o run.json
+    [[ $output == *"Short stalls cannot be seen without a heartbeat: the word"* ]]
+    output=$(<run.json)
+    holds 'warnings == [] and all(.shards[]; .stalls == null and .loop_delay == null)'
+    exits 0 shardprof -d 0.3 --stalls off --json
+    holds 'all(.shards[]; .stalls == null)'
+    refuses "--stalls" shardprof --stalls soon
+}
