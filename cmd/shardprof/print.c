@@ -140,7 +140,8 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
                    *function->callers ? " <- " : "", function->callers);
     }
     if (!shown)
-        print_line("  nothing to speak of");
+        print_line("  %s", report->ledger->shows_stalls && !shard->has_heartbeat ? "n/a: it has no heartbeat"
+                                                                                 : "nothing to speak of");
     if (!report->window->trace->event)
         print_causes(shard);
     print_stalls(shard);

@@ -92,8 +92,9 @@ end at any time. Such a run does not tell blocked time from sleep.
 	The process, by its id. With neither, it is the host's one reactor.
 
 *--pegged*
-	Profile the shard with the highest load, and say so if it is not pegged.
-	With more than four shards, a one-second survey first picks four candidates.
+	Profile the shard in trouble: one that is stuck, else one that stalls or
+	bursts, else the one with the highest foreground load. With more than four
+	shards, a one-second survey first picks four to sample at the full rate.
 
 *-s*, *--shard* _LIST_
 	Profile these shards, and show the functions of each.
@@ -129,6 +130,10 @@ end at any time. Such a run does not tell blocked time from sleep.
 	The file is private, and a symbolic link is not followed. Repeat *-o* to
 	write several files.
 
+*--stalls* _MS_|off
+	The shortest stall to look for; 2 by default. A stall is a stretch in which a
+	shard's loop stands still. Looking costs about 1% of one CPU.
+
 *--stack-size* _BYTES_
 	How much stack is copied with each sample: 32768 by default, at most 65528.
 
@@ -143,7 +148,8 @@ end at any time. Such a run does not tell blocked time from sleep.
 	Keep polling among the hot functions.
 
 *--class* _LIST_
-	Show and export only these classes: work, kernel, polling, unknown.
+	Show and export only these classes: work, kernel, polling, unknown. With
+	stalls, only what was seen within stalls.
 
 *--callers*[=_FUNCTION_]
 	Add a tree from the hot functions, or from those that match, up to their

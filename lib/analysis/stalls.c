@@ -112,25 +112,38 @@ static bool shows_loop_turning(const struct tallies *tallies, size_t stack_count
            tallies->pollers.entries.items[0].weight < tallies->total * 0.75;
 }
 
-static bool began_in_scrape(const struct trace *trace, uint64_t start_ns)
+/* From each request to the end of its reply, on the monotonic clock and in order. */
+typedef ARRAY(struct time_range) scrape_array;
+
+static bool add_scrape(scrape_array *scrapes, struct point delay, double length_ns)
+{
+    if (!(delay.value >= 0 && delay.value < 1e12 && length_ns >= 0 && length_ns < 1e12))
+        return true;
+    const uint64_t start_ns = less_or_zero(delay.time_ns, (uint64_t)delay.value);
+    return array_add(
+        scrapes, (struct time_range){ less_or_zero(start_ns, NS_PER_MS), start_ns + (uint64_t)length_ns + NS_PER_MS });
+}
+
+static bool list_scrapes(const struct trace *trace, scrape_array *scrapes)
 {
     const uint32_t delays = series_find(&trace->series, SCRAPE_DELAY, 0, NULL);
     const uint32_t lengths = series_find(&trace->series, SCRAPE_LENGTH, 0, NULL);
     if (delays == NO_INDEX || lengths == NO_INDEX)
-        return false;
+        return true;
     struct point delay = trace->series.list.items[delays].base;
-    const double length_ns = trace->series.list.items[lengths].base.value;
-    const double slack_ns = (double)NS_PER_MS;
-    bool within =
-        fabs((double)start_ns - ((double)delay.time_ns - delay.value + length_ns / 2)) <= length_ns / 2 + slack_ns;
+    bool whole = add_scrape(scrapes, delay, trace->series.list.items[lengths].base.value);
     array_each (segment, &trace->segments)
         array_each (point, &segment->points) {
             delay = point->series == delays ? *point : delay;
-            if (point->series == lengths)
-                within |= fabs((double)start_ns - ((double)delay.time_ns - delay.value + point->value / 2)) <=
-                          point->value / 2 + slack_ns;
+            whole = whole && (point->series != lengths || add_scrape(scrapes, delay, point->value));
         }
-    return within;
+    return whole;
+}
+
+static bool began_in_scrape(const scrape_array *scrapes, const struct stall *stall)
+{
+    const struct time_range *scrape = array_floor(scrapes, stall->start_ns);
+    return scrape && stall->start_ns <= scrape->to_ns && stall->length_ms < SCRAPE_STALL_MS;
 }
 
 static enum stall_cause cause_off_cpu(const struct shard_ledger *shard, const struct event *event)
@@ -169,7 +182,7 @@ enum verdict_on_stall {
 };
 
 static enum verdict_on_stall explain(struct ledger *ledger, const struct shard_ledger *shard, const struct event *event,
-                                     struct stall_stacks stacks, struct stall *stall)
+                                     struct stall_stacks stacks, bool in_scrape, struct stall *stall)
 {
     scoped(tallies_free) struct tallies tallies = { 0 };
     if (event->state == STALL_OURS)
@@ -183,8 +196,7 @@ static enum verdict_on_stall explain(struct ledger *ledger, const struct shard_l
         return STALL_NO_MEMORY;
     if (shows_loop_turning(&tallies, stacks.count))
         return STALL_IS_SENSELESS;
-    if (event->state == STALL_RAN && tallies.scraping * 2 >= tallies.total && stall->length_ms < SCRAPE_STALL_MS &&
-        began_in_scrape(ledger->trace, stall->start_ns))
+    if (event->state == STALL_RAN && tallies.scraping * 2 >= tallies.total && in_scrape)
         return STALL_IS_OURS;
     stall->cause = event->state == STALL_SLEPT ? STALL_BLOCKED : STALL_UNKNOWN;
     stall->detail = event->call;
@@ -200,6 +212,9 @@ bool account_stalls(struct ledger *ledger, struct shard_ledger *shard)
     const uint32_t thread = (uint32_t)(shard->thread - window->threads.items);
     double senseless_ms = 0;
     size_t next = 0;
+    scoped_array scrape_array scrapes = { 0 };
+    if (window->events[EVENT_STALL].count && !list_scrapes(ledger->trace, &scrapes))
+        return false;
     shard->has_heartbeat = ledger->trace->least_stall_ns && thread_rise(window, shard->thread, THREAD_WATCHED) > 0;
     array_each (event, &window->events[EVENT_STALL]) {
         if (event->thread != thread || !shard->has_heartbeat)
@@ -214,7 +229,8 @@ bool account_stalls(struct ledger *ledger, struct shard_ledger *shard)
         struct stall stall = { .start_ns = event->end_ns - event->longest_ns,
                                .length_ms = (double)event->longest_ns / (double)NS_PER_MS,
                                .ongoing = event->ongoing };
-        const enum verdict_on_stall verdict = explain(ledger, shard, event, stacks, &stall);
+        const enum verdict_on_stall verdict =
+            explain(ledger, shard, event, stacks, began_in_scrape(&scrapes, &stall), &stall);
         if (verdict == STALL_NO_MEMORY || (verdict == STALL_COUNTS && !array_add(&shard->stalls, stall)))
             return false;
         ledger->own_stalls += verdict == STALL_IS_OURS;

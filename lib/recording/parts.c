@@ -151,7 +151,8 @@ bool add_event(struct reader *reader, struct event event)
     struct trace *trace = reader->trace;
     if (event.thread >= (event.kind == EVENT_CPU_TASK ? trace->tasks.count : trace->threads.count) ||
         (event_has_stack(&event) && event.stack >= stacks_count(&trace->stacks)) || event.cpu >= CPUS_MAX ||
-        event.count > COUNT_LIMIT || (event.kind == EVENT_SLEEP && !event.call))
+        event.count > COUNT_LIMIT || (event_is_of_stall(&event) && event.longest_ns > event.end_ns) ||
+        (event.kind == EVENT_SLEEP && !event.call))
         return false;
     trace_add_event(trace, event);
     reader->new_items++;

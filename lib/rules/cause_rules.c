@@ -85,21 +85,21 @@ static const char keep_the_stack[] = "keep this stack and the application's log 
 
 static void add_stuck(struct rule_context *context, const struct stall *stall)
 {
-    const char *where = stall->cause == STALL_TASK && stall->stack
-                            ? finding_printf(context, "in one task: %s", stall->stack)
-                            : describe_stall(context, stall);
-    struct finding *finding = finding_add(context, SK_CRITICAL,
-                                          finding_printf(context, "%s has served nothing for %.1f s, and is still %s.",
-                                                         context->label, stall->length_ms / 1000, where),
-                                          keep_the_stack);
+    const char *stack = stall->cause == STALL_BLOCKED && stall->detail && stall->stack
+                            ? finding_printf(context, "asleep in %s, called by %s", stall->detail, stall->stack)
+                            : stall->stack;
+    const bool is_in_task = stack && (stall->cause == STALL_TASK || stall->cause == STALL_BLOCKED);
+    struct finding *finding =
+        finding_add(context, SK_CRITICAL,
+                    finding_printf(context, "%s has served nothing for %.1f s, %s%s.", context->label,
+                                   stall->length_ms / 1000, is_in_task ? "and is still in one task: " : "",
+                                   is_in_task ? stack : describe_stall(context, stall)),
+                    stack ? keep_the_stack : closer_look(context, "-d 10"));
     finding->explained = 100;
     finding_add_number(finding, "seconds", stall->length_ms / 1000);
     finding_add_number(finding, "samples", (double)context->shard->samples);
     finding_add_text(finding, "cause", stall_cause_name(stall->cause));
-    finding_add_text(finding, "stack",
-                     stall->cause == STALL_BLOCKED && stall->detail && stall->stack
-                         ? finding_printf(context, "asleep in %s, called by %s", stall->detail, stall->stack)
-                         : stall->stack);
+    finding_add_text(finding, "stack", stack);
 }
 
 static const char *check_stuck(struct rule_context *context)

@@ -14,7 +14,7 @@
     RULE(stuck) RULE(paging) RULE(blocked) RULE(throttled) RULE(steal) RULE(starved) RULE(interrupts) \
     RULE(busy_without_work) \
     RULE(interrupt_cpus) \
-    RULE(pegged) RULE(kernel_heavy) RULE(stalls) RULE(bursts) \
+    RULE(pegged) RULE(kernel_heavy) RULE(stalls) RULE(bursts) RULE(stall_histogram) \
     RULE(imbalance) \
     RULE(confidence) \
     RULE(expectation) RULE(unpinned) RULE(shared_cpu) RULE(configuration) RULE(quota) RULE(intruders) \

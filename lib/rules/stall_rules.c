@@ -7,6 +7,7 @@
 #define NOTABLE_MS 5.0
 #define LONG_MS 50.0
 #define RECURRING 3
+#define HELD_UP_PERCENT 5.0
 /* One stall from outside that is shorter happens on any machine. */
 #define NOTABLE_OUTSIDE_MS 20.0
 /* Healthy shards reach 7. */
@@ -85,7 +86,8 @@ static struct series_of_stalls worst_series(const struct shard_ledger *shard)
         own->longest = stall->length_ms > own->longest->length_ms ? stall : own->longest;
     }
     array_each (series, &all)
-        if ((!is_outside(series->longest) || series->longest->length_ms >= NOTABLE_OUTSIDE_MS) &&
+        if ((!is_outside(series->longest) || series->count >= RECURRING ||
+             series->longest->length_ms >= NOTABLE_OUTSIDE_MS) &&
             (!worst.longest || is_worse(series, &worst)))
             worst = *series;
     return worst;
@@ -174,6 +176,59 @@ const struct rule stalls_rule = { .id = "stalls",
                                   .check = check_stalls,
                                   .needs = NEED_STALL_COUNTERS,
                                   .symptom_of = SYMPTOM_DELAYS };
+
+/* How many stalls the application's histogram has gained above a length. NaN when it cannot tell. */
+static double count_above(const struct window *window, double least_ms)
+{
+    const struct series_table *table = &window->trace->series;
+    double all = NAN;
+    double limit_ms = INFINITY;
+    double below = NAN;
+    array_each (series, &table->list) {
+        double limit_us = INFINITY;
+        if (series->id >= 0 || !series_is(series, SHARD_STALL_BUCKETS))
+            continue;
+        const double rise = window->summaries[series - table->list.items].rise;
+        if (!parse_real(series_label(series, "le"), &limit_us) || isinf(limit_us)) {
+            all = rise;
+        } else if (limit_us >= least_ms * 1000 && limit_us < limit_ms * 1000) {
+            limit_ms = limit_us / 1000;
+            below = rise;
+        }
+    }
+    return all - below;
+}
+
+/* The histogram is in wall time and names no shard, so it speaks only where nothing else can. */
+static const char *check_stall_histogram(struct rule_context *context)
+{
+    const struct ledger *ledger = context->ledger;
+    const double count = count_above(ledger->window, NOTABLE_MS);
+    const double long_ones = count_above(ledger->window, LONG_MS);
+    bool held_up = false;
+    array_each (shard, &ledger->shards) {
+        if (shard->has_heartbeat || shard->stall_reports > 0)
+            return NULL;
+        held_up |=
+            shard->time[STATE_WAITING] + or_zero(shard->time[STATE_THROTTLED]) + or_zero(shard->time[STATE_BLOCKED]) >=
+            HELD_UP_PERCENT;
+    }
+    if (!(count >= RECURRING || long_ones >= 1))
+        return NULL;
+    struct finding *finding = finding_add(
+        context, held_up ? SK_NOTE : SK_WARNING,
+        finding_printf(context,
+                       "the application counted %.0f stall%s of over %.0f ms, and does not say on which shard.", count,
+                       plural((uint64_t)count), NOTABLE_MS),
+        "run shardprof as root, with --stalls on its default, to see each one");
+    finding_add_number(finding, "count", count);
+    finding_add_number(finding, "over_50_ms", long_ones);
+    return NULL;
+}
+
+const struct rule stall_histogram_rule = {
+    .id = "stalls", .scope = SCOPE_WINDOW, .check = check_stall_histogram, .unlisted = true
+};
 
 static const char *check_bursts(struct rule_context *context)
 {

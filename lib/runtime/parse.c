@@ -263,6 +263,7 @@ static const struct key keys[] = {
     { "metrics", "group_starved", add_time_metric, 0 },
     { "metrics", "group_overrun", add_time_metric, 0 },
     { "metrics", "stall_reports", add_metric, 0 },
+    { "metrics", "stall_buckets", add_metric, 0 },
     { "metrics", "frame", add_string, MEMBER(metrics_frames) },
     { "metrics", "counter", add_series, LISTED_COUNTER },
     { "metrics", "gauge", add_series, LISTED_GAUGE },

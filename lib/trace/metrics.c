@@ -3,8 +3,8 @@
 #include "base/text.h"
 
 static const struct metric *const shard_metrics[] = {
-    SHARD_UTILIZATION,   SHARD_BUSY,    SHARD_TOTAL,   SHARD_TASKS,
-    SHARD_STALL_REPORTS, GROUP_RUNTIME, GROUP_STARVED, GROUP_OVERRUN,
+    SHARD_UTILIZATION,   SHARD_BUSY,    SHARD_TOTAL,   SHARD_TASKS,   SHARD_STALL_REPORTS,
+    SHARD_STALL_BUCKETS, GROUP_RUNTIME, GROUP_STARVED, GROUP_OVERRUN,
 };
 
 const struct metric *shard_metric(const char *key)

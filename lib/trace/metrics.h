@@ -57,6 +57,8 @@
 #define SHARD_TOTAL          SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "total", "s")
 #define SHARD_TASKS          SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "tasks", "")
 #define SHARD_STALL_REPORTS  SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "stall_reports", "")
+/* Labelled "le", in microseconds. Summed over shards, its id is -1. */
+#define SHARD_STALL_BUCKETS  SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "stall_buckets", "")
 #define GROUP_RUNTIME        SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "group_runtime", "s")
 #define GROUP_STARVED        SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "group_starved", "s")
 /* Tasks running past their time slice. */

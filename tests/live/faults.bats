@@ -61,7 +61,8 @@ ends_cleanly() {
     locked=$(awk '/perf_event/ { split($1, ends, "-"); printf "+ 0x%s - 0x%s", ends[2], ends[1] }' "/proc/$PID/maps")
     wait "$PID"
     ((locked <= 64 << 20))
-    output=$(<run.json) holds '.frequency * 256 <= 16000 and (.remarks[0] | test("rate is lowered")) and
+    output=$(<run.json)
+    holds '.frequency * 256 <= 16000 and (.remarks[0] | test("rate is lowered")) and
         all(.shards[]; .samples != null) and .shards[7].top[0].function == "hash_rows"'
 }
 

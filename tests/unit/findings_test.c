@@ -507,10 +507,51 @@ static void tasks_explain_only_as_much_of_the_loop_as_they_can(void **state)
     }
 }
 
+static void without_a_heartbeat_the_histogram_counts_stalls(void **state)
+{
+    for (int slow = 2; slow <= 3; slow++) {
+        struct trace *trace = scene(1, IDLE("scylla"));
+        const char *const limits[] = { "4096.000000", "5120.000000", "57344.000000", "+Inf" };
+        const double rises[] = { 90, 100, 100 + slow, 100 + slow };
+        for (size_t i = 0; i < COUNT_OF(limits); i++)
+            scene_series(trace, SHARD_STALL_BUCKETS, -1, &(struct labels){ { { "le", limits[i] } } }, 7, 7 + rises[i]);
+        assert_string_equal(verdict_on(trace), slow == 3 ? "stalls:-1:warning" : "");
+    }
+}
+
+/* The waits of requests that arrive each 10 us, against stalls drawn at random. */
+static void loop_delay_is_what_arriving_requests_wait(void **state)
+{
+    static double waits_ms[SCENE_SECONDS * 100000];
+    for (int round = 0; round < 5; round++) {
+        struct trace *trace = scene(1, IDLE("scylla"));
+        trace->least_stall_ns = 2 * NS_PER_MS;
+        scene_thread(trace, 0, THREAD_WATCHED, 0, SCENE_SECONDS * 1e9);
+        memset(waits_ms, 0, sizeof waits_ms);
+        for (uint64_t start_ms = 100; start_ms < 9900; start_ms += 100 + random_below(200)) {
+            const uint64_t length_ms = 3 + random_below(60);
+            trace_add_event(trace, (struct event){ .kind = EVENT_STALL,
+                                                   .count = 1,
+                                                   .start_ns = start_ms * NS_PER_MS,
+                                                   .end_ns = (start_ms + length_ms) * NS_PER_MS,
+                                                   .longest_ns = length_ms * NS_PER_MS });
+            for (uint64_t step = 0; step < length_ms * 100; step++)
+                waits_ms[start_ms * 100 + step] = (double)length_ms - (double)step / 100;
+        }
+        qsort(waits_ms, COUNT_OF(waits_ms), sizeof *waits_ms, compare_doubles);
+        const struct loop_delay delay = scene_report(trace)->ledger->shards.items[0].loop_delay;
+        assert_near(delay.p99_ms, waits_ms[COUNT_OF(waits_ms) / 100 * 99], 0.05);
+        assert_near(delay.p999_ms, waits_ms[COUNT_OF(waits_ms) / 1000 * 999], 0.05);
+        assert_near(delay.max_ms, waits_ms[COUNT_OF(waits_ms) - 1], 0.05);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_polling_shard_without_load_is_idle),
+        cmocka_unit_test(without_a_heartbeat_the_histogram_counts_stalls),
+        cmocka_unit_test(loop_delay_is_what_arriving_requests_wait),
         cmocka_unit_test(a_busier_group_of_shards_is_an_imbalance_and_may_be_a_node),
         cmocka_unit_test(a_counter_that_stands_still_is_not_believed),
         cmocka_unit_test(tasks_explain_only_as_much_of_the_loop_as_they_can),

@@ -119,6 +119,8 @@ struct trace *scene(int32_t shards, const char *folded)
     }
     scene->pid = scene->ns_pid = SCENE_PID;
     trace_extend(scene, SCENE_SECONDS * NS_PER_SECOND);
+    trace_each_event (event, scene)
+        event->end_ns = trace_end_ns(scene);
     for (int32_t shard = 0; shard < shards; shard++) {
         struct trace_thread *thread = scene_shard(scene, shard);
         thread->pid = SCENE_PID;

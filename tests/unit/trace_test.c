@@ -148,7 +148,11 @@ static void a_window_gives_what_a_trace_of_that_time_alone_gives(void **state)
         scoped(report_free_scoped) sk_report *compacted =
             report_on(trace_of(0, STEPS, &(struct retention){ .range = range }), range);
         assert_same(part, alone);
-        assert_same(compacted, alone);
+        /* Merged samples give no peak load. */
+        struct trace *coarse = trace_of(first, last, NULL);
+        coarse->retention.resolution_ns = UINT64_MAX;
+        scoped(report_free_scoped) sk_report *coarse_alone = report_on(coarse, (struct time_range){ 0 });
+        assert_same(compacted, coarse_alone);
         uint64_t samples = 0;
         for (size_t i = first; i < last; i++)
             for (size_t shard = 0; shard < SHARDS; shard++)

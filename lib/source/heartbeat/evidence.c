@@ -53,9 +53,9 @@ static enum stall_state state_of(const struct trace *trace, const struct trace_t
         return STALL_SLEPT;
     if (sighting->waited_ns * 2 > length_ns || evidence->others > evidence->samples)
         return evidence->tasks.entries.count && evidence->tasks.entries.items[0].kind ? STALL_OURS : STALL_WAITED;
-    /* The timer that was held up fires once when the CPU is back. */
-    return thread->profiled && !trace->kernel_hidden && due >= MISSING_SAMPLES && evidence->samples < floor(due) / 2 &&
-                   sighting->start_ns >= trace->segments.items[0].start_ns
+    /* The timer that was held up fires once when the CPU is back. A long stall has had its samples thinned. */
+    return thread->profiled && !trace->kernel_hidden && length_ns < NS_PER_SECOND && due >= MISSING_SAMPLES &&
+                   evidence->samples < floor(due) / 2 && sighting->start_ns >= trace->segments.items[0].start_ns
                ? STALL_UNSEEN
                : STALL_RAN;
 }

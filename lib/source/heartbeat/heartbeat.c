@@ -59,7 +59,8 @@ static void drop_reader(struct heartbeat *heartbeat)
     }
     array_free(&reader->beats);
     free(reader);
-    heartbeat->shards.count = 0;
+    sampling_tap(heartbeat->sampling, NULL);
+    heartbeat->shards.count = heartbeat->recent.count = 0;
 }
 
 static void start_reader(struct heartbeat *heartbeat, struct run *run)
@@ -79,6 +80,7 @@ static int search(struct heartbeat *heartbeat, struct run *run, sk_error *error)
     if (reactor->row_count != heartbeat->searched_rows) {
         drop_reader(heartbeat);
         word_search_free(&heartbeat->search);
+        trace->least_stall_ns = 0;
         heartbeat->searched_rows = reactor->row_count;
         heartbeat->search_began_ns = now_ns();
     }
@@ -140,27 +142,28 @@ static void take_sleeps(struct heartbeat *heartbeat, struct run *run)
     }
 }
 
-/* Of a very long stall, every other sample goes. */
-static void forget_samples(struct heartbeat *heartbeat, uint64_t from_ns)
+/* Of a very long stall, half the samples go now and then. */
+static void forget_samples(struct heartbeat *heartbeat, const struct trace *trace, uint64_t from_ns)
 {
     const struct beat_reader *reader = heartbeat->reader;
     const bool thins = heartbeat->recent.count > RECENT_LIMIT;
-    scoped(map_free) struct map late = { 0 };
+    scoped(map_free) struct map late = { 0 }; /* by thread, and by CPU above those */
     uint64_t earliest_ns = from_ns;
     array_each (beat, &reader->beats) {
         const uint64_t since_ns = beat->late_since_ns;
-        if (since_ns && map_put(&late, heartbeat->shards.items[beat - reader->beats.items].thread, 0))
+        const uint32_t thread = heartbeat->shards.items[beat - reader->beats.items].thread;
+        if (since_ns && map_put(&late, thread, 0) &&
+            map_put(&late, key_of_pair(1, (uint32_t)cpus_only(trace->threads.items[thread].cpus)), 0))
             earliest_ns = least_of(earliest_ns, since_ns);
     }
     size_t kept = 0;
-    uint64_t seen = 0;
     array_each (event, &heartbeat->recent) {
-        const bool of_late = event->start_ns >= earliest_ns &&
-                             (event->kind == EVENT_CPU_TASK || map_get(&late, event->thread) != NO_INDEX);
+        const uint64_t key = event->kind == EVENT_CPU_TASK ? key_of_pair(1, (uint32_t)event->cpu) : event->thread;
+        const uint64_t draw[] = { event->start_ns, from_ns };
+        const bool of_late = event->start_ns >= earliest_ns && map_get(&late, key) != NO_INDEX;
         if (event->start_ns >= from_ns ||
-            (of_late && (!thins || event->kind == EVENT_SLEEP || (hash_bytes(&seen, sizeof seen) >> 20 & 1))))
+            (of_late && (!thins || event->kind == EVENT_SLEEP || (hash_bytes(draw, sizeof draw) >> 20 & 1))))
             heartbeat->recent.items[kept++] = *event;
-        seen++;
     }
     heartbeat->recent.count = kept;
 }
@@ -182,12 +185,13 @@ static void take_stalls(struct heartbeat *heartbeat, struct run *run)
     }
     for (size_t i = reader->stall_tail; i != reader->stall_head; i++)
         needed_ns = least_of(needed_ns, reader->stalls[i % STALL_QUEUE].start_ns);
-    forget_samples(heartbeat, needed_ns);
+    forget_samples(heartbeat, trace, needed_ns);
 }
 
 static void add_ongoing(struct heartbeat *heartbeat, struct run *run, struct sighting sighting)
 {
-    sighting.end_ns = sighting.seen_ns = least_of(sighting.seen_ns, run->moment_ns);
+    sighting.end_ns = sighting.seen_ns =
+        least_of(sighting.seen_ns, run->gone ? trace_end_ns(run->trace) : run->moment_ns);
     if (sighting.start_ns && sighting.looks >= 2 && sighting.end_ns >= sighting.start_ns + heartbeat->reader->least_ns)
         add_stall(run->trace, &run->trace->threads.items[heartbeat->shards.items[sighting.shard].thread], &sighting,
                   true, &heartbeat->recent);
@@ -238,8 +242,7 @@ static void end_stretch(struct heartbeat *heartbeat, struct run *run)
     if (!run->plan->sliding)
         beat_reader_stop(reader);
     take_stalls(heartbeat, run);
-    if (!run->gone)
-        take_ongoing(heartbeat, run);
+    take_ongoing(heartbeat, run);
     if (!run->plan->sliding)
         reader->stall_tail = reader->stall_head;
     if (reader->slowed)
@@ -273,8 +276,6 @@ static int poll_heartbeat(void *state, struct run *run, enum moment moment, sk_e
 static void close_heartbeat(void *state)
 {
     struct heartbeat *heartbeat = state;
-    if (heartbeat->sampling)
-        sampling_tap(heartbeat->sampling, NULL);
     drop_reader(heartbeat);
     word_search_free(&heartbeat->search);
     array_free(&heartbeat->shards);

@@ -21,6 +21,7 @@
 #define REST_CHECK_NS_PER_SHARD (5 * NS_PER_MS)
 #define CREDIT_LIMIT_NS (2 * NS_PER_MS)
 #define COPY_LIMIT 2
+#define UNWATCHED_NS (15 * NS_PER_MS)
 
 static uint64_t read_wait_ns(const struct beat *beat)
 {
@@ -56,6 +57,10 @@ static void end_stall(struct beat_reader *reader, struct beat *beat, uint64_t la
                               .seen_ns = seen_ns,
                               .looks = beat->looks,
                               .asleep_looks = beat->asleep_looks };
+    /* If we were not looking when it began, and it ended at once, it may have been asleep until then. */
+    if (stall.start_ns && beat->first_look_ns - stall.start_ns > UNWATCHED_NS &&
+        seen_ns - beat->first_look_ns < UNWATCHED_NS && !stall.asleep_looks)
+        stall.start_ns = beat->first_look_ns;
     if (stall.start_ns && stall.looks >= 2 && stall.end_ns - stall.start_ns >= reader->least_ns &&
         reader->stall_head - reader->stall_tail < STALL_QUEUE) {
         stall.waited_ns = less_or_zero(read_wait_ns(beat), beat->first_wait_ns);
@@ -99,6 +104,7 @@ static void look(struct beat_reader *reader, struct beat *beat, uint64_t age_ns)
     if (!beat->late_since_ns) {
         beat->first_wait_ns = beat->rests ? beat->first_wait_ns : read_wait_ns(beat);
         beat->late_since_ns = beat->rests ? beat->read_ns : beat->word_ns;
+        beat->first_look_ns = beat->read_ns;
     }
     beat->late_seen_ns = beat->read_ns;
     beat->asleep_looks += asleep;
@@ -195,11 +201,13 @@ static void run(void *context)
         cpu_ns += used_ns;
         even_ns = most_of(even_ns, now_ns()) + (uint64_t)((double)used_ns * 100 / reader->share_percent);
         slowed_ns += less_or_zero(even_ns - credit_ns, next_ns);
-        reader->slowed = slowed_ns * 4 > now_ns() - start_ns;
+        reader->slowed = reader->beats.count > FEW_SHARDS && slowed_ns * 4 > now_ns() - start_ns;
         sleep_until(most_of(next_ns, even_ns - credit_ns));
     }
+    /* A loop also stands still while its process ends. One that had stood for long may be why it did. */
     array_each (beat, &reader->beats)
-        beat->late_since_ns = reader->stop ? beat->late_since_ns : 0;
+        if (!reader->stop && beat->late_seen_ns - beat->late_since_ns < NS_PER_SECOND)
+            beat->late_since_ns = 0;
 }
 
 int beat_reader_start(struct beat_reader *reader, struct pacer *pacer)

@@ -45,6 +45,7 @@ struct beat {
 
     uint64_t word_ns, read_ns;
     uint64_t first_wait_ns; /* the kernel's total, at the first look at this word */
+    uint64_t first_look_ns; /* in this stall */
     uint64_t checked_ns;    /* the last look */
     bool rests;             /* it was seen in its own wait, with this word */
     unsigned copies;        /* of its stack, in this stall */

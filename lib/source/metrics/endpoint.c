@@ -113,7 +113,7 @@ static const char *filtered_url(struct endpoint *endpoint, const char *address)
 static bool has_groups(const struct readings *readings)
 {
     array_each (reading, &readings->values)
-        if (reading->labels && !reading->rule->listing)
+        if (reading->labels && !reading->rule->listing && equal(reading->labels->items[0].name, "group"))
             return true;
     return false;
 }

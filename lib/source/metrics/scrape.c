@@ -28,7 +28,9 @@ static size_t choose_labels(const struct runtime *runtime, const struct metric_r
     size_t count = 0;
     size_t length = 0;
     const char *group = label_or_empty(series, &runtime->group_labels);
-    if (!rule->listing && *group)
+    if (equal(rule->series, SHARD_STALL_BUCKETS->name) && exposition_label(series, "le"))
+        labels->items[count++] = (struct label){ "le", exposition_label(series, "le") };
+    else if (!rule->listing && *group)
         labels->items[count++] = (struct label){ "group", group };
     for (size_t i = 0; rule->listing && i < series->label_count && count < SERIES_LABEL_LIMIT; i++)
         if (!matches_any(&runtime->shard_labels, series->labels[i].name))
@@ -42,9 +44,11 @@ int scrape_add(struct scrape *scrape, const struct exposed_series *series, sk_er
 {
     const struct runtime *runtime = scrape->runtime;
     const struct metric_rule *rule = runtime_match_metric(runtime, series->name, strlen(series->name));
-    struct reading reading = { .rule = rule };
+    struct reading reading = { .rule = rule, .shard = -1 };
+    const char *shard = label_or_empty(series, &runtime->shard_labels);
     struct labels labels = { 0 };
-    if (!rule || !isfinite(series->value) || !parse_id(label_or_empty(series, &runtime->shard_labels), &reading.shard))
+    if (!rule || !isfinite(series->value) ||
+        (*shard ? !parse_id(shard, &reading.shard) : !equal(rule->series, SHARD_STALL_BUCKETS->name)))
         return 0;
     if (scrape->candidates.count == READING_LIMIT || scrape->strings->entries.count > NAME_LIMIT)
         return fail(error, SK_BAD_INPUT, "the reply is past the limit of %d series about shards, or %d names",
