@@ -30,7 +30,7 @@ bool string_at(const struct reader *reader, const json_t *value, const char **st
     return true;
 }
 
-/* [module, "offset", unnamed, function, file, line, function, file, line, ...] */
+/* [module, "offset", flags, function, file, line, function, file, line, ...] */
 static bool read_frames(struct reader *reader, const json_t *item, bool is_new)
 {
     struct stacks *stacks = &reader->trace->stacks;
@@ -49,10 +49,10 @@ static bool read_frames(struct reader *reader, const json_t *item, bool is_new)
             return false;
     const uint32_t index = stacks_find_location(stacks, module, offset);
     const uint32_t named = is_new ? stacks_add_location(stacks, module, offset) : index;
-    const json_int_t unnamed = json_integer_value(json_array_get(item, 2));
-    if (is_new != (index == NO_INDEX) || !stacks_name(stacks, named, frames, count, unnamed))
+    const json_int_t flags = json_integer_value(json_array_get(item, 2));
+    if (is_new != (index == NO_INDEX) || !stacks_name(stacks, named, frames, count, flags & LOCATION_UNNAMED))
         return false;
-    stacks->locations.items[named].naming = unnamed == LOCATION_PENDING ? NAMING_NONE : NAMING_FULL;
+    stacks->locations.items[named].naming = flags & LOCATION_PENDING ? NAMING_NONE : NAMING_FULL;
     return true;
 }
 

@@ -91,7 +91,8 @@ static int write_records(struct record_bytes packed, FILE *file, const char *fol
 
 int records_unpack(struct record_bytes packed, struct record_bytes *plain, sk_error *error)
 {
-    const char *folder = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/var/tmp";
+    const char *chosen = getenv("TMPDIR");
+    const char *folder = chosen && *chosen ? chosen : "/var/tmp";
     const int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     scoped_file FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
     if (!file)

@@ -82,8 +82,9 @@ static void add_list(json_t *part, const char *key, json_t *list)
 
 static json_t *location_json(struct recorder *recorder, const struct stacks *stacks, const struct location *location)
 {
-    json_t *item = json_pack("[i o i]", (int)location->module, json_sprintf("%" PRIx64, location->offset),
-                             location->naming != NAMING_NONE ? location->unnamed : LOCATION_PENDING);
+    const int flags = (location->unnamed || !location->frame_count ? LOCATION_UNNAMED : 0) |
+                      (location->naming == NAMING_NONE ? LOCATION_PENDING : 0);
+    json_t *item = json_pack("[i o i]", (int)location->module, json_sprintf("%" PRIx64, location->offset), flags);
     scoped_text struct text address = { 0 };
     if (!location->frame_count)
         text_add(&address, "%s+0x%" PRIx64, base_name(stacks->modules.items[location->module].path), location->offset);

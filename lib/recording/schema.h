@@ -8,8 +8,9 @@
 #define RECORDING_FORMAT "shardprof"
 #define RECORDING_VERSION 2
 
-/* In place of a location's "unnamed": no name has been looked for yet. */
-#define LOCATION_PENDING 2
+/* A location's flags. */
+#define LOCATION_UNNAMED 1
+#define LOCATION_PENDING 2 /* it is yet to be looked up */
 
 enum field_kind {
     FIELD_BOOL,

@@ -120,9 +120,9 @@ static const char *run_rule(struct rule_context *context)
     context_set_shard(context, NULL);
     if (context->ledger && context->ledger->trace->event)
         return "the samples do not count time";
-    return context->rule->scope == SCOPE_SHARD     ? run_on_shards(context)
-           : context->rule->scope == SCOPE_PROCESS ? run_on_processes(context)
-                                                   : context->rule->check(context);
+    if (context->ledger)
+        return context->rule->scope == SCOPE_SHARD ? run_on_shards(context) : context->rule->check(context);
+    return context->rule->scope == SCOPE_PROCESS ? run_on_processes(context) : context->rule->check(context);
 }
 
 static bool is_explained(const struct findings *findings, const struct finding *symptom)

@@ -189,7 +189,7 @@ static uint64_t count_rings(const struct sampling *sampling)
     array_each (thread, &sampling->trace->threads)
         count += thread->sampled && (thread->role == ROLE_SHARD || count < FOLLOWED_AT_ONCE);
     hwloc_const_bitmap_t online = sampling->target->host->online;
-    return most_of(1, sampling->trace->whole_tree && online ? (uint64_t)hwloc_bitmap_weight(online) : count);
+    return sampling->trace->whole_tree && online ? (uint64_t)hwloc_bitmap_weight(online) : count;
 }
 
 static int fit_memory(struct sampling *sampling, struct decoder *decoder, sk_error *error)
@@ -197,7 +197,7 @@ static int fit_memory(struct sampling *sampling, struct decoder *decoder, sk_err
     struct trace *trace = sampling->trace;
     struct budget *budget = sampling->plan->extras.budget;
     const uint64_t room = budget_room(budget);
-    const uint64_t rings = count_rings(sampling);
+    const uint64_t rings = most_of(1, count_rings(sampling));
     uint64_t sampled = 0;
     array_each (thread, &trace->threads)
         sampled += thread->sampled;

@@ -1,7 +1,8 @@
 /* Whatever is read as a list or a mask reads the same once it is written again. */
 #include "fuzz.h"
 
-#include "rules/audit.h"
+#include "base/text.h"
+#include "rules/expectation.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,6 +3,8 @@
 
 #include "host/cgroup.h"
 #include "host/configured.h"
+#include "host/cpu_times.h"
+#include "host/interrupts.h"
 #include "host/pages.h"
 #include "host/sockets.h"
 #include "host/unix_sockets.h"
@@ -53,7 +55,7 @@ static void read_task(void)
     struct thread_reading reading;
     double columns[COLUMN_COUNT];
     scoped_text struct text arguments = { 0 };
-    if (thread_read(host, 1, 1, NULL, &reading))
+    if (thread_read(host, 1, 1, WITH_SWITCHES, NULL, &reading))
         microstates_between(NULL, &reading, 1, true, columns);
     task_read_stat(host, 1, 1, &reading.stat);
     task_read_name(host, 1, 1, reading.stat.name);
