@@ -7,7 +7,7 @@
 #include <signal.h>
 
 /* Which options each form takes, between blanks. */
-#define VIEWING " all shard pegged threshold polling class json runtime fail-on "
+#define VIEWING " all leaves shard pegged threshold polling class json runtime fail-on "
 #define TREES " callers callees lines explain output "
 #define SAMPLING " frequency stack-size duration stalls "
 #define METRICS " metrics tls-name cacert cert key credentials "
@@ -128,6 +128,7 @@ int main(int argc, char **argv)
           "a tree from the hot functions, or that one, up" },
         { 0, "callees", "[=FUNCTION]", OPTION_TEXT, &request.print.callees,
           "a tree from the root, or that function, down" },
+        { 0, "leaves", NULL, OPTION_FLAG, &request.print.leaves, "list leaf functions, not the program's own" },
         { 0, "lines", NULL, OPTION_FLAG, &request.print.lines, "the hottest source lines" },
         { 0, "explain", NULL, OPTION_FLAG, &request.explain,
           "which rule classified the top stacks, and which matched none" },

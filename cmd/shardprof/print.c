@@ -2,6 +2,7 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/callers.h"
+#include "analysis/own_functions.h"
 #include "base/clock.h"
 #include "base/name.h"
 #include "base/number.h"
@@ -15,6 +16,7 @@
 
 #define FUNCTIONS_SHOWN 10
 #define FUNCTIONS_ALWAYS_SHOWN 3
+#define CALLERS_SHOWN 3
 #define OTHERS_SHOWN 15
 #define PLAIN_THREADS_SHOWN 3
 
@@ -112,6 +114,69 @@ static void print_tree(const sk_report *report, const struct shard_ledger *shard
     }
 }
 
+/* These two return how many rows there were. */
+static size_t print_leaves(const sk_report *report, const struct shard_ledger *shard)
+{
+    size_t shown = 0;
+    array_each (function, &shard->functions) {
+        if (!(report->shown_states >> function->state & 1) || shown == FUNCTIONS_SHOWN ||
+            function->percent < (shown < FUNCTIONS_ALWAYS_SHOWN ? VISIBLE_PERCENT : NOTABLE_PERCENT / 2))
+            continue;
+        shown++;
+        scoped_text struct text name = { 0 };
+        name_add_short(&name, function->function);
+        print_line("  %5.1f%%  %-7s  %s%s%s", function->percent, state_name(function->state), text_string(&name),
+                   *function->callers ? " <- " : "", function->callers);
+    }
+    return shown;
+}
+
+static size_t print_own_functions(const sk_report *report, const struct shard_ledger *shard)
+{
+    scoped_array own_function_array functions = { 0 };
+    /* Stalls are a small part of the time, and all of interest. */
+    const double least = report->ledger->shows_stalls ? VISIBLE_PERCENT : NOTABLE_PERCENT;
+    size_t shown = 0;
+    if (!own_functions(report->ledger, shard, report->shown_states, &functions))
+        remark("out of memory, so the functions are cut short");
+    array_each (function, &functions) {
+        if (function->passes_on || function->total < least || shown == FUNCTIONS_SHOWN)
+            continue;
+        if (!shown++)
+            print_line("   TOTAL    SELF");
+        scoped_text struct text chain = { 0 };
+        const struct own_function *link = function;
+        for (unsigned i = 0; link && i <= CALLERS_SHOWN; i++, link = own_function_named(&functions, link->caller)) {
+            text_join(&chain, " <- ", "%s", "");
+            name_add_short(&chain, link->function);
+        }
+        print_line("  %5.1f%%  %5.1f%%  %s", function->total, function->self, text_string(&chain));
+    }
+    return shown;
+}
+
+static void print_overheads(const struct shard_ledger *shard)
+{
+    const char *title = "  overheads:  ";
+    for (enum overhead kind = OVERHEAD_EXCEPTIONS; kind < OVERHEAD_COUNT; kind++) {
+        const struct overhead_share *share = &shard->overheads[kind];
+        if (share->percent < NOTABLE_PERCENT)
+            continue;
+        print_line("%s %5.1f%%  %s%s%s", title, share->percent, overhead_names[kind], share->stack ? ", most in " : "",
+                   share->stack ? share->stack : "");
+        title = "              ";
+    }
+}
+
+static void print_io(const struct shard_ledger *shard)
+{
+    array_each (rate, &shard->io)
+        if (rate->operations_per_second >= 1 && !isnan(rate->queue_ms + rate->disk_ms + rate->bytes_per_second))
+            print_line("  disk, %s: %.0f requests and %.1f MB a second; %.2f ms queued, %.2f ms in the disk",
+                       rate->class, rate->operations_per_second, rate->bytes_per_second / 1e6, rate->queue_ms,
+                       rate->disk_ms);
+}
+
 static void print_functions(const sk_report *report, const struct shard_ledger *shard,
                             const struct print_options *options, struct pool *strings)
 {
@@ -128,23 +193,16 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
                            shard->method == METHOD_BLIND
                        ? ""
                        : ", polling left out");
-    size_t shown = 0;
-    array_each (function, &shard->functions) {
-        if (!(report->shown_states >> function->state & 1) || shown == FUNCTIONS_SHOWN ||
-            function->percent < (shown < FUNCTIONS_ALWAYS_SHOWN ? VISIBLE_PERCENT : NOTABLE_PERCENT / 2))
-            continue;
-        shown++;
-        scoped_text struct text name = { 0 };
-        name_add_short(&name, function->function);
-        print_line("  %5.1f%%  %-7s  %s%s%s", function->percent, state_name(function->state), text_string(&name),
-                   *function->callers ? " <- " : "", function->callers);
-    }
+    const size_t shown = options->leaves ? print_leaves(report, shard) : print_own_functions(report, shard);
     if (!shown)
         print_line("  %s", report->ledger->shows_stalls && !shard->has_heartbeat ? "n/a: it has no heartbeat"
                                                                                  : "nothing to speak of");
     if (!report->window->trace->event)
         print_causes(shard);
+    if (!report->ledger->shows_stalls)
+        print_overheads(shard);
     print_stalls(shard);
+    print_io(shard);
     print_groups(shard);
     if (options->callers)
         print_tree(report, shard, TREE_CALLERS, options->callers);

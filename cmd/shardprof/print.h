@@ -12,6 +12,7 @@ struct print_options {
     bool others;                   /* list whatever else ran on the watched CPUs */
     const char *callers, *callees; /* for a tree: a function's pattern, or "" */
     bool lines;
+    bool leaves;      /* in place of the program's own functions */
     bool all;         /* a row and a finding for each shard */
     bool brief;       /* without the closing advice */
     size_t most_rows; /* of threads that are no shards; 0 for all */

@@ -56,8 +56,19 @@ json_t *interval_json(const struct output *output, const struct interval *interv
                              json_figure(clamp(percent_of(seconds_of(file->time_ns[DIRECTION_WRITE]), whole), 0, 100)),
                              "read_bytes", (json_int_t)file->bytes[DIRECTION_READ], "write_bytes",
                              (json_int_t)file->bytes[DIRECTION_WRITE]));
-    return json_pack("{si si sf si so so sI so so}", "schema", JSON_SCHEMA, "pid", output->pid, "seconds",
-                     round(interval->seconds * 1e4) / 1e4, "basis_cpus", output->cpus, "user",
-                     json_figure(interval->user / output->cpus), "system", json_figure(interval->system / output->cpus),
-                     "resident_bytes", (json_int_t)interval->resident_bytes, "threads", threads, "files", files);
+    json_t *document =
+        json_pack("{si si sf si so so sI so so}", "schema", JSON_SCHEMA, "pid", output->pid, "seconds",
+                  round(interval->seconds * 1e4) / 1e4, "basis_cpus", output->cpus, "user",
+                  json_figure(interval->user / output->cpus), "system", json_figure(interval->system / output->cpus),
+                  "resident_bytes", (json_int_t)interval->resident_bytes, "threads", threads, "files", files);
+    if (!output->io)
+        return document;
+    json_t *io = json_array();
+    array_each (rate, output->io) {
+        json_t *object = json_io_rate(rate);
+        json_set(object, "shard", json_integer(rate->shard));
+        json_array_append_new(io, object);
+    }
+    json_set(document, "io", io);
+    return document;
 }

@@ -5,6 +5,7 @@
 #include "session/statistics.h"
 #include "shardstat/fleet.h"
 #include "shardstat/output.h"
+#include "trace/metrics.h"
 
 #define LEAST_INTERVAL_SECONDS 0.05
 #define DEFAULT_WINDOW_SECONDS 60
@@ -75,6 +76,7 @@ static int watch(const struct request *request)
         return trouble("%s", error.message);
     scoped(output_free) struct output output = { .pid = targets->found.items[0]->pid,
                                                  .counters = statistics_counters(statistics),
+                                                 .io = request->statistics.io ? statistics_io(statistics) : NULL,
                                                  .json = request->selection.json,
                                                  .all = request->all || request->statistics.all_threads ||
                                                         request->statistics.monitor.children,
@@ -82,6 +84,8 @@ static int watch(const struct request *request)
                                                  .children = request->statistics.monitor.children,
                                                  .cpus = request->machine ? (int)sysconf(_SC_NPROCESSORS_ONLN) : 1 };
     catch_interrupts();
+    if (output.files && !output.io && runtime_has_metric(targets->found.items[0]->runtime, IO_OPERATIONS->name))
+        remark("--files cannot see asynchronous I/O, which is how this program uses its disks; --io shows that");
     if (request->command && !launch_release())
         return EXIT_TROUBLE;
     if (!output.json)
@@ -109,8 +113,8 @@ static int rank_fleet(struct request *request)
 {
     const struct statistics_options *local = &request->statistics;
     if (request->command || request->selection.name || request->selection.pid || request->tid || request->machine ||
-        request->selection.access.choice || local->textfile || local->all_threads || local->monitor.children ||
-        local->monitor.files || local->monitor.counters)
+        request->selection.access.choice || local->textfile || local->io || local->all_threads ||
+        local->monitor.children || local->monitor.files || local->monitor.counters)
         return trouble("--prometheus reads no process here; drop the options that are about one, or drop it");
     request->fleet.window_seconds =
         request->fleet.window_seconds > 0 ? request->fleet.window_seconds : DEFAULT_WINDOW_SECONDS;
@@ -147,6 +151,8 @@ int main(int argc, char **argv)
         { 0, "children", NULL, OPTION_FLAG, &monitor->children, "the process with all its descendants" },
         { 0, "files", NULL, OPTION_FLAG, &monitor->files,
           "time and bytes in read and write calls, by descriptor; slows the calls" },
+        { 0, "io", NULL, OPTION_FLAG, &request.statistics.io,
+          "the application's disk I/O, by shard, class and mount point" },
         { 0, "counters", "[=LIST]", OPTION_TEXT, &monitor->counters, "count events (default " DEFAULT_COUNTERS ")" },
         { 0, "machine", NULL, OPTION_FLAG, &request.machine, "100% is all CPUs, not one" },
         { 0, "textfile", "FILE", OPTION_TEXT, &request.statistics.textfile,

@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "common/command.h"
 #include "common/table.h"
+#include "shardstat/io.h"
 
 #include <ctype.h>
 
@@ -220,7 +221,8 @@ int output_interval(struct output *output, const struct interval *interval)
 {
     if (output->json)
         return command_finish(print_json(interval_json(output, interval)));
-    tally_interval(output, interval);
+    if (!output->io)
+        tally_interval(output, interval);
     char clock[16];
     const time_t now = time(NULL);
     strftime(clock, sizeof clock, "%T", localtime(&now));
@@ -229,7 +231,10 @@ int output_interval(struct output *output, const struct interval *interval)
     if (output->children)
         printf(" in %zu process%s", interval->processes, interval->processes == 1 ? "" : "es");
     putchar('\n');
-    print_threads(output, interval);
+    if (output->io)
+        print_io(output->io, output->all);
+    else
+        print_threads(output, interval);
     if (output->files)
         print_files(output, interval);
     return command_finish(EXIT_DONE);

@@ -1,6 +1,7 @@
 /* Intervals as text or JSON, and their summary. */
 #pragma once
 
+#include "analysis/io.h"
 #include "source/threadstat/monitor.h"
 
 /* One thread's intervals together. */
@@ -14,6 +15,7 @@ struct tally_row {
 struct output {
     int32_t pid;
     const struct counter_list *counters;
+    const io_array *io; /* shown in place of the threads; or NULL */
     bool json, files, children;
     bool all; /* a row for each shard, however many */
     int cpus; /* how many make 100% */

@@ -80,6 +80,30 @@ NAMED static void take_naps(uint64_t duration_ns)
     while (now_ns() < end_ns);
 }
 
+NAMED static void read_schema(uint64_t duration_ns)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    hash_rows(duration_ns);
+    pthread_mutex_unlock(&mutex);
+    sink++;
+}
+
+static atomic_flag token = ATOMIC_FLAG_INIT;
+
+NAMED static void await_token(void)
+{
+    while (atomic_flag_test_and_set_explicit(&token, memory_order_acquire))
+        continue;
+}
+
+NAMED static void use_token(uint64_t duration_ns)
+{
+    await_token();
+    hash_rows(duration_ns);
+    atomic_flag_clear_explicit(&token, memory_order_release);
+}
+
 const struct load_kind load_kinds[] = {
     { .name = "work", .help = "=PERCENT  computes", .task = serve_query },
     { .name = "upkeep", .help = "=PERCENT  computes in the background group", .task = serve_query, .upkeep = true },
@@ -87,6 +111,8 @@ const struct load_kind load_kinds[] = {
     { .name = "deep", .help = "=PERCENT  computes under a 48 KiB stack frame", .task = use_large_frame },
     { .name = "fault", .help = "=PERCENT  touches fresh memory", .task = touch_fresh_memory },
     { .name = "naps", .help = "=PERCENT  sleeps 50 us at a time", .task = take_naps },
+    { .name = "mutex", .help = "=PERCENT  computes under a mutex that all shards share", .task = read_schema },
+    { .name = "spin", .help = "=PERCENT  computes under a spin lock that all shards share", .task = use_token },
     { .name = "block",
       .help = "=MS       after each second, one task sleeps this long",
       .task = wait_for_lock,

@@ -77,3 +77,36 @@ groups:
         annotations:
           summary: Shard {{ $labels.shard }} of {{ $labels.instance }} keeps stalling.
           next: shardprof -s {{ $labels.shard }}
+
+      - alert: ShardWaitsForDisk
+        expr: |
+          max without (level) (shardkit_finding{id=~"io-queue|slow-disk", level!="note"}
+            and ignoring (shard, id, level) time() - shardkit_update_timestamp_seconds < 300)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Shard {{ $labels.shard }} of {{ $labels.instance }} waits for its disk ({{ $labels.id }}).
+          next: shardstat --io 1
+
+      - alert: ShardBacklog
+        expr: |
+          max without (level) (shardkit_finding{id=~"backlog", level!="note"}
+            and ignoring (shard, id, level) time() - shardkit_update_timestamp_seconds < 300)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Shard {{ $labels.shard }} of {{ $labels.instance }} has tasks that wait long for their turn.
+          next: shardprof -s {{ $labels.shard }}
+
+      # Two of these need samples, so the textfile has them only just after a recording.
+      - alert: ShardOverhead
+        expr: |
+          max without (level) (max_over_time(shardkit_finding{id=~"exceptions|lock-contention|memory-pressure"}[10m])
+            and ignoring (shard, id, level) time() - shardkit_update_timestamp_seconds < 300)
+        labels:
+          severity: warning
+        annotations:
+          summary: Shard {{ $labels.shard }} of {{ $labels.instance }} loses time to {{ $labels.id }}.
+          next: shardprof -s {{ $labels.shard }}

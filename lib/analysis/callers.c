@@ -39,10 +39,15 @@ static const char *add_frames(struct ledger *ledger, uint32_t stack, struct text
     return pool_string(&ledger->strings, text_string(line));
 }
 
-const char *describe_from_caller(struct ledger *ledger, uint32_t stack, unsigned limit)
+const char *describe_from(struct ledger *ledger, uint32_t stack, const char *function, unsigned limit)
 {
     scoped_text struct text line = { 0 };
-    return add_frames(ledger, stack, &line, ledger->classes[stack].caller, NULL, limit);
+    return add_frames(ledger, stack, &line, function, NULL, limit);
+}
+
+const char *describe_from_caller(struct ledger *ledger, uint32_t stack, unsigned limit)
+{
+    return describe_from(ledger, stack, ledger->classes[stack].caller, limit);
 }
 
 const char *describe_callers(struct ledger *ledger, uint32_t stack, bool with_leaf, unsigned limit)

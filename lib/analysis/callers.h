@@ -11,6 +11,9 @@ const char *describe_callers(struct ledger *ledger, uint32_t stack, bool with_le
 /* The same from the first function outside the C library. */
 const char *describe_from_caller(struct ledger *ledger, uint32_t stack, unsigned limit);
 
+/* And from that function. */
+const char *describe_from(struct ledger *ledger, uint32_t stack, const char *function, unsigned limit);
+
 /* Such as "read on /dev/urandom, called by store::read_entropy". */
 void describe_kernel_share(struct text *text, const struct kernel_share *share);
 

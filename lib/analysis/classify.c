@@ -9,6 +9,7 @@
 struct meaning {
     const struct frame_rule *rule;
     enum kernel_frame kind;
+    enum overhead overhead;
     const char *call, *jumped_call;
     bool is_library; /* the runtime's, or the language's */
     bool starts_thread;
@@ -62,6 +63,11 @@ static bool starts_thread(const char *function)
     return false;
 }
 
+bool function_is_glue(const struct runtime *runtime, const char *function)
+{
+    return starts_thread(function) || is_library(runtime, function);
+}
+
 static struct meaning meaning_of(struct classifier *classifier, const struct walk *walk)
 {
     const char *function = walk->frame->function;
@@ -72,6 +78,8 @@ static struct meaning meaning_of(struct classifier *classifier, const struct wal
     const struct meaning meaning = { .rule = runtime_match_frame(classifier->runtime, function),
                                      .is_library = !walk->kernel && is_library(classifier->runtime, function),
                                      .starts_thread = starts_thread(function),
+                                     .overhead = walk->kernel ? OVERHEAD_NONE
+                                                              : runtime_match_overhead(classifier->runtime, function),
                                      .kind = walk->kernel ? kernel_frame_kind(function) : KERNEL_PLAIN,
                                      .call = walk->kernel ? kernel_frame_call(function) : NULL,
                                      .jumped_call = walk->kernel ? kernel_frame_jumped_call(function) : NULL };
@@ -130,6 +138,7 @@ struct clues {
     bool in_kernel, in_call, of_child;
     bool in_loop, starts_thread;
     bool has_own_name, has_task;
+    bool left_overhead; /* a function of the program's has been passed */
 };
 
 static void note_rule(struct stack_class *class, struct clues *clues, const struct frame_rule *rule)
@@ -142,6 +151,29 @@ static void note_rule(struct stack_class *class, struct clues *clues, const stru
         class->rule_depth = clues->depth;
     }
     clues->in_loop |= !rule->is_fallback && rule->purpose == PURPOSE_POLLING;
+}
+
+/* The outermost overhead counts, such as a throw that allocates. The runtime's may call the program, and that is work
+ * again; but reclaim and metrics do all their work in that way. */
+static void note_overhead(struct stack_class *class, struct clues *clues, const struct walk *walk,
+                          const struct meaning *meaning)
+{
+    if (!clues->depth && walk->location->spins) {
+        class->overhead = OVERHEAD_LOCK;
+        class->spins = true;
+    }
+    if (meaning->overhead) {
+        if (!clues->left_overhead || meaning->overhead == OVERHEAD_RECLAIM || meaning->overhead == OVERHEAD_METRICS) {
+            /* Reclaim is what makes an allocation slow, and not the other way round. */
+            class->overhead = class->overhead == OVERHEAD_RECLAIM ? OVERHEAD_RECLAIM : meaning->overhead;
+            class->overhead_caller = NULL;
+        }
+    } else if (!walk->kernel && !meaning->is_library && !meaning->starts_thread && !clues->in_loop &&
+               !is_wrapper(walk, class->call)) {
+        clues->left_overhead = true;
+        if (class->overhead && !class->overhead_caller)
+            class->overhead_caller = walk->frame->function;
+    }
 }
 
 static void note_frame(struct stack_class *class, struct clues *clues, const struct walk *walk,
@@ -167,6 +199,7 @@ static void note_frame(struct stack_class *class, struct clues *clues, const str
         class->call = meaning->call ? meaning->call : clues->jumped_call;
     clues->in_call |= class->call || meaning->kind == KERNEL_CALL_ENTRY;
     clues->jumped_call = meaning->jumped_call;
+    note_overhead(class, clues, walk, meaning);
     if (walk->kernel || is_wrapper(walk, class->call))
         return;
     class->caller = class->caller ? class->caller : function;

@@ -41,6 +41,9 @@ struct stack_class {
     const char *function;             /* the leaf, or the one to blame for it */
     bool unnamed;                     /* the leaf has no name */
     const struct module_info *module; /* the leaf's, or NULL */
+    enum overhead overhead;
+    const char *overhead_caller; /* the program's function that causes it, or NULL */
+    bool spins;                  /* the leaf is a spin loop */
     bool truncated;
     bool softirq;
     bool receives; /* it is the network stack, taking in packets */
@@ -57,6 +60,9 @@ struct stack_class *classes_without_polling(const struct stack_class *classes, s
 
 /* Whether the frame is the standard library's glue, which says less than its caller does. */
 bool frame_is_plumbing(const struct walk *walk);
+
+/* Whether a function is the runtime's or the language's, or starts a thread. */
+bool function_is_glue(const struct runtime *runtime, const char *function);
 
 /* "call", "fault", "interrupt", "lock" or "other". */
 const char *kernel_cause_name(enum kernel_cause cause);

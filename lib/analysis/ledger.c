@@ -240,7 +240,9 @@ static bool build(struct ledger *ledger)
     const bool sleeps = is_set_to_sleep(ledger);
     array_each (shard, &ledger->shards) {
         if (!apply_method(ledger, shard, sleeps) || !account_kernel(ledger, shard) ||
-            !account_functions(ledger, shard) || !account_intruders(ledger, shard) || !account_stalls(ledger, shard))
+            !account_functions(ledger, shard) || !account_intruders(ledger, shard) || !account_stalls(ledger, shard) ||
+            !account_overheads(ledger, shard) ||
+            (shard->thread->shard >= 0 && !io_list(window, ledger->runtime, shard->thread->shard, &shard->io)))
             return false;
         account_loop_overhead(ledger, shard);
         account_loop_delay(ledger, shard);
@@ -276,6 +278,7 @@ void ledger_free(struct ledger *ledger)
         array_free(&shard->blocks);
         array_free(&shard->kernel);
         array_free(&shard->stalls);
+        array_free(&shard->io);
     }
     array_free(&ledger->shards);
     array_free(&ledger->others);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/classify.h"
+#include "analysis/io.h"
 #include "trace/machine.h"
 #include "trace/window.h"
 
@@ -40,6 +41,17 @@ struct group_share {
     const char *name;
     bool background;
     double running, starved;
+    double queued;  /* tasks; the fewer of the window's two ends */
+    double wait_ms; /* of one of those, for its turn */
+};
+
+/* A part of work, kernel and blocked. */
+struct overhead_share {
+    double percent;
+    const char *caller; /* the commonest, or NULL */
+    const char *stack;  /* from that on, for display; or NULL */
+    double caller_percent;
+    double asleep; /* the part of that which is blocked */
 };
 
 struct kernel_share {
@@ -53,6 +65,7 @@ struct block {
     const char *call;
     const char *file, *caller, *stack; /* each may be NULL; the stack is for display */
     double percent;
+    uint32_t stack_index;
     double longest_ms; /* 0 when none lasted from one look to the next */
 };
 
@@ -152,6 +165,8 @@ struct shard_ledger {
     ARRAY(struct hot_function) functions;
     ARRAY(struct group_share) groups;
     double background; /* 0 without groups */
+    struct overhead_share overheads[OVERHEAD_COUNT];
+    io_array io;
 
     bool has_heartbeat;
     ARRAY(struct stall) stalls; /* in order of time */

@@ -94,7 +94,7 @@ static bool account_groups(const struct ledger *ledger, struct shard_ledger *sha
     array_each (series, &ledger->trace->series.list) {
         if (series->id != number || !series_is(series, GROUP_RUNTIME))
             continue;
-        const struct group_share group = {
+        struct group_share group = {
             .name = series_label(series, "group"),
             .background =
                 ledger->runtime && matches_any(&ledger->runtime->background_groups, series_label(series, "group")),
@@ -103,6 +103,12 @@ static bool account_groups(const struct ledger *ledger, struct shard_ledger *sha
         };
         if (isnan(group.running))
             continue;
+        /* A task waits for those before it, at the pace at which they are run while there are any. */
+        const struct summary *queue = window_summary(window, GROUP_QUEUE, number, series->labels);
+        const double tasks_per_second = summary_rate(window_summary(window, GROUP_TASKS, number, series->labels));
+        group.queued = queue->points > 1 ? fmin(queue->first, queue->last) : (double)NAN;
+        group.wait_ms = group.queued * 10 * fmin(100, group.running + or_zero(group.starved)) /
+                        (tasks_per_second == 0 ? 1 / window_seconds(window) : tasks_per_second);
         if (!array_add(&shard->groups, group))
             return false;
         shard->background += group.background ? group.running : 0;

@@ -96,6 +96,7 @@ static bool list_blocks(struct ledger *ledger, struct shard_ledger *shard, uint3
                 stack = counted->stack;
         }
         block.file = shown->file;
+        block.stack_index = stack;
         block.caller = ledger->classes[stack].caller;
         block.stack = block.caller ? describe_from_caller(ledger, stack, BLOCKED_FRAMES_SHOWN) : NULL;
         shard->time[STATE_BLOCKED] += block.percent;

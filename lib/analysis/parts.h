@@ -13,6 +13,7 @@ bool account_kernel(struct ledger *ledger, struct shard_ledger *shard);
 bool account_load(const struct ledger *ledger, struct shard_ledger *shard);
 void account_loop_overhead(const struct ledger *ledger, struct shard_ledger *shard);
 bool account_functions(struct ledger *ledger, struct shard_ledger *shard);
+bool account_overheads(struct ledger *ledger, struct shard_ledger *shard);
 bool account_stalls(struct ledger *ledger, struct shard_ledger *shard);
 void account_loop_delay(const struct ledger *ledger, struct shard_ledger *shard);
 bool account_intruders(struct ledger *ledger, struct shard_ledger *shard);

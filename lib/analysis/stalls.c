@@ -56,7 +56,8 @@ static struct entry entry_of(const struct ledger *ledger, uint32_t stack)
             entry.callee = walk.frame->function;
         if (depth == class->task_depth && class->rule && class->rule->purpose == PURPOSE_WORK)
             entry.task = walk.frame->function;
-        entry.answers_scrape |= ledger->runtime && matches_any(&ledger->runtime->metrics_frames, walk.frame->function);
+        entry.answers_scrape |=
+            ledger->runtime && matches_any(&ledger->runtime->overhead_frames[OVERHEAD_METRICS], walk.frame->function);
     }
     return entry;
 }

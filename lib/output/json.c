@@ -86,3 +86,16 @@ char *json_finish(json_t *document, sk_error *error)
     json_decref(document);
     return allocated(line, error);
 }
+
+json_t *json_io_rate(const struct io_rate *rate)
+{
+    json_t *object = json_object();
+    json_set(object, "class", json_text(rate->class));
+    json_set(object, "mountpoint", json_text(rate->mountpoint));
+    json_set(object, "operations_per_second", json_figure(rate->operations_per_second));
+    json_set(object, "bytes_per_second", json_figure(rate->bytes_per_second));
+    json_set(object, "queue_ms", json_precise(rate->queue_ms));
+    json_set(object, "disk_ms", json_precise(rate->disk_ms));
+    json_set(object, "queue_length", json_figure(rate->queue_length));
+    return object;
+}

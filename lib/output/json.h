@@ -1,6 +1,7 @@
 /* JSON values in our conventions: text from the target is made valid, and what was not measured is null. */
 #pragma once
 
+#include "analysis/io.h"
 #include "base/cpus.h"
 #include "base/json_scoped.h"
 #include "rules/finding.h"
@@ -19,6 +20,7 @@ json_t *json_from(int64_t value, int64_t least);
 /* null for an empty set. */
 json_t *json_cpus(hwloc_const_bitmap_t cpus);
 json_t *json_strings(const string_array *strings);
+json_t *json_io_rate(const struct io_rate *rate);
 json_t *json_findings(const struct findings *findings);
 
 /* Adds "passed" and "skipped". */

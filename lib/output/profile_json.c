@@ -126,6 +126,34 @@ static json_t *stalls_json(const struct ledger *ledger, const struct shard_ledge
     return list;
 }
 
+static json_t *overheads_json(const struct shard_ledger *shard)
+{
+    if (!shard->thread->profiled || !shard->thread->sampled)
+        return json_null();
+    const struct overhead_share *reclaim = &shard->overheads[OVERHEAD_RECLAIM];
+    json_t *list = json_array();
+    for (enum overhead kind = OVERHEAD_EXCEPTIONS; kind < OVERHEAD_COUNT; kind++) {
+        const struct overhead_share *share = &shard->overheads[kind];
+        /* Reclaim is listed as part of the allocator. */
+        const double more = kind == OVERHEAD_ALLOCATOR ? reclaim->percent : 0;
+        if (kind != OVERHEAD_RECLAIM && share->percent + more > 0)
+            json_array_append_new(list, json_pack("{ss so so}", "kind", overhead_names[kind], "percent",
+                                                  json_figure(share->percent + more), "caller",
+                                                  json_text(more > share->percent ? reclaim->caller : share->caller)));
+    }
+    return list;
+}
+
+static json_t *io_json(const struct shard_ledger *shard)
+{
+    if (isnan(shard->counter_load) && !shard->io.count)
+        return json_null();
+    json_t *list = json_array();
+    array_each (rate, &shard->io)
+        json_array_append_new(list, json_io_rate(rate));
+    return list;
+}
+
 static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger *shard, unsigned states)
 {
     const struct trace_thread *thread = shard->thread;
@@ -155,6 +183,8 @@ static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger
     json_set(object, "loop_delay", loop_delay_json(shard));
     json_set(object, "stalls", stalls_json(ledger, shard));
     json_set(object, "series", series_json(ledger->window, thread));
+    json_set(object, "overheads", overheads_json(shard));
+    json_set(object, "io", io_json(shard));
     return object;
 }
 

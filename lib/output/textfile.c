@@ -58,6 +58,23 @@ static void put_shards(struct writer *writer, const struct ledger *ledger)
                 state_name(state));
 }
 
+static void put_io(struct writer *writer, const struct ledger *ledger, bool in_disk)
+{
+    if (in_disk)
+        begin_family(writer, "shardkit_io_disk_seconds", "Mean time of a request in the disk, in the last window.");
+    else
+        begin_family(writer, "shardkit_io_queue_seconds",
+                     "Mean wait of a disk request in the application's queue, in the last window.");
+    array_each (shard, &ledger->shards)
+        array_each (rate, &shard->io) {
+            scoped_text struct text labels = { 0 };
+            add_label(&labels, "class", rate->class);
+            add_label(&labels, "mountpoint", rate->mountpoint);
+            put(writer, (in_disk ? rate->disk_ms : rate->queue_ms) / 1000, ",shard=\"%d\",%s", rate->shard,
+                text_string(&labels));
+        }
+}
+
 static void put_findings(struct writer *writer, const struct findings *findings)
 {
     scoped(pool_free) struct pool written = { 0 };
@@ -94,6 +111,8 @@ int textfile_write(const char *path, const struct ledger *ledger, const struct f
         return -1;
     struct writer writer = { .stream = file.stream, .labels = text_string(&labels) };
     put_shards(&writer, ledger);
+    put_io(&writer, ledger, false);
+    put_io(&writer, ledger, true);
     put_findings(&writer, findings);
     begin_family(&writer, "shardkit_metrics_hung",
                  "1 while the application's own metrics do not answer, as when a shard is stuck.");

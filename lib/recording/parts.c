@@ -52,6 +52,7 @@ static bool read_frames(struct reader *reader, const json_t *item, bool is_new)
     const json_int_t flags = json_integer_value(json_array_get(item, 2));
     if (is_new != (index == NO_INDEX) || !stacks_name(stacks, named, frames, count, flags & LOCATION_UNNAMED))
         return false;
+    stacks->locations.items[named].spins = flags & LOCATION_SPINS;
     stacks->locations.items[named].naming = flags & LOCATION_PENDING ? NAMING_NONE : NAMING_FULL;
     return true;
 }
@@ -116,10 +117,13 @@ static bool read_runtime(struct recorded *recorded, const json_t *object)
         if (!array_add(&runtime->frames, (struct frame_rule){ .pattern = "" }) ||
             !fields_read(frame_rule_fields, item, array_last(&runtime->frames), &runtime->strings))
             return false;
+    for (size_t kind = 0; kind < OVERHEAD_COUNT; kind++)
+        if (!read_strings(json_object_get(object, overhead_names[kind]), &runtime->strings,
+                          &runtime->overhead_frames[kind]))
+            return false;
     return read_strings(json_object_get(object, "background"), &runtime->strings, &runtime->background_groups) &&
            read_strings(json_object_get(object, "wait_calls"), &runtime->strings, &runtime->wait_calls) &&
            read_strings(json_object_get(object, "library"), &runtime->strings, &runtime->library_frames) &&
-           read_strings(json_object_get(object, "metrics_frames"), &runtime->strings, &runtime->metrics_frames) &&
            read_strings(json_object_get(object, "pools"), &runtime->strings, &runtime->pool_threads);
 }
 

@@ -83,7 +83,7 @@ static void add_list(json_t *part, const char *key, json_t *list)
 static json_t *location_json(struct recorder *recorder, const struct stacks *stacks, const struct location *location)
 {
     const int flags = (location->unnamed || !location->frame_count ? LOCATION_UNNAMED : 0) |
-                      (location->naming == NAMING_NONE ? LOCATION_PENDING : 0);
+                      (location->naming == NAMING_NONE ? LOCATION_PENDING : 0) | (location->spins ? LOCATION_SPINS : 0);
     json_t *item = json_pack("[i o i]", (int)location->module, json_sprintf("%" PRIx64, location->offset), flags);
     scoped_text struct text address = { 0 };
     if (!location->frame_count)
@@ -149,7 +149,8 @@ static json_t *runtime_json(const struct runtime *runtime)
     add_list(object, "background", json_strings(&runtime->background_groups));
     add_list(object, "wait_calls", json_strings(&runtime->wait_calls));
     add_list(object, "library", json_strings(&runtime->library_frames));
-    add_list(object, "metrics_frames", json_strings(&runtime->metrics_frames));
+    for (size_t kind = 0; kind < OVERHEAD_COUNT; kind++)
+        add_list(object, overhead_names[kind], json_strings(&runtime->overhead_frames[kind]));
     add_list(object, "pools", json_strings(&runtime->pool_threads));
     return object;
 }

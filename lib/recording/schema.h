@@ -11,6 +11,7 @@
 /* A location's flags. */
 #define LOCATION_UNNAMED 1
 #define LOCATION_PENDING 2 /* it is yet to be looked up */
+#define LOCATION_SPINS 4
 
 enum field_kind {
     FIELD_BOOL,

@@ -269,10 +269,11 @@ static void add_scrape(struct reader *reader, bool first)
     size_t i;
     const json_t *item;
     json_array_foreach (json_object_get(state->lists, first ? "first_readings" : "last_readings"), i, item) {
-        const struct metric *metric = shard_metric(text_at(item, "metric"));
+        const struct shard_metric *known = shard_metric(text_at(item, "metric"));
         const struct labels labels = { { { "group", text_at(item, "group") } } };
-        if (metric && json_is_number(json_object_get(item, "value")))
-            add_scraped(trace, first, metric, (int32_t)whole_at(item, "shard"), *labels.items[0].value ? &labels : NULL,
+        if (known && json_is_number(json_object_get(item, "value")))
+            add_scraped(trace, first, known->metric, (int32_t)whole_at(item, "shard"),
+                        *labels.items[0].value ? &labels : NULL,
                         (struct point){ .time_ns = time_ns, .value = number_at(item, "value") });
     }
 }

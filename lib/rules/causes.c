@@ -17,12 +17,14 @@ static const char *text_of(const struct finding *finding, const char *key)
 
 static bool have_one_cause(const struct finding *a, const struct finding *b)
 {
-    static const char *const naming[] = { "cgroup", "intruder", "cause", "call", "group", "source" };
+    static const char *const naming[] = { "cgroup", "intruder", "cause", "call",
+                                          "group",  "source",   "class", "mountpoint" };
     bool same = equal(a->id, b->id) && a->severity == b->severity && a->pid == b->pid && a->shard >= 0 &&
                 b->shard >= 0 && a->shard != b->shard;
     for (size_t i = 0; same && i < COUNT_OF(naming); i++)
         same = equal(text_of(a, naming[i]), text_of(b, naming[i]));
-    return same && (!equal(a->id, "stalls") || equal(text_of(a, "function"), text_of(b, "function")));
+    return same && (!equal(a->id, "lock-contention") || equal(text_of(a, "caller"), text_of(b, "caller"))) &&
+           (!equal(a->id, "stalls") || equal(text_of(a, "function"), text_of(b, "function")));
 }
 
 /* The first figure that its own rule gave. */

@@ -3,7 +3,7 @@
 
 #include "base/intern.h"
 
-#define EVIDENCE_LIMIT 16
+#define EVIDENCE_LIMIT 20
 
 struct rule;
 struct shard_ledger;

@@ -1,11 +1,16 @@
 /* Rules that compare the shards with each other. */
 #include "rules/rule.h"
 
+#include "analysis/traffic.h"
 #include "base/number.h"
+
+#include <ctype.h>
 
 #define LEAST_PERCENT 50.0
 #define GAP_POINTS 15.0
 #define WARNING_PERCENT 75.0
+/* A partition with less of a shard's data operations is not the hot one. */
+#define PARTITION_PERCENT 25.0
 
 typedef ARRAY(double) load_array;
 
@@ -46,6 +51,112 @@ static double list_hot(const struct ledger *ledger, const struct shard_ledger *h
     return is_node ? node_of(ledger, hottest) : (double)NAN;
 }
 
+/* Fills in %shard and the partition's labels. One that is not known is left for the user, in capitals. */
+static const char *fill_advice(struct rule_context *context, const char *advice, const struct labels *partition)
+{
+    scoped_text struct text filled = { 0 };
+    while (*advice) {
+        const size_t length = *advice == '%' ? strspn(advice + 1, "abcdefghijklmnopqrstuvwxyz_") : 0;
+        const char *name = finding_printf(context, "%.*s", (int)length, advice + 1);
+        const char *value = series_label(&(struct series){ .labels = partition }, name);
+        if (!length)
+            text_add(&filled, "%c", *advice);
+        else if (equal(name, "shard"))
+            text_add(&filled, "%d", context->shard->thread->shard);
+        else if (*value)
+            text_add(&filled, "%s", shell_word(&context->findings->strings, value));
+        else
+            while (*name)
+                text_add(&filled, "%c", toupper(*name++));
+        advice += 1 + length;
+    }
+    return finding_printf(context, "%s", text_string(&filled));
+}
+
+static const char *describe_partition(struct rule_context *context, const struct labels *partition)
+{
+    scoped_text struct text text = { 0 };
+    for (size_t i = 0; partition && i < SERIES_LABEL_LIMIT && partition->items[i].name; i++)
+        text_join(&text, ", ", "%s %s", partition->items[i].name, partition->items[i].value);
+    return partition ? finding_printf(context, "%s", text_string(&text)) : NULL;
+}
+
+/* Adds the reason to `message`, and returns the next step. */
+static const char *explain_skew(struct rule_context *context, const struct traffic *traffic, struct text *message)
+{
+    const struct runtime *runtime = context->ledger->runtime;
+    const struct contrast *requests = &traffic->requests;
+    const struct contrast *connections = &traffic->connections;
+    switch (traffic->skew) {
+    case SKEW_HOT_PARTITION:
+        text_add(message, " A hot partition: it has %.0f data operations a second against %.0f",
+                 traffic->data_operations.hot, traffic->data_operations.peers);
+        if (traffic->partition)
+            text_add(message, ", %.0f%% of them in %s", traffic->partition_percent,
+                     describe_partition(context, traffic->partition));
+        text_add(message, ".");
+        return runtime && runtime->partition_advice
+                   ? fill_advice(context, runtime->partition_advice, traffic->partition)
+                   : "find that shard's busiest key";
+    case SKEW_HOT_CLIENT:
+        text_add(message, " A hot client: it serves %.0f requests a second against %.0f", requests->hot,
+                 requests->peers);
+        if (connections->hot == 1)
+            text_add(message, ", all on one connection");
+        else if (!isnan(connections->hot))
+            text_add(message, ", on %.0f connections against %.0f", connections->hot, connections->peers);
+        text_add(message, ".");
+        break;
+    case SKEW_UNEVEN_CONNECTIONS:
+        text_add(message, " Uneven connections: it has %.0f against %.0f, and so %.0f requests a second against %.0f.",
+                 connections->hot, connections->peers, requests->hot, requests->peers);
+        break;
+    case SKEW_COSTLY_REQUESTS:
+        text_add(message, " Its requests cost more: %.0f us each against %.0f us, and it has no more of them to match.",
+                 traffic->cost_us.hot, traffic->cost_us.peers);
+        return "shardprof diff on a recording shows what its requests do that the others' do not";
+    default:
+        text_add(message,
+                 " Whether that is a hot client or a hot partition cannot be told: the counts by shard are missing.");
+        return closer_look(context, "-o profile.html");
+    }
+    return runtime && runtime->client_advice ? fill_advice(context, runtime->client_advice, NULL)
+           : traffic->skew == SKEW_HOT_CLIENT
+               ? "find that client with ss -tnpi, and have it open a connection for each shard"
+               : "have the clients connect again, so that they spread over the shards";
+}
+
+static void add_traffic(struct rule_context *context, struct finding *finding, const struct traffic *traffic)
+{
+    finding_add_text(finding, "cause", skew_name(traffic->skew));
+    finding_add_number(finding, "requests_per_second", traffic->requests.hot);
+    finding_add_number(finding, "others_requests_per_second", traffic->requests.peers);
+    finding_add_number(finding, "connections", traffic->connections.hot);
+    finding_add_number(finding, "others_connections", traffic->connections.peers);
+    finding_add_number(finding, "data_operations_per_second", traffic->data_operations.hot);
+    finding_add_number(finding, "others_data_operations_per_second", traffic->data_operations.peers);
+    finding_add_number(finding, "request_us", traffic->cost_us.hot);
+    finding_add_number(finding, "others_request_us", traffic->cost_us.peers);
+    finding_add_text(finding, "partition", describe_partition(context, traffic->partition));
+    finding_add_number(finding, "partition_percent", traffic->partition_percent);
+}
+
+/* What the shard does besides serving, if that is over half of its lead; else NULL. */
+static const char *other_cause(const struct ledger *ledger, const struct shard_ledger *shard, double lead)
+{
+    double overhead;
+    const char *doing = describe_overhead(shard, &overhead);
+    if (shard_is_stuck(ledger, shard))
+        return "being stuck";
+    if (overhead >= lead / 2)
+        return doing;
+    if (shard->time[STATE_BLOCKED] >= lead / 2)
+        return "being blocked";
+    return or_zero(shard->time[STATE_WAITING]) + or_zero(shard->time[STATE_THROTTLED]) >= lead / 2
+               ? "waiting for its CPU"
+               : NULL;
+}
+
 static const char *check_imbalance(struct rule_context *context)
 {
     const struct ledger *ledger = context->ledger;
@@ -80,17 +191,29 @@ static const char *check_imbalance(struct rule_context *context)
         text_add(&message, "shards %s%s are at %.0f to %.0f%%", cpus_format(&list, shards, CPUS_KERNEL),
                  isnan(node) ? "" : finding_printf(context, ", which are NUMA node %.0f's,", node), loads.items[cool],
                  load);
-    struct finding *finding =
-        finding_add(context, load >= WARNING_PERCENT ? SK_WARNING : SK_NOTE,
-                    finding_printf(context, "%s, %s at %.0f%%%s.", text_string(&message),
-                                   cool == 1 ? "the other shard" : "the median of the others", others,
-                                   background ? ", background work aside" : ""),
-                    isnan(node) ? "unless another finding explains its load, look for a hot partition or client"
-                                : "shardcheck shows whether that node's shards have remote memory, or its interrupts");
+    text_add(&message, ", %s at %.0f%%%s.", cool == 1 ? "the other shard" : "the median of the others", others,
+             background ? ", background work aside" : "");
+    struct traffic traffic = traffic_compare(ledger, hottest, loads.items[cool - 1]);
+    const char *other = other_cause(ledger, hottest, load - others);
+    const char *advice;
+    traffic.partition = traffic.partition_percent >= PARTITION_PERCENT ? traffic.partition : NULL;
+    if (traffic.skew == SKEW_COSTLY_REQUESTS && (other || !isnan(node)))
+        traffic.skew = SKEW_UNTOLD;
+    if (!traffic.skew && !isnan(node)) {
+        advice = "shardcheck shows whether that node's shards have remote memory, or its interrupts";
+    } else if (!traffic.skew && other) {
+        text_add(&message, " Much of the gap is from %s.", other);
+        advice = "mend that first";
+    } else {
+        advice = explain_skew(context, &traffic, &message);
+    }
+    struct finding *finding = finding_add(context, load >= WARNING_PERCENT ? SK_WARNING : SK_NOTE,
+                                          finding_printf(context, "%s", text_string(&message)), advice);
     finding_add_number(finding, "foreground_load", load);
     finding_add_number(finding, "others_median", others);
     finding_add_text(finding, "hot_shards", hot > 1 ? finding_printf(context, "%s", text_string(&list)) : NULL);
     finding_add_number(finding, "node", node);
+    add_traffic(context, finding, &traffic);
     return NULL;
 }
 

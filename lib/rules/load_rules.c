@@ -34,7 +34,7 @@ const struct hot_function *hottest_function(const struct shard_ledger *shard)
     return NULL;
 }
 
-static const char *pegged_by(const struct rule_context *context)
+static const char *pegged_by(struct rule_context *context)
 {
     const double *time = context->shard->time;
     const double work = or_zero(time[STATE_WORK]);
@@ -42,6 +42,12 @@ static const char *pegged_by(const struct rule_context *context)
     const enum load_source source = context->shard->load_source;
     if (context->ledger->method == METHOD_NONE && source == LOAD_SAMPLES)
         return ", unless it spins when idle: no rules say what its polling looks like";
+    double overhead;
+    const char *doing = describe_overhead(context->shard, &overhead);
+    if (overhead >= context->shard->load / 2)
+        return finding_printf(context, ", mostly by %s", doing);
+    if (overhead >= context->shard->load / 4)
+        return finding_printf(context, ", %.0f points of it by %s", overhead, doing);
     if (window_is_timed(context->ledger->window) && work + kernel >= context->shard->load / 2)
         return kernel > work ? ", mostly in the kernel" : " by real work";
     if (source == LOAD_SAMPLES)

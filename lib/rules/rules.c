@@ -12,7 +12,8 @@
 // clang-format off
 #define RULES(RULE) \
     RULE(stuck) RULE(paging) RULE(blocked) RULE(throttled) RULE(steal) RULE(starved) RULE(interrupts) \
-    RULE(busy_without_work) \
+    RULE(busy_without_work) RULE(lock_contention) RULE(exceptions) RULE(memory_pressure) RULE(slow_disk) \
+    RULE(io_queue) RULE(backlog) RULE(cross_shard) \
     RULE(interrupt_cpus) \
     RULE(pegged) RULE(kernel_heavy) RULE(stalls) RULE(bursts) RULE(stall_histogram) \
     RULE(imbalance) \
@@ -129,7 +130,7 @@ static bool is_explained(const struct findings *findings, const struct finding *
 {
     const struct shard_ledger *shard = symptom->row;
     double explained = 0;
-    if (!symptom->rule->symptom_of || !shard)
+    if ((!symptom->rule->symptom_of && !symptom->told_by) || !shard)
         return false;
     array_each (cause, &findings->list)
         if (symptom->told_by && cause->row == shard &&

@@ -210,6 +210,12 @@ static const char *add_backend_frame(struct parser *parser, const struct key *ke
                                  : "must be the back end's name, and a function's pattern";
 }
 
+static const char *add_ignored(struct parser *parser, const struct key *key, const char *value)
+{
+    return strchr(value, '=') && !strpbrk(value, " \t\"") ? add_string(parser, key, value)
+                                                          : "must be LABEL=PATTERN, without blanks or quotes";
+}
+
 static const char *add_setting(struct parser *parser, const struct key *key, const char *value)
 {
     return strpbrk(value, " \t") ? add_path(parser, key, value) : "must be a YAML file's path, and a key in it";
@@ -264,7 +270,27 @@ static const struct key keys[] = {
     { "metrics", "group_overrun", add_time_metric, 0 },
     { "metrics", "stall_reports", add_metric, 0 },
     { "metrics", "stall_buckets", add_metric, 0 },
-    { "metrics", "frame", add_string, MEMBER(metrics_frames) },
+    { "metrics", "group_tasks", add_metric, 0 },
+    { "metrics", "group_queue", add_metric, 0 },
+    { "metrics", "exceptions", add_metric, 0 },
+    { "metrics", "failed_allocations", add_metric, 0 },
+    { "metrics", "reclaim", add_time_metric, 0 },
+    { "metrics", "io_operations", add_metric, 0 },
+    { "metrics", "io_bytes", add_metric, 0 },
+    { "metrics", "io_queue_time", add_time_metric, 0 },
+    { "metrics", "io_disk_time", add_time_metric, 0 },
+    { "metrics", "io_queued", add_metric, 0 },
+    { "metrics", "io_in_disk", add_metric, 0 },
+    { "metrics", "io_capacity", add_time_metric, 0 },
+    { "metrics", "requests", add_metric, 0 },
+    { "metrics", "connections", add_metric, 0 },
+    { "metrics", "data_operations", add_metric, 0 },
+    { "metrics", "partition_operations", add_metric, 0 },
+    { "metrics", "class_label", add_string, MEMBER(class_labels) },
+    { "metrics", "mount_label", add_string, MEMBER(mount_labels) },
+    { "metrics", "pool_label", add_string, MEMBER(pool_labels) },
+    { "metrics", "partition_label", add_string, MEMBER(partition_labels) },
+    { "metrics", "ignore", add_ignored, MEMBER(ignored_labels) },
     { "metrics", "counter", add_series, LISTED_COUNTER },
     { "metrics", "gauge", add_series, LISTED_GAUGE },
     { "groups", "background", add_string, MEMBER(background_groups) },
@@ -283,6 +309,14 @@ static const struct key keys[] = {
     { "polling", "fallback", add_frame, PURPOSE_POLLING },
     { "work", "frame", add_frame, PURPOSE_WORK },
     { "work", "unmatched", set_switch, MEMBER(unmatched_is_work) },
+    { "overheads", "exceptions", add_string, MEMBER(overhead_frames[OVERHEAD_EXCEPTIONS]) },
+    { "overheads", "lock", add_string, MEMBER(overhead_frames[OVERHEAD_LOCK]) },
+    { "overheads", "allocator", add_string, MEMBER(overhead_frames[OVERHEAD_ALLOCATOR]) },
+    { "overheads", "reclaim", add_string, MEMBER(overhead_frames[OVERHEAD_RECLAIM]) },
+    { "overheads", "cross_shard", add_string, MEMBER(overhead_frames[OVERHEAD_CROSS_SHARD]) },
+    { "overheads", "metrics", add_string, MEMBER(overhead_frames[OVERHEAD_METRICS]) },
+    { "advice", "hot_partition", set_string, MEMBER(partition_advice) },
+    { "advice", "hot_client", set_string, MEMBER(client_advice) },
     { "sleeping", "call", add_string, MEMBER(wait_calls) },
     { "heartbeat", "thread_local", set_switch, MEMBER(has_heartbeat) },
     { "heartbeat", "symbol", set_string, MEMBER(heartbeat_symbol) },

@@ -11,21 +11,28 @@
 
 /* The lists of strings that an extension adds to. */
 static const size_t lists[] = {
-    MEMBER(main_flags),     MEMBER(shard_threads),  MEMBER(unnumbered_threads),
-    MEMBER(worker_titles),  MEMBER(helper_threads), MEMBER(marker_threads),
-    MEMBER(pool_threads),   MEMBER(port_flags),     MEMBER(paths),
-    MEMBER(filters),        MEMBER(sockets),        MEMBER(socket_flags),
-    MEMBER(shard_labels),   MEMBER(group_labels),   MEMBER(background_groups),
-    MEMBER(cpu_flags),      MEMBER(count_flags),    MEMBER(unpinned_flags),
-    MEMBER(wait_calls),     MEMBER(backend_flags),  MEMBER(backend_frames),
-    MEMBER(library_frames), MEMBER(metrics_frames), MEMBER(tools),
-    MEMBER(port_settings),  MEMBER(settings_flags), MEMBER(other_flags),
-    MEMBER(irq_settings),
+    MEMBER(main_flags),       MEMBER(shard_threads),  MEMBER(unnumbered_threads),
+    MEMBER(worker_titles),    MEMBER(helper_threads), MEMBER(marker_threads),
+    MEMBER(pool_threads),     MEMBER(port_flags),     MEMBER(paths),
+    MEMBER(filters),          MEMBER(sockets),        MEMBER(socket_flags),
+    MEMBER(shard_labels),     MEMBER(group_labels),   MEMBER(background_groups),
+    MEMBER(cpu_flags),        MEMBER(count_flags),    MEMBER(unpinned_flags),
+    MEMBER(wait_calls),       MEMBER(backend_flags),  MEMBER(backend_frames),
+    MEMBER(library_frames),   MEMBER(tools),          MEMBER(port_settings),
+    MEMBER(settings_flags),   MEMBER(other_flags),    MEMBER(irq_settings),
+    MEMBER(class_labels),     MEMBER(mount_labels),   MEMBER(pool_labels),
+    MEMBER(partition_labels), MEMBER(ignored_labels),
 };
 
 const char *const polling_mode_names[] = {
     [POLLING_UNSET] = "",      [POLLING_RULES] = "rules",       [POLLING_OPTIONAL] = "optional",
     [POLLING_NEVER] = "never", [POLLING_COUNTERS] = "counters", NULL
+};
+
+const char *const overhead_names[OVERHEAD_COUNT] = {
+    [OVERHEAD_NONE] = "none",           [OVERHEAD_EXCEPTIONS] = "exceptions", [OVERHEAD_LOCK] = "lock",
+    [OVERHEAD_ALLOCATOR] = "allocator", [OVERHEAD_RECLAIM] = "reclaim",       [OVERHEAD_CROSS_SHARD] = "cross-shard",
+    [OVERHEAD_METRICS] = "metrics",
 };
 
 static string_array *list_at(const struct runtime *runtime, size_t offset)
@@ -73,6 +80,8 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
     runtime->unmatched_is_work |= parent->unmatched_is_work;
     inherit_string(runtime, &runtime->adapter, parent->adapter);
     inherit_string(runtime, &runtime->debug_package, parent->debug_package);
+    inherit_string(runtime, &runtime->partition_advice, parent->partition_advice);
+    inherit_string(runtime, &runtime->client_advice, parent->client_advice);
     inherit_string(runtime, &runtime->adapter_origin, parent->adapter_origin);
     inherit_string(runtime, &runtime->settings_file, parent->settings_file);
     inherit_string(runtime, &runtime->settings_variable, parent->settings_variable);
@@ -85,6 +94,8 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
                  inherit_list(runtime, &runtime->processes, &parent->processes);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         whole = whole && inherit_list(runtime, list_at(runtime, lists[i]), list_at(parent, lists[i]));
+    for (size_t kind = 0; kind < OVERHEAD_COUNT; kind++)
+        whole = whole && inherit_list(runtime, &runtime->overhead_frames[kind], &parent->overhead_frames[kind]);
     array_each (port, &parent->ports)
         whole = whole && array_add(&runtime->ports, *port);
     array_each (rule, &parent->metrics) {
@@ -110,6 +121,8 @@ void runtime_free(struct runtime *runtime)
     array_free(&runtime->processes);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         array_free(list_at(runtime, lists[i]));
+    for (size_t kind = 0; kind < OVERHEAD_COUNT; kind++)
+        array_free(&runtime->overhead_frames[kind]);
     array_free(&runtime->ports);
     array_free(&runtime->metrics);
     array_free(&runtime->frames);
@@ -190,6 +203,17 @@ bool runtime_owns_frame(const struct runtime *runtime, const char *function)
     return matches_any(&runtime->library_frames, text_string(&qualified));
 }
 
+enum overhead runtime_match_overhead(const struct runtime *runtime, const char *function)
+{
+    scoped_text struct text qualified = { 0 };
+    name_add_qualified(&qualified, function);
+    for (enum overhead kind = OVERHEAD_EXCEPTIONS; runtime && kind < OVERHEAD_COUNT; kind++)
+        array_each (pattern, &runtime->overhead_frames[kind])
+            if (matches_qualified(*pattern, text_string(&qualified)))
+                return kind;
+    return OVERHEAD_NONE;
+}
+
 bool runtime_knows_polling(const struct runtime *runtime)
 {
     if (runtime)
@@ -208,4 +232,13 @@ const struct metric_rule *runtime_match_metric(const struct runtime *runtime, co
             return rule;
     }
     return NULL;
+}
+
+bool runtime_has_metric(const struct runtime *runtime, const char *key)
+{
+    if (runtime)
+        array_each (rule, &runtime->metrics)
+            if (equal(rule->series, key))
+                return true;
+    return false;
 }

@@ -28,6 +28,18 @@ enum polling_mode {
     POLLING_COUNTERS, /* empty and full polls run the same functions */
 };
 
+/* Work that serves no request. */
+enum overhead {
+    OVERHEAD_NONE,
+    OVERHEAD_EXCEPTIONS,
+    OVERHEAD_LOCK,
+    OVERHEAD_ALLOCATOR,
+    OVERHEAD_RECLAIM,
+    OVERHEAD_CROSS_SHARD,
+    OVERHEAD_METRICS,
+    OVERHEAD_COUNT,
+};
+
 /* The main thread's shard is numbered like the others are: after its CPU. */
 #define MAIN_SHARD_BY_CPU (-2)
 
@@ -71,7 +83,11 @@ struct runtime {
     const char *adapter, *adapter_origin; /* that speaks to `sockets`; or NULL */
     string_array sockets, socket_flags;
     string_array shard_labels, group_labels;
+    string_array class_labels, mount_labels, pool_labels; /* of I/O */
+    string_array partition_labels; /* each is a label, perhaps with a blank and what we call it */
+    string_array ignored_labels;   /* each is LABEL=PATTERN */
     ARRAY(struct metric_rule) metrics;
+    const char *partition_advice, *client_advice; /* or NULL; %shard and the partition's labels are filled in */
     string_array background_groups;
 
     string_array cpu_flags, count_flags, unpinned_flags;
@@ -90,7 +106,7 @@ struct runtime {
     bool has_heartbeat;      /* each shard keeps the monotonic time of its loop's last turn in a thread-local word */
     bool heartbeat_has_twin; /* and the real time in another */
     const char *heartbeat_symbol; /* or NULL */
-    string_array metrics_frames;  /* the functions that answer a scrape */
+    string_array overhead_frames[OVERHEAD_COUNT];
     string_array backend_flags;
     string_array backend_frames; /* each is a name, a blank and a pattern */
 
@@ -121,6 +137,8 @@ const struct frame_rule *runtime_match_frame(const struct runtime *runtime, cons
 
 /* These take NULL too. */
 bool runtime_owns_frame(const struct runtime *runtime, const char *function);
+enum overhead runtime_match_overhead(const struct runtime *runtime, const char *function);
+bool runtime_has_metric(const struct runtime *runtime, const char *key);
 bool runtime_knows_polling(const struct runtime *runtime);
 
 static inline bool runtime_polls(const struct runtime *runtime, enum polling_mode mode)
@@ -130,6 +148,9 @@ static inline bool runtime_polls(const struct runtime *runtime, enum polling_mod
 
 /* The spelling of each mode, in descriptions and recordings. It ends with NULL. */
 extern const char *const polling_mode_names[];
+
+/* The same for overheads, from OVERHEAD_EXCEPTIONS on. */
+extern const char *const overhead_names[OVERHEAD_COUNT];
 
 /* The rule for a metric's name that is either the rule's own, or that behind a prefix ending in '_'. Or NULL. */
 const struct metric_rule *runtime_match_metric(const struct runtime *runtime, const char *name, size_t length);

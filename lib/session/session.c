@@ -26,7 +26,8 @@
 #define SOURCES(SOURCE)     \
     SOURCE(threads)         \
     SOURCE(thread_counters) \
-    SOURCE(cpus) SOURCE(cgroup) SOURCE(metrics) SOURCE(samples) SOURCE(heartbeat) SOURCE(origin) SOURCE(own_cost)
+    SOURCE(cpus)            \
+    SOURCE(cgroup) SOURCE(metrics) SOURCE(disks) SOURCE(samples) SOURCE(heartbeat) SOURCE(origin) SOURCE(own_cost)
 #define DECLARE(name) extern const struct source name##_source;
 #define POINT_TO(name) &name##_source,
 SOURCES(DECLARE)

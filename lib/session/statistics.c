@@ -13,6 +13,7 @@ struct statistics {
     id_array tids, workers;
     struct monitor *monitor;
     struct interval interval;
+    io_array io;
 };
 
 static int choose_threads(struct statistics *statistics, const sk_target *target, sk_error *error)
@@ -50,6 +51,17 @@ static void wait_in_monitor(void *context, uint64_t deadline_ns)
     monitor_wait(statistics->monitor, deadline_ns);
 }
 
+static int check_io(const sk_target *target, const struct statistics_options *options, sk_error *error)
+{
+    if (!runtime_has_metric(target->runtime, IO_OPERATIONS->name))
+        return fail(error, SK_BAD_INPUT,
+                    "no counters of disk I/O are known for %s; use --files or iostat, or name them in a description",
+                    target->name);
+    return options->access.choice && equal(options->access.choice, "none")
+               ? fail(error, SK_BAD_INPUT, "--io reads the application's metrics; drop --metrics none")
+               : 0;
+}
+
 static int start(struct statistics *statistics, const sk_target *target, sk_error *error)
 {
     const struct statistics_options *options = &statistics->options;
@@ -59,6 +71,7 @@ static int start(struct statistics *statistics, const sk_target *target, sk_erro
     /* What we launch is no reactor yet. */
     const bool early = options->monitor.launched;
     if (choose_threads(statistics, target, error) < 0 ||
+        (options->io && !early && check_io(target, options, error) < 0) ||
         (options->textfile &&
          ((!early && target_check_reactor(target, error) < 0) || textfile_check(options->textfile, error) < 0)) ||
         plan_make(plan, target,
@@ -68,7 +81,8 @@ static int start(struct statistics *statistics, const sk_target *target, sk_erro
     plan->access = early ? (struct access){ 0 } : options->access;
     plan->take_samples = false;
     plan->sliding = plan->counters_only = true;
-    plan->metrics_only = plan->load_only = !options->textfile;
+    plan->metrics_only = !options->textfile;
+    plan->load_only = !options->textfile && !options->io;
     /* A scrape must end within the interval. */
     plan->scrape_limit_ns = least_of(ns_of(options->seconds * 0.8), SCRAPE_SILENCE_NS);
     statistics->session = (struct session){ .plan = plan, .wait = wait_in_monitor, .context = statistics };
@@ -102,6 +116,7 @@ void statistics_free(struct statistics *statistics)
     monitor_free(statistics->monitor);
     session_close(&statistics->session);
     plan_free(&statistics->plan);
+    array_free(&statistics->io);
     array_free(&statistics->tids);
     array_free(&statistics->workers);
     free(statistics);
@@ -110,6 +125,11 @@ void statistics_free(struct statistics *statistics)
 const struct counter_list *statistics_counters(const struct statistics *statistics)
 {
     return monitor_counters(statistics->monitor);
+}
+
+const io_array *statistics_io(const struct statistics *statistics)
+{
+    return &statistics->io;
 }
 
 /* A program names its threads some time after it starts. Returns 1 if its rows have changed. */
@@ -157,6 +177,10 @@ static int add_loads(struct statistics *statistics, sk_error *error)
         if (sleeps && row->shard >= 0 && isnan(row->load))
             row->load = 100 - row->columns[COLUMN_SLEEPING];
     array_sort(&statistics->interval.rows, shards_first);
+    statistics->io.count = 0;
+    array_each (row, &statistics->interval.rows)
+        if (statistics->options.io && row->shard >= 0 && !io_list(window, runtime, row->shard, &statistics->io))
+            return fail_memory(error);
     return 0;
 }
 

@@ -48,4 +48,30 @@ bool arch_ends_in_call(const uint8_t bytes[CALL_BYTES])
     return direct || (instruction & 0xfefff000) == 0xd63f0000;
 }
 
+/* A loop of a few instructions that calls nothing, and has yield, wfe or isb. */
+bool arch_spins(const uint8_t code[2 * SPIN_REACH_BYTES])
+{
+    const int longest = 8;
+    uint32_t words[SPIN_REACH_BYTES / 2];
+    const int middle = SPIN_REACH_BYTES / 4;
+    memcpy(words, code, sizeof words);
+    for (int end = middle; end < middle + longest; end++) {
+        const uint32_t word = words[end];
+        const bool conditional = (word & 0xff000010) == 0x54000000 || (word & 0x7e000000) == 0x34000000;
+        const int distance = conditional                         ? (int32_t)(word << 8) >> 13
+                             : (word & 0x7e000000) == 0x36000000 ? (int32_t)(word << 13) >> 18
+                             : (word & 0xfc000000) == 0x14000000 ? (int32_t)(word << 6) >> 6
+                                                                 : 0;
+        bool relaxes = false;
+        bool calls = false;
+        for (int i = end + distance; distance > -longest && end + distance <= middle && i < end; i++) {
+            relaxes |= words[i] == 0xd503203f || words[i] == 0xd503205f || words[i] == 0xd5033fdf;
+            calls |= (words[i] & 0xfc000000) == 0x94000000 || (words[i] & 0xfefff000) == 0xd63f0000;
+        }
+        if (relaxes && !calls)
+            return true;
+    }
+    return false;
+}
+
 #endif

@@ -34,3 +34,9 @@ uint64_t arch_code_address(uint64_t saved);
 
 /* Whether the last of these bytes could be the last of a call instruction. */
 bool arch_ends_in_call(const uint8_t bytes[CALL_BYTES]);
+
+/* A loop that spins lies within this many bytes on either side of any of its instructions. */
+#define SPIN_REACH_BYTES 64
+
+/* Whether the instruction in the middle of `code` is in a loop that only waits for another CPU to write. */
+bool arch_spins(const uint8_t code[2 * SPIN_REACH_BYTES]);

@@ -6,6 +6,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
+#include <unistd.h>
 
 Elf *elf_file_begin(int fd)
 {
@@ -122,4 +123,13 @@ bool elf_file_function_start(Elf *elf, uint64_t address, uint64_t *start)
         }
     }
     return found;
+}
+
+bool elf_file_read_code(Elf *elf, int fd, uint64_t address, uint8_t *code, size_t length)
+{
+    GElf_Phdr segment;
+    for (int index = 0; next_segment(elf, &index, PT_LOAD, &segment);)
+        if ((segment.p_flags & PF_X) && address - segment.p_vaddr < segment.p_filesz)
+            return pread(fd, code, length, (off_t)(segment.p_offset + address - segment.p_vaddr)) == (ssize_t)length;
+    return false;
 }

@@ -27,3 +27,7 @@ bool elf_file_code_ending_at(Elf *elf, uint64_t address, size_t length, const ui
 
 /* The last function start at or below `address` in the unwind table's index, which stripping leaves. */
 bool elf_file_function_start(Elf *elf, uint64_t address, uint64_t *start);
+
+/* Copies code from `fd`, which is the same file, so that no page of it is mapped in. False unless all of it is there.
+ */
+bool elf_file_read_code(Elf *elf, int fd, uint64_t address, uint8_t *code, size_t length);

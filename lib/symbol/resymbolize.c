@@ -57,6 +57,7 @@ static int name_module(struct stacks *stacks, uint32_t module, int fd, bool pend
     for (size_t i = 0; i < originals.count && i < named.locations.count; i++) {
         const struct location *found = &named.locations.items[i];
         const struct location *original = &stacks->locations.items[originals.items[i]];
+        stacks->locations.items[originals.items[i]].spins |= found->spins;
         const bool better = original->naming == NAMING_NONE
                                 ? found->naming != NAMING_NONE
                                 : !found->unnamed && (found->naming == NAMING_FULL || original->unnamed);

@@ -109,6 +109,7 @@ bool symbolizer_name_location(struct symbolizer *symbolizer, uint32_t index)
     if (!module->symbols)
         return false;
     const bool loaded = symbols_load(module->symbols, symbolizer->options.budget);
+    symbolizer->stacks->locations.items[index].spins = symbols_spin_at(module->symbols, location->offset);
     bool unnamed;
     const char *name = symbols_find(module->symbols, location->offset, &unnamed);
     return set_function(symbolizer->stacks, index, name, unnamed, loaded ? NAMING_SYMBOL : NAMING_NONE);

@@ -1,6 +1,7 @@
 #include "symbol/symbols.h"
 
 #include "base/scoped.h"
+#include "symbol/arch.h"
 #include "symbol/demangle.h"
 #include "symbol/symbol_index.h"
 
@@ -156,4 +157,12 @@ const char *symbols_find(struct symbols *symbols, uint64_t offset, bool *unnamed
     if (symbols->elf)
         text_add(&symbols->placeholder, "+0x%" PRIx64, start ? start : offset);
     return text_string(&symbols->placeholder);
+}
+
+bool symbols_spin_at(const struct symbols *symbols, uint64_t offset)
+{
+    uint8_t code[2 * SPIN_REACH_BYTES];
+    return symbols->elf &&
+           elf_file_read_code(symbols->elf, symbols->fd, offset - SPIN_REACH_BYTES, code, sizeof code) &&
+           arch_spins(code);
 }

@@ -18,3 +18,6 @@ const char *symbols_find(struct symbols *symbols, uint64_t offset, bool *unnamed
 
 /* A descriptor of the file that has the DWARF, or -1. */
 int symbols_open_dwarf(const struct symbols *symbols);
+
+/* Whether the instruction at an address is part of a spin loop. */
+bool symbols_spin_at(const struct symbols *symbols, uint64_t offset);

@@ -38,6 +38,16 @@
 #define CGROUP_THROTTLED     COUNTER(SUBJECT_CGROUP, "throttled", "ns")
 #define CGROUP_QUOTA         GAUGE(SUBJECT_CGROUP, "quota", "cpus")
 
+/* Labelled "device" and "direction": read or write. The time is that of all requests together. */
+#define DISK_OPERATIONS      SPARSE(METRIC_COUNTER, SUBJECT_PROCESS, "disk_operations", "")
+#define DISK_BYTES           SPARSE(METRIC_COUNTER, SUBJECT_PROCESS, "disk_bytes", "bytes")
+#define DISK_TIME            SPARSE(METRIC_COUNTER, SUBJECT_PROCESS, "disk_time", "ms")
+/* Labelled "device" and "mountpoint", as the target sees it. */
+#define DISK_MOUNT           SPARSE(METRIC_GAUGE, SUBJECT_PROCESS, "disk_mount", "")
+/* For each second. Labelled "device", "direction" and "cgroup". */
+#define CGROUP_IOPS_LIMIT    SPARSE(METRIC_GAUGE, SUBJECT_CGROUP, "iops_limit", "")
+#define CGROUP_BYTES_LIMIT   SPARSE(METRIC_GAUGE, SUBJECT_CGROUP, "bytes_limit", "bytes")
+
 /* How many quotas it is under; absent when we cannot tell. */
 #define PROCESS_QUOTAS       GAUGE(SUBJECT_PROCESS, "quotas", "")
 /* Of the other processes in its cgroup. */
@@ -63,10 +73,46 @@
 #define GROUP_STARVED        SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "group_starved", "s")
 /* Tasks running past their time slice. */
 #define GROUP_OVERRUN        SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "group_overrun", "s")
+#define GROUP_TASKS          SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "group_tasks", "")
+#define GROUP_QUEUE          SPARSE(METRIC_GAUGE, SUBJECT_SHARD, "group_queue", "")
+#define SHARD_EXCEPTIONS     SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "exceptions", "")
+#define SHARD_FAILED_ALLOCS  SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "failed_allocations", "")
+#define SHARD_RECLAIM        SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "reclaim", "s")
+/* Labelled "class" and "mountpoint". The times are those of all requests together. */
+#define IO_OPERATIONS        SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "io_operations", "")
+#define IO_BYTES             SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "io_bytes", "bytes")
+#define IO_QUEUE_TIME        SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "io_queue_time", "s")
+#define IO_DISK_TIME         SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "io_disk_time", "s")
+#define IO_QUEUED            SPARSE(METRIC_GAUGE, SUBJECT_SHARD, "io_queued", "")
+#define IO_IN_DISK           SPARSE(METRIC_GAUGE, SUBJECT_SHARD, "io_in_disk", "")
+/* Also labelled "pool": those of one mount point and pool share a capacity of one second a second. */
+#define IO_CAPACITY          SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "io_capacity", "s")
+/* On the shard that has a client's connection, and on the one that has the data. */
+#define SHARD_REQUESTS       SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "requests", "")
+#define SHARD_CONNECTIONS    SPARSE(METRIC_GAUGE, SUBJECT_SHARD, "connections", "")
+#define SHARD_DATA           SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "data_operations", "")
+/* Of a shard's busiest partitions or tables alone, under the description's labels for them. */
+#define PARTITION_OPERATIONS SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "partition_operations", "")
 // clang-format on
 
+/* Which labels one of the application's metrics keeps. */
+enum labelling {
+    BY_GROUP,
+    BY_BUCKET,
+    /* In the rest, series that differ only in other labels are summed. */
+    BY_SHARD,
+    BY_IO_CLASS,
+    BY_IO_POOL,
+    BY_PARTITION,
+};
+
+struct shard_metric {
+    const struct metric *metric;
+    enum labelling labelling;
+};
+
 /* The application's metric that has this key, or NULL. */
-const struct metric *shard_metric(const char *key);
+const struct shard_metric *shard_metric(const char *key);
 
 enum scrape_outcome {
     SCRAPE_NONE,

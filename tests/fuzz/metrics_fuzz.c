@@ -9,13 +9,14 @@ static long read_in_pieces(const uint8_t *data, size_t size, size_t piece)
     scoped(scrape_free) struct scrape scrape;
     struct readings readings = { 0 };
     scrape_begin(&scrape, fuzz_runtime("redpanda"), &strings);
+    scrape.partitions.most_counts = SIZE_MAX;
     for (size_t done = 0; done < size; done += piece)
         if (scrape_feed(&scrape, (const char *)data + done, size - done < piece ? size - done : piece, NULL) < 0)
             return -1;
     const long count = scrape_end_reply(&scrape, NULL) < 0 || scrape_finish(&scrape, &readings, NULL) < 0
                            ? -1
                            : (long)readings.values.count;
-    array_free(&readings.values);
+    readings_free(&readings);
     return count;
 }
 

@@ -58,6 +58,7 @@ int read_scrape(const struct runtime *runtime, const char *text, size_t length, 
 {
     scoped(scrape_free) struct scrape scrape;
     scrape_begin(&scrape, runtime, strings);
+    scrape.partitions = readings_like(readings).partitions;
     for (size_t done = 0; done < length; done += piece)
         if (scrape_feed(&scrape, text + done, length - done < piece ? length - done : piece, error) < 0)
             return -1;
@@ -163,10 +164,29 @@ void scene_cpu_task(struct trace *scene, int32_t cpu, int32_t pid, const char *n
                                        .count = ns_of(SCENE_SECONDS * percent / 100) });
 }
 
+void scene_scrapes(struct trace *scene, const char *runtime, const char *before, const char *after)
+{
+    scoped(pool_free) struct pool strings = { 0 };
+    scoped(readings_free) struct readings first = { .partitions.most_counts = SIZE_MAX };
+    scoped(readings_free) struct readings last = {
+        .partitions = { .before = &first.partitions.counts, .most_counts = SIZE_MAX }, .time_ns = trace_end_ns(scene)
+    };
+    assert_int_equal(read_scrape(runtime_named(runtime), before, strlen(before), 65536, &strings, &first, NULL), 0);
+    assert_int_equal(read_scrape(runtime_named(runtime), after, strlen(after), 65536, &strings, &last, NULL), 0);
+    readings_add_to_trace(&first, scene);
+    readings_add_to_trace(&last, scene);
+    scene_series(scene, SCRAPE_OUTCOME, 0, NULL, SCRAPE_READ, SCRAPE_READ);
+}
+
 const sk_report *scene_report(struct trace *scene)
 {
+    return scene_report_as(scene, "scylla");
+}
+
+const sk_report *scene_report_as(struct trace *scene, const char *runtime)
+{
     report_free(last_report);
-    last_report = report_adopt(scene, &(struct report_options){ .runtime = runtime_named("scylla") }, NULL);
+    last_report = report_adopt(scene, &(struct report_options){ .runtime = runtime_named(runtime) }, NULL);
     if (!last_report)
         abort();
     return last_report;
@@ -206,4 +226,33 @@ double evidence_number(const struct finding *finding, const char *key)
 const char *evidence_text(const struct finding *finding, const char *key)
 {
     return evidence_named(finding, key).text;
+}
+
+const char *skipped_because(const struct findings *findings, const char *id)
+{
+    array_each (check, &findings->skipped)
+        if (equal(check->id, id))
+            return check->reason;
+    return NULL;
+}
+
+void exposition_add(struct exposition *pair, double before, double after, const char *format, ...)
+{
+    char series[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(series, sizeof series, format, arguments);
+    va_end(arguments);
+    if (!isnan(before))
+        text_add(&pair->before, "%s %f\n", series, before);
+    text_add(&pair->after, "%s %f\n", series, after);
+}
+
+struct trace *exposition_scene(struct exposition *pair, const char *runtime, int32_t shards)
+{
+    struct trace *trace = scene(shards, NULL);
+    scene_scrapes(trace, runtime, text_string(&pair->before), text_string(&pair->after));
+    text_free(&pair->before);
+    text_free(&pair->after);
+    return trace;
 }

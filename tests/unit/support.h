@@ -72,6 +72,12 @@ void scene_event(struct trace *scene, struct event event);
 void scene_busy(struct trace *scene, int32_t shard, double percent);
 void scene_cpu_task(struct trace *scene, int32_t cpu, int32_t pid, const char *name, double percent);
 
+/* Two scrapes, at the scene's start and end. */
+void scene_scrapes(struct trace *scene, const char *runtime, const char *before, const char *after);
+
+/* Under another description than Scylla's. */
+const sk_report *scene_report_as(struct trace *scene, const char *runtime);
+
 /* Takes over the scene. The result is freed by the next call, or at exit. */
 const sk_report *scene_report(struct trace *scene);
 
@@ -81,3 +87,15 @@ const struct finding *finding_named(const struct findings *findings, const char 
 /* NaN or NULL when the finding has no such evidence. */
 double evidence_number(const struct finding *finding, const char *key);
 const char *evidence_text(const struct finding *finding, const char *key);
+/* NULL unless it was skipped. */
+const char *skipped_because(const struct findings *findings, const char *id);
+
+/* The text of two scrapes. A zeroed one is empty. */
+struct exposition {
+    struct text before, after;
+};
+
+/* A series that NaN leaves out of the first. */
+PRINTF_LIKE(4) void exposition_add(struct exposition *pair, double before, double after, const char *format, ...);
+/* A scene without samples. Frees the texts. */
+struct trace *exposition_scene(struct exposition *pair, const char *runtime, int32_t shards);

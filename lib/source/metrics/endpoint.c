@@ -92,6 +92,7 @@ static int request(struct endpoint *endpoint, const char *url, const struct dead
     struct reply reply = { .scrape = &scrape };
     const uint64_t start_ns = now_ns();
     scrape_begin(&scrape, endpoint->runtime, strings);
+    scrape.partitions = readings_like(readings).partitions;
     endpoint->requests++;
     if (http_get(endpoint->http, url, deadline, feed, &reply, error) < 0 || scrape_end_reply(&scrape, error) < 0)
         return -1;
@@ -133,9 +134,9 @@ static int read_url(struct endpoint *endpoint, struct candidate *place, const st
     if (place->unfiltered || endpoint->load_only || filters == 1 || has_groups(readings))
         return 0;
     /* The load is in hand, and the rest is detail. */
-    struct readings whole = { 0 };
+    struct readings whole = readings_like(readings);
     place->takes_one_filter = request(endpoint, place->address, deadline, strings, &whole, NULL) == 0;
-    array_free(place->takes_one_filter ? &readings->values : &whole.values);
+    readings_free(place->takes_one_filter ? readings : &whole);
     *readings = place->takes_one_filter ? whole : *readings;
     return 0;
 }

@@ -12,8 +12,14 @@
 /* The most that one tick of the loop takes. */
 #define TICK_SLACK_NS (250 * NS_PER_MS)
 
+/* Two scrapes' counts of partitions, with room to grow and to sort them, take a quarter of the budget at most. */
+#define BUDGET_BYTES_PER_PARTITION (20 * sizeof(struct partition_count))
+#define PARTITION_LIMIT 500000
+
 struct scraper {
     struct readings readings;
+    partition_count_array partitions; /* at the last scrape of this stretch */
+    uint64_t partitions_ns;
     struct pool strings;
     enum scrape_outcome first; /* of the stretch */
     bool asked_again;
@@ -55,6 +61,13 @@ static int read_once(struct scraper *scraper, struct run *run, bool brief, struc
                                        .deadline_ns = now_ns() + limit_ns + NS_PER_MS,
                                        .cancelled = run->interrupted || plan->scrape_limit_ns ? NULL : run_should_stop,
                                        .context = run };
+    readings->partitions.before = &scraper->partitions;
+    readings->before_ns = scraper->partitions_ns;
+    /* Without an end, the leaders' series would pile up. */
+    readings->partitions.most_counts =
+        plan->sliding || !plan->extras.budget
+            ? 0
+            : least_of(PARTITION_LIMIT, budget_room(plan->extras.budget) / BUDGET_BYTES_PER_PARTITION);
     scraper->asked_ns = now_ns();
     endpoint_want_load_only(plan->endpoint, plan->load_only);
     const int result = endpoint_read(plan->endpoint, &deadline, &scraper->strings, readings, error);
@@ -62,7 +75,7 @@ static int read_once(struct scraper *scraper, struct run *run, bool brief, struc
     return result;
 }
 
-static void add_readings(struct run *run, const struct readings *readings)
+static void add_readings(struct scraper *scraper, struct run *run, struct readings *readings)
 {
     struct trace *trace = run->trace;
     trace_add_point(trace, SCRAPE_OUTCOME, 0, NULL, readings->outcome == SCRAPE_READ ? readings->time_ns : now_ns(),
@@ -73,6 +86,10 @@ static void add_readings(struct run *run, const struct readings *readings)
     trace_add_point(trace, SCRAPE_DELAY, 0, NULL, readings->time_ns, (double)readings->took_ns);
     trace_add_point(trace, SCRAPE_LENGTH, 0, NULL, readings->time_ns, (double)readings->lasted_ns);
     readings_add_to_trace(readings, trace);
+    array_free(&scraper->partitions);
+    scraper->partitions = readings->partitions.counts;
+    scraper->partitions_ns = readings->time_ns;
+    readings->partitions.counts = (partition_count_array){ 0 };
 }
 
 /* A slow reply was held up by some shard, and so mixes moments; the next one usually is not. */
@@ -84,7 +101,7 @@ static void repeat_if_slow(struct scraper *scraper, struct run *run, unsigned re
         percent_of(seconds_of(scraper->readings.took_ns), plan->options.seconds) <= SLOW_SCRAPE_PERCENT)
         return;
     const bool read = read_once(scraper, run, false, &again, NULL) == 0;
-    array_free(read ? &scraper->readings.values : &again.values);
+    readings_free(read ? &scraper->readings : &again);
     scraper->readings = read ? again : scraper->readings;
 }
 
@@ -98,7 +115,7 @@ static enum scrape_outcome scrape(struct scraper *scraper, struct run *run, unsi
         repeat_if_slow(scraper, run, reserved);
     else if (!run->interrupted && (!run->target->host->live || target_is_running(run->target)))
         trace_remark(run->trace, "%s", cause.message);
-    add_readings(run, &scraper->readings);
+    add_readings(scraper, run, &scraper->readings);
     return scraper->readings.outcome;
 }
 
@@ -109,7 +126,7 @@ static bool try_scrape(struct scraper *scraper, struct run *run)
     if (run->gone || !run->reactor || find_endpoint(run, NULL) < 0 || !run->plan->endpoint)
         return false;
     if (read_once(scraper, run, true, &scraper->readings, NULL) == 0) {
-        add_readings(run, &scraper->readings);
+        add_readings(scraper, run, &scraper->readings);
         return true;
     }
     /* It may have opened some of its ports, and not yet the right one. */
@@ -139,7 +156,7 @@ static void poll_window(struct scraper *scraper, struct run *run, enum moment mo
         scraper->asked_again = scrape(scraper, run, 0) == SCRAPE_READ || !run->interrupted;
     } else if (moment == MOMENT_ENDING && hung && !scraper->asked_again) {
         /* With no time left to ask again, the first silence covered most of the window. */
-        add_readings(run, &(struct readings){ .outcome = SCRAPE_HUNG });
+        add_readings(scraper, run, &(struct readings){ .outcome = SCRAPE_HUNG });
     } else if (moment == MOMENT_ENDING && scraper->first == SCRAPE_READ) {
         scrape(scraper, run, 0);
     }
@@ -166,6 +183,8 @@ static void poll_unsteady(struct scraper *scraper, struct run *run, enum moment 
 static int poll_scraper(void *state, struct run *run, enum moment moment, sk_error *error)
 {
     (void)error;
+    if (moment == MOMENT_STARTED)
+        array_free(&((struct scraper *)state)->partitions);
     const bool steady =
         run->plan->sliding || (run->target->runtime && !run->trace->whole_tree && !run->plan->extras.is_paused);
     (steady ? poll_window : poll_unsteady)(state, run, moment);
@@ -175,7 +194,8 @@ static int poll_scraper(void *state, struct run *run, enum moment moment, sk_err
 static void close_scraper(void *state)
 {
     struct scraper *scraper = state;
-    array_free(&scraper->readings.values);
+    readings_free(&scraper->readings);
+    array_free(&scraper->partitions);
     pool_free(&scraper->strings);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/lines.h"
-#include "source/metrics/prometheus.h"
+#include "source/metrics/partitions.h"
 #include "trace/trace.h"
 
 struct reading {
@@ -22,7 +22,19 @@ struct readings {
     uint64_t took_ns;   /* how long that took: the values are from some moment within it */
     uint64_t lasted_ns; /* to the reply's end */
     reading_array values;
+    struct partition_race partitions; /* its first two members are set beforehand, and stay */
+    uint64_t before_ns;               /* when its `before` was read */
 };
+
+/* Empty ones that go on from the same earlier scrape. */
+static inline struct readings readings_like(const struct readings *readings)
+{
+    return (struct readings){ .partitions = { .before = readings->partitions.before,
+                                              .most_counts = readings->partitions.most_counts },
+                              .before_ns = readings->before_ns };
+}
+
+void readings_free(struct readings *readings);
 
 void readings_add_to_trace(const struct readings *readings, struct trace *trace);
 
@@ -31,6 +43,8 @@ struct scrape {
     struct pool *strings; /* gets the labels */
     struct lines lines;
     reading_array candidates;
+    struct map summed;                /* to the candidates that further series add to */
+    struct partition_race partitions; /* its first two members may be set after scrape_begin */
     uint64_t series_count;
 };
 

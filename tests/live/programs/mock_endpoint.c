@@ -3,20 +3,34 @@
  *   hang      never answers                        error   answers 500
  *   redirect  answers 302                          drip    sends a line every 200 ms, for ever
  *   endless   sends lines as fast as it can        file    gives the file named BODY
- *   slow      gives BODY after 200 ms                deaf    never accepts, and has a backlog of one */
+ *   slow      gives BODY after 200 ms                deaf    never accepts, and has a backlog of one
+ *   later     gives the file named BODY, and from half a second after the first request the file named BODY.later */
 #include <arpa/inet.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
+
+static FILE *open_for_now(const char *name)
+{
+    static double first;
+    struct timespec time;
+    char path[4096];
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    const double now = (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+    first = first ? first : now;
+    snprintf(path, sizeof path, "%s%s", name, now - first < 0.5 ? "" : ".later");
+    return fopen(path, "r");
+}
 
 static void answer(int connection, const char *mode, const char *request, const char *body)
 {
     const char *status = !strcmp(mode, "error")      ? "500 Broken"
                          : !strcmp(mode, "redirect") ? "302 Found\r\nLocation: /elsewhere"
                                                      : "200 OK";
-    FILE *file = !strcmp(mode, "file") ? fopen(body, "r") : NULL;
+    FILE *file = !strcmp(mode, "file") ? fopen(body, "r") : !strcmp(mode, "later") ? open_for_now(body) : NULL;
     if (!strcmp(mode, "slow"))
         usleep(200000);
     dprintf(connection, "HTTP/1.0 %s\r\n\r\n%s", status,

@@ -1,0 +1,53 @@
+/* The parts of a shard's load that serve no request, and which of the program's functions causes each. */
+#include "analysis/parts.h"
+
+#include "analysis/callers.h"
+#include "analysis/ranking.h"
+
+#define FRAMES_SHOWN 3
+
+static bool is_overhead(const struct shard_ledger *shard, const struct stack_class *class)
+{
+    if (class->state != STATE_WORK && class->state != STATE_KERNEL)
+        return false;
+    if (class->overhead != OVERHEAD_LOCK)
+        return class->overhead;
+    /* A free lock is taken at no cost to speak of. And where we do not know the polling, a spin may be just that. */
+    return class->spins ? !shard->never_spins && shard->method != METHOD_COUNTERS && shard->method != METHOD_BLIND
+                        : class->cause != CAUSE_NONE;
+}
+
+bool account_overheads(struct ledger *ledger, struct shard_ledger *shard)
+{
+    scoped_ranking struct ranking ranking = { 0 };
+    shard_each_count (counted, shard) {
+        const struct stack_class *class = &shard->classes[counted->stack];
+        if (is_overhead(shard, class))
+            ranking_add(&ranking, class->overhead_caller, class->overhead, class,
+                        (double)counted->count * shard->per_sample);
+    }
+    array_each (block, &shard->blocks) {
+        const struct stack_class *class = &shard->classes[block->stack_index];
+        if (class->overhead)
+            ranking_add(&ranking, class->overhead_caller, class->overhead, class, block->percent);
+    }
+    if (!ranking_finish(&ranking))
+        return false;
+    array_each (entry, &ranking.entries) {
+        struct overhead_share *share = &shard->overheads[entry->kind];
+        const uint32_t stack = (uint32_t)((const struct stack_class *)entry->detail - shard->classes);
+        /* Where only the runtime is on most stacks, a function of the program's that has a fair part says more. */
+        if (share->percent == 0 || (!share->caller && entry->weight >= share->percent / 4)) {
+            share->caller = entry->name;
+            share->stack = entry->name ? describe_from(ledger, stack, entry->name, FRAMES_SHOWN) : NULL;
+            share->caller_percent = entry->weight;
+        }
+        share->percent += entry->weight;
+    }
+    array_each (block, &shard->blocks) {
+        const struct stack_class *class = &shard->classes[block->stack_index];
+        if (class->overhead && class->overhead_caller == shard->overheads[class->overhead].caller)
+            shard->overheads[class->overhead].asleep += block->percent;
+    }
+    return true;
+}

@@ -1,0 +1,99 @@
+#include "analysis/traffic.h"
+
+#include "base/number.h"
+
+/* Fewer requests a second are monitoring, or too few to compare. */
+#define LEAST_PER_SECOND 5.0
+#define LEAST_RATIO 1.15
+#define SURE_RATIO 2.0
+/* One more connection than the others have is as even as it gets. */
+#define LEAST_MORE_CONNECTIONS 2.0
+
+const char *skew_name(enum skew skew)
+{
+    static const char *const names[] = { [SKEW_HOT_PARTITION] = "hot-partition",
+                                         [SKEW_HOT_CLIENT] = "hot-client",
+                                         [SKEW_UNEVEN_CONNECTIONS] = "uneven-connections",
+                                         [SKEW_COSTLY_REQUESTS] = "costly-requests" };
+    return names[skew];
+}
+
+/* With no metric, its load. */
+static double figure_of(const struct ledger *ledger, const struct shard_ledger *shard, const struct metric *metric)
+{
+    if (!metric)
+        return shard->foreground_load;
+    const struct summary *summary = window_summary(ledger->window, metric, shard->thread->shard, NULL);
+    return metric->kind == METRIC_GAUGE ? summary->last : summary_rate(summary);
+}
+
+static struct contrast contrast_of(const struct ledger *ledger, const struct shard_ledger *hot, double peers_load,
+                                   const struct metric *metric)
+{
+    const struct contrast unknown = { NAN, NAN };
+    scoped_array ARRAY(double) figures = { 0 };
+    array_each (shard, &ledger->shards) {
+        const double figure = figure_of(ledger, shard, metric);
+        /* Some applications leave out a series while it is zero. One that was there, and has no figure, is unknown. */
+        const bool absent =
+            metric && series_find(&ledger->trace->series, metric, shard->thread->shard, NULL) == NO_INDEX;
+        if (shard != hot && shard->foreground_load <= peers_load && (absent || !isnan(figure)) &&
+            !array_add(&figures, or_zero(figure)))
+            return unknown;
+    }
+    if (!figures.count || isnan(figure_of(ledger, hot, metric)))
+        return unknown;
+    array_sort(&figures, compare_doubles);
+    return (struct contrast){ figure_of(ledger, hot, metric),
+                              (figures.items[(figures.count - 1) / 2] + figures.items[figures.count / 2]) / 2 };
+}
+
+static void find_partition(const struct ledger *ledger, const struct shard_ledger *hot, struct traffic *traffic)
+{
+    double most = 0;
+    array_each (series, &ledger->trace->series.list) {
+        const double rate = summary_rate(&ledger->window->summaries[series - ledger->trace->series.list.items]);
+        if (series->id == hot->thread->shard && rate > most && series_is(series, PARTITION_OPERATIONS)) {
+            most = rate;
+            traffic->partition = series->labels;
+        }
+    }
+    traffic->partition_percent =
+        traffic->partition ? clamp(percent_of(most, traffic->data_operations.hot), 0, 100) : (double)NAN;
+}
+
+static bool exceeds(struct contrast contrast, double ratio)
+{
+    return contrast.hot >= LEAST_PER_SECOND && contrast.hot >= contrast.peers * ratio;
+}
+
+struct traffic traffic_compare(const struct ledger *ledger, const struct shard_ledger *hot, double peers_load)
+{
+    const struct contrast load = contrast_of(ledger, hot, peers_load, NULL);
+    struct traffic traffic = { .requests = contrast_of(ledger, hot, peers_load, SHARD_REQUESTS),
+                               .data_operations = contrast_of(ledger, hot, peers_load, SHARD_DATA),
+                               .connections = contrast_of(ledger, hot, peers_load, SHARD_CONNECTIONS) };
+    /* Enough to explain half of its extra load. */
+    const double ratio = clamp((1 + load.hot / fmax(load.peers, 1)) / 2, LEAST_RATIO, SURE_RATIO);
+    const struct contrast connections = traffic.connections;
+    const struct contrast served =
+        traffic.requests.hot >= LEAST_PER_SECOND ? traffic.requests : traffic.data_operations;
+    const bool has_data = ledger->runtime && ledger->runtime->partition_advice;
+    traffic.cost_us =
+        (struct contrast){ 100 * percent_of(load.hot, served.hot), 100 * percent_of(load.peers, served.peers) };
+    find_partition(ledger, hot, &traffic);
+    if (exceeds(traffic.data_operations, ratio))
+        traffic.skew = SKEW_HOT_PARTITION;
+    else if (exceeds(traffic.requests, ratio))
+        /* Uneven, when its connections are no busier than the others'. */
+        traffic.skew =
+            connections.hot >= connections.peers + LEAST_MORE_CONNECTIONS &&
+                    connections.hot >= connections.peers * ratio &&
+                    !(traffic.requests.hot / connections.hot > SURE_RATIO * traffic.requests.peers / connections.peers)
+                ? SKEW_UNEVEN_CONNECTIONS
+                : SKEW_HOT_CLIENT;
+    else if (served.hot >= LEAST_PER_SECOND && !isnan(traffic.requests.hot) &&
+             (!has_data || !isnan(traffic.data_operations.hot)))
+        traffic.skew = SKEW_COSTLY_REQUESTS;
+    return traffic;
+}

@@ -1,0 +1,57 @@
+/* The rule for tasks that wait long for their turn. */
+#include "rules/rule.h"
+
+#include "base/number.h"
+
+#define WAIT_MS 10.0
+/* Two glances at a queue stand for the whole window only if the group had tasks most of the time. */
+#define RUNNABLE_PERCENT 75.0
+#define LEAST_QUEUED 2.0
+#define STARVED_PERCENT 25.0
+
+/* Time in pollers, or off the CPU, counts as starvation too. */
+static const struct group_share *rival_of(const struct shard_ledger *shard, const struct group_share *group)
+{
+    array_each (other, &shard->groups)
+        if (other != group && group->starved >= STARVED_PERCENT && other->running >= group->starved / 2)
+            return other;
+    return NULL;
+}
+
+static const char *check_backlog(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    const struct group_share *worst = NULL;
+    bool known = shard->groups.count;
+    if (shard->thread->shard < 0)
+        return NOT_APPLICABLE;
+    array_each (group, &shard->groups) {
+        known &= group->background || !isnan(group->wait_ms);
+        if (!group->background && group->queued >= LEAST_QUEUED &&
+            group->running + or_zero(group->starved) >= RUNNABLE_PERCENT &&
+            group->wait_ms >= (worst ? worst->wait_ms : WAIT_MS))
+            worst = group;
+    }
+    if (!worst)
+        return known ? NULL : "queued tasks are not counted by shard";
+    const struct group_share *rival = rival_of(shard, worst);
+    scoped_text struct text message = { 0 };
+    text_add(&message, "%s has %.0f tasks queued in group %s, and each waits about %.0f ms for its turn.",
+             context->label, worst->queued, worst->name, worst->wait_ms);
+    if (rival)
+        text_add(&message, " It is starved by group %s, which runs %.0f%% of the time.", rival->name, rival->running);
+    struct finding *finding =
+        finding_add(context, SK_WARNING, finding_printf(context, "%s", text_string(&message)),
+                    rival ? finding_printf(context, "lower the shares of group %s, or slow its work down", rival->name)
+                          : "have clients send fewer requests at once, or add CPUs");
+    finding_add_number(finding, "wait_ms", worst->wait_ms);
+    finding_add_number(finding, "queue_length", worst->queued);
+    finding_add_number(finding, "starved", worst->starved);
+    finding_add_text(finding, "group", worst->name);
+    finding_add_text(finding, "starved_by", rival ? rival->name : NULL);
+    return NULL;
+}
+
+const struct rule backlog_rule = {
+    .id = "backlog", .scope = SCOPE_SHARD, .check = check_backlog, .needs = NEED_BUSY_COUNTER
+};
