@@ -158,6 +158,12 @@ end at any time. Such a run does not tell blocked time from sleep.
 *--callees*[=_FUNCTION_]
 	Add a tree from the root, or from the functions that match, down.
 
+*--leaves*
+	List the leaf functions, where the samples fell. Otherwise the list has the
+	program's own functions of 1% or more. TOTAL is a function with all that it
+	calls. SELF leaves out the program's other functions, and keeps libraries
+	and the kernel.
+
 *--lines*
 	Add the hottest source lines.
 

@@ -71,11 +71,17 @@ the interval. It misses children whose parent ignores SIGCHLD.
 *--files*
 	For each thread and descriptor, the share of time in read calls and in write
 	calls, the bytes, and the path or socket. fsync counts as writing. Mapped
-	files, AIO and io_uring are not seen. It needs root.
+	files, AIO and io_uring are not seen; for those use *--io*. It needs root.
 
 	*Cost:* about 2 microseconds on each of the target's read and write calls, and
 	0.1 to 0.2 on every system call of every process on the host while it runs.
 	A new thread is traced from within 50 ms of its start.
+
+*--io*
+	The application's disk requests, by shard, class and mount point, from its
+	metrics. QUEUE-ms is the mean wait in its own queue, and DISK-ms the mean
+	time after that. QUEUED is the mean length of the queue. With over 16 rows,
+	each class has a row for all shards and one for the worst, unless *--all*.
 
 *--counters*[=_LIST_]
 	Count events on each thread: by default cycles, instructions (with IPC),

@@ -121,6 +121,34 @@ tests:
           - exp_labels: { severity: warning, instance: a, shard: "1", textfile: x.prom }
             exp_annotations: { summary: "Shard 1 of a keeps stalling.", next: shardprof -s 1 }
 
+  - name: a textfile's warnings about queues and overheads raise theirs, and its notes none
+    interval: 20s
+    input_series:
+      - { series: 'shardkit_finding{instance="a",shard="0",id="io-queue",level="note"}', values: '1+0x50' }
+      - { series: 'shardkit_finding{instance="a",shard="1",id="slow-disk",level="warning"}', values: '1+0x50' }
+      - { series: 'shardkit_finding{instance="a",shard="2",id="backlog",level="warning"}', values: '1+0x50' }
+      - { series: 'shardkit_finding{instance="a",shard="3",id="exceptions",level="warning"}', values: '_x20 1 stale' }
+      - { series: 'shardkit_finding{instance="old",shard="1",id="slow-disk",level="warning"}', values: '1+0x50' }
+      - { series: 'shardkit_update_timestamp_seconds{instance="a"}', values: '0+20x50' }
+      - { series: 'shardkit_update_timestamp_seconds{instance="old"}', values: '0+0x50' }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: ShardWaitsForDisk
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, shard: "1", id: slow-disk }
+            exp_annotations: { summary: "Shard 1 of a waits for its disk (slow-disk).", next: shardstat --io 1 }
+      - eval_time: 15m
+        alertname: ShardBacklog
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, shard: "2", id: backlog }
+            exp_annotations: { summary: "Shard 2 of a has tasks that wait long for their turn.", next: shardprof -s 2 }
+      - eval_time: 15m
+        alertname: ShardOverhead
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, shard: "3", id: exceptions }
+            exp_annotations: { summary: "Shard 3 of a loses time to exceptions.", next: shardprof -s 3 }
+      - { eval_time: 5m, alertname: ShardOverhead }
+
   - name: a textfile that is no longer written raises none
     interval: 20s
     input_series:

@@ -85,6 +85,11 @@ static const char *check_remote_memory(struct rule_context *context)
         return NULL;
     if (!process->heaps.count)
         return process->heaps_fault ? process->heaps_fault : "none of its sampled pages is in memory";
+    uint64_t sampled = 0;
+    array_each (heap, &process->heaps)
+        sampled += heap->where.pages;
+    if (sampled < LEAST_PAGES)
+        return "too few of its sampled pages are in memory";
     const sk_severity severity = could_be_numbering(context, process, nodes) ? SK_NOTE : SK_WARNING;
     row_each (thread, process->target) {
         hwloc_cpuset_to_nodeset(topology, thread->cpus, nodes);

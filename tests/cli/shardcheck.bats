@@ -239,6 +239,9 @@ use_large_table() {
     holds '[.findings[] | [.id, .shard, .evidence.remote, .evidence.memory_node]] == [["remote-memory", 1, 90, 0]]'
     put shardkit/pages/100 $'0 0 1000\n1 1 1000'
     audit 0
+    put shardkit/pages/100 '1 0 9'
+    audit 0
+    holds 'any(.skipped[]; .id == "remote-memory" and (.reason | test("too few")))'
     add_seastar 100 scylla "1 2"
     put shardkit/pages/100 $'all 0 400\nall 1 600'
     audit 1
