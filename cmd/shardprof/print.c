@@ -162,7 +162,10 @@ static void print_overheads(const struct shard_ledger *shard)
         const struct overhead_share *share = &shard->overheads[kind];
         if (share->percent < NOTABLE_PERCENT)
             continue;
-        print_line("%s %5.1f%%  %s%s%s", title, share->percent, overhead_names[kind], share->stack ? ", most in " : "",
+        print_line("%s %5.1f%%  %s%s%s", title, share->percent, overhead_names[kind],
+                   !share->stack                                ? ""
+                   : share->caller_percent < share->percent / 2 ? ", some in "
+                                                                : ", most in ",
                    share->stack ? share->stack : "");
         title = "              ";
     }

@@ -69,6 +69,7 @@ json_t *interval_json(const struct output *output, const struct interval *interv
         json_set(object, "shard", json_integer(rate->shard));
         json_array_append_new(io, object);
     }
-    json_set(document, "io", io);
+    json_set(document, "io", interval->scraped ? json_incref(io) : json_null());
+    json_decref(io);
     return document;
 }

@@ -231,7 +231,9 @@ int output_interval(struct output *output, const struct interval *interval)
     if (output->children)
         printf(" in %zu process%s", interval->processes, interval->processes == 1 ? "" : "es");
     putchar('\n');
-    if (output->io)
+    if (output->io && !interval->scraped)
+        puts("Disk I/O is n/a: the application's metrics could not be read.");
+    else if (output->io)
         print_io(output->io, output->all);
     else
         print_threads(output, interval);

@@ -104,7 +104,8 @@ static bool is_wrapper(const struct walk *walk, const char *call)
     if (is_c_library(walk->stacks->modules.items[walk->location->module].path))
         return true;
     /* A static C library, or an input without modules. */
-    return call && (equal(function, "syscall") || equal(function, call) || after_prefix(function, "__"));
+    return after_prefix(function, "__mem") || after_prefix(function, "__str") ||
+           (call && (equal(function, "syscall") || equal(function, call) || after_prefix(function, "__")));
 }
 
 static enum kernel_cause cause_of(enum kernel_frame kind)
@@ -154,7 +155,7 @@ static void note_rule(struct stack_class *class, struct clues *clues, const stru
 }
 
 /* The outermost overhead counts, such as a throw that allocates. The runtime's may call the program, and that is work
- * again; but reclaim and metrics do all their work in that way. */
+ * again; but reclaim and metrics do all their work in that way, and what a throw calls is the unwinder. */
 static void note_overhead(struct stack_class *class, struct clues *clues, const struct walk *walk,
                           const struct meaning *meaning)
 {
@@ -163,7 +164,8 @@ static void note_overhead(struct stack_class *class, struct clues *clues, const 
         class->spins = true;
     }
     if (meaning->overhead) {
-        if (!clues->left_overhead || meaning->overhead == OVERHEAD_RECLAIM || meaning->overhead == OVERHEAD_METRICS) {
+        if (!clues->left_overhead || meaning->overhead == OVERHEAD_RECLAIM || meaning->overhead == OVERHEAD_METRICS ||
+            meaning->overhead == OVERHEAD_EXCEPTIONS) {
             /* Reclaim is what makes an allocation slow, and not the other way round. */
             class->overhead = class->overhead == OVERHEAD_RECLAIM ? OVERHEAD_RECLAIM : meaning->overhead;
             class->overhead_caller = NULL;
@@ -200,7 +202,11 @@ static void note_frame(struct stack_class *class, struct clues *clues, const str
     clues->in_call |= class->call || meaning->kind == KERNEL_CALL_ENTRY;
     clues->jumped_call = meaning->jumped_call;
     note_overhead(class, clues, walk, meaning);
-    if (walk->kernel || is_wrapper(walk, class->call))
+    /* These are their caller's doing, with all that they call. */
+    if (meaning->overhead == OVERHEAD_EXCEPTIONS)
+        class->caller = clues->own_caller = NULL;
+    if (walk->kernel || is_wrapper(walk, class->call) || meaning->overhead == OVERHEAD_EXCEPTIONS ||
+        meaning->overhead == OVERHEAD_ALLOCATOR)
         return;
     class->caller = class->caller ? class->caller : function;
     if (!clues->own_caller && !meaning->is_library && !clues->in_loop && !clues->starts_thread)

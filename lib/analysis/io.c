@@ -44,7 +44,8 @@ bool io_list(const struct window *window, const struct runtime *runtime, int32_t
             .shard = series->id,
             .class = series_label(series, "class"),
             .mountpoint = series_label(series, "mountpoint"),
-            .background = runtime && matches_any(&runtime->background_groups, series_label(series, "class")),
+            .background = runtime && (matches_any(&runtime->background_groups, series_label(series, "class")) ||
+                                      matches_any(&runtime->background_classes, series_label(series, "class"))),
             .operations_per_second = operations,
             .bytes_per_second = summary_rate(twin(window, series, IO_BYTES)),
             .queue_ms = 10 * percent_of(waited, operations),
@@ -60,6 +61,14 @@ bool io_list(const struct window *window, const struct runtime *runtime, int32_t
     }
     array_sort(rates, compare_rates);
     return true;
+}
+
+bool io_is_counted(const struct window *window)
+{
+    array_each (series, &window->trace->series.list)
+        if (series_is(series, IO_OPERATIONS) && summary_of(window, series)->points)
+            return true;
+    return false;
 }
 
 static bool same_label(const struct series *a, const struct series *b, const char *name)
@@ -180,8 +189,8 @@ struct io_device io_device_of(const struct window *window, const struct io_rate 
                                 .limit = NAN };
     find_limit(window, own, &device);
     device.operations_per_second = device.name ? device_rate(window, DISK_OPERATIONS, device.name, NULL) : (double)NAN;
-    device.request_ms =
-        device.name ? percent_of(device_rate(window, DISK_TIME, device.name, NULL), device.operations_per_second) / 100
-                    : (double)NAN;
+    /* Some stacked devices count requests and do not time them. */
+    const double busy_ms = device.name ? device_rate(window, DISK_TIME, device.name, NULL) : 0;
+    device.request_ms = busy_ms > 0 ? percent_of(busy_ms, device.operations_per_second) / 100 : (double)NAN;
     return device;
 }

@@ -51,7 +51,7 @@ struct overhead_share {
     const char *caller; /* the commonest, or NULL */
     const char *stack;  /* from that on, for display; or NULL */
     double caller_percent;
-    double asleep; /* the part of that which is blocked */
+    double asleep; /* the part of `percent` that is blocked */
 };
 
 struct kernel_share {

@@ -46,7 +46,7 @@ bool account_overheads(struct ledger *ledger, struct shard_ledger *shard)
     }
     array_each (block, &shard->blocks) {
         const struct stack_class *class = &shard->classes[block->stack_index];
-        if (class->overhead && class->overhead_caller == shard->overheads[class->overhead].caller)
+        if (class->overhead)
             shard->overheads[class->overhead].asleep += block->percent;
     }
     return true;

@@ -75,7 +75,8 @@ bool own_functions(const struct ledger *ledger, const struct shard_ledger *shard
     struct tally tally = { .ledger = ledger };
     bool whole = true;
     shard_each_count (counted, shard)
-        if (whole && is_shown(shard, counted, states))
+        /* An interrupt is not the doing of the function that it lands in. */
+        if (whole && is_shown(shard, counted, states) && shard->classes[counted->stack].cause != CAUSE_INTERRUPT)
             whole = add_stack(&tally, counted->stack, &shard->classes[counted->stack],
                               (double)counted->count * shard->per_sample);
     whole =

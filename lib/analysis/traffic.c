@@ -24,6 +24,9 @@ static double figure_of(const struct ledger *ledger, const struct shard_ledger *
     if (!metric)
         return shard->foreground_load;
     const struct summary *summary = window_summary(ledger->window, metric, shard->thread->shard, NULL);
+    const struct summary *terms = window_summary(ledger->window, SHARD_DATA_TERMS, shard->thread->shard, NULL);
+    if (equal(metric->name, SHARD_DATA->name) && terms->points > 1 && terms->first != terms->last)
+        return NAN;
     return metric->kind == METRIC_GAUGE ? summary->last : summary_rate(summary);
 }
 
@@ -78,7 +81,9 @@ struct traffic traffic_compare(const struct ledger *ledger, const struct shard_l
     const struct contrast connections = traffic.connections;
     const struct contrast served =
         traffic.requests.hot >= LEAST_PER_SECOND ? traffic.requests : traffic.data_operations;
-    const bool has_data = ledger->runtime && ledger->runtime->partition_advice;
+    /* A hot partition draws requests too, from a client that knows the shards. */
+    const bool data_unknown =
+        ledger->runtime && ledger->runtime->partition_advice && isnan(traffic.data_operations.hot);
     traffic.cost_us =
         (struct contrast){ 100 * percent_of(load.hot, served.hot), 100 * percent_of(load.peers, served.peers) };
     find_partition(ledger, hot, &traffic);
@@ -91,9 +96,9 @@ struct traffic traffic_compare(const struct ledger *ledger, const struct shard_l
                     connections.hot >= connections.peers * ratio &&
                     !(traffic.requests.hot / connections.hot > SURE_RATIO * traffic.requests.peers / connections.peers)
                 ? SKEW_UNEVEN_CONNECTIONS
-                : SKEW_HOT_CLIENT;
-    else if (served.hot >= LEAST_PER_SECOND && !isnan(traffic.requests.hot) &&
-             (!has_data || !isnan(traffic.data_operations.hot)))
+            : data_unknown ? SKEW_UNTOLD
+                           : SKEW_HOT_CLIENT;
+    else if (served.hot >= LEAST_PER_SECOND && !isnan(traffic.requests.hot) && !data_unknown)
         traffic.skew = SKEW_COSTLY_REQUESTS;
     return traffic;
 }

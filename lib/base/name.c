@@ -126,8 +126,10 @@ void name_add_short(struct text *text, const char *name)
 
 bool is_c_library(const char *path)
 {
-    static const char *const patterns[] = { "libc.*",     "libc-*",  "libpthread*", "ld-*",      "[vdso]", "libm.*",
-                                            "libstdc++*", "libc++*", "libgcc_s*",   "liburing*", "libaio*" };
+    static const char *const patterns[] = {
+        "libc.*",     "libc-*",  "libpthread*", "ld-*",      "[vdso]",  "libm.*",
+        "libstdc++*", "libc++*", "libgcc_s*",   "liburing*", "libaio*", "libunwind*"
+    };
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if (pattern_matches(patterns[i], base_name(path)))
             return true;

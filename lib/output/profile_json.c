@@ -144,9 +144,9 @@ static json_t *overheads_json(const struct shard_ledger *shard)
     return list;
 }
 
-static json_t *io_json(const struct shard_ledger *shard)
+static json_t *io_json(const struct window *window, const struct shard_ledger *shard)
 {
-    if (isnan(shard->counter_load) && !shard->io.count)
+    if (!io_is_counted(window))
         return json_null();
     json_t *list = json_array();
     array_each (rate, &shard->io)
@@ -184,7 +184,7 @@ static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger
     json_set(object, "stalls", stalls_json(ledger, shard));
     json_set(object, "series", series_json(ledger->window, thread));
     json_set(object, "overheads", overheads_json(shard));
-    json_set(object, "io", io_json(shard));
+    json_set(object, "io", io_json(ledger->window, shard));
     return object;
 }
 

@@ -122,6 +122,7 @@ static bool read_runtime(struct recorded *recorded, const json_t *object)
                           &runtime->overhead_frames[kind]))
             return false;
     return read_strings(json_object_get(object, "background"), &runtime->strings, &runtime->background_groups) &&
+           read_strings(json_object_get(object, "background_io"), &runtime->strings, &runtime->background_classes) &&
            read_strings(json_object_get(object, "wait_calls"), &runtime->strings, &runtime->wait_calls) &&
            read_strings(json_object_get(object, "library"), &runtime->strings, &runtime->library_frames) &&
            read_strings(json_object_get(object, "pools"), &runtime->strings, &runtime->pool_threads);

@@ -147,6 +147,7 @@ static json_t *runtime_json(const struct runtime *runtime)
     json_t *object = fields_json(runtime_fields, runtime);
     add_list(object, "frames", frames);
     add_list(object, "background", json_strings(&runtime->background_groups));
+    add_list(object, "background_io", json_strings(&runtime->background_classes));
     add_list(object, "wait_calls", json_strings(&runtime->wait_calls));
     add_list(object, "library", json_strings(&runtime->library_frames));
     for (size_t kind = 0; kind < OVERHEAD_COUNT; kind++)

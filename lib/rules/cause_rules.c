@@ -195,7 +195,7 @@ static const char *check_blocked(struct rule_context *context)
     finding_add_number(finding, "blocked", blocked);
     if (!block)
         return NULL;
-    if (shard_contends(shard) &&
+    if (shard_contends(context->ledger, shard) &&
         shard->overheads[OVERHEAD_LOCK].asleep >= blocked - context->thresholds.blocked_percent / 2)
         finding->told_by = "lock-contention";
     finding_add_number(finding, "longest_ms", longest->longest_ms > 0 ? round(longest->longest_ms) : (double)NAN);

@@ -30,6 +30,13 @@ static double without_stalls(const struct rule_context *context, const struct io
     return mean_ms - held_percent(context) * 10 * under_way / rate->operations_per_second;
 }
 
+/* Requests that come in batches may all have met a stall, however few the stalls are. */
+static bool fits_in_a_stall(const struct rule_context *context, double mean_ms)
+{
+    const struct stall *longest = longest_stall(context->shard);
+    return longest && longest->length_ms >= mean_ms;
+}
+
 static bool has_enough(const struct rule_context *context, const struct io_rate *rate)
 {
     return rate->operations_per_second * window_seconds(context->ledger->window) >= LEAST_REQUESTS;
@@ -57,7 +64,6 @@ static struct io_rate total_on(const struct ledger *ledger, const char *mountpoi
 /* Why the shard's I/O cannot all be judged, or NULL. */
 static const char *lack(const struct rule_context *context)
 {
-    bool counted = false;
     if (context->shard->thread->shard < 0)
         return NOT_APPLICABLE;
     array_each (rate, &context->shard->io)
@@ -65,9 +71,7 @@ static const char *lack(const struct rule_context *context)
             return "an I/O counter began or was reset within the window";
         else if (rate->operations_per_second > 0 && isnan(rate->queue_ms + rate->disk_ms))
             return "the application does not time its I/O";
-    array_each (series, &context->ledger->trace->series.list)
-        counted |= series_is(series, IO_OPERATIONS);
-    return counted ? NULL : "no disk I/O is counted by shard";
+    return io_is_counted(context->ledger->window) ? NULL : "no disk I/O is counted by shard";
 }
 
 static const char *describe_requests(struct rule_context *context, const struct io_rate *rate)
@@ -141,6 +145,8 @@ static const char *check_io_queue(struct rule_context *context)
     if (!(capacity.used_percent >= FULL_PERCENT) && !worst->background &&
         without_stalls(context, worst, worst->disk_ms) >= DISK_MS)
         return "another finding explains it";
+    if (!(capacity.used_percent >= FULL_PERCENT) && fits_in_a_stall(context, worst->queue_ms))
+        return "the shard's own stalls may explain the wait";
     add_io_queue(context, worst, &capacity);
     return NULL;
 }
@@ -149,10 +155,8 @@ const struct rule io_queue_rule = {
     .id = "io-queue", .scope = SCOPE_SHARD, .check = check_io_queue, .needs_to_pass = NEED_BUSY_COUNTER
 };
 
-static void add_slow_disk(struct rule_context *context, const struct io_rate *rate)
+static void add_slow_disk(struct rule_context *context, const struct io_rate *rate, struct io_device device)
 {
-    const struct io_rate total = total_on(context->ledger, rate->mountpoint);
-    const struct io_device device = io_device_of(context->ledger->window, &total);
     const bool denied =
         !device.cgroup && device.request_ms < fmin(rate->disk_ms, 2 * DISK_MS) / 4 && !isnan(rate->disk_ms);
     const char *advice = "see iostat -x 1 and the kernel's log; a cloud volume may be at its limit";
@@ -176,7 +180,7 @@ static void add_slow_disk(struct rule_context *context, const struct io_rate *ra
         text_add(&message, " The kernel counts %.0f ms for %s, at %.0f requests a second.", device.request_ms,
                  device.name, device.operations_per_second);
     } else {
-        text_add(&message, " No device in /proc/diskstats could be matched with them.");
+        text_add(&message, " /proc/diskstats has no times that could be matched with them.");
     }
     struct finding *finding = finding_add(context, denied ? SK_NOTE : SK_WARNING,
                                           finding_printf(context, "%s", text_string(&message)), advice);
@@ -204,9 +208,14 @@ static const char *check_slow_disk(struct rule_context *context)
         else if (!worst || hangs || rate->disk_ms > worst->disk_ms)
             worst = rate;
     }
-    if (worst)
-        add_slow_disk(context, worst);
-    return worst ? NULL : reason;
+    if (!worst)
+        return reason;
+    const struct io_rate total = total_on(context->ledger, worst->mountpoint);
+    const struct io_device device = io_device_of(context->ledger->window, &total);
+    if (!device.cgroup && !(device.request_ms >= DISK_MS / 2) && fits_in_a_stall(context, worst->disk_ms))
+        return "the shard's own stalls may explain the time in the disk";
+    add_slow_disk(context, worst, device);
+    return NULL;
 }
 
 const struct rule slow_disk_rule = {

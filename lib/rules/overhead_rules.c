@@ -88,17 +88,22 @@ static const char *holder_of(const struct rule_context *context, const char *wai
 {
     const struct stacks *stacks = &context->ledger->trace->stacks;
     const char *above = NULL;
+    uint64_t spinning = 0;
+    uint64_t working = 0;
     shard_each_count (counted, context->shard) {
         const struct stack_class *class = &context->shard->classes[counted->stack];
-        if (!class->spins || class->overhead_caller != waiter)
+        if (!class->spins || class->overhead_caller != waiter) {
+            working += class->state == STATE_WORK && stack_has(stacks, counted->stack, waiter) ? counted->count : 0;
             continue;
+        }
+        spinning += counted->count;
         const char *previous = NULL;
         for (struct walk walk = walk_begin(stacks, counted->stack); walk_next(&walk); previous = walk.frame->function)
             if (previous == waiter && !function_is_glue(context->ledger->runtime, walk.frame->function) &&
                 !runtime_match_frame(context->ledger->runtime, walk.frame->function))
                 above = walk.frame->function;
     }
-    return above ? above : waiter;
+    return above && working * 10 < spinning ? above : waiter;
 }
 
 /* A lock has no name, so it is known by the function that takes it. A shard that always wins it never waits. */
@@ -114,10 +119,21 @@ static void list_sharers(const struct rule_context *context, const char *waiter,
     }
 }
 
-bool shard_contends(const struct shard_ledger *shard)
+static bool waits_much(const struct shard_ledger *shard)
 {
     const struct overhead_share *share = &shard->overheads[OVERHEAD_LOCK];
-    return shard->thread->shard >= 0 && reaches(shard, share, share->caller_percent, OVERHEAD_PERCENT);
+    return shard->thread->shard >= 0 && reaches(shard, share, share->percent, OVERHEAD_PERCENT);
+}
+
+bool shard_contends(const struct ledger *ledger, const struct shard_ledger *shard)
+{
+    const struct overhead_share *share = &shard->overheads[OVERHEAD_LOCK];
+    /* A lock is seldom fair. The shard that mostly wins it sleeps on it too. */
+    array_each (other, &ledger->shards)
+        if (share->asleep > 0 && share->caller && other->overheads[OVERHEAD_LOCK].caller == share->caller &&
+            waits_much(other))
+            return true;
+    return waits_much(shard);
 }
 
 static const char *check_lock_contention(struct rule_context *context)
@@ -125,19 +141,21 @@ static const char *check_lock_contention(struct rule_context *context)
     const struct overhead_share *share = &context->shard->overheads[OVERHEAD_LOCK];
     scoped_cpus hwloc_bitmap_t sharers = hwloc_bitmap_alloc();
     scoped_text struct text list = { 0 };
-    if (!sharers || !shard_contends(context->shard))
+    if (!sharers || !shard_contends(context->ledger, context->shard))
         return lack(context, OVERHEAD_LOCK);
     if (share->caller)
         list_sharers(context, share->caller, sharers);
     const bool shared = hwloc_bitmap_weight(sharers) > 1;
+    /* A spin lock that is free, and taken all the time, gets samples too. */
+    const bool asleep = share->asleep > share->percent / 2;
     const char *shards = finding_printf(context, "%s", cpus_format(&list, sharers, CPUS_KERNEL));
-    struct finding *finding = add_overhead(
-        context, SK_WARNING, share, share->caller_percent,
-        finding_printf(context, "%s %s on a lock%s. %s.", spends(context, share->caller_percent),
-                       share->asleep > share->caller_percent / 2 ? "asleep" : "spinning", where(context, share),
-                       shared ? finding_printf(context, "Shards %s share it", shards)
-                              : "No other shard was seen to take it"),
-        "give each shard its own copy of that data, or send a message to one owner");
+    struct finding *finding =
+        add_overhead(context, shared || asleep || !share->caller ? SK_WARNING : SK_NOTE, share, share->percent,
+                     finding_printf(context, "%s %s on a lock%s. %s.", spends(context, share->percent),
+                                    asleep ? "asleep" : "spinning", where(context, share),
+                                    shared ? finding_printf(context, "Shards %s share it", shards)
+                                           : "No other shard was seen to take it"),
+                     "give each shard its own copy of that data, or send a message to one owner");
     finding_add_number(finding, "asleep", share->asleep);
     finding_add_text(finding, "shards", shared ? shards : NULL);
     return NULL;

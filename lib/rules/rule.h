@@ -102,6 +102,6 @@ const char *describe_stall(struct rule_context *context, const struct stall *sta
 /* Whether it is stopped, or surely in one task for the whole window. */
 bool shard_is_stuck(const struct ledger *ledger, const struct shard_ledger *shard);
 /* Whether it waits long enough on one lock for `lock-contention`. */
-bool shard_contends(const struct shard_ledger *shard);
+bool shard_contends(const struct ledger *ledger, const struct shard_ledger *shard);
 /* Its largest overhead, such as "throwing exceptions". */
 const char *describe_overhead(const struct shard_ledger *shard, double *percent);

@@ -159,10 +159,10 @@ static const char *check_stalls(struct rule_context *context)
                        context->label, times, lengths, describe_stall(context, stall), shard->loop_delay.max_ms,
                        shard->loop_delay.p99_ms),
         advise(context, stall));
-    finding->told_by =
-        shard_contends(shard) && stall->function == shard->overheads[OVERHEAD_LOCK].caller && !is_outside(stall)
-            ? "lock-contention"
-            : stall_cause_name(stall->cause);
+    finding->told_by = shard_contends(context->ledger, shard) &&
+                               stall->function == shard->overheads[OVERHEAD_LOCK].caller && !is_outside(stall)
+                           ? "lock-contention"
+                           : stall_cause_name(stall->cause);
     finding_add_number(finding, "longest_ms", stall->length_ms);
     finding_add_number(finding, "count", series.count);
     finding_add_number(finding, "total_ms", series.total_ms);

@@ -79,7 +79,7 @@ struct runtime {
     id_array ports;
     string_array port_settings;  /* each is a YAML file, a blank and a key */
     string_array settings_flags; /* that name another such file */
-    string_array port_flags, paths, filters;
+    string_array port_flags, paths, filters, partition_filters;
     const char *adapter, *adapter_origin; /* that speaks to `sockets`; or NULL */
     string_array sockets, socket_flags;
     string_array shard_labels, group_labels;
@@ -88,7 +88,7 @@ struct runtime {
     string_array ignored_labels;   /* each is LABEL=PATTERN */
     ARRAY(struct metric_rule) metrics;
     const char *partition_advice, *client_advice; /* or NULL; %shard and the partition's labels are filled in */
-    string_array background_groups;
+    string_array background_groups, background_classes;
 
     string_array cpu_flags, count_flags, unpinned_flags;
     string_array other_flags;  /* inherited ones that mean something else here */

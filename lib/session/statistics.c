@@ -177,6 +177,7 @@ static int add_loads(struct statistics *statistics, sk_error *error)
         if (sleeps && row->shard >= 0 && isnan(row->load))
             row->load = 100 - row->columns[COLUMN_SLEEPING];
     array_sort(&statistics->interval.rows, shards_first);
+    statistics->interval.scraped = window_last_scrape(window) == SCRAPE_READ;
     statistics->io.count = 0;
     array_each (row, &statistics->interval.rows)
         if (statistics->options.io && row->shard >= 0 && !io_list(window, runtime, row->shard, &statistics->io))

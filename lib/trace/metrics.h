@@ -91,6 +91,8 @@
 #define SHARD_REQUESTS       SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "requests", "")
 #define SHARD_CONNECTIONS    SPARSE(METRIC_GAUGE, SUBJECT_SHARD, "connections", "")
 #define SHARD_DATA           SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "data_operations", "")
+/* A hash of the series that it sums. One that comes or goes takes its whole count along, so the rise is then false. */
+#define SHARD_DATA_TERMS SPARSE(METRIC_GAUGE, SUBJECT_SHARD, "data_operations_terms", "")
 /* Of a shard's busiest partitions or tables alone, under the description's labels for them. */
 #define PARTITION_OPERATIONS SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "partition_operations", "")
 // clang-format on

@@ -67,7 +67,8 @@ static void a_full_queue_names_the_class_that_takes_the_capacity_on_any_shard(vo
 
 static void background_work_alone_may_fill_a_disk(void **state)
 {
-    add_class(0, "compaction", 300, 630, 25, 1);
+    add_class(0, "compaction", 300, 630, 25, 0.5);
+    add_class(1, "memtable", 300, 40, 12, 0.5);
     assert_string_equal(verdict(&scene_report(two_shards())->findings), "");
 }
 
@@ -91,6 +92,7 @@ static void a_slow_disk_is_checked_against_its_device_and_its_limits(void **stat
     assert_int_equal(slow_reads(0.1, 200)->severity, SK_WARNING);
     assert_contains(slow_reads(0.1, 5000)->message, "the time goes elsewhere");
     assert_int_equal(slow_reads(0.1, 5000)->severity, SK_NOTE);
+    assert_int_equal(slow_reads(0, 5000)->severity, SK_WARNING);
 }
 
 static void a_shard_that_is_held_up_does_not_blame_its_disk(void **state)

@@ -8,10 +8,11 @@
 
 static void a_throw_takes_in_what_it_allocates_and_locks(void **state)
 {
-    const sk_report *report = scene_report(
-        scene(1, WORK(200) "scylla;" TASK ";admit;reject;__cxa_throw;_Unwind_RaiseException;pthread_mutex_lock 600\n"
-                           "scylla;" TASK ";admit;reject;__cxa_allocate_exception;malloc 100\n"
-                           "scylla;" TASK ";serve;operator new;malloc 90\nscylla;" LOOP " 10\n"));
+    const sk_report *report = scene_report(scene(
+        1, WORK(200) "scylla;" TASK
+                     ";admit;reject;__cxa_throw;_Unwind_RaiseException;uw_frame_state_for;pthread_mutex_lock 600\n"
+                     "scylla;" TASK ";admit;reject;__cxa_allocate_exception;malloc 100\n"
+                     "scylla;" TASK ";serve;operator new;malloc 90\nscylla;" LOOP " 10\n"));
     const struct overhead_share *shares = report->ledger->shards.items[0].overheads;
     assert_string_equal(verdict(&report->findings), "exceptions:0:warning pegged:0:warning");
     assert_contains(report->findings.list.items[0].message, "70% of its time throwing exceptions, in reject <- admit");

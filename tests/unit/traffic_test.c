@@ -87,10 +87,17 @@ static void the_next_step_is_the_vendors_command_and_safe_to_paste(void **state)
     assert_contains(imbalance_of("redpanda", client)->advice, "rpk cluster connections list");
 }
 
+static void a_partition_that_arrives_with_its_count_is_not_hot(void **state)
+{
+    exposition_add(&pair, NAN, 1e6,
+                   "vectorized_cluster_partition_records_produced{partition=\"9\",topic=\"moved\",shard=\"%d\"}", HOT);
+    assert_null(evidence_text(imbalance_of("redpanda", (struct flow){ 1000, 10, 1000 }), "cause"));
+}
+
 static void without_the_series_it_cannot_be_told(void **state)
 {
     for (size_t vendor = 0; vendor < COUNT_OF(vendors); vendor++) {
-        const struct flow flows[] = { { NAN, 10, NAN }, { 1000, 10, NAN }, { -5, 10, -5 } };
+        const struct flow flows[] = { { NAN, 10, NAN }, { 1000, 10, NAN }, { 6000, 10, NAN }, { -5, 10, -5 } };
         for (size_t i = 0; i < COUNT_OF(flows); i++) {
             const struct finding *finding = imbalance_of(vendors[vendor], flows[i]);
             assert_contains(finding->message, "cannot be told");
@@ -125,6 +132,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_four_causes_are_told_apart),
         cmocka_unit_test(the_next_step_is_the_vendors_command_and_safe_to_paste),
+        cmocka_unit_test(a_partition_that_arrives_with_its_count_is_not_hot),
         cmocka_unit_test(without_the_series_it_cannot_be_told),
         cmocka_unit_test(the_partition_that_rose_most_is_found_among_any),
     };

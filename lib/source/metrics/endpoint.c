@@ -102,10 +102,13 @@ static int request(struct endpoint *endpoint, const char *url, const struct dead
 }
 
 /* The first filter goes last: of several, an older server keeps only that one. */
-static const char *filtered_url(struct endpoint *endpoint, const char *address)
+static const char *filtered_url(struct endpoint *endpoint, const char *address, const struct readings *readings)
 {
     const string_array *filters = &endpoint->runtime->filters;
     scoped_text struct text query = { 0 };
+    array_each (filter, &endpoint->runtime->partition_filters)
+        if (!endpoint->load_only && readings->partitions.most_counts)
+            text_join(&query, "&", "%s", *filter);
     for (size_t i = endpoint->load_only ? 1 : filters->count; i-- > 0;)
         text_join(&query, "&", "%s", filters->items[i]);
     return pool_format(&endpoint->strings, "%s?%s", address, text_string(&query));
@@ -126,7 +129,7 @@ static int read_url(struct endpoint *endpoint, struct candidate *place, const st
     const size_t filters = endpoint->runtime->filters.count;
     if (place->unfiltered || !filters || (place->takes_one_filter && !endpoint->load_only))
         return request(endpoint, place->address, deadline, strings, readings, error);
-    if (request(endpoint, filtered_url(endpoint, place->address), deadline, strings, readings, error) < 0) {
+    if (request(endpoint, filtered_url(endpoint, place->address, readings), deadline, strings, readings, error) < 0) {
         if (error->status != SK_NOT_FOUND || request(endpoint, place->address, deadline, strings, readings, error) < 0)
             return -1;
         place->unfiltered = true;

@@ -2,7 +2,7 @@
 
 #define LABEL_LIMIT_BYTES 255
 
-static uint64_t hash_series(const struct exposed_series *series)
+uint64_t hash_series(const struct exposed_series *series)
 {
     uint64_t hash = hash_bytes(series->name, strlen(series->name));
     for (size_t i = 0; i < series->label_count; i++) {

@@ -29,6 +29,9 @@ struct partition_race {
     struct map leaders_by_shard;
 };
 
+/* Of its name and labels. */
+uint64_t hash_series(const struct exposed_series *series);
+
 /* Passes over a series that names no partition. False when memory is exhausted. */
 bool partitions_add(struct partition_race *race, const struct runtime *runtime, const struct exposed_series *series,
                     int32_t shard);

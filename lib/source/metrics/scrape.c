@@ -71,6 +71,7 @@ static bool add_to_sum(struct scrape *scrape, const struct shard_metric *known, 
     if (index >= scrape->candidates.count)
         return map_put(&scrape->summed, key, scrape->candidates.count) && array_add(&scrape->candidates, *reading);
     scrape->candidates.items[index].value += reading->value;
+    scrape->candidates.items[index].terms += reading->terms;
     return true;
 }
 
@@ -95,6 +96,7 @@ int scrape_add(struct scrape *scrape, const struct exposed_series *series, sk_er
     if ((known && known->labelling == BY_PARTITION) ||
         strlen(series->name) + choose_labels(runtime, known, series, &pool, &labels) > NAMES_LIMIT_BYTES)
         return 0;
+    reading.terms = equal(rule->series, SHARD_DATA->name) ? (uint32_t)hash_series(series) : 0;
     reading.labels = labels_intern(scrape->strings, &labels);
     reading.value = series->value * (rule->scale > 0 ? rule->scale : 1);
     reading.prefix = pool_substring(scrape->strings, series->name, strlen(series->name) - strlen(rule->name));
@@ -236,6 +238,8 @@ void readings_add_to_trace(const struct readings *readings, struct trace *trace)
                                        .listed = true };
         trace_add_point(trace, rule->listing ? &listed : shard_metric(rule->series)->metric, reading->shard,
                         reading->labels, readings->time_ns, reading->value);
+        if (reading->terms)
+            trace_add_point(trace, SHARD_DATA_TERMS, reading->shard, NULL, readings->time_ns, reading->terms);
     }
     add_leaders(readings, trace);
 }

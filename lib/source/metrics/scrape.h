@@ -11,6 +11,7 @@ struct reading {
     const struct labels *labels; /* pooled, or NULL */
     const char *prefix;          /* of the metric's name */
     double value;                /* in the series' unit */
+    uint32_t terms;              /* the sum of the hashes of the series that it adds up */
 };
 
 typedef ARRAY(struct reading) reading_array;

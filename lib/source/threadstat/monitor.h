@@ -27,6 +27,7 @@ struct thread_row {
 
 /* A zeroed one is empty. */
 struct interval {
+    bool scraped; /* the application answered at its end */
     double seconds;
     ARRAY(struct thread_row) rows; /* by process and thread */
     double user, system;           /* of all that is followed, exited or not, in percent of a CPU */
