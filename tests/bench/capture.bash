@@ -2,7 +2,7 @@
 
 # Sets CPU, MEGABYTES, and LATE to the seconds from the end of sampling to the exit.
 profile_for_ten_seconds() {
-    /usr/bin/time -o usage -f '%U %S %M' shardprof -p "$PID" -F 997 -d 60 --stalls off "$@" >out 2>errors &
+    /usr/bin/time -o usage -f '%U %S %M' shardprof -p "$PID" -F 997 -d 60 "$@" >out 2>errors &
     local timer=$! profiler user system kilobytes
     sleep 10
     profiler=$(pgrep -P "$timer")
@@ -22,6 +22,8 @@ capture() {
     measure perf record -q -C "$cpu" -F 997 --call-graph=dwarf -o perf.data -- sleep 10
     peer=$CPU
     profile_for_ten_seconds "${@:3}"
+    local with_stalls=$CPU
+    profile_for_ten_seconds --stalls off "${@:3}"
     local own=$CPU megabytes=$MEGABYTES
     stop
     measure perf report -i perf.data --no-children --stdio --no-inline
@@ -31,6 +33,7 @@ capture() {
     timeout "${PEER_SECONDS:-60}" perf report -i perf.data --no-children --stdio --inline >out 2>errors || (($? == 124))
     inlined=$(calc "$EPOCHREALTIME - $inlined")
     note "$name: CPU time / perf record + report --no-inline" "at most 0.33" "$own / $peer"
+    note "$name: the same, looking for stalls too, as perf does not" "" "$with_stalls / $peer"
     note "$name: last sample to report / perf report --inline" "at most 0.02" "$LATE / $inlined"
     note "$name: last sample to report, seconds" "" "$LATE"
     note "$name: peak memory, MB" "" "$megabytes"
@@ -43,18 +46,18 @@ capture() {
 }
 
 last_cpu=$(($(nproc) - 1))
-start sharddemo --shards 1 --cpuset "$last_cpu" --load 0:work=60
-capture demo "$last_cpu" -s 0
-start taskset -c "$last_cpu" workload
-measure unwind_peer "$PID" 10000
-note "C++ program: stacks with libdwfl's frames, percent" "" "$(jq '100 * .equal / .samples' out)"
-note "C++ program: unwinding speed / libdwfl's" "at least 20" "$(jq '.their_ns / .our_ns' out)"
-capture "C++ program" "$last_cpu"
-
-# SEASTAR is the command line of a Seastar program with one busy shard. It gets its CPU from --cpuset.
+# SEASTAR is the command line of a Seastar program with one busy shard, to take in place of ours. It gets its CPU from --cpuset.
 if [[ -n ${SEASTAR:-} ]]; then
     start sh -c "echo ready; exec $SEASTAR -c 1 --cpuset $last_cpu"
     until shardmap -p "$PID" >out 2>errors; do sleep 0.2; done
     sleep 1
     capture Seastar "$last_cpu" -s 0
+else
+    start sharddemo --shards 1 --cpuset "$last_cpu" --load 0:work=60
+    capture demo "$last_cpu" -s 0
+    start taskset -c "$last_cpu" workload
+    measure unwind_peer "$PID" 10000
+    note "C++ program: stacks with libdwfl's frames, percent" "" "$(jq '100 * .equal / .samples' out)"
+    note "C++ program: unwinding speed / libdwfl's" "at least 20" "$(jq '.their_ns / .our_ns' out)"
+    capture "C++ program" "$last_cpu"
 fi
