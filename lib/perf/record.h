@@ -6,7 +6,7 @@
 #include <linux/perf_event.h>
 
 /* It tells a boost's samples, since no whole rate has it. */
-#define BOOST_PERIOD_NS 200003
+#define BOOST_PERIOD_NS 300007
 
 /* What decides the layout of a sample. */
 struct record_format {

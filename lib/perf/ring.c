@@ -206,7 +206,9 @@ int ring_open_boost(const struct ring *ring)
     return -1;
 }
 
-void boost_fire(int fd)
+/* Never let the kernel count the samples down, by refreshing the event: on a clock event, that hangs the whole machine
+ * under Linux 6.16 and 6.17. */
+void boost_switch(int fd, bool on)
 {
-    ioctl(fd, PERF_EVENT_IOC_REFRESH, 1);
+    ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }

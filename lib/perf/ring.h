@@ -55,6 +55,6 @@ void ring_take_one(struct ring *ring, uint64_t *spare, record_handler *handle, v
 
 void ring_switch(const struct ring *ring, bool on);
 
-/* A second event that writes to a ring of samples in time, and takes one soon after each boost_fire. Or -1. */
+/* A second event that writes to a ring of samples in time, and takes them fast while it is on. Or -1. */
 int ring_open_boost(const struct ring *ring);
-void boost_fire(int fd);
+void boost_switch(int fd, bool on);

@@ -32,6 +32,11 @@ completes() {
     printf '%s\n' "${COMPREPLY[@]}" | sort
 }
 
+# No live test can show this: where it fails, the machine is gone.
+@test "no perf event is refreshed, which hangs Linux 6.16 and 6.17" {
+    run -1 grep -r PERF_EVENT_IOC_REFRESH "$TOP/lib" "$TOP/cmd"
+}
+
 @test "completion offers subcommands, and each option's kind of value" {
     cd "$BATS_TEST_TMPDIR" && mkdir folder && touch 'file one'
     [[ $(completes shardprof "" | xargs) == "diff report top watch" ]]

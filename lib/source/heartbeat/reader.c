@@ -87,7 +87,15 @@ static void end_rest(struct beat_reader *reader, struct beat *beat, uint64_t end
     reader->stall_head++;
 }
 
-static void look(struct beat_reader *reader, struct beat *beat, uint64_t age_ns)
+static void set_boost(struct beat *beat, bool on)
+{
+    if (beat->boost_fd >= 0 && beat->boosted != on)
+        boost_switch(beat->boost_fd, on);
+    beat->boosted = on;
+}
+
+/* Returns whether more samples of it are wanted, until its word is next read. */
+static bool look(struct beat_reader *reader, struct beat *beat, uint64_t age_ns)
 {
     struct task_wait wait;
     task_files_read_wait(&beat->files, &wait);
@@ -97,10 +105,10 @@ static void look(struct beat_reader *reader, struct beat *beat, uint64_t age_ns)
         end_stall(reader, beat, beat->read_ns);
         beat->first_wait_ns = read_wait_ns(beat);
         beat->rests = true;
-        return;
+        return false;
     }
     if (!beat->rests && age_ns < least_of(LATE_NS, reader->least_ns / 2))
-        return;
+        return false;
     if (!beat->late_since_ns) {
         beat->first_wait_ns = beat->rests ? beat->first_wait_ns : read_wait_ns(beat);
         beat->late_since_ns = beat->rests ? beat->read_ns : beat->word_ns;
@@ -113,8 +121,7 @@ static void look(struct beat_reader *reader, struct beat *beat, uint64_t age_ns)
     const bool is_due = looks <= 4 || !(looks & (looks - 1));
     if (asleep && (!beat->copies || (beat->copies < COPY_LIMIT && looks > 8)))
         copy_sleep(reader, beat, &wait);
-    else if (!asleep && is_due && beat->boost_fd >= 0)
-        boost_fire(beat->boost_fd);
+    return !asleep && is_due;
 }
 
 static void count_age(struct beat *beat, uint64_t age_ns, uint64_t weight_ns)
@@ -153,11 +160,13 @@ static uint64_t follow(struct beat_reader *reader, struct beat *beat, uint64_t w
     const uint64_t between_ns = beat->late_since_ns ? (age_ns > LONG_STALL_NS ? 2 * LONGEST_PERIOD_NS : 0)
                                 : beat->rests       ? REST_CHECK_NS_PER_SHARD * (2 + reader->beats.count / 4)
                                                     : 0;
+    bool wants_samples = false;
     if (age_ns >= (reader->beats.count <= FEW_SHARDS ? EARLY_NS : least_of(LATE_NS, reader->least_ns / 2)) &&
         before_ns >= beat->checked_ns + between_ns)
-        look(reader, beat, age_ns);
+        wants_samples = look(reader, beat, age_ns);
     else if (beat->late_since_ns)
         beat->late_seen_ns = before_ns;
+    set_boost(beat, wants_samples);
     count_age(beat, beat->rests ? 0 : age_ns, weight_ns);
     if (beat->late_since_ns ? age_ns > LONG_STALL_NS : beat->rests)
         return before_ns + period_ns;
@@ -204,6 +213,8 @@ static void run(void *context)
         reader->slowed = reader->beats.count > FEW_SHARDS && slowed_ns * 4 > now_ns() - start_ns;
         sleep_until(most_of(next_ns, even_ns - credit_ns));
     }
+    array_each (beat, &reader->beats)
+        set_boost(beat, false);
     /* A loop also stands still while its process ends. One that had stood for long may be why it did. */
     array_each (beat, &reader->beats)
         if (!reader->stop && beat->late_seen_ns - beat->late_since_ns < NS_PER_SECOND)

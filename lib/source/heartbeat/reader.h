@@ -49,6 +49,7 @@ struct beat {
     uint64_t checked_ns;    /* the last look */
     bool rests;             /* it was seen in its own wait, with this word */
     unsigned copies;        /* of its stack, in this stall */
+    bool boosted;
 };
 
 /* Set the first members, and zero the rest. */
