@@ -131,7 +131,10 @@ void trace_add_rise(struct trace *trace, const struct metric *metric, int32_t id
         return;
     const uint32_t series = series_add(&trace->series, metric, id, labels);
     const struct point latest = series == NO_INDEX ? (struct point){ 0 } : trace->series.list.items[series].latest;
-    if (isnan(latest.value) || latest.time_ns < from_ns)
+    /* A long reply is stamped well before the window opens. Its other series have their first point as their base. */
+    if (isnan(latest.value) && metric->sparse && from_ns < trace->segments.items[0].start_ns)
+        trace->series.list.items[series].base = (struct point){ from_ns, 0, series };
+    else if (isnan(latest.value) || latest.time_ns < from_ns)
         trace_append_point(trace, (struct point){ from_ns, or_zero(latest.value), series });
     if (isfinite(or_zero(latest.value) + rise))
         trace_append_point(trace, (struct point){ to_ns, or_zero(latest.value) + rise, series });

@@ -10,12 +10,11 @@ staged() {
 }
 
 @test "each stall has its length, its cause and its function, and a recording keeps them" {
-    start_demo --shards 3 --sleep --load 0:stall=12,1:block=20,2:grow=15
+    start_demo --sleep --load 0:stall=12,1:block=20
     exits 0 shardprof -d 4.2 --json -o run.shardprof
     local live=$output
     staged 0 12 task hash_rows
     staged 1 20 blocked wait_for_lock
-    holds 'any(.shards[2].stalls[]; .cause == "fault" and .function == "touch_fresh_memory")'
     holds '.shards[1].loop_delay | .p50_ms < 0.5 and (.p99_ms | near(9; 4)) and .max_ms > 19'
     holds 'any(.findings[]; .id == "stalls" and .shard == 1 and .severity == "warning" and .evidence.function == "wait_for_lock")'
     exits 0 shardprof report run.shardprof --json
@@ -26,6 +25,12 @@ staged() {
     [[ $(head -n 1 stalls.folded) == shard-1*wait_for_lock* ]]
     exits 0 shardprof diff run.shardprof -s 1 --json
     holds '.a.stalls >= 3 and .a.p99_ms > 5'
+}
+
+@test "a stall in page faults names the function that takes them" {
+    start_demo --sleep --load 1:grow=15
+    exits 0 shardprof -d 3.2 --json
+    holds 'any(.shards[1].stalls[]; .cause == "fault" and .function == "touch_fresh_memory")'
 }
 
 @test "the word is found in a stripped program, and in another time namespace" {

@@ -78,8 +78,11 @@ partitions() {
     start named_threads syscall-0 reactor-1
     target=$PID
     start mock_endpoint 9180 later reply
-    exits 0 shardprof -p "$target" --runtime redpanda --metrics 127.0.0.1:9180 --memory 96M -d 2 --json
+    exits 0 shardprof -p "$target" --runtime redpanda --metrics 127.0.0.1:9180 --memory 96M -d 2 --json -o run.shardprof
     holds 'finding("imbalance") | .evidence.partition == "topic events-of-team-543, partition 21" and (.advice | test("^rpk topic analyze events-of-team-543 "))'
     holds '.own_cost.peak_rss_bytes < 48 * 1048576'
     (($(grep -c GET "$LOG") <= 4))
+    live=$output
+    exits 0 shardprof report run.shardprof --json
+    [[ $output == "$live" ]]
 }
