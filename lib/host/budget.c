@@ -6,6 +6,9 @@
 /* For finding the target, its map, its counters and a report on them. */
 #define LEAST_BYTES (3 * MIB / 4)
 
+/* Our libraries' code, which becomes resident as it first runs, without asking. */
+#define LATER_CODE_BYTES (9 * MIB / 2)
+
 struct usage {
     uint64_t resident_bytes;
     uint64_t private_bytes; /* less the pages of files, which the kernel can drop */
@@ -31,8 +34,8 @@ static uint64_t limit_of(const struct budget *budget)
 
 static uint64_t room_in_limit(const struct budget *budget, struct usage usage)
 {
-    return less_or_zero(limit_of(budget),
-                        less_or_zero(usage.resident_bytes, budget->foreign_bytes) + budget->ring_bytes);
+    const uint64_t resident_bytes = most_of(usage.resident_bytes, usage.private_bytes + budget->expected_code_bytes);
+    return less_or_zero(limit_of(budget), less_or_zero(resident_bytes, budget->foreign_bytes) + budget->ring_bytes);
 }
 
 static uint64_t room_in_share(const struct budget *budget, struct usage usage)
@@ -108,6 +111,7 @@ struct budget *budget_open(uint64_t asked_bytes, bool whole_process, sk_error *e
     const struct usage usage = read_usage(budget);
     budget->foreign_bytes = whole_process ? 0 : usage.resident_bytes;
     budget->first_private_bytes = usage.private_bytes;
+    budget->expected_code_bytes = whole_process ? usage.resident_bytes - usage.private_bytes + LATER_CODE_BYTES : 0;
     return budget_look(budget, error) < 0 ? NULL : take(budget);
 }
 

@@ -22,6 +22,7 @@ struct budget {
     uint64_t asked_bytes;   /* by the user, or 0 */
     uint64_t foreign_bytes; /* resident before we began, in a process that is not ours */
     uint64_t first_private_bytes;
+    uint64_t expected_code_bytes;
     uint64_t ring_bytes;  /* which the resident size may leave out */
     uint64_t share_bytes; /* of the headroom, for all that we add to our private memory and rings */
     struct headroom headroom;
