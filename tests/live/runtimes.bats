@@ -58,6 +58,15 @@ profile_beside_schedstat() {
         awk -F '[/: ]' -v seconds="$(jq -n "$EPOCHREALTIME - $before")" '{ print ($16 - $7) / seconds / 1e7, $5 }' | sort -rn)
 }
 
+# A jq filter on a shard. The load also has a share of the wait for a CPU, which a hypervisor can make long.
+load_is_run_time() {
+    echo "((.time.work + .time.kernel) as \$ran | (\$ran | near($RAN; 10)) and .load > \$ran - 1 and .load < \$ran + .time.waiting + 1)"
+}
+
+stolen_ticks() {
+    awk -v cpu="cpu$CPU1" '$1 == cpu { print $9 }' /proc/stat
+}
+
 @test "testpmd is mapped, and is not called pegged for spinning" {
     needs dpdk-testpmd
     RUNTIME_DIRECTORY=$PWD spawn dpdk-testpmd --no-huge -m 256 --no-pci --no-shconf --vdev net_ring0 -l "$CPU0,$CPU1" -- \
@@ -80,7 +89,7 @@ profile_beside_schedstat() {
     for connections in 1 16; do
         spawn taskset -c "$CPU0" wrk -t1 "-c$connections" -d30 http://127.0.0.1:8080/
         profile_beside_schedstat
-        holds ".runtime == \"haproxy\" and .profiled == [2] and (.shards[1] | .tid == $BUSIEST and (.load | near($RAN; 10)))"
+        holds ".runtime == \"haproxy\" and .profiled == [2] and (.shards[1] | .tid == $BUSIEST and $(load_is_run_time))"
         kill "$PID"
     done
     exits 0 shardmap -p "$MASTER"
@@ -92,8 +101,9 @@ profile_beside_schedstat() {
     spawn taskset -c "$CPU0" wrk -t1 -c64 -d30 http://127.0.0.1:8080/
     exits 0 shardprof --pegged -d 1 --json
     holds 'finding("pegged").shard == 2 and .shards[1].load > 97'
+    stolen=$(stolen_ticks)
     exits 0 shardstat --json 0.5 1
-    holds '.threads[1].load > 97'
+    holds ".threads[1].load > 97 - ($(stolen_ticks) - $stolen + 1) / .seconds"
 }
 
 @test "with busy-polling, HAProxy's idle thread is polling" {
@@ -112,7 +122,7 @@ profile_beside_schedstat() {
     spawn taskset -c "$CPU0" wrk -t1 -c1 -d30 http://127.0.0.1:8080/
     profile_beside_schedstat
     holds ".runtime == \"nginx\" and .pid == $MASTER and finding(\"interrupts\") == null and (.shards | length == 2) and
-        (.shards[.profiled[0]] | .pid == $BUSIEST and (.load - .time.waiting | near($RAN; 10)) and .time.unknown == 0 and
+        (.shards[.profiled[0]] | .pid == $BUSIEST and $(load_is_run_time) and .time.unknown == 0 and
             any(.top[]; .callers | test(\"ngx_\")))"
     exits 0 shardstat --json 0.5 1
     holds "[.threads[].pid] == [${WORKERS[0]}, ${WORKERS[1]}] and (.threads | max_by(.load).pid == $BUSIEST)"
