@@ -79,13 +79,13 @@ $(BUILD)/tests/%: tests/live/programs/%.cc
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -O2 -g $< -Wl,-z,now -o $@
 
-lint: $(GENERATED)
+lint:
 	@integrations/packages install build test lint
 	clang-format --dry-run --Werror $(FORMATTED)
 	shellcheck -x $(SCRIPTS)
 	@$(MAKE) --no-print-directory --silent --keep-going $(JOBS) $(C_FILES:%=$(BUILD)/tidy/%.ok) $(BUILD)/tidy/c++.ok
 
-$(BUILD)/tidy/%.c.ok: %.c .clang-tidy $(filter %.h,$(FORMATTED))
+$(BUILD)/tidy/%.c.ok: %.c .clang-tidy $(filter %.h,$(FORMATTED)) | $(GENERATED)
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(COMPILE) 2>/dev/null
 	@touch $@
