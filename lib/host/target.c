@@ -151,7 +151,10 @@ sk_target *target_read(const struct host *host, const struct catalog *catalog, i
         other && asked_for ? read_one(host, catalog, other, false, NULL) : NULL;
     if (principal && principal->runtime)
         return take(principal);
-    if (!target || asked_for || (!other && (target->runtime || target->rules->pool_threads.count)))
+    if (!target || asked_for)
+        return take(target);
+    /* A shard's child that ended while we read it has no parent any more, and would pass for a reactor. */
+    if (!other && (target->runtime || target->rules->pool_threads.count) && (!host->live || target_is_running(target)))
         return take(target);
     error_set(error, SK_NOT_FOUND, "pid %d is no reactor", target->pid);
     return NULL;

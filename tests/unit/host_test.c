@@ -6,6 +6,7 @@
 #include "host/cpu_times.h"
 #include "host/headroom.h"
 #include "host/interrupts.h"
+#include "host/target.h"
 #include "host/wait.h"
 #include "source/threadstat/counters.h"
 #include "source/threadstat/microstate.h"
@@ -63,6 +64,22 @@ static void quotas_are_read_from_ancestors_in_both_versions(void **state)
         assert_int_equal(quotas.items[0].throttled_ns, 7000000);
     }
     assert_false(cgroup_read_quotas(host, 3, &quotas));
+}
+
+static bool is_found_in(const char *tree)
+{
+    scoped(host_close_scoped) struct host *host = host_open(tree, NULL, NULL);
+    scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(NULL, NULL);
+    host->live = true;
+    scoped(target_free_scoped) sk_target *target = target_read(host, catalog, 1, false, NULL);
+    return target != NULL;
+}
+
+/* The kernel gives a parent of 0 both for a container's first process and for one that is being reaped. */
+static void a_workers_child_that_ends_while_it_is_read_is_no_reactor(void **state)
+{
+    assert_true(is_found_in("tests/data/forked/running"));
+    assert_false(is_found_in("tests/data/forked/ended"));
 }
 
 static void a_sleeping_threads_call_is_read(void **state)
@@ -206,6 +223,7 @@ int main(void)
         cmocka_unit_test(a_cpu_that_goes_offline_has_no_usage),
         cmocka_unit_test(quotas_are_read_from_ancestors_in_both_versions),
         cmocka_unit_test(the_headroom_is_the_least_of_the_host_and_every_ancestor),
+        cmocka_unit_test(a_workers_child_that_ends_while_it_is_read_is_no_reactor),
         cmocka_unit_test(a_sleeping_threads_call_is_read),
         cmocka_unit_test(microstates_sum_to_100_or_are_all_unknown),
         cmocka_unit_test(a_recycled_id_is_a_new_thread_and_a_step_back_is_unknown),
