@@ -29,7 +29,7 @@ union mask {
 struct cpu_account {
     _Atomic uint64_t used_ns, left_at_ns;
     _Atomic uint64_t prompt_ns; /* by threads that keep to a share of their own */
-    double idle_percent;
+    _Atomic double idle_percent;
     bool ours;
 };
 
