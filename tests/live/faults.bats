@@ -42,10 +42,11 @@ ends_cleanly() {
 
 @test "with few descriptors, each command works or names the limit" {
     start_demo --sleep --overprovisioned --shards 8 --load 0:work=50
+    # At 6, LeakSanitizer has no descriptor for itself.
     for limit in 6 12 {28..52..2} 64; do
         for command in "shardprof -d 0.2 --json -o out/run.shardprof" "shardstat --counters=page-faults 0.1 1" "shardmap --long" "shardcheck -d 0.1"; do
             # shellcheck disable=SC2086 # a command and its options
-            ends_cleanly prlimit "--nofile=$limit" $command
+            ends_cleanly env "ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=$((limit > 6))" prlimit "--nofile=$limit" $command
             [[ $status != 2 || ($limit != 64 && $stderr == *"ulimit -n"*) ]]
             [[ $command != shardprof* || $status == 2 ]] ||
                 holds '(.shards | length == 8) and (.shards[0].top[0].function == "hash_rows" or any(.remarks[]; test("ulimit -n")))'
