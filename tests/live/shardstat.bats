@@ -53,6 +53,19 @@ all_lines() {
         (sum(test(\"^udp 127.0.0.1:7777 -> |^socket:\"); \"read_bytes\") == \$own.received) and sum(startswith(\"udp\"); \"write_percent\") > 0"
 }
 
+@test "the rounding of ticks is not shown as something that exited" {
+    exits 0 shardstat --json 0.1 -- busy_threads files
+    all_lines
+    holds 'length > 10 and ([.[:-1][].threads[].name] | unique == ["busy_threads"])'
+}
+
+@test "--files names what a program wrote just before it ended" {
+    mkfifo idle
+    exits 0 shardstat --files --json 0.5 -- bash -c 'exec >data; echo first; read -rt 0.7 <>idle; echo last'
+    all_lines
+    holds '[.[].files[] | select(.fd == 1) | [(.path // "" | endswith("/data")), .write_bytes]] == [[true, 6], [true, 5]]'
+}
+
 @test "--files counts a read that began before we came" {
     mkfifo idle
     spawn sh -c 'exec cat <>idle'

@@ -39,7 +39,15 @@ struct traced_thread {
 
 struct entry {
     struct file_usage usage;
+    const char *earlier_path; /* the descriptor's in the last interval, if it has stayed open */
     bool closed;
+};
+
+/* The descriptors that were used in one interval. */
+struct entry_table {
+    ARRAY(struct entry) entries;
+    struct map by_descriptor; /* the latest for each thread and descriptor */
+    struct pool paths;
 };
 
 struct file_tracer {
@@ -52,12 +60,12 @@ struct file_tracer {
     ARRAY(struct traced_thread) threads;
     struct socket_names sockets; /* kept, since a socket may be gone by the end of its last interval */
 
+    struct entry_table earlier;
+
     /* Of this interval. */
     uint64_t start_ns, lost;
-    ARRAY(struct entry) entries;
+    struct entry_table table;
     size_t named_count;
-    struct map entry_by_descriptor; /* the latest for each thread and descriptor */
-    struct pool paths;
     uint64_t spare[RECORD_LIMIT_BYTES / sizeof(uint64_t)];
 };
 
@@ -100,6 +108,13 @@ static void stop_tracing(struct traced_thread *thread)
     ring_close(&thread->ring);
 }
 
+static void table_free(struct entry_table *table)
+{
+    array_free(&table->entries);
+    map_free(&table->by_descriptor);
+    pool_free(&table->paths);
+}
+
 void file_tracer_free(struct file_tracer *tracer)
 {
     if (!tracer)
@@ -110,9 +125,8 @@ void file_tracer_free(struct file_tracer *tracer)
     release_fd(&tracer->epoll_fd);
     text_free(&tracer->filter);
     socket_names_free(&tracer->sockets);
-    array_free(&tracer->entries);
-    map_free(&tracer->entry_by_descriptor);
-    pool_free(&tracer->paths);
+    table_free(&tracer->table);
+    table_free(&tracer->earlier);
     free(tracer);
 }
 
@@ -158,19 +172,44 @@ int file_tracer_add(struct file_tracer *tracer, int32_t pid, int32_t tid, sk_err
     return 0;
 }
 
-static struct entry *open_entry(const struct traced_thread *thread, int64_t argument, bool create)
+static struct entry *latest_entry(const struct entry_table *table, uint64_t key)
 {
-    struct file_tracer *tracer = thread->tracer;
-    const struct entry fresh = { .usage = { .pid = thread->pid, .tid = thread->tid, .fd = (int32_t)argument } };
-    const uint64_t key = key_of_pair((uint32_t)thread->tid, (uint32_t)argument);
-    const uint32_t index = map_get(&tracer->entry_by_descriptor, key);
-    if (tracer->entries.items && index != NO_INDEX && !tracer->entries.items[index].closed)
-        return &tracer->entries.items[index];
-    if (!create || fresh.usage.fd < 0 || !array_reserve(&tracer->entries, 1) || !tracer->entries.items ||
-        !map_put(&tracer->entry_by_descriptor, key, tracer->entries.count))
+    const uint32_t index = map_get(&table->by_descriptor, key);
+    return table->entries.items && index != NO_INDEX ? &table->entries.items[index] : NULL;
+}
+
+static uint64_t key_of_descriptor(const struct traced_thread *thread, int64_t argument)
+{
+    return key_of_pair((uint32_t)thread->tid, (uint32_t)argument);
+}
+
+static struct entry *open_entry(const struct traced_thread *thread, int64_t argument)
+{
+    struct entry_table *table = &thread->tracer->table;
+    const uint64_t key = key_of_descriptor(thread, argument);
+    struct entry *latest = latest_entry(table, key);
+    if (latest && !latest->closed)
+        return latest;
+    const struct entry *earlier = latest_entry(&thread->tracer->earlier, key);
+    const struct entry fresh = { .usage = { .pid = thread->pid, .tid = thread->tid, .fd = (int32_t)argument },
+                                 .earlier_path = earlier && !earlier->closed ? earlier->usage.path : NULL };
+    if (fresh.usage.fd < 0 || !array_reserve(&table->entries, 1) || !table->entries.items ||
+        !map_put(&table->by_descriptor, key, table->entries.count))
         return NULL;
-    tracer->entries.items[tracer->entries.count++] = fresh;
-    return array_last(&tracer->entries);
+    table->entries.items[table->entries.count++] = fresh;
+    return array_last(&table->entries);
+}
+
+static void note_close(struct entry_table *table, const struct traced_thread *thread)
+{
+    const int closes = thread->call ? thread->call->closed_argument : -1;
+    struct entry *entry =
+        closes >= 0 ? latest_entry(table, key_of_descriptor(thread, thread->arguments[closes])) : NULL;
+    if (entry)
+        entry->closed = true;
+    if (closes == CLOSES_ANY)
+        array_each (other, &table->entries)
+            other->closed |= other->usage.pid == thread->pid;
 }
 
 /* Books the call in progress up to `end_ns`. A copy's time is its destination's. */
@@ -181,7 +220,7 @@ static void book(struct traced_thread *thread, uint64_t end_ns, int64_t result)
     for (enum direction direction = 0; direction < DIRECTION_COUNT && result != -EBADF; direction++) {
         struct entry *entry = call->fd_argument[direction] < 0
                                   ? NULL
-                                  : open_entry(thread, thread->arguments[call->fd_argument[direction]], true);
+                                  : open_entry(thread, thread->arguments[call->fd_argument[direction]]);
         if (!entry)
             continue;
         if (end_ns > start_ns && (direction == DIRECTION_WRITE || call->fd_argument[DIRECTION_WRITE] < 0))
@@ -213,24 +252,25 @@ static void on_record(void *context, const struct ring *ring, const struct perf_
     thread->call = file_call_numbered(raw.number);
     thread->since_ns = sample.time_ns;
     memcpy(thread->arguments, raw.arguments, sizeof thread->arguments);
-    const int closes = thread->call ? thread->call->closed_argument : -1;
-    struct entry *entry = closes >= 0 ? open_entry(thread, raw.arguments[closes], false) : NULL;
-    if (entry)
-        entry->closed = true;
-    if (closes == CLOSES_ANY)
-        array_each (other, &thread->tracer->entries)
-            other->closed |= other->usage.pid == thread->pid;
+    note_close(&thread->tracer->table, thread);
+    note_close(&thread->tracer->earlier, thread);
 }
 
 static void name_new_entries(struct file_tracer *tracer)
 {
-    for (; tracer->named_count < tracer->entries.count; tracer->named_count++) {
-        struct entry *entry = &tracer->entries.items[tracer->named_count];
+    struct entry_table *table = &tracer->table;
+    for (; tracer->named_count < table->entries.count; tracer->named_count++) {
+        struct entry *entry = &table->entries.items[tracer->named_count];
+        const int32_t pid = entry->usage.pid;
         char path[PATH_MAX];
         /* Once closed, the number may already be another file's. */
-        if (!entry->closed &&
-            host_read_link(tracer->host, path, sizeof path, "proc/%d/fd/%d", entry->usage.pid, entry->usage.fd))
-            entry->usage.path = pool_string(&tracer->paths, path);
+        if (entry->closed)
+            continue;
+        if (host_read_link(tracer->host, path, sizeof path, "proc/%d/fd/%d", pid, entry->usage.fd))
+            entry->usage.path = pool_string(&table->paths, path);
+        /* A process that has ended has no links at all. */
+        else if (entry->earlier_path && !host_read_link(tracer->host, path, sizeof path, "proc/%d/exe", pid))
+            entry->usage.path = pool_string(&table->paths, entry->earlier_path);
     }
 }
 
@@ -297,7 +337,7 @@ uint64_t file_tracer_collect(struct file_tracer *tracer, file_usage_array *usage
         socket_names_free(&tracer->sockets);
     tracer->sockets.pid = 0;
     usage->count = 0;
-    array_each (entry, &tracer->entries) {
+    array_each (entry, &tracer->table.entries) {
         struct file_usage copy = entry->usage;
         copy.path = copy.path
                         ? pool_string(strings, socket_describe(&tracer->sockets, tracer->host, copy.pid, copy.path))
@@ -307,8 +347,9 @@ uint64_t file_tracer_collect(struct file_tracer *tracer, file_usage_array *usage
     merge_equal(usage);
     const uint64_t lost = tracer->lost;
     tracer->start_ns = end_ns;
-    tracer->lost = tracer->entries.count = tracer->named_count = 0;
-    map_free(&tracer->entry_by_descriptor);
-    pool_free(&tracer->paths);
+    tracer->lost = tracer->named_count = 0;
+    table_free(&tracer->earlier);
+    tracer->earlier = tracer->table;
+    tracer->table = (struct entry_table){ 0 };
     return lost;
 }

@@ -234,11 +234,20 @@ static void add_exited(const struct monitor *monitor, struct interval *interval,
     const double system = fmax(0, rises[TOTAL_SYSTEM_TICKS] * per_tick - interval->system);
     const double both =
         (rises[TOTAL_USER_TICKS] + rises[TOTAL_SYSTEM_TICKS]) * per_tick - interval->user - interval->system;
-    if (!(both >= (monitor->options.launched && interval->processes == 1 ? 0.5 : LEAST_EXITED_TICKS) * per_tick))
-        return;
     struct thread_row row = { .shard = -1, .utilization = NAN, .load = NAN, .name = "[exited]" };
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         row.columns[i] = NAN;
+    for (size_t i = 0; i < 2; i++) {
+        double faults = rises[TOTAL_MINOR_FAULTS + i] / interval->seconds;
+        array_each (other, &interval->rows)
+            faults -= or_zero(other->columns[COLUMN_MINOR_FAULTS + i]);
+        row.columns[COLUMN_MINOR_FAULTS + i] = fmax(0, faults);
+    }
+    /* Even a child that we never saw has left its page faults. */
+    const bool has_sign = monitor->threads_changed || row.columns[COLUMN_MINOR_FAULTS] * interval->seconds >= 1;
+    const bool is_exact = monitor->options.launched && interval->processes == 1 && has_sign;
+    if (!(both >= (is_exact ? 0.5 : LEAST_EXITED_TICKS) * per_tick))
+        return;
     memcpy(row.counters, monitor->exited_counts, sizeof row.counters);
     if (monitor->tracer || monitor->counters.count)
         (void)array_add(
@@ -246,12 +255,6 @@ static void add_exited(const struct monitor *monitor, struct interval *interval,
             "calls and events are counted from up to 50 ms after a thread starts, so those of brief ones are missed");
     interval->user += row.columns[COLUMN_USER] = both * user / (user + system);
     interval->system += row.columns[COLUMN_SYSTEM] = both * system / (user + system);
-    for (size_t i = 0; i < 2; i++) {
-        double faults = rises[TOTAL_MINOR_FAULTS + i] / interval->seconds;
-        array_each (other, &interval->rows)
-            faults -= or_zero(other->columns[COLUMN_MINOR_FAULTS + i]);
-        row.columns[COLUMN_MINOR_FAULTS + i] = fmax(0, faults);
-    }
     interval->rows.items[interval->rows.count++] = row;
 }
 
