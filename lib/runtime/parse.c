@@ -327,10 +327,15 @@ static const struct key keys[] = {
     { "backend", "frame", add_backend_frame, MEMBER(backend_frames) },
 };
 
+static bool key_is(const struct key *key, const char *section, const char *name)
+{
+    return strcasecmp(key->section, section) == 0 && strcasecmp(key->name, name) == 0;
+}
+
 static bool is_key(const char *section, const char *name)
 {
     for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
-        if (equal(key->section, section) && equal(key->name, name))
+        if (key_is(key, section, name))
             return true;
     return false;
 }
@@ -340,7 +345,7 @@ static int refuse_key(const char *section, const char *name, sk_error *error)
     scoped_text struct text names = { 0 };
     scoped_text struct text sections = { 0 };
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (equal(keys[i].section, section))
+        if (strcasecmp(keys[i].section, section) == 0)
             text_join(&names, ", ", "%s", keys[i].name);
         if (i == 0 || !equal(keys[i].section, keys[i - 1].section))
             text_join(&sections, ", ", "[%s]", keys[i].section);
@@ -370,7 +375,7 @@ static const char *bare_value(struct pool *strings, const char *value)
 static int set_entry(struct parser *parser, const char *section, const char *name, const char *value, sk_error *error)
 {
     for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++) {
-        if (!equal(key->section, section) || !equal(key->name, name))
+        if (!key_is(key, section, name))
             continue;
         const char *bare = bare_value(&parser->runtime->strings, value);
         const char *fault = *bare ? key->set(parser, key, bare) : "has no value; give one or remove the line";

@@ -13,7 +13,7 @@ static struct runtime *parse(const char *text, sk_error *error)
 static void a_file_reads_as_people_save_it(void **state)
 {
     scoped(runtime_free_scoped) struct runtime *runtime = parse(
-        "\xef\xbb\xbf[runtime]\r\n  format=1\r\n\tname = \"mine\"  \r\n\r\n; note\r\n[work]\r\n  frame = a::b # why\r\n"
+        "\xef\xbb\xbf[runtime]\r\n  format=1\r\n\tname = \"mine\"  \r\n\r\n; note\r\n[Work]\r\n  FRAME = a::b # why\r\n"
         "  frame = f()::{lambda()#1}::operator() ; why\r\nframe='c'",
         NULL);
     assert_string_equal(runtime->name, "mine");
