@@ -94,7 +94,8 @@ end at any time. Such a run does not tell blocked time from sleep.
 *--pegged*
 	Profile the shard in trouble: one that is stuck, else one that stalls or
 	bursts, else the one with the highest foreground load. With more than four
-	shards, a one-second survey first picks four to sample at the full rate.
+	shards, a one-second survey first picks four to sample at the full rate,
+	and any busy shard whose scheduling groups it could not read.
 
 *-s*, *--shard* _LIST_
 	Profile these shards, and show the functions of each.

@@ -1,31 +1,16 @@
 /* Profiling a live target: survey, choose, observe. */
 #include "session/report.h"
 
+#include "analysis/candidates.h"
 #include "base/clock.h"
 #include "base/number.h"
 #include "session/session.h"
 #include "source/sampling.h"
 
-/* In search of the hottest shard, this many are profiled and the whole window decides among them. A short survey
- * alone would miss a shard that stalls once in a while, and with no more shards than this it is not needed. */
-#define CANDIDATES 4
 #define SURVEY_SECONDS 1.0
 
 /* A command that ends sooner with no sample has hardly run. */
 #define SHORTEST_RECORDING_SECONDS 0.5
-
-/* The gauge remembers the last few seconds, which the survey did not see. */
-static double heat(const struct shard_ledger *shard)
-{
-    return fmax(or_zero(shard->most_load), or_zero(shard->utilization) / 2) - shard->background;
-}
-
-static int hottest_first(const void *left, const void *right)
-{
-    const struct shard_ledger *a = left;
-    const struct shard_ledger *b = right;
-    return COMPARE(heat(b), heat(a));
-}
 
 /* One window. The session stays open. */
 static int observe(struct session *session, const sk_target *target, sk_error *error)
@@ -58,10 +43,7 @@ static int narrow_to_candidates(const struct trace *trace, const sk_target *targ
     scoped_cpus hwloc_bitmap_t candidates = ledger ? allocated(hwloc_bitmap_alloc(), error) : NULL;
     if (!candidates)
         return -1;
-    array_sort(&ledger->shards, hottest_first);
-    array_each (shard, &ledger->shards)
-        if (shard->thread->profiled && hwloc_bitmap_weight(candidates) < CANDIDATES)
-            hwloc_bitmap_set(candidates, (unsigned)shard->thread->shard);
+    candidates_choose(ledger, plan->endpoint && target->runtime->background_groups.count, candidates);
     /* Without counters, only samples can tell the others' load. And any shard may turn out to stall. */
     if (window_last_scrape(report->window) != SCRAPE_READ || trace->least_stall_ns)
         plan->surveyed = take(plan->profiled);

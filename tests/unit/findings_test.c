@@ -1,8 +1,7 @@
 /* Incidents, each as a small trace with its right answer. */
 #include "support.h"
 
-#include "host/cpu_times.h"
-
+#include "analysis/candidates.h"
 #include "host/cpu_times.h"
 
 #define IDLE(thread) thread ";" LOOP ";clock_gettime 1000\n"
@@ -77,6 +76,25 @@ static struct trace *compacting(double statement_starved_seconds)
     scene_metric(trace, 0, GROUP_RUNTIME, "statement", 5, 6.5);
     scene_metric(trace, 0, GROUP_STARVED, "statement", 5, 5 + statement_starved_seconds);
     return trace;
+}
+
+static void a_survey_keeps_the_shard_with_foreground_work(void **state)
+{
+    /* The seconds of compaction in ten. A slow scrape can give more than is possible. */
+    static const struct {
+        double compaction;
+        int candidates;
+    } cases[] = { { 10, 4 }, { 20, 8 }, { NAN, 8 } };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct trace *trace = loads((double[]){ 100, 100, 100, 100, 1, 1, 90, 1, 0, 0, 0, 0 }, 12);
+        for (int32_t shard = 0; shard < 4 && !isnan(cases[i].compaction); shard++)
+            scene_metric(trace, shard, GROUP_RUNTIME, "compaction", 0, cases[i].compaction);
+        scene_metric(trace, 6, GROUP_RUNTIME, "statement", 0, 9);
+        scoped_cpus hwloc_bitmap_t candidates = hwloc_bitmap_alloc();
+        candidates_choose(scene_report(trace)->ledger, true, candidates);
+        assert_true(hwloc_bitmap_isset(candidates, 6));
+        assert_int_equal(hwloc_bitmap_weight(candidates), cases[i].candidates);
+    }
 }
 
 static void background_work_is_a_note_until_it_starves_a_group(void **state)
@@ -558,6 +576,7 @@ int main(void)
         cmocka_unit_test(gauges_are_percentages_and_small_ones_are_idle),
         cmocka_unit_test(one_hot_shard_of_eight_is_pegged_and_imbalanced),
         cmocka_unit_test(imbalance_needs_no_pegged_shard),
+        cmocka_unit_test(a_survey_keeps_the_shard_with_foreground_work),
         cmocka_unit_test(background_work_is_a_note_until_it_starves_a_group),
         cmocka_unit_test(the_counter_outranks_a_gauge_that_reads_zero),
         cmocka_unit_test(stuck_takes_one_task_and_a_hung_endpoint),
