@@ -154,13 +154,14 @@ shard_waits() {
 
 @test "packed DWARF that is larger than the budget gives inlined frames, or function names and a remark" {
     needs_real_sizes
+    # At 97 Hz, one second would leave one of the 16 functions without a sample in one run of 30.
     for packing in zlib zstd; do
         make_huge_binary huge 96 "$packing"
         start taskset -c "$CPU1" ./huge
-        exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 1 --json --memory 64M
+        exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 3 --json --memory 64M
         (($(<peak) <= 64 * 1024))
         holds '[.shards[0].top[] | select(.function | test("^inlined_[0-9]+$"))] | length == 16'
-        exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 1 --json --memory 18M
+        exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 3 --json --memory 18M
         (($(<peak) <= 18 * 1024))
         holds '[.shards[0].top[].function | select(test("^(step|inlined)_[0-9]+$"))] | length >= 16 and any(startswith("step"))'
         [[ $stderr == *"given up: lines and inlined frames"* ]]
