@@ -20,7 +20,7 @@ test:
 # What needs no root and is quick. Cutting a recording at every byte is not.
 check:
 	@$(MAKE) --no-print-directory --silent $(JOBS) all $(UNIT_TESTS)
-	@tests/run $(BUILD) 'unit/|cli/(cases|golden|incidents|interface|project|recording|report|shardcheck|shardmap)' \
+	@tests/run $(BUILD) 'unit/|cli/(cases|firefox|golden|incidents|interface|project|recording|report|shardcheck|shardmap)' \
 		unit/recording
 
 test-programs: programs $(UNIT_TESTS) $(TARGETS) $(PEERS)

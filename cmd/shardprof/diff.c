@@ -6,49 +6,72 @@
 #include "common/table.h"
 #include "output/comparison_json.h"
 
+#include <inttypes.h>
+
 #define FUNCTIONS_SHOWN 20
 #define NOTABLE_POINTS 0.5
 
-static void add_row(struct table *table, double a, double b, const char *class, const char *what)
+static void add_row(struct table *table, double a, double b, double noise, const char *class, const char *what)
 {
     table_figure(table, a, 1);
     table_figure(table, b, 1);
     table_cell(table, isnan(a - b) ? "n/a" : "%+.1f", a - b);
+    table_figure(table, noise, 1);
     table_cell(table, "%s", class);
     table_cell(table, "%s", what);
 }
 
-static void print_comparison(const struct comparison *comparison, const char *const labels[SIDES], bool timed)
+static void add_totals(struct table *table, const struct comparison *comparison, bool timed)
 {
-    static const char *const headings[] = { "A", "B", "A-B", "CLASS", "FUNCTION" };
-    struct table table = { 0 };
-    for (size_t side = 0; side < SIDES; side++)
-        print_line("%s: %s%s", headings[side], labels[side], comparison->shard_count[side] > 1 ? ", as a mean" : "");
-    printf("Figures are shares of a shard's %s.\n\n", timed ? "time" : "samples");
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        table_column(&table, headings[i], i < 3 ? ALIGN_RIGHT : ALIGN_LEFT);
     if (timed)
-        add_row(&table, comparison->load[0], comparison->load[1], "load", "");
+        add_row(table, comparison->load[0], comparison->load[1], comparison->load_noise, "load", "");
     if (!isnan(comparison->stalls[0]) || !isnan(comparison->stalls[1])) {
-        add_row(&table, comparison->stalls[0], comparison->stalls[1], "stalls", "(how many)");
-        add_row(&table, comparison->p99_ms[0], comparison->p99_ms[1], "delay", "(p99, in ms)");
+        add_row(table, comparison->stalls[0], comparison->stalls[1], NAN, "stalls", "(how many)");
+        add_row(table, comparison->p99_ms[0], comparison->p99_ms[1], NAN, "delay", "(p99, in ms)");
     }
     for (enum state state = 0; state < STATE_COUNT; state++)
         if (fmax(comparison->time[0][state], comparison->time[1][state]) >= NOTABLE_POINTS)
-            add_row(&table, comparison->time[0][state], comparison->time[1][state], state_name(state), "(all)");
+            add_row(table, comparison->time[0][state], comparison->time[1][state], comparison->time_noise[state],
+                    state_name(state), "(all)");
+}
+
+static void add_functions(struct table *table, const struct comparison *comparison)
+{
     size_t shown = 0;
     array_each (row, &comparison->functions) {
-        if (shown == FUNCTIONS_SHOWN || fabs(row->percent[0] - row->percent[1]) < NOTABLE_POINTS)
-            break;
+        if (!is_significant(row->percent[0], row->percent[1], row->noise) || shown++ >= FUNCTIONS_SHOWN)
+            continue;
         scoped_text struct text name = { 0 };
         name_add_short(&name, row->function);
         text_add(&name, "%s%s", *row->callers ? " <- " : "", row->callers);
-        add_row(&table, row->percent[0], row->percent[1], state_name(row->state), text_string(&name));
-        shown++;
+        add_row(table, row->percent[0], row->percent[1], row->noise, state_name(row->state), text_string(&name));
     }
+}
+
+static const char *conclusion(const struct comparison *comparison)
+{
+    if (comparison_functions_differ(comparison))
+        return "Functions that differ by no more than the noise are left out.";
+    return comparison_states_differ(comparison)
+               ? "No function differs by more than the noise, but the load or a class does."
+               : "No function differs by more than the noise, nor does a class: no differences.";
+}
+
+static void print_comparison(const struct comparison *comparison, const char *const labels[SIDES], bool timed)
+{
+    static const char *const headings[] = { "A", "B", "A-B", "NOISE", "CLASS", "FUNCTION" };
+    struct table table = { 0 };
+    for (size_t side = 0; side < SIDES; side++)
+        print_line("%s: %s%s", headings[side], labels[side], comparison->shard_count[side] > 1 ? ", as a mean" : "");
+    printf("Figures are shares of a shard's %s.\n", timed ? "time" : "samples");
+    printf("NOISE is the most that chance explains, with %" PRIu64 " and %" PRIu64 " samples.\n\n",
+           comparison->samples[0], comparison->samples[1]);
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
+        table_column(&table, headings[i], i < 4 ? ALIGN_RIGHT : ALIGN_LEFT);
+    add_totals(&table, comparison, timed);
+    add_functions(&table, comparison);
     table_print(&table);
-    if (!shown)
-        printf("No function differs by %.1f points or more.\n", NOTABLE_POINTS);
+    printf("\n%s\n", conclusion(comparison));
 }
 
 static int compare_reports(const struct request *request, sk_report *const reports[SIDES], hwloc_bitmap_t sets[SIDES])

@@ -104,7 +104,7 @@ static int prepare_output(struct request *request, bool live)
             recordings[request->extras.recordings.count++] = *path;
         request->extras.shows_kernel |= kind != OUTPUT_RECORDING && kind != OUTPUT_JSON;
         with_lines |= kind == OUTPUT_RECORDING || kind == OUTPUT_PPROF;
-        with_timeline |= kind == OUTPUT_HTML || (!live && kind == OUTPUT_RECORDING);
+        with_timeline |= kind == OUTPUT_HTML || kind == OUTPUT_FIREFOX || (!live && kind == OUTPUT_RECORDING);
     }
     request->extras.with_lines = request->replay.with_lines = with_lines;
     request->extras.with_timeline = request->replay.with_timeline = with_timeline;

@@ -162,3 +162,79 @@ tests:
       - { eval_time: 15m, alertname: ShardImbalanced }
       - { eval_time: 15m, alertname: ShardStarved }
       - { eval_time: 15m, alertname: ShardStalling }
+
+  # Shard 0 has many short stalls, and one long one. Shard 1 has a long one every four minutes. Shard 2 has only short
+  # ones, for 10% of its time.
+  - name: stalls that recur between scrapes are seen in the counters
+    interval: 20s
+    input_series:
+      - { series: 'shardkit_stalls_total{instance="a",shard="0",textfile="x.prom"}', values: '0+50x50' }
+      - { series: 'shardkit_stalled_seconds_total{instance="a",shard="0",textfile="x.prom"}', values: '0+0.2x50' }
+      - { series: 'shardkit_long_stalls_total{instance="a",shard="0",textfile="x.prom"}', values: '0x35 1x15' }
+      - { series: 'shardkit_long_stalls_total{instance="a",shard="1",textfile="x.prom"}', values: '0x5 1x11 2x11 3x11 4x11' }
+      - { series: 'shardkit_stalled_seconds_total{instance="a",shard="2",textfile="x.prom"}', values: '0+2x50' }
+      - { series: 'shardkit_long_stalls_total{instance="a",shard="2",textfile="x.prom"}', values: '0+0x50' }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: ShardStalling
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, shard: "1", textfile: x.prom }
+            exp_annotations: { summary: "Shard 1 of a keeps stalling.", next: shardprof -s 1 }
+          - exp_labels: { severity: warning, instance: a, shard: "2", textfile: x.prom }
+            exp_annotations: { summary: "Shard 2 of a keeps stalling.", next: shardprof -s 2 }
+
+  - name: a finding and the counters raise one alert, and a restart of the writer raises none
+    interval: 20s
+    input_series:
+      - { series: 'shardkit_long_stalls_total{instance="a",shard="0",textfile="x.prom"}', values: '0+1x50' }
+      - { series: 'shardkit_finding{instance="a",shard="0",textfile="x.prom",id="stalls",level="warning"}', values: '1+0x50' }
+      - { series: 'shardkit_long_stalls_total{instance="a",shard="1",textfile="x.prom"}', values: '90x30 0x20' }
+      - { series: 'shardkit_update_timestamp_seconds{instance="a",textfile="x.prom"}', values: '0+20x50' }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: ShardStalling
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, shard: "0", textfile: x.prom }
+            exp_annotations: { summary: "Shard 0 of a keeps stalling.", next: shardprof -s 0 }
+
+  - name: loop delay fires when it lasts, and not for one bad window or a stale file
+    interval: 20s
+    input_series:
+      - { series: 'shardkit_loop_delay_seconds{instance="a",shard="0",textfile="x.prom",percentile="99"}', values: '0.001x29 3 0.001x20' }
+      - { series: 'shardkit_loop_delay_seconds{instance="a",shard="0",textfile="x.prom",percentile="100"}', values: '0.03+0x50' }
+      - { series: 'shardkit_loop_delay_seconds{instance="a",shard="1",textfile="x.prom",percentile="99"}', values: '0.025+0x50' }
+      - { series: 'shardkit_update_timestamp_seconds{instance="a",textfile="x.prom"}', values: '0+20x50' }
+      - { series: 'shardkit_loop_delay_seconds{instance="a",shard="1",textfile="old.prom",percentile="99"}', values: '0.025+0x50' }
+      - { series: 'shardkit_update_timestamp_seconds{instance="a",textfile="old.prom"}', values: '0+0x50' }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: ShardLoopDelayed
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, shard: "1", textfile: x.prom }
+            exp_annotations: { summary: "Events on shard 1 of a wait 25ms for its loop (p99).", next: shardprof -s 1 }
+
+  # a takes 0.5% of a shard and 2% of a CPU; b takes 3% of a shard; c takes 15% of a CPU; d has stopped.
+  - name: our own cost fires by a shard's share or by CPU time
+    interval: 20s
+    input_series:
+      - { series: 'shardkit_own_largest_shard_ratio{instance="a",textfile="x.prom"}', values: '0.005+0x50' }
+      - { series: 'shardkit_own_cpu_seconds_total{instance="a",textfile="x.prom"}', values: '0+0.4x50' }
+      - { series: 'shardkit_own_largest_shard_ratio{instance="b",textfile="x.prom"}', values: '0.03+0x50' }
+      - { series: 'shardkit_own_cpu_seconds_total{instance="c",textfile="x.prom"}', values: '0+3x50' }
+      - { series: 'shardkit_own_largest_shard_ratio{instance="d",textfile="x.prom"}', values: '0.03+0x50' }
+      - { series: 'shardkit_update_timestamp_seconds{instance="a",textfile="x.prom"}', values: '0+20x50' }
+      - { series: 'shardkit_update_timestamp_seconds{instance="b",textfile="x.prom"}', values: '0+20x50' }
+      - { series: 'shardkit_update_timestamp_seconds{instance="c",textfile="x.prom"}', values: '0+20x50' }
+      - { series: 'shardkit_update_timestamp_seconds{instance="d",textfile="x.prom"}', values: '0+0x50' }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: ShardkitCostly
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: b, textfile: x.prom }
+            exp_annotations:
+              summary: The writer of x.prom on b takes 2% of a shard, or 10% of a CPU.
+              next: lower its --frequency, or give it a CPU that no shard uses
+          - exp_labels: { severity: warning, instance: c, textfile: x.prom }
+            exp_annotations:
+              summary: The writer of x.prom on c takes 2% of a shard, or 10% of a CPU.
+              next: lower its --frequency, or give it a CPU that no shard uses

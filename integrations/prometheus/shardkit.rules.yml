@@ -71,11 +71,25 @@ groups:
           max without (type, __level) (increase({__name__=~".+_stall_detector_reported|demo_stalls_total"}[5m])) > 0
           or max without (id, level) (max_over_time(shardkit_finding{id=~"stalls|blocked|stuck"}[5m])
             and ignoring (shard, id, level) time() - shardkit_update_timestamp_seconds < 300)
+          or increase(shardkit_long_stalls_total[5m]) > 0
+          or rate(shardkit_stalled_seconds_total[5m]) >= 0.05
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: Shard {{ $labels.shard }} of {{ $labels.instance }} keeps stalling.
+          next: shardprof -s {{ $labels.shard }}
+
+      # Each scrape sees one window of a few seconds. The median keeps a single bad one from firing this.
+      - alert: ShardLoopDelayed
+        expr: |
+          max without (percentile) (quantile_over_time(0.5, shardkit_loop_delay_seconds{percentile="99"}[5m])) >= 0.01
+          and ignoring (shard) time() - shardkit_update_timestamp_seconds < 300
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Events on shard {{ $labels.shard }} of {{ $labels.instance }} wait {{ $value | humanizeDuration }} for its loop (p99).
           next: shardprof -s {{ $labels.shard }}
 
       - alert: ShardWaitsForDisk
@@ -110,3 +124,15 @@ groups:
         annotations:
           summary: Shard {{ $labels.shard }} of {{ $labels.instance }} loses time to {{ $labels.id }}.
           next: shardprof -s {{ $labels.shard }}
+
+      # Our own cost should be a quarter of these or less.
+      - alert: ShardkitCostly
+        expr: |
+          (avg_over_time(shardkit_own_largest_shard_ratio[5m]) >= 0.02 or rate(shardkit_own_cpu_seconds_total[5m]) >= 0.1)
+          and time() - shardkit_update_timestamp_seconds < 300
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The writer of {{ $labels.textfile }} on {{ $labels.instance }} takes 2% of a shard, or 10% of a CPU.
+          next: lower its --frequency, or give it a CPU that no shard uses

@@ -1,5 +1,14 @@
 #include "analysis/comparison.h"
 
+#include "base/number.h"
+
+/* At most this fraction of the comparisons of one load with itself show any difference from sampling. */
+#define FALSE_ALARM_RATE 0.01
+
+/* However many the samples, two runs are never quite alike. The states also take in what else the host was doing. */
+#define LEAST_FUNCTION_NOISE 0.5
+#define LEAST_STATE_NOISE 2.0
+
 static bool is_on(const struct side *side, const struct shard_ledger *shard)
 {
     return shard->thread->sampled &&
@@ -29,6 +38,59 @@ static int largest_difference_first(const void *left, const void *right)
     return sizes ? sizes : strcmp(a->function, b->function);
 }
 
+/* The points that one sample adds to a side's mean, or 0 without samples. Each shard counts by the time that its
+ * samples stand for, since an idle shard's few say little about the rate. */
+static double points_per_sample(const struct side *side, size_t shard_count)
+{
+    double sum = 0;
+    double sampled = 0;
+    array_each (shard, &side->ledger->shards)
+        shard_each_count (counted, shard)
+            if (is_on(side, shard) && shard->per_sample > 0) {
+                sum += (double)counted->count * shard->per_sample * shard->per_sample;
+                sampled += (double)counted->count * shard->per_sample;
+            }
+    return sampled > 0 ? sum / sampled / (double)shard_count : 0;
+}
+
+struct noise_model {
+    double step[SIDES]; /* points for each sample */
+    double exponent;    /* a single figure passes its floor with a chance below 2 exp(-exponent) */
+};
+
+/* Bernstein's bound on the difference of two binomial shares, if both come from their pooled share. The normal
+ * approximation would take a few samples of one shard, against none in its many peers, for a difference. */
+static double noise_floor(const struct noise_model *model, double a, double b, double least)
+{
+    const double steps = model->step[0] + model->step[1];
+    if (isnan(a - b))
+        return NAN;
+    if (!(steps > 0))
+        return least;
+    const double pooled = clamp((a * model->step[1] + b * model->step[0]) / steps, 0, 100);
+    const double variance = pooled * (1 - pooled / 100) * steps;
+    const double skew = model->exponent * fmax(model->step[0], model->step[1]) / 3;
+    return fmax(least, skew + sqrt(skew * skew + 2 * model->exponent * variance));
+}
+
+static void estimate_noise(const struct side sides[SIDES], struct comparison *comparison)
+{
+    /* Bonferroni's correction: the functions, the states and the load share the rate of false alarms. */
+    const double figures = (double)comparison->functions.count + STATE_COUNT + 1;
+    struct noise_model model = { .exponent = log(2 * figures / FALSE_ALARM_RATE) };
+    for (size_t side = 0; side < SIDES; side++)
+        model.step[side] = points_per_sample(&sides[side], comparison->shard_count[side]);
+    /* A side that slept throughout would have been sampled much as the other was. */
+    for (size_t side = 0; side < SIDES; side++)
+        model.step[side] = model.step[side] > 0 ? model.step[side] : model.step[!side];
+    array_each (row, &comparison->functions)
+        row->noise = noise_floor(&model, row->percent[0], row->percent[1], LEAST_FUNCTION_NOISE);
+    for (size_t state = 0; state < STATE_COUNT; state++)
+        comparison->time_noise[state] =
+            noise_floor(&model, comparison->time[0][state], comparison->time[1][state], LEAST_STATE_NOISE);
+    comparison->load_noise = noise_floor(&model, comparison->load[0], comparison->load[1], LEAST_STATE_NOISE);
+}
+
 int compare_sides(const struct side sides[SIDES], unsigned states, struct comparison *comparison, sk_error *error)
 {
     if (window_is_timed(sides[0].ledger->window) != window_is_timed(sides[1].ledger->window))
@@ -45,6 +107,8 @@ int compare_sides(const struct side sides[SIDES], unsigned states, struct compar
         array_each (shard, &sides[side].ledger->shards) {
             if (!is_on(&sides[side], shard))
                 continue;
+            shard_each_count (counted, shard)
+                comparison->samples[side] += counted->count;
             comparison->load[side] += shard->load * weight;
             comparison->stalls[side] += shard->has_heartbeat ? (double)shard->stalls.count * weight : (double)NAN;
             comparison->p99_ms[side] += shard->loop_delay.p99_ms * weight;
@@ -55,8 +119,25 @@ int compare_sides(const struct side sides[SIDES], unsigned states, struct compar
                     return fail_memory(error);
         }
     }
+    estimate_noise(sides, comparison);
     array_sort(&comparison->functions, largest_difference_first);
     return 0;
+}
+
+bool comparison_states_differ(const struct comparison *comparison)
+{
+    for (size_t state = 0; state < STATE_COUNT; state++)
+        if (is_significant(comparison->time[0][state], comparison->time[1][state], comparison->time_noise[state]))
+            return true;
+    return is_significant(comparison->load[0], comparison->load[1], comparison->load_noise);
+}
+
+bool comparison_functions_differ(const struct comparison *comparison)
+{
+    array_each (row, &comparison->functions)
+        if (is_significant(row->percent[0], row->percent[1], row->noise))
+            return true;
+    return false;
 }
 
 int split_shards(const struct ledger *ledger, bool chosen, const char *against, hwloc_bitmap_t sets[SIDES],

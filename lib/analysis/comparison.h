@@ -14,19 +14,31 @@ struct difference {
     const char *function, *callers;
     enum state state;
     double percent[SIDES];
+    double noise; /* in points: how far apart chance could put the two */
 };
 
 /* A zeroed one is empty. */
 struct comparison {
     size_t shard_count[SIDES];
+    uint64_t samples[SIDES]; /* of all its shards */
     double load[SIDES], time[SIDES][STATE_COUNT];
-    double stalls[SIDES], p99_ms[SIDES]; /* NaN without a heartbeat */
-    ARRAY(struct difference) functions;  /* the largest difference first, either way */
+    double load_noise, time_noise[STATE_COUNT]; /* NaN where a side lacks the figure */
+    double stalls[SIDES], p99_ms[SIDES];        /* NaN without a heartbeat */
+    ARRAY(struct difference) functions;         /* the largest difference first, either way */
     struct pool keys;
 };
 
+static inline bool is_significant(double a, double b, double noise)
+{
+    return fabs(a - b) > noise;
+}
+
 /* Leaves out the functions whose state has no bit in `states`. The ledgers must outlive the comparison. */
 int compare_sides(const struct side sides[SIDES], unsigned states, struct comparison *comparison, sk_error *error);
+
+/* Whether the load or a state differs by more than its noise; and whether a function does. */
+bool comparison_states_differ(const struct comparison *comparison);
+bool comparison_functions_differ(const struct comparison *comparison);
 
 /* Two sets of one ledger's shards, to be freed. The first is the profiled shards if they were `chosen`, else the
  * hottest. The second is the list `against`; or, for NULL and "others", all the rest. */

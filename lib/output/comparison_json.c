@@ -2,26 +2,56 @@
 
 #define FUNCTIONS_IN_JSON 100
 
+static json_t *states_json(const double figures[STATE_COUNT])
+{
+    json_t *object = json_object();
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        json_set(object, state_name(state), json_figure(figures[state]));
+    return object;
+}
+
+static json_t *side_json(const struct comparison *comparison, size_t side, const char *label)
+{
+    json_t *object = json_object();
+    json_set(object, "label", json_text(label));
+    json_set(object, "shards", json_integer((json_int_t)comparison->shard_count[side]));
+    json_set(object, "load", json_figure(comparison->load[side]));
+    json_set(object, "time", states_json(comparison->time[side]));
+    json_set(object, "stalls", json_figure(comparison->stalls[side]));
+    json_set(object, "p99_ms", json_figure(comparison->p99_ms[side]));
+    json_set(object, "samples", json_integer((json_int_t)comparison->samples[side]));
+    return object;
+}
+
+static json_t *function_json(const struct difference *row)
+{
+    json_t *object = json_object();
+    json_set(object, "function", json_text(row->function));
+    json_set(object, "class", json_string(state_name(row->state)));
+    json_set(object, "a", json_figure(row->percent[0]));
+    json_set(object, "b", json_figure(row->percent[1]));
+    json_set(object, "difference", json_figure(row->percent[0] - row->percent[1]));
+    json_set(object, "callers", json_text(row->callers));
+    json_set(object, "noise", json_figure(row->noise));
+    json_set(object, "significant", json_boolean(is_significant(row->percent[0], row->percent[1], row->noise)));
+    return object;
+}
+
 json_t *comparison_json(const struct comparison *comparison, const char *const labels[SIDES])
 {
-    json_t *sides[SIDES];
-    for (size_t side = 0; side < SIDES; side++) {
-        json_t *time = json_object();
-        for (enum state state = 0; state < STATE_COUNT; state++)
-            json_object_set_new(time, state_name(state), json_figure(comparison->time[side][state]));
-        sides[side] =
-            json_pack("{so si so so}", "label", json_text(labels[side]), "shards", (int)comparison->shard_count[side],
-                      "load", json_figure(comparison->load[side]), "time", time);
-        json_set(sides[side], "stalls", json_figure(comparison->stalls[side]));
-        json_set(sides[side], "p99_ms", json_figure(comparison->p99_ms[side]));
-    }
     json_t *functions = json_array();
     array_each (row, &comparison->functions)
         if (json_array_size(functions) < FUNCTIONS_IN_JSON)
-            json_array_append_new(functions, json_pack("{so ss so so so so}", "function", json_text(row->function),
-                                                       "class", state_name(row->state), "a",
-                                                       json_figure(row->percent[0]), "b", json_figure(row->percent[1]),
-                                                       "difference", json_figure(row->percent[0] - row->percent[1]),
-                                                       "callers", json_text(row->callers)));
-    return json_pack("{si so so so}", "schema", JSON_SCHEMA, "a", sides[0], "b", sides[1], "functions", functions);
+            json_array_append_new(functions, function_json(row));
+    json_t *noise = json_object();
+    json_set(noise, "load", json_figure(comparison->load_noise));
+    json_set(noise, "time", states_json(comparison->time_noise));
+    json_t *document = json_document();
+    json_set(document, "a", side_json(comparison, 0, labels[0]));
+    json_set(document, "b", side_json(comparison, 1, labels[1]));
+    json_set(document, "functions", functions);
+    json_set(document, "noise", noise);
+    json_set(document, "differs",
+             json_boolean(comparison_states_differ(comparison) || comparison_functions_differ(comparison)));
+    return document;
 }

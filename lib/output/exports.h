@@ -7,4 +7,6 @@
 
 bool export_folded(FILE *stream, const struct ledger *ledger, unsigned states);
 bool export_pprof(FILE *stream, const struct ledger *ledger, unsigned states);
+/* The Firefox Profiler's, which Perfetto opens too. Without the trace's timeline, the samples' times are coarse. */
+bool export_firefox(FILE *stream, const struct ledger *ledger, unsigned states);
 bool export_html(FILE *stream, const struct ledger *ledger, const struct findings *findings, unsigned states);

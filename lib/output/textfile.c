@@ -8,6 +8,10 @@
 #include <sys/stat.h>
 
 #define ENDING ".prom"
+#define MILLION 1000000
+
+/* From here on, a single stall is a warning. */
+#define LONG_STALL_MS 50.0
 
 struct writer {
     FILE *stream;
@@ -28,7 +32,8 @@ static void add_label(struct text *labels, const char *name, const char *value)
 static void begin_family(struct writer *writer, const char *name, const char *help)
 {
     writer->name = name;
-    fprintf(writer->stream, "# HELP %s %s\n# TYPE %s gauge\n", name, help, name);
+    fprintf(writer->stream, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+            ends_with(name, "_total") ? "counter" : "gauge");
 }
 
 /* What was not measured has no series. The digits are written by hand, since the caller's locale may have a comma. */
@@ -41,8 +46,8 @@ PRINTF_LIKE(3) static void put(struct writer *writer, double value, const char *
     va_start(arguments, more_labels);
     vfprintf(writer->stream, more_labels, arguments);
     va_end(arguments);
-    const long long fixed = llround(fmax(0, value) * 1e4);
-    fprintf(writer->stream, fixed % 10000 ? "} %lld.%04lld\n" : "} %lld\n", fixed / 10000, fixed % 10000);
+    const long long fixed = llround(fmax(0, value) * MILLION);
+    fprintf(writer->stream, fixed % MILLION ? "} %lld.%06lld\n" : "} %lld\n", fixed / MILLION, fixed % MILLION);
 }
 
 static void put_shards(struct writer *writer, const struct ledger *ledger)
@@ -56,6 +61,100 @@ static void put_shards(struct writer *writer, const struct ledger *ledger)
         for (enum state state = 0; shard->thread->profiled && state < STATE_COUNT; state++)
             put(writer, shard->time[state] / 100, ",shard=\"%d\",state=\"%s\"", shard->thread->shard,
                 state_name(state));
+}
+
+static bool has_stall_figures(const struct shard_ledger *shard)
+{
+    return shard->thread->profiled && shard->has_heartbeat && shard->thread->shard >= 0;
+}
+
+/* A stall that outlasts a window is in the next too, longer and with a start that may differ a little. So stalls are
+ * told apart by the middle of the last one. */
+static void count_stall(struct stall_totals *totals, const struct stall *stall)
+{
+    const uint64_t middle_ns = totals->last_start_ns + ns_of(totals->last_length_ms / 2000);
+    if (stall->start_ns + ns_of(stall->length_ms / 1000) <= middle_ns)
+        return;
+    if (stall->start_ns >= middle_ns) {
+        totals->count++;
+        totals->last_start_ns = stall->start_ns;
+        totals->last_length_ms = 0;
+    }
+    if (stall->length_ms <= totals->last_length_ms)
+        return;
+    totals->long_count += stall->length_ms >= LONG_STALL_MS && totals->last_length_ms < LONG_STALL_MS;
+    totals->seconds += (stall->length_ms - totals->last_length_ms) / 1000;
+    totals->last_length_ms = stall->length_ms;
+}
+
+static bool count_stalls(struct textfile_totals *totals, const struct ledger *ledger)
+{
+    array_each (shard, &ledger->shards) {
+        const int32_t id = shard->thread->shard;
+        if (!has_stall_figures(shard))
+            continue;
+        const size_t place = array_place_id(&totals->shards, id);
+        if (!array_find_id(&totals->shards, id) &&
+            !array_insert(&totals->shards, place, (struct stall_totals){ .shard = id }))
+            return false;
+        array_each (stall, &shard->stalls)
+            count_stall(array_find_id(&totals->shards, id), stall);
+    }
+    return true;
+}
+
+void textfile_totals_free(struct textfile_totals *totals)
+{
+    array_free(&totals->shards);
+}
+
+/* A shard that has lost its heartbeat is left out, since a counter that stands still would say that all is well. */
+static void put_stalls(struct writer *writer, const struct ledger *ledger, const struct textfile_totals *totals)
+{
+    static const struct {
+        const char *name, *help;
+    } families[] = {
+        { "shardkit_stalls_total", "Times that the shard's loop stood still." },
+        { "shardkit_long_stalls_total", "Times that the shard's loop stood still for 50 ms or more." },
+        { "shardkit_stalled_seconds_total", "Time in which the shard's loop stood still." },
+    };
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        begin_family(writer, families[i].name, families[i].help);
+        array_each (shard, &ledger->shards) {
+            const struct stall_totals *own = array_find_id(&totals->shards, shard->thread->shard);
+            if (!own || !has_stall_figures(shard))
+                continue;
+            const double values[COUNT_OF(families)] = { (double)own->count, (double)own->long_count, own->seconds };
+            put(writer, values[i], ",shard=\"%d\"", own->shard);
+        }
+    }
+}
+
+/* Prometheus keeps the label "quantile" for summaries, which have a sum and a count. */
+static void put_loop_delay(struct writer *writer, const struct ledger *ledger)
+{
+    static const char *const percentiles[] = { "50", "99", "99.9", "100" };
+    begin_family(writer, "shardkit_loop_delay_seconds",
+                 "How long an event waited for the next turn of the shard's loop, in the last window.");
+    array_each (shard, &ledger->shards) {
+        const struct loop_delay *delay = &shard->loop_delay;
+        const double values_ms[COUNT_OF(percentiles)] = { delay->p50_ms, delay->p99_ms, delay->p999_ms, delay->max_ms };
+        for (size_t i = 0; has_stall_figures(shard) && i < COUNT_OF(percentiles); i++)
+            put(writer, values_ms[i] / 1000, ",shard=\"%d\",percentile=\"%s\"", shard->thread->shard, percentiles[i]);
+    }
+}
+
+/* Our process's CPU clock is a counter already, and has the time between windows too. */
+static void put_own_cost(struct writer *writer, const struct trace *trace)
+{
+    const struct own_cost *cost = &trace->own_cost;
+    begin_family(writer, "shardkit_own_cpu_seconds_total", "CPU time of the command that writes this file.");
+    put(writer, trace_latest(trace, OWN_CPU, 0) / 1e9, "%s", "");
+    begin_family(writer, "shardkit_own_peak_memory_bytes", "The most resident memory that this command has had.");
+    put(writer, cost->peak_rss_bytes ? (double)cost->peak_rss_bytes : (double)NAN, "%s", "");
+    begin_family(writer, "shardkit_own_largest_shard_ratio",
+                 "The largest share of one shard's CPU that this command took, in the last window.");
+    put(writer, cost->largest_shard_percent / 100, "%s", "");
 }
 
 static void put_io(struct writer *writer, const struct ledger *ledger, bool in_disk)
@@ -99,7 +198,8 @@ int textfile_check(const char *path, sk_error *error)
     return output_file_open(&trial, path, error);
 }
 
-int textfile_write(const char *path, const struct ledger *ledger, const struct findings *findings, sk_error *error)
+int textfile_write(const char *path, const struct ledger *ledger, const struct findings *findings,
+                   struct textfile_totals *totals, sk_error *error)
 {
     const struct window *window = ledger->window;
     scoped(output_file_close) struct output_file file = { 0 };
@@ -107,10 +207,16 @@ int textfile_write(const char *path, const struct ledger *ledger, const struct f
     /* A PID would make new series at each restart. The file's name tells the instances of one node apart. */
     add_label(&labels, FLEET_FILE_LABEL, base_name(path));
     add_label(&labels, "runtime", ledger->runtime ? ledger->runtime->name : "");
+    if (totals && !count_stalls(totals, ledger))
+        return fail_memory(error);
     if (output_file_open(&file, path, error) < 0)
         return -1;
     struct writer writer = { .stream = file.stream, .labels = text_string(&labels) };
     put_shards(&writer, ledger);
+    if (totals)
+        put_stalls(&writer, ledger, totals);
+    put_loop_delay(&writer, ledger);
+    put_own_cost(&writer, window->trace);
     put_io(&writer, ledger, false);
     put_io(&writer, ledger, true);
     put_findings(&writer, findings);

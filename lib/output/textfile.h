@@ -11,8 +11,25 @@
 #define FLEET_TIME_METRIC "shardkit_update_timestamp_seconds"
 #define FLEET_FILE_LABEL "textfile"
 
+struct stall_totals {
+    int32_t shard;
+    uint64_t count, long_count;
+    double seconds;
+    uint64_t last_start_ns; /* of the last one counted, which the next window may have again */
+    double last_length_ms;
+};
+
+/* What the counters have reached. A zeroed one is empty. Keep it when the target restarts. */
+struct textfile_totals {
+    ARRAY(struct stall_totals) shards; /* sorted by shard */
+};
+
+void textfile_totals_free(struct textfile_totals *totals);
+
 /* Fails unless the file can be written, and the collector would read it. */
 int textfile_check(const char *path, sk_error *error);
 
-/* Replaces the file in one step. */
-int textfile_write(const char *path, const struct ledger *ledger, const struct findings *findings, sk_error *error);
+/* Replaces the file in one step. The ledger's stalls are added to `totals` even if that fails; each counts once,
+ * however many windows have it. With NULL, the file has no counters of stalls. */
+int textfile_write(const char *path, const struct ledger *ledger, const struct findings *findings,
+                   struct textfile_totals *totals, sk_error *error);

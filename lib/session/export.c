@@ -14,14 +14,17 @@ int output_kind_of(const char *path, enum output_kind *kind, sk_error *error)
         enum output_kind kind;
     } endings[] = { { ".shardprof", OUTPUT_RECORDING }, { ".html", OUTPUT_HTML },        { ".htm", OUTPUT_HTML },
                     { ".folded", OUTPUT_FOLDED },       { ".collapsed", OUTPUT_FOLDED }, { ".pprof", OUTPUT_PPROF },
-                    { ".pb.gz", OUTPUT_PPROF },         { ".pprof.gz", OUTPUT_PPROF },   { ".json", OUTPUT_JSON } };
+                    { ".pb.gz", OUTPUT_PPROF },         { ".pprof.gz", OUTPUT_PPROF },   { ".json", OUTPUT_JSON },
+                    { ".json.gz", OUTPUT_FIREFOX } };
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (ends_with(path, endings[i].ending)) {
             *kind = endings[i].kind;
             return 0;
         }
-    return fail(error, SK_BAD_INPUT,
-                "the name %s does not say what to write; end it in .shardprof, .html, .folded, .pprof or .json", path);
+    return fail(
+        error, SK_BAD_INPUT,
+        "the name %s does not say what to write; end it in .shardprof, .html, .folded, .pprof, .json or .json.gz",
+        path);
 }
 
 static bool export_json(FILE *stream, const sk_report *report)
@@ -56,10 +59,11 @@ int report_save(sk_report *report, const char *path, unsigned states, sk_error *
         return save_recording(report, path, error);
     if (output_file_open(&file, path, error) < 0)
         return -1;
-    const bool whole = kind == OUTPUT_HTML     ? export_html(file.stream, report->ledger, &report->findings, states)
-                       : kind == OUTPUT_FOLDED ? export_folded(file.stream, report->ledger, states)
-                       : kind == OUTPUT_PPROF  ? export_pprof(file.stream, report->ledger, states)
-                                               : export_json(file.stream, report);
+    const bool whole = kind == OUTPUT_HTML      ? export_html(file.stream, report->ledger, &report->findings, states)
+                       : kind == OUTPUT_FOLDED  ? export_folded(file.stream, report->ledger, states)
+                       : kind == OUTPUT_PPROF   ? export_pprof(file.stream, report->ledger, states)
+                       : kind == OUTPUT_FIREFOX ? export_firefox(file.stream, report->ledger, states)
+                                                : export_json(file.stream, report);
     return whole ? output_file_commit(&file, error) : fail_memory(error);
 }
 
@@ -71,5 +75,5 @@ int session_export(const struct session *session, const char *textfile, sk_error
     if (!report)
         return -1;
     ledger_split_unsampled(report->ledger);
-    return textfile_write(textfile, report->ledger, &report->findings, error);
+    return textfile_write(textfile, report->ledger, &report->findings, NULL, error);
 }

@@ -39,6 +39,7 @@ enum output_kind {
     OUTPUT_FOLDED,
     OUTPUT_PPROF,
     OUTPUT_JSON,
+    OUTPUT_FIREFOX,
 };
 
 int output_kind_of(const char *path, enum output_kind *kind, sk_error *error);

@@ -138,7 +138,8 @@ static void record(struct watch *watch, const sk_target *target, const char *rea
     }
     if (watch_trim_directory(options->directory, options->limit_bytes) > options->limit_bytes)
         options->remark("one recording is larger than --max-size, and is kept all the same; raise that, or lower -d");
-    if (report && options->textfile && textfile_write(options->textfile, report->ledger, &report->findings, &error) < 0)
+    if (report && options->textfile &&
+        textfile_write(options->textfile, report->ledger, &report->findings, NULL, &error) < 0)
         options->remark(error.message);
     const bool whole = options->show(options->context, report, &error);
     watch->recordings++;

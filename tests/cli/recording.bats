@@ -42,7 +42,22 @@ setup() {
     exits 0 shardprof diff "$RECORDING" "$TOP/tests/data/release-1/sleeps.shardprof" --json
     holds '.functions[] | select(.function == "hash_rows") | (.a | near(30; 2)) and (.b | near(20; 2))'
     exits 0 shardprof diff "$RECORDING" "$RECORDING"
-    [[ $output == *"No function differs"* ]]
+    [[ $output == *"No function differs"*"no differences"* ]]
+}
+
+@test "diff leaves out what chance explains, and says when that is all" {
+    # A standard deviation of the difference is 2.2 points with 1,000 samples a side, and 0.22 with 100,000.
+    printf 't;f %d\nt;g %d\n' 520 480 >a.folded
+    printf 't;f %d\nt;g %d\n' 480 520 >b.folded
+    exits 0 shardprof diff a.folded b.folded
+    [[ $output == *"1000 and 1000 samples"*"no differences"* && $output != *"+4.0"* ]]
+    exits 0 shardprof diff a.folded b.folded --json
+    holds '.differs == false and .a.samples == 1000 and (.functions[0] | .difference == 4 and .significant == false)'
+    sed -i 's/$/00/' a.folded b.folded
+    exits 0 shardprof diff a.folded b.folded
+    [[ $output == *"+4.0"* && $output != *"no differences"* ]]
+    exits 0 shardprof diff a.folded b.folded --json
+    holds '.differs and (.functions[0] | .significant and .noise > 0.66 and .noise < 1.2)'
 }
 
 @test "folded stacks read back the same, and a recording converts to itself" {

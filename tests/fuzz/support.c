@@ -49,6 +49,7 @@ void fuzz_report(struct trace *trace, const struct runtime *runtime)
     scoped_free char *json = json_finish(profile_json(report->ledger, &report->findings, ALL_STATES), NULL);
     must(json);
     must(export_folded(sink, report->ledger, ALL_STATES) && export_pprof(sink, report->ledger, ALL_STATES) &&
+         export_firefox(sink, report->ledger, ALL_STATES) &&
          export_html(sink, report->ledger, &report->findings, ALL_STATES));
     array_each (shard, &report->ledger->shards) {
         scoped(explanation_free) struct explanation explanation = { 0 };

@@ -1,0 +1,167 @@
+#include "output/firefox_timeline.h"
+
+#include "base/number.h"
+
+/* Perfetto ignores weights, so merged samples are listed singly. Past these limits, which bound our memory and the
+ * viewer's, several share a row. */
+#define MOST_ROWS 4e6
+#define MOST_ROWS_IN_SHARD 25e4
+
+#define USUAL_FREQUENCY_HZ 1000
+#define GOLDEN_RATIO 1.6180339887498949
+
+static double period_ns(const struct trace *trace)
+{
+    return 1e9 / (trace->frequency_hz ? trace->frequency_hz : USUAL_FREQUENCY_HZ);
+}
+
+uint64_t sample_timeline_us(const struct sample_timeline *timeline, uint64_t time_ns)
+{
+    return less_or_zero(time_ns, timeline->origin_ns) / 1000;
+}
+
+static uint64_t moment_of(const struct trace *trace, uint64_t offset_ns)
+{
+    const struct segment *within = trace->segments.items;
+    array_each (segment, &trace->segments)
+        within = segment->offset_ns < offset_ns ? segment : within;
+    return within->start_ns + (offset_ns - within->offset_ns);
+}
+
+static uint64_t choose_most_weight(const struct ledger *ledger, unsigned states)
+{
+    double total = 0;
+    double largest = 0;
+    array_each (shard, &ledger->shards) {
+        double count = 0;
+        shard_each_count (counted, shard)
+            count += is_shown(shard, counted, states) ? (double)counted->count : 0;
+        total += count;
+        largest = fmax(largest, count);
+    }
+    return (uint64_t)fmax(1, ceil(fmax(total / MOST_ROWS, largest / MOST_ROWS_IN_SHARD)));
+}
+
+/* In one pass, since a pass for each of 256 shards would take seconds. */
+static bool sort_out_events(struct sample_timeline *timeline)
+{
+    const struct ledger *ledger = timeline->ledger;
+    const struct window *window = ledger->window;
+    const enum event_kind kind = ledger->shows_stalls ? EVENT_STALL_STACK : EVENT_SAMPLE;
+    scoped(map_free) struct map shard_by_thread = { 0 };
+    array_each (shard, &ledger->shards)
+        if (!map_put(&shard_by_thread, (uint64_t)(shard->thread - window->threads.items),
+                     (size_t)(shard - ledger->shards.items)))
+            return false;
+    trace_each_event (event, ledger->trace) {
+        const uint32_t index =
+            event->kind == kind ? map_get(&shard_by_thread, window_row_of(window, event->thread)) : NO_INDEX;
+        if (index != NO_INDEX && is_shown(&ledger->shards.items[index], event, timeline->states) &&
+            !array_add(&timeline->events[index], event))
+            return false;
+    }
+    return true;
+}
+
+bool sample_timeline_init(struct sample_timeline *timeline, const struct ledger *ledger, unsigned states)
+{
+    const struct trace *trace = ledger->trace;
+    const struct time_range range = ledger->window->range;
+    *timeline = (struct sample_timeline){
+        .ledger = ledger,
+        .states = states,
+        .origin_ns =
+            trace->origin.started_monotonic_ns ? trace->origin.started_monotonic_ns : trace->segments.items[0].start_ns,
+        .interval_us = (uint64_t)fmax(1, round(period_ns(trace) / 1000)),
+        .most_weight = choose_most_weight(ledger, states),
+        .events = calloc(ledger->shards.count + 1, sizeof *timeline->events),
+    };
+    if (range.to_ns > range.from_ns) {
+        timeline->start_us = sample_timeline_us(timeline, moment_of(trace, range.from_ns + 1) - 1);
+        timeline->end_us = sample_timeline_us(timeline, moment_of(trace, range.to_ns));
+    }
+    return timeline->events && sort_out_events(timeline);
+}
+
+/* A stall's stack has a length, where the others have a count. What rounding leaves over goes to that stack's next
+ * stall, so that the total is the ledger's. `totals_ns` is by `seen`. */
+struct stall_time {
+    struct map seen;
+    ARRAY(double) totals_ns;
+};
+
+static void stall_time_free(struct stall_time *time)
+{
+    map_free(&time->seen);
+    array_free(&time->totals_ns);
+}
+
+static bool count_stall_samples(struct stall_time *time, double sample_ns, struct event *event)
+{
+    const bool first = map_get(&time->seen, event->stack) == NO_INDEX;
+    if (first && !(map_put(&time->seen, event->stack, time->totals_ns.count) && array_add(&time->totals_ns, 0)))
+        return false;
+    double *total_ns = &time->totals_ns.items[map_get(&time->seen, event->stack)];
+    const double listed = first ? 0 : fmax(1, round(*total_ns / sample_ns));
+    *total_ns += (double)event->count;
+    event->count = (uint64_t)(fmax(1, round(*total_ns / sample_ns)) - listed);
+    event->start_ns = less_or_zero(event->end_ns, event->longest_ns);
+    return true;
+}
+
+/* The ledger leaves out the stalls that we caused, and those that their samples deny. */
+static bool is_listed_stall(const struct shard_ledger *shard, const struct event *event)
+{
+    const uint64_t start_ns = event->end_ns - event->longest_ns;
+    const struct stall *stall = array_floor(&shard->stalls, start_ns);
+    return stall && stall->start_ns == start_ns;
+}
+
+static bool spread(const struct sample_timeline *timeline, const struct event *event, timed_sample_array *samples)
+{
+    const uint64_t rows = event->count / timeline->most_weight + (event->count % timeline->most_weight > 0);
+    const uint64_t start_us = most_of(sample_timeline_us(timeline, event->start_ns), timeline->start_us);
+    const uint64_t length_us = less_or_zero(sample_timeline_us(timeline, event->end_ns), start_us);
+    /* Events of one interval would else put their samples at the same moments. */
+    const double phase = fmod((double)samples->count * GOLDEN_RATIO, 1);
+    uint64_t left = event->count;
+    for (uint64_t row = 0; row < rows; row++) {
+        const struct timed_sample sample = {
+            .time_us = start_us + (uint64_t)((double)length_us * ((double)row + phase) / (double)rows),
+            .weight = left / (rows - row),
+            .stack = event->stack,
+        };
+        if (!array_add(samples, sample))
+            return false;
+        left -= sample.weight;
+    }
+    return true;
+}
+
+bool sample_timeline_list(const struct sample_timeline *timeline, const struct shard_ledger *shard,
+                          timed_sample_array *samples)
+{
+    const struct ledger *ledger = timeline->ledger;
+    scoped(stall_time_free) struct stall_time stall_time = { 0 };
+    array_each (own, &timeline->events[shard - ledger->shards.items]) {
+        struct event event = **own;
+        if (!window_clip(ledger->window, &event) || (ledger->shows_stalls && !is_listed_stall(shard, &event)))
+            continue;
+        if ((ledger->shows_stalls && !count_stall_samples(&stall_time, period_ns(ledger->trace), &event)) ||
+            !spread(timeline, &event, samples))
+            return false;
+    }
+    if (window_ns(ledger->window) > 0)
+        array_sort(samples, compare_leading_key);
+    else
+        for (size_t i = 0; i < samples->count; i++)
+            samples->items[i].time_us = i * timeline->interval_us;
+    return true;
+}
+
+void sample_timeline_free(struct sample_timeline *timeline)
+{
+    for (size_t i = 0; timeline->events && i < timeline->ledger->shards.count; i++)
+        array_free(&timeline->events[i]);
+    free(timeline->events);
+}
