@@ -92,7 +92,7 @@ $(BUILD)/bin/sharddemo: $(call objects,integrations/demo/*.c)
 
 $(BUILD)/bin/%: $$(call objects,cmd/$$*/*.c cmd/common/*.c) $(INTERNAL)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(LIBS) -lsmartcols -o $@
+	$(LINK) $^ $(LIBS) -lsmartcols -lncursesw -o $@
 
 $(BUILD)/man/%.1: cmd/$$*/$$*.1.scd | packages
 	@mkdir -p $(@D)

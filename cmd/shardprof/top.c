@@ -1,59 +1,166 @@
-/* shardprof top: a report every second. */
+/* shardprof top: a report every second, on a screen with keys or appended to the output. */
 #include "shardprof/request.h"
 
+#include "base/clock.h"
 #include "common/findings.h"
 #include "output/profile_json.h"
+#include "shardprof/top_backlog.h"
+#include "shardprof/top_screen.h"
+#include "shardprof/top_terminal.h"
 
-#include <sys/ioctl.h>
-
-struct screen {
+struct top {
     const struct request *request;
-    bool on_terminal;
-    uint32_t shown;
+    struct viewer viewer; /* keeps the report that is on the screen */
+    uint32_t reports;
     int status;
-    struct pool remarks;
+    struct pool remarks; /* with a screen, they wait until it is closed */
+
+    struct screen screen;
+    struct history history, paused_history;
+    struct backlog backlog; /* ends with the report that is on the screen */
+    bool quit, save_wanted;
 };
 
-/* The lines that fit, each cut at the right edge, over the previous ones so that nothing flickers. */
-static void redraw(const sk_report *report, const struct print_options *options)
+static struct print_options brief_view(const struct request *request, sk_report *report)
 {
-    struct winsize size = { .ws_row = 24 };
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    scoped_free char *page = NULL;
-    size_t length;
-    FILE *terminal = stdout;
-    FILE *memory = open_memstream(&page, &length);
-    if (!memory)
-        return;
-    stdout = memory;
-    print_report(report, options);
-    stdout = terminal;
-    fclose(memory);
-    fputs("\033[H\033[?7l", stdout);
-    char *rest = page;
-    for (unsigned row = 1; rest && (row < size.ws_row || !size.ws_row); row++)
-        printf("%s\033[K\n", strsep(&rest, "\n"));
-    fputs("\033[J\033[?7h", stdout);
-}
-
-static bool show(void *context, sk_report *report)
-{
-    struct screen *screen = context;
-    const struct request *request = screen->request;
     struct print_options options = apply_view(request, report);
     options.brief = true;
-    options.most_rows = screen->on_terminal && !options.chosen ? 8 : 0;
+    return options;
+}
 
+static bool append_report(void *context, sk_report **report)
+{
+    struct top *top = context;
+    const struct request *request = top->request;
+    const struct print_options options = brief_view(request, *report);
     if (request->selection.json)
-        print_json(profile_json(report->ledger, &report->findings, report->shown_states));
-    else if (screen->on_terminal)
-        redraw(report, &options);
-    else if (!screen->shown || putchar('\n') != EOF)
-        print_report(report, &options);
-    array_each (line, &report->window->remarks)
-        remark_once(&screen->remarks, *line);
-    screen->status = command_finish(screen->status | findings_status(&report->findings, request->fail_level));
-    return ++screen->shown != request->count && screen->status != EXIT_TROUBLE;
+        print_json(profile_json((*report)->ledger, &(*report)->findings, (*report)->shown_states));
+    else if (!top->reports || putchar('\n') != EOF)
+        print_report(*report, &options);
+    array_each (line, &(*report)->window->remarks)
+        remark_once(&top->remarks, *line);
+    top->status = command_finish(top->status | findings_status(&(*report)->findings, request->fail_level));
+    return ++top->reports != request->count && top->status != EXIT_TROUBLE;
+}
+
+static void free_kept_report(struct top *top)
+{
+    /* A window tells its own threads by the trace's count of them, which may have grown. */
+    if (top->viewer.kept)
+        array_each (thread, &top->viewer.kept->window->threads)
+            if (thread->members)
+                hwloc_bitmap_free(take(thread->cpus));
+    report_free(take(top->viewer.kept));
+}
+
+static bool draw_report(void *context, sk_report **report)
+{
+    struct top *top = context;
+    top->status |= findings_status(&(*report)->findings, top->request->fail_level);
+    array_each (line, &(*report)->window->remarks)
+        pool_string(&top->remarks, *line);
+    if (!history_add(&top->history, (*report)->ledger))
+        pool_string(&top->remarks, "out of memory, so the strips had gaps");
+    if (!top->screen.paused) {
+        apply_view(top->request, *report);
+        backlog_add(&top->backlog, (*report)->window->trace);
+        screen_set_report(&top->screen, *report, &top->history);
+        free_kept_report(top);
+        top->viewer.kept = take(*report);
+        screen_draw(&top->screen);
+    }
+    return ++top->reports != top->request->count;
+}
+
+/* The screen keeps a copy of the history until the first report after the pause. */
+static void toggle_pause(struct top *top)
+{
+    struct screen *screen = &top->screen;
+    screen->paused = !screen->paused && screen->report;
+    if (!screen->paused || screen->history == &top->paused_history)
+        return;
+    history_free(&top->paused_history);
+    history_copy(&top->paused_history, &top->history);
+    screen_set_report(screen, screen->report, &top->paused_history);
+}
+
+static void press(struct top *top, int32_t key)
+{
+    if (key != INPUT_REDRAW)
+        screen_press(&top->screen, key);
+    if (key == 'p' || key == ' ')
+        toggle_pause(top);
+    if (key == 'w')
+        text_add(&top->screen.message, "Saving...");
+    top->save_wanted |= key == 'w';
+    top->quit |= key == 'q' || key == INPUT_HANGUP;
+}
+
+/* Waits for a key, and takes those that follow at once too, so that they are drawn once. False when none came. */
+static bool serve_keys(struct top *top, uint64_t deadline_ns)
+{
+    const uint32_t most_keys = 64;
+    uint32_t keys = 0;
+    for (int32_t key; !top->quit && keys < most_keys && (key = terminal_read(keys ? 0 : deadline_ns)); keys++)
+        press(top, key);
+    if (keys && !top->quit)
+        screen_draw(&top->screen);
+    return keys;
+}
+
+static void save(struct top *top)
+{
+    scoped_text struct text name = { 0 };
+    struct text *message = &top->screen.message;
+    sk_error error;
+    top->save_wanted = false;
+    text_cut(message, 0);
+    if (backlog_save(&top->backlog, top->viewer.kept, &name, &error) < 0)
+        text_add(message, "not saved: %s", error.message);
+    else
+        text_add(message, "saved %.1f s in %s", backlog_seconds(&top->backlog), text_string(&name));
+    pool_string(&top->remarks, text_string(message));
+    screen_draw(&top->screen);
+}
+
+/* It stays until the deadline, since each return makes the session poll its sources. */
+static void wait_for_keys(void *context, uint64_t deadline_ns)
+{
+    struct top *top = context;
+    do
+        if (top->save_wanted)
+            save(top);
+    while (serve_keys(top, deadline_ns) && now_ns() < deadline_ns);
+}
+
+/* This is called within slow scrapes too. Saving waits for their end, or the target would be blamed for its time. */
+static int answer_keys(void *context, double elapsed_seconds, double total_seconds)
+{
+    (void)elapsed_seconds, (void)total_seconds;
+    struct top *top = context;
+    serve_keys(top, 0);
+    return top->quit || interrupted();
+}
+
+static void close_screen(struct top *top)
+{
+    if (top->save_wanted)
+        save(top);
+    terminal_close();
+    /* The screen is gone. Unless the user has left, its last report is still wanted. */
+    if (top->viewer.kept && !top->quit && !interrupted()) {
+        struct print_options options = brief_view(top->request, top->viewer.kept);
+        options.most_rows = options.chosen ? 0 : 8;
+        print_report(top->viewer.kept, &options);
+    }
+    array_each (line, &top->remarks.entries)
+        remark("%s", line->bytes);
+    top->status = command_finish(top->status);
+    screen_free(&top->screen);
+    history_free(&top->history);
+    history_free(&top->paused_history);
+    backlog_free(&top->backlog);
+    free_kept_report(top);
 }
 
 int run_top(struct request *request)
@@ -61,23 +168,36 @@ int run_top(struct request *request)
     scoped(targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
     if (!targets)
         return EXIT_TROUBLE;
-    struct screen screen = { .request = request, .on_terminal = isatty(STDOUT_FILENO) && !request->selection.json };
-    bool progress_shown = false;
     sk_profile_options options = request->profile;
-    options.progress = show_progress;
-    options.context = &progress_shown;
     /* -d is the whole run's length here, as it is everywhere else. */
     if (options.seconds > 0 && !request->count)
         request->count = (uint32_t)ceil(options.seconds);
     options.seconds = 1;
 
     catch_interrupts();
-    if (screen.on_terminal)
-        fputs("\033[H\033[2J", stdout);
+    const bool has_screen = !request->selection.json && terminal_open();
+    struct top top = { .request = request, .screen.leaves = request->print.leaves };
+    bool progress_shown = false;
+    if (has_screen) {
+        top.viewer = (struct viewer){ .show = draw_report, .wait = wait_for_keys, .context = &top };
+        options.progress = answer_keys;
+        options.context = &top;
+        serve_keys(&top, 0);
+    } else {
+        top.viewer = (struct viewer){ .show = append_report, .context = &top };
+        options.progress = show_progress;
+        options.context = &progress_shown;
+        /* A terminal that we do not draw on gets no codes at all. */
+        setenv("NO_COLOR", "1", true);
+    }
     sk_error error;
-    const int result = report_repeatedly(targets->found.items[0], &options, &request->extras, show, &screen, &error);
-    pool_free(&screen.remarks);
-    if (result < 0)
-        remark("%s", error.message);
-    return result < 0 && (!screen.shown || error.status != SK_NOT_FOUND) ? EXIT_TROUBLE : screen.status;
+    const int result = report_repeatedly(targets->found.items[0], &options, &request->extras, &top.viewer, &error);
+    if (has_screen)
+        close_screen(&top);
+    pool_free(&top.remarks);
+    /* Leaving before the first report is no fault. */
+    if (result == 0 || (top.quit && error.status == SK_TIMED_OUT))
+        return top.status;
+    remark("%s", error.message);
+    return top.reports && error.status == SK_NOT_FOUND ? top.status : EXIT_TROUBLE;
 }

@@ -175,33 +175,57 @@ sk_report *report_load(const sk_target *target, const sk_profile_options *option
     return measure(target, &plan, error);
 }
 
+/* A trace that the session has done with goes to the report that still reads it. */
+static void hand_over(struct trace **trace, sk_report *kept)
+{
+    if (kept && kept->window->trace == *trace)
+        kept->own_trace = take(*trace);
+}
+
+static int follow(struct session *session, sk_report *kept, sk_error *error)
+{
+    scoped(trace_free_scoped) struct trace *trace = take(session->run.trace);
+    const int followed = session_follow(session, false, error);
+    if (followed == 0)
+        session->run.trace = take(trace);
+    if (followed > 0)
+        session->run.due_ns = trace_end_ns(session->run.trace);
+    hand_over(&trace, kept);
+    return followed;
+}
+
+static int repeat(struct session *session, struct viewer *viewer, sk_error *error)
+{
+    for (bool first = true;; first = false) {
+        if (session_run(session, session->plan->options.seconds, error) < 0)
+            return -1;
+        const bool whole = session_end(session, error) == 0;
+        if (!whole && !session->run.gone)
+            return !first && session->run.interrupted ? 0 : -1;
+        const struct report_options view = options_of(session->plan, session->run.rules);
+        scoped(report_free_scoped) sk_report *report = whole ? report_build(session->run.trace, &view, error) : NULL;
+        if (whole && (!report || check_learnt_anything(report, error) < 0))
+            return -1;
+        if ((whole && !viewer->show(viewer->context, &report)) || session->run.interrupted)
+            return whole ? 0 : -1;
+        report_free(take(report));
+        const int followed = follow(session, viewer->kept, error);
+        if (followed < 0 || session->run.gone)
+            return followed < 0 || !whole ? -1 : 0;
+    }
+}
+
 int report_repeatedly(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
-                      bool (*show)(void *context, sk_report *report), void *context, sk_error *error)
+                      struct viewer *viewer, sk_error *error)
 {
     scoped(plan_free) struct plan plan = { 0 };
-    scoped(session_close) struct session session = { .plan = &plan };
+    scoped(session_close) struct session session = { .plan = &plan, .wait = viewer->wait, .context = viewer->context };
     if (plan_make(&plan, target, options, extras, error) < 0)
         return -1;
     plan.sliding = true;
-    if (session_open(&session, target, error) < 0)
-        return -1;
-    for (bool first = true;; first = false) {
-        if (session_run(&session, plan.options.seconds, error) < 0)
-            return -1;
-        const bool whole = session_end(&session, error) == 0;
-        if (!whole && !session.run.gone)
-            return !first && session.run.interrupted ? 0 : -1;
-        const struct report_options view = options_of(&plan, session.run.rules);
-        scoped(report_free_scoped) sk_report *report = whole ? report_build(session.run.trace, &view, error) : NULL;
-        if (whole && (!report || check_learnt_anything(report, error) < 0))
-            return -1;
-        if ((whole && !show(context, report)) || session.run.interrupted)
-            return whole ? 0 : -1;
-        report_free(take(report));
-        const int followed = session_follow(&session, false, error);
-        if (followed < 0 || session.run.gone)
-            return followed < 0 || !whole ? -1 : 0;
-    }
+    const int result = session_open(&session, target, error) < 0 ? -1 : repeat(&session, viewer, error);
+    hand_over(&session.run.trace, viewer->kept);
+    return result;
 }
 
 struct trace *read_gauges(const sk_target *target, const struct access *access, sk_error *error)

@@ -12,9 +12,17 @@ sk_report *report_profile(const sk_target *target, const sk_profile_options *opt
 sk_report *report_load(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
                        sk_error *error);
 
+struct viewer {
+    bool (*show)(void *context, sk_report **report);   /* may move the report to `kept` */
+    void (*wait)(void *context, uint64_t deadline_ns); /* as a session's; or NULL */
+    void *context;
+    /* The viewer's to free, or NULL. Its trace stays as long as it does, with other segments and longer tables. */
+    sk_report *kept;
+};
+
 /* Window after window, with no break in the sampling, for as long as `show` returns true. */
 int report_repeatedly(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
-                      bool (*show)(void *context, sk_report *report), void *context, sk_error *error);
+                      struct viewer *viewer, sk_error *error);
 
 /* One scrape, in a trace that has nothing else. */
 struct trace *read_gauges(const sk_target *target, const struct access *access, sk_error *error);

@@ -130,7 +130,7 @@ load live
     refuses "is not an event" shardprof -e flops
 }
 
-@test "top appends plain text in a pipe, and redraws on a terminal" {
+@test "top appends plain text in a pipe" {
     start_demo --load 1:work=60
     exits 0 shardprof top --count 2
     [[ $(grep -c "hash_rows <- serve_query" <<<"$output") -ge 2 && $output != *$'\033'* && $output != *" polling  "* ]]
@@ -138,8 +138,6 @@ load live
     [[ ${#lines[@]} == 3 ]]
     output=${lines[2]}
     holds '(.seconds | near(1; 0.2)) and .shards[1].samples < 600 and (.shards[1].load | near(60; 8))'
-    run -0 script -qec "shardprof top --count 2" /dev/null
-    [[ $output == *$'\033[H'*SHARD*$'\033[H'*SHARD* ]]
 }
 
 @test "watch ignores a healthy target, survives its restart, catches a burst and trims only its own files" {

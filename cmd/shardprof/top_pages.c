@@ -1,0 +1,299 @@
+#include "shardprof/top_pages.h"
+
+#include "analysis/call_tree.h"
+#include "analysis/callers.h"
+#include "analysis/own_functions.h"
+#include "base/name.h"
+#include "base/number.h"
+#include "output/summary.h"
+#include "rules/causes.h"
+#include "rules/rule.h"
+#include "shardprof/print.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#define FINDING_INDENT 9
+#define CALLERS_SHOWN 3
+#define OTHERS_SHOWN 15
+#define LEAST_PERCENT (NOTABLE_PERCENT / 2)
+
+#define page_printf(page, style, ...) add_line(page, style, NULL, pool_format(&(page)->strings, __VA_ARGS__))
+
+void page_free(struct page *page)
+{
+    array_free(&page->lines);
+    pool_free(&page->strings);
+}
+
+static void add_line(struct page *page, enum style style, const char *function, const char *text)
+{
+    (void)array_add(&page->lines, (struct page_line){ .text = text, .style = style, .function = function });
+}
+
+/* How many bytes fit, up to the end of a word; or of a character, when the first word is too long. */
+static size_t fitting_bytes(const char *text, int32_t columns)
+{
+    size_t fits = 0;
+    size_t words = 0;
+    while (text[fits]) {
+        size_t bytes = 1;
+        while ((text[fits + bytes] & 0xc0) == 0x80)
+            bytes++;
+        words = text[fits] == ' ' ? fits : words;
+        columns -= terminal_columns(text + fits, bytes);
+        if (columns < 0 && fits)
+            return words ? words : fits;
+        fits += bytes;
+    }
+    return fits;
+}
+
+/* `indent` is for the lines after the first. */
+static void add_wrapped(struct page *page, enum style style, int32_t indent, const char *text)
+{
+    for (int32_t margin = 0; *text; margin = indent < page->width / 2 ? indent : 0) {
+        const size_t bytes = fitting_bytes(text, page->width - margin);
+        page_printf(page, style, "%*s%.*s", margin, "", (int)bytes, text);
+        text += bytes + strspn(text + bytes, " ");
+    }
+}
+
+static void add_cause(struct page *page, const struct cause *cause)
+{
+    static const enum style styles[] = {
+        [SK_NOTE] = STYLE_NOTE, [SK_WARNING] = STYLE_WARNING, [SK_CRITICAL] = STYLE_CRITICAL
+    };
+    const struct finding *finding = cause->worst;
+    scoped_text struct text message = { 0 };
+    add_wrapped(page, styles[finding->severity], FINDING_INDENT,
+                pool_format(&page->strings, "%-8s %s  %s", severity_name(finding->severity), finding->id,
+                            describe_cause(cause, &message)));
+}
+
+static void add_sentences(struct page *page, const string_array *sentences)
+{
+    array_each (sentence, sentences)
+        add_wrapped(page, STYLE_PLAIN, 0, *sentence);
+}
+
+void page_add_verdict(struct page *page, const sk_report *report, size_t most_lines)
+{
+    const size_t limit = page->lines.count + most_lines;
+    scoped(causes_free) cause_array causes = { 0 };
+    scoped(summary_lines_free) struct summary_lines summary = { 0 };
+    join_findings(&report->findings, &causes);
+    for (size_t i = 0; i < causes.count && page->lines.count <= limit; i++)
+        add_cause(page, &causes.items[i]);
+    describe_verdict(report, &summary);
+    add_sentences(page, &summary.list);
+    /* They say what could not be measured. */
+    add_sentences(page, &report->window->remarks);
+    if (page->lines.count <= limit)
+        return;
+    page->lines.count = limit;
+    if (!most_lines)
+        return;
+    static const char more[] = " ... (f: more)";
+    struct page_line *last = array_last(&page->lines);
+    last->text = pool_format(&page->strings, "%.*s%s",
+                             (int)fitting_bytes(last->text, page->width - (int32_t)strlen(more)), last->text, more);
+}
+
+void page_add_findings(struct page *page, const sk_report *report)
+{
+    const struct ledger *ledger = report->ledger;
+    scoped(causes_free) cause_array causes = { 0 };
+    scoped(summary_lines_free) struct summary_lines summary = { 0 };
+    join_findings(&report->findings, &causes);
+    array_each (cause, &causes) {
+        add_cause(page, cause);
+        add_wrapped(page, STYLE_PLAIN, FINDING_INDENT,
+                    pool_format(&page->strings, "%*snext: %s", FINDING_INDENT, "", cause->worst->advice));
+    }
+    describe_verdict(report, &summary);
+    describe_caveats(ledger, &summary);
+    add_sentences(page, &summary.list);
+    add_sentences(page, &report->window->remarks);
+    for (size_t i = 0; i < ledger->others.count && i < OTHERS_SHOWN; i++) {
+        const struct cpu_intruder *other = &ledger->others.items[i];
+        if (other->tasks.percent < NOTABLE_PERCENT)
+            break;
+        if (!i)
+            page_printf(page, STYLE_TITLE, "Also on those CPUs:");
+        page_printf(page, STYLE_PLAIN, "  %5.1f%%  CPU %d  %s (pid %d%s)", other->tasks.percent, other->cpu,
+                    other->tasks.name, other->tasks.pid, other->tasks.processes > 1 ? " and others" : "");
+    }
+}
+
+/* One line when `brief`. */
+static void add_text(struct page *page, enum style style, const struct text *text, bool brief)
+{
+    if (brief)
+        page_printf(page, style, "%s", text_string(text));
+    else
+        add_wrapped(page, style, 4, text_string(text));
+}
+
+static void add_states(struct page *page, const struct shard_ledger *shard, bool brief)
+{
+    const char *label = shard_label(shard, &page->strings);
+    scoped_text struct text line = { 0 };
+    text_add(&line, "%c%s, %" PRIu64 " sample%s", toupper(*label), label + 1, shard->samples, plural(shard->samples));
+    const char *separator = ":";
+    for (enum state state = 0; shard->thread->profiled && state < STATE_COUNT; state++)
+        if (shard->time[state] >= (brief ? NOTABLE_PERCENT : VISIBLE_PERCENT)) {
+            text_add(&line, "%s %s %.1f%%", separator, state_name(state), shard->time[state]);
+            separator = ",";
+        }
+    add_text(page, STYLE_TITLE, &line, brief);
+}
+
+static void add_stall(struct page *page, const struct recent_stalls *stalls, bool brief)
+{
+    const struct history_second *longest = stalls->longest;
+    scoped_text struct text line = { 0 };
+    if (!longest)
+        return;
+    text_add(&line, "  longest stall: %.1f ms, %u s ago (%s)%s%s", (double)longest->longest_ms, stalls->age_seconds,
+             stall_cause_name(longest->cause), longest->stack ? ": " : "", longest->stack ? longest->stack : "");
+    add_text(page, STYLE_PLAIN, &line, brief);
+}
+
+static void add_causes(struct page *page, const struct shard_ledger *shard)
+{
+    scoped_text struct text line = { 0 };
+    array_each (share, &shard->kernel)
+        if (share->percent >= NOTABLE_PERCENT) {
+            text_add(&line, "  kernel time: %.1f%%  ", share->percent);
+            describe_kernel_share(&line, share);
+            add_text(page, STYLE_PLAIN, &line, false);
+            text_cut(&line, 0);
+        }
+    array_each (block, &shard->blocks)
+        if (block->percent >= NOTABLE_PERCENT) {
+            text_add(&line, "  blocked: %.1f%%  ", block->percent);
+            describe_block(&line, block);
+            add_text(page, STYLE_PLAIN, &line, false);
+            text_cut(&line, 0);
+        }
+    for (enum overhead kind = OVERHEAD_EXCEPTIONS; kind < OVERHEAD_COUNT; kind++)
+        if (shard->overheads[kind].percent >= NOTABLE_PERCENT)
+            page_printf(page, STYLE_PLAIN, "  overhead: %.1f%%  %s", shard->overheads[kind].percent,
+                        overhead_names[kind]);
+    array_each (group, &shard->groups)
+        if (group->running >= VISIBLE_PERCENT)
+            text_add(&line, "%s%s %.1f%%", line.length ? ", " : "  by scheduling group: ", group->name, group->running);
+    add_text(page, STYLE_PLAIN, &line, false);
+}
+
+/* These two return how many functions there were. */
+static size_t add_leaves(struct page *page, const sk_report *report, const struct shard_ledger *shard)
+{
+    size_t shown = 0;
+    array_each (function, &shard->functions) {
+        if (!(report->shown_states >> function->state & 1) || function->percent < LEAST_PERCENT)
+            continue;
+        scoped_text struct text name = { 0 };
+        name_add_short(&name, function->function);
+        add_line(page, STYLE_PLAIN, function->function,
+                 pool_format(&page->strings, "  %5.1f%%  %-7s  %s%s%s", function->percent, state_name(function->state),
+                             text_string(&name), *function->callers ? " <- " : "", function->callers));
+        shown++;
+    }
+    return shown;
+}
+
+static size_t add_own_functions(struct page *page, const sk_report *report, const struct shard_ledger *shard)
+{
+    scoped_array own_function_array functions = { 0 };
+    size_t shown = 0;
+    own_functions(report->ledger, shard, report->shown_states, &functions);
+    array_each (function, &functions) {
+        if (function->passes_on || function->total < (report->ledger->shows_stalls ? VISIBLE_PERCENT : LEAST_PERCENT))
+            continue;
+        if (!shown++)
+            page_printf(page, STYLE_PLAIN, "   TOTAL    SELF%s", report->ledger->shows_stalls ? "  within stalls" : "");
+        scoped_text struct text chain = { 0 };
+        const struct own_function *link = function;
+        for (uint32_t i = 0; link && i <= CALLERS_SHOWN; i++, link = own_function_named(&functions, link->caller)) {
+            text_add(&chain, "%s", i ? " <- " : "");
+            name_add_short(&chain, link->function);
+        }
+        add_line(page, STYLE_PLAIN, function->function,
+                 pool_format(&page->strings, "  %5.1f%%  %5.1f%%  %s", function->total, function->self,
+                             text_string(&chain)));
+    }
+    return shown;
+}
+
+void page_add_shard(struct page *page, const sk_report *report, const struct shard_row *row, bool leaves, bool brief)
+{
+    const struct shard_ledger *shard = row->shard;
+    add_states(page, shard, brief);
+    add_stall(page, &row->stalls, brief);
+    if (!shard->thread->profiled)
+        page_printf(page, STYLE_PLAIN, "  n/a: it is not profiled; run top without -s, -C and --pegged");
+    else if (!shard->thread->sampled)
+        page_printf(page, STYLE_PLAIN, "  n/a: there are no samples; f says why");
+    else if (!(leaves ? add_leaves : add_own_functions)(page, report, shard))
+        page_printf(page, STYLE_PLAIN, "  no function has %.1f%% or more%s", LEAST_PERCENT,
+                    report->shown_states >> STATE_POLLING & 1 ? "" : ", polling left out");
+    if (!brief && !report->ledger->trace->event)
+        add_causes(page, shard);
+}
+
+void page_add_callers(struct page *page, const sk_report *report, const struct shard_ledger *shard,
+                      const char *function)
+{
+    scoped_array tree_array tree = { 0 };
+    scoped_text struct text name = { 0 };
+    name_add_short(&name, function);
+    add_wrapped(
+        page, STYLE_TITLE, 4,
+        pool_format(&page->strings, "Callers of %s on %s:", text_string(&name), shard_label(shard, &page->strings)));
+    call_tree(report->ledger, shard, TREE_CALLERS, function, report->shown_states, VISIBLE_PERCENT, &tree);
+    array_each (node, &tree) {
+        text_cut(&name, 0);
+        name_add_short(&name, node->function);
+        /* A deep stack would otherwise leave no room for its names. */
+        const int32_t indent = (int32_t)least_of(node->depth, (uint64_t)page->width / 3);
+        page_printf(page, STYLE_PLAIN, "  %5.1f%%  %*s%s", node->percent, indent, "", text_string(&name));
+    }
+    if (!tree.count)
+        page_printf(page, STYLE_PLAIN, "  it was not seen in this second");
+}
+
+void page_add_help(struct page *page)
+{
+    static const char *const keys[][2] = {
+        { "Up Down j k", "move; so do PgUp, PgDn, Home and End" },
+        { "0-9", "type a shard's number to choose it" },
+        { "Enter Right", "open the shard's functions, then a function's callers" },
+        { "Esc Left", "go back" },
+        { "f", "all findings, with what to do next" },
+        { "s", "sort by trouble, load, longest stall or number" },
+        { "p Space", "pause the screen, or go on; measuring does not pause" },
+        { "w", "save the last seconds as a new recording in this folder" },
+        { "? h", "this help" },
+        { "q", "quit" },
+    };
+    page_printf(page, STYLE_TITLE, "Keys");
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        page_printf(page, STYLE_PLAIN, "  %-15s  %s", keys[i][0], keys[i][1]);
+    page_printf(page, STYLE_TITLE, "Columns");
+    page_printf(page, STYLE_PLAIN, "  > *              the chosen shard; a shard with a warning");
+    page_printf(page, STYLE_PLAIN, "  LOAD PEAK        percent of the last second, and of its busiest 100 ms");
+    page_printf(page, STYLE_PLAIN, "  STALLS LONGEST   in the last %d s", HISTORY_SECONDS);
+    page_printf(page, STYLE_TITLE, "The strip has a character for each second");
+    page_printf(page, STYLE_PLAIN, "  %s  load, from 0 to 100%%",
+                terminal_has_blocks() ? "\u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588       " : ".123456789#    ");
+    page_printf(page, STYLE_PLAIN, "  !                a stall of %d ms or more; a shorter one is highlighted",
+                MARKED_STALL_MS);
+    page_printf(page, STYLE_PLAIN, "  ?                load was not measured");
+}
+
+void page_add_message(struct page *page, const char *message)
+{
+    add_wrapped(page, STYLE_BAR, 0, message);
+}
