@@ -30,7 +30,9 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 COMMANDS := $(notdir $(wildcard cmd/shard*))
 LIBRARY_OBJECTS := $(call objects,lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c)
 GENERATED := $(BUILD)/generated/runtimes.inc $(BUILD)/generated/syscalls.inc \
-	$(BUILD)/generated/page.html.inc $(BUILD)/generated/page.js.inc
+	$(BUILD)/generated/page.html.inc $(BUILD)/generated/page.css.inc $(BUILD)/generated/page.js.inc
+# Each uses only those before it.
+PAGE_SCRIPTS := $(patsubst %,lib/output/page/%.js,data format view widgets stacks verdict stalls timeline flame functions main)
 DESCRIPTIONS := $(sort $(wildcard integrations/runtimes/*.ini)) integrations/demo/demo.ini
 INTERNAL := $(BUILD)/obj/libinternal.a
 SHARED := libshardkit.so.$(VERSION)
@@ -55,9 +57,13 @@ $(BUILD)/obj/%.o: %.c GNUmakefile | packages $(GENERATED)
 
 AS_C_STRING = sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/'
 
-$(BUILD)/generated/page.%.inc: lib/output/page.%
+$(BUILD)/generated/page.%.inc: lib/output/page/page.%
 	@mkdir -p $(@D)
 	$(AS_C_STRING) $< > $@
+
+$(BUILD)/generated/page.js.inc: $(PAGE_SCRIPTS)
+	@mkdir -p $(@D)
+	$(AS_C_STRING) $^ > $@
 
 # The descriptions become C strings. The folder is a prerequisite so that removing one counts too.
 $(BUILD)/generated/runtimes.inc: $(DESCRIPTIONS) integrations/runtimes

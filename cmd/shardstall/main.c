@@ -79,9 +79,11 @@ static int report_stalls(const struct request *request, struct backtrace_decoder
     if (!request->outputs.count)
         return EXIT_DONE;
     scoped(report_free_scoped) sk_report *report = stalls_report(&log, decoder, &error);
-    int status = report ? EXIT_DONE : trouble("%s", error.message);
+    if (!report || add_group_findings(&request->style, &groups, report, &error) < 0)
+        return trouble("%s", error.message);
+    int status = EXIT_DONE;
     array_each (path, &request->outputs)
-        if (report && report_save(report, *path, ALL_STATES, &error) < 0)
+        if (report_save(report, *path, ALL_STATES, &error) < 0)
             status = trouble("%s", error.message);
     return status;
 }

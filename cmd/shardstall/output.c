@@ -1,10 +1,13 @@
 #include "shardstall/output.h"
 
 #include "base/name.h"
+#include "rules/report.h"
 
 #include <inttypes.h>
 
 #define FUNCTIONS_IN_A_LINE 4
+#define GROUPS_AS_FINDINGS 3
+#define NAMES_ADVICE "add -e BINARY, or -n NAME on the node, for functions and lines"
 
 void show_location(const struct style *style, const struct stacks *stacks, uint32_t index, json_t *frames)
 {
@@ -40,6 +43,17 @@ void show_location(const struct style *style, const struct stacks *stacks, uint3
     }
 }
 
+static void add_deepest_functions(struct text *line, const struct stacks *stacks, uint32_t stack)
+{
+    size_t shown = 0;
+    for (struct walk walk = walk_begin(stacks, stack); shown < FUNCTIONS_IN_A_LINE && walk_next(&walk);) {
+        if (walk_inlined(&walk))
+            continue;
+        text_add(line, shown++ ? " <- " : ": ");
+        name_add_short(line, walk.frame->function);
+    }
+}
+
 void print_stall(const struct stacks *stacks, const struct stall_set *stall, uint32_t stack)
 {
     scoped_text struct text line = { 0 };
@@ -47,26 +61,25 @@ void print_stall(const struct stacks *stacks, const struct stall_set *stall, uin
     if (stall->shard >= 0)
         text_add(&line, " on shard %d", stall->shard);
     text_add(&line, "%s%s", *stall->group ? " in " : "", stall->group);
-    size_t shown = 0;
-    for (struct walk walk = walk_begin(stacks, stack); shown < FUNCTIONS_IN_A_LINE && walk_next(&walk);) {
-        if (walk_inlined(&walk))
-            continue;
-        text_add(&line, shown++ ? " <- " : ": ");
-        name_add_short(&line, walk.frame->function);
-    }
+    add_deepest_functions(&line, stacks, stack);
     print_line("%s", text_string(&line));
     fflush(stdout);
+}
+
+static void describe_group(struct text *line, const struct stall_group *group)
+{
+    text_add(line, "%" PRIu64 " ms in %" PRIu64 " stall%s, the longest %" PRIu64 " ms", group->total_ms, group->count,
+             plural(group->count), group->max_ms);
+    array_each (shard, &group->shards)
+        text_add(line, shard == group->shards.items ? "; shard%s %d" : ",%.0s%d", plural(group->shards.count), *shard);
+    array_each (name, &group->scheduling_groups)
+        text_add(line, name == group->scheduling_groups.items ? "; in %s" : ", %s", *name);
 }
 
 static void print_group(const struct style *style, const struct stall_log *log, const struct stall_group *group)
 {
     scoped_text struct text line = { 0 };
-    text_add(&line, "%" PRIu64 " ms in %" PRIu64 " stall%s, the longest %" PRIu64 " ms", group->total_ms, group->count,
-             plural(group->count), group->max_ms);
-    array_each (shard, &group->shards)
-        text_add(&line, shard == group->shards.items ? "; shard%s %d" : ",%.0s%d", plural(group->shards.count), *shard);
-    array_each (name, &group->scheduling_groups)
-        text_add(&line, name == group->scheduling_groups.items ? "; in %s" : ", %s", *name);
+    describe_group(&line, group);
     putchar('\n');
     print_line("%s", text_string(&line));
     const struct stack *stack = stacks_get(&log->stacks, group->stack);
@@ -98,7 +111,35 @@ void print_groups(const struct style *style, const struct stall_log *log, const 
     if (groups->count > most)
         printf("\nAnd %zu smaller groups; --top shows more.\n", groups->count - most);
     if (groups->count && !style->program)
-        puts("\nnext: add -e BINARY, or -n NAME on the node, for functions and lines");
+        puts("\nnext: " NAMES_ADVICE);
+}
+
+static const char *deepest_user_function(const struct stacks *stacks, uint32_t stack)
+{
+    for (struct walk walk = walk_begin(stacks, stack); walk_next(&walk);)
+        if (!walk.kernel && !walk_inlined(&walk))
+            return walk.frame->function;
+    return NULL;
+}
+
+int add_group_findings(const struct style *style, const stall_group_array *groups, sk_report *report, sk_error *error)
+{
+    const struct stacks *stacks = &report->window->trace->stacks;
+    struct findings *findings = &report->findings;
+    for (size_t i = 0; i < groups->count && i < GROUPS_AS_FINDINGS; i++) {
+        const struct stall_group *group = &groups->items[i];
+        scoped_text struct text message = { 0 };
+        describe_group(&message, group);
+        add_deepest_functions(&message, stacks, group->stack);
+        struct finding *finding = findings_add(
+            findings, (struct finding){ .id = "stalls",
+                                        .severity = SK_WARNING,
+                                        .shard = -1,
+                                        .message = pool_string(&findings->strings, text_string(&message)),
+                                        .advice = style->program ? "make that code yield" : NAMES_ADVICE });
+        finding_add_text(finding, "function", deepest_user_function(stacks, group->stack));
+    }
+    return findings_finish(findings, error);
 }
 
 json_t *groups_json(const struct style *style, const struct stall_log *log, const stall_group_array *groups)

@@ -16,4 +16,8 @@ void show_location(const struct style *style, const struct stacks *stacks, uint3
 void print_stall(const struct stacks *stacks, const struct stall_set *stall, uint32_t stack);
 
 void print_groups(const struct style *style, const struct stall_log *log, const stall_group_array *groups, size_t most);
+
+/* Makes findings of the largest groups, for the page to open on. */
+int add_group_findings(const struct style *style, const stall_group_array *groups, sk_report *report, sk_error *error);
+
 json_t *groups_json(const struct style *style, const struct stall_log *log, const stall_group_array *groups);

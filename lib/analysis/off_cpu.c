@@ -51,7 +51,7 @@ static void share_of_cpus(const struct ledger *ledger, const struct shard_ledger
     }
 }
 
-static bool is_blocked(const struct ledger *ledger, const struct event *sleep)
+bool is_blocked(const struct ledger *ledger, const struct event *sleep)
 {
     const struct frame_rule *rule = ledger->classes[sleep->stack].rule;
     const string_array *own_waits = &ledger->runtime->wait_calls;

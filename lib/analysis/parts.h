@@ -25,5 +25,8 @@ void split_by_counter(struct shard_ledger *shard);
 bool account_others(struct ledger *ledger);
 bool account_peaks(struct ledger *ledger);
 
+/* Whether a sleep is within a task, and not the loop's own wait. It needs a runtime. */
+bool is_blocked(const struct ledger *ledger, const struct event *sleep);
+
 /* The share of the window in which a thread ran, by the kernel's count. */
 double thread_running(const struct window *window, const struct trace_thread *thread);

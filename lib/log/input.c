@@ -102,7 +102,7 @@ sk_report *stalls_report(struct stall_log *log, struct backtrace_decoder *decode
     if (!trace || !add_stalls(trace, log, decoder))
         return allocated(NULL, error);
     trace->name = "reactor stalls";
-    trace->event = "stalled time, one for each millisecond";
+    trace->event = STALLED_TIME_EVENT;
     trace->counts_only = true;
     trace_remark(trace, "%llu stalls took at least %llu ms.", (unsigned long long)log->stalls,
                  (unsigned long long)log->total_ms);

@@ -14,6 +14,9 @@ enum event_kind {
     EVENT_KIND_COUNT,
 };
 
+/* What a trace that is made from a log of stalls names as its sampled event. */
+#define STALLED_TIME_EVENT "stalled time, one for each millisecond"
+
 /* What the scheduler had a stalled shard do for most of the time. */
 enum stall_state {
     STALL_RAN,

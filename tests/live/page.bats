@@ -1,76 +1,291 @@
 #!/usr/bin/env bats
-# Drives the HTML page in a real browser, over WebDriver on loopback.
+# The HTML page, in a real browser. page_recording.jq says what happens in the recording that most tests open.
 
 load ../common
 load live
+load browser
 
-# driver METHOD PATH [JSON]: prints the reply's value.
-driver() {
-    curl -sS --fail-with-body --noproxy '*' -m 120 -X "$1" -d "${3:-{\}}" "http://127.0.0.1:9515/session${SESSION:+/$SESSION}$2" | jq -c .value
+HTTPD=$TOP/tests/data/seastar/httpd-saturated/stacks.folded
+
+# record SHARDS SECONDS [QUOTA]
+record() {
+    jq -nc -f "$TOP/tests/live/page_recording.jq" --argjson shards "$1" --argjson seconds "$2" --argjson quota "${3:-false}" | gzip >store.shardprof
 }
 
-open_page() {
-    spawn env HOME="$PWD" chromedriver --port=9515
-    eventually grep -q "started successfully" "$LOG"
-    SESSION=$(driver POST "" '{"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": ["--headless", "--no-sandbox", "--disable-gpu",
-        "--disable-background-networking", "--disable-component-update", "--window-size=1300,900", "--user-data-dir='"$PWD"'/browser"]}}}}' | jq -r .sessionId)
-    driver POST /url "{\"url\": \"file://$PWD/$1\"}"
+open_report() {
+    shardprof report "$@" -o page.html >/dev/null
+    open_page page.html
 }
 
-# Prints the value of a JavaScript expression.
-value_of() {
-    driver POST /execute/sync "$(jq -n --arg code "return $1" '{script: $code, args: []}')" | jq -r .
+open_store() {
+    record 12 10
+    open_report store.shardprof "$@"
 }
 
-element() {
-    driver POST /element "$(jq -n --arg css "$1" '{using: "css selector", value: $css}')" | jq -r '.[]'
+track() {
+    echo ".row:has(a[title=\"shard $1\"]) canvas"
 }
 
-click() {
-    driver POST "/element/$(element "$1")/click"
+frame() {
+    echo "#flame [title^=\"$1\"]"
+}
+
+# painted SHARD FRACTION Y COLOUR: a pixel of its row has the colour that the legend gives that name, or is "blank".
+painted() {
+    is "$4" "(canvas => (pixel => all('#legend span').find(entry => getComputedStyle(entry.firstChild).backgroundColor == 'rgb(' + pixel + ')')?.innerText ??
+        (pixel == '255, 255, 255' ? 'blank' : pixel))(canvas.getContext('2d').getImageData(canvas.width * $2, $3, 1, 1).data.slice(0, 3).join(', ')))(one('$(track "$1")'))"
 }
 
 shown_samples() {
-    value_of 'parseInt(document.getElementById("status").textContent)'
+    value_of 'parseInt(one("#status").textContent)'
 }
 
-@test "the page zooms, searches, switches polling and filters by time" {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the page is the same as the plain build's"
+@test "the page counts the samples that the folded stacks have, with polling and by time" {
     recording=$TOP/tests/data/release-1/demo.shardprof
-    shardprof report "$recording" -o page.html >/dev/null
     count() { shardprof report "$recording" -o part.folded "$@" >/dev/null && awk '{ sum += $NF } END { print sum }' part.folded; }
-    open_page page.html
+    open_report "$recording"
+    click '#everything'
     [[ $(shown_samples) == "$(count --class work,kernel,unknown)" ]]
     click '#polling'
     [[ $(shown_samples) == "$(count)" ]]
-
-    width='document.querySelector("#flame div[title^=serve_query]").style.width'
-    [[ $(value_of "$width") != 100% ]]
-    click '#flame div[title^=serve_query]'
-    [[ $(value_of "$width") == 100% && $(value_of 'document.querySelectorAll("#flame div[title^=read_entropy]").length') == 0 ]]
-    click '#reset'
-
-    driver POST "/element/$(element '#search')/value" '{"text": "HASH_r"}'
-    [[ $(value_of '[...document.querySelectorAll(".match")].map(box => box.textContent).join()') == hash_rows ]]
-
-    # From the first shard's row at the start, to just short of half way.
-    read -r left top middle < <(value_of '(box => [box.left + 2, box.top + 3, box.left + box.width * 0.497].map(Math.round).join(" "))(document.getElementById("heat").getBoundingClientRect())')
-    driver POST /actions '{"actions": [{"type": "pointer", "id": "mouse", "actions": [{"type": "pointerMove", "x": '"$left"', "y": '"$top"'}, {"type": "pointerDown", "button": 0},
-        {"type": "pointerMove", "x": '"$middle"', "y": '"$top"'}, {"type": "pointerUp", "button": 0}]}]}'
+    pointer "$(track 0)@0.003" down "$(track 0)@0.497" up
     difference=$(($(shown_samples) - $(count -s 0 --to 1.5)))
     ((difference > -10 && difference < 10))
-    [[ $(value_of 'performance.getEntriesByType("resource").length') == 0 ]]
-    driver DELETE ""
+    close_page
 }
 
-@test "a function named like markup stays text" {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the page is the same as the plain build's"
-    name='</script><img onerror=window.hacked=1 src=x>'
+@test "it opens on the verdict and the troubled shards, with each state at its time" {
+    open_store
+    shows '#subtitle' '12 shards, 10.0 s, from 2026-03-04 08:42:00 UTC+05:30, 100 Hz'
+    shows '.finding.warning' '*shard 3 *fsync*|*shard 5 stalled 2 times*rebuild_index*'
+    shows '.row > a' 'all shards|shard 3|shard 5|*'
+    shows '.row:has([title="shard 5"]) .figures' '25% * 2 400 ms'
+    painted 5 0.62 2 '2??, *'
+    painted 3 0.42 2 stall
+    painted 5 0.62 10 work
+    painted 5 0.42 2 blank
+    painted 3 0.42 15 blocked
+    painted 3 0.47 15 blank
+    pointer "$(track 6)@0.155"
+    shows '#readout' 'shard 6 at 08:42:01.500 UTC+05:30: work 14%, polling 56%, blocked 30%'
+    pointer "$(track 2)@0.855"
+    shows '#readout' 'shard 2 at *: work 10%, polling 40%, starved 50%'
+    pointer "$(track 2)@0.755"
+    shows '#readout' 'shard 2 at *: work 20%, polling 80%'
+
+    record 12 10 true
+    open_report store.shardprof --from 5
+    shows '#subtitle' '12 shards, 5.0 s, from 2026-03-04 08:42:05 UTC+05:30*'
+    pointer "$(track 2)@0.71"
+    shows '#readout' 'shard 2 at 08:42:08.500 *: work 10%, polling 40%, throttled 50%'
+    close_page
+}
+
+@test "a finding leads to its stall, and a stall shows its cause and stack" {
+    open_store
+    click '.finding:nth-child(2) a'
+    shows '#stall' 'shard 5 stalled for 400 ms at 08:42:06.000 UTC+05:30. Copy stack Cause task: *under rebuild_index. rebuild_index run_task loop main'
+    shows '#status' '400 ms within the chosen stall, of shard 5'
+    shows '#flame button' 'all|main|loop|run_task|rebuild_index'
+    click '#stall-list a:nth-child(2)'
+    shows '#stall b:first-child' 'shard 5 stalled for 200 ms at 08:42:02.000*'
+    pointer "$(track 3)@0.42" down up
+    shows '#stall' 'shard 3 stalled for 500 ms *Cause blocked: *in fsync, under flush_log.*'
+    click '#stall button'
+    [[ $(clipboard) == $'[blocked in fsync]\nflush_log\nrun_task\nloop\nmain' ]]
+
+    open_store --class stalls
+    click '#everything'
+    shows '#status' '1100 ms within 3 stalls, of all shards'
+    close_page
+}
+
+@test "blocked stacks are in the flame graph and the table, at their time" {
+    open_store
+    shows '#status' '190 samples, 1900 ms on a CPU and 500 ms blocked, of shard 3'
+    shows '#functions tbody tr:nth-child(-n+2)' '79.2% 79.2% serve|20.8% 20.8% ?blocked in fsync?'
+    pointer "$(track 3)@0.455" down "$(track 3)@0.595" up
+    shows '#selection' 'shard 3, 08:42:04.500 to 08:42:06.000 UTC+05:30'
+    shows '#flame button' 'all|main|loop|run_task|serve'
+    click '.row [title="shard 6"]'
+    press Escape
+    click '.row [title="shard 6"]'
+    is $'take_nap\n300 ms, 13.4%' "one('$(frame take_nap)').title"
+    close_page
+}
+
+@test "the address holds the view: a reload, Back and Forward restore it" {
+    whole_view='[location.hash, one("#search").value, one("#polling").checked, one("#from").value,
+        ...["#selection", "#status", "#flame", "#functions"].map(css => one(css).innerText)].join()'
+    open_store
+    opening=$(value_of "$whole_view")
+    pointer "$(track 5)@0.505" down "$(track 5)@0.695" up
+    click '#polling'
+    click "$(frame run_task)"
+    zoomed=$(value_of "$whole_view")
+    type_into '#search' rebuild
+    shows '#status' '200 samples, 2000 ms on a CPU, of shard 5; zoomed to 720 ms, 36.0% of that; 55.6% match'
+    is '#shards=5&time=5-7&zoom=*&search=rebuild&polling=1' location.hash
+    searched=$(value_of "$whole_view")
+    driver POST /refresh
+    [[ $(value_of "$whole_view") == "$searched" ]]
+    driver POST /back
+    [[ $(value_of "$whole_view") == "$zoomed" ]]
+    for _ in 1 2 3; do driver POST /back; done
+    [[ $(value_of "$whole_view") == "$opening" ]]
+    for _ in 1 2 3 4; do driver POST /forward; done
+    [[ $(value_of "$whole_view") == "$searched" ]]
+
+    # Another stretch of time ends the zoom, and Esc ends the selection.
+    pointer "$(track 5)@0.005" down "$(track 5)@0.095" up
+    shows '#status' '100 samples, 1000 ms on a CPU, of shard 5; 0.0% match, but some elsewhere in the profile'
+    press Escape
+    shows '#selection' 'all shards'
+
+    open_page 'page.html#shards=99,x&time=9-1&stall=-1&zoom=7.length&sort=constructor&search=%'
+    shows '#status' '* of all shards; no function has that name'
+    close_page
+}
+
+@test "a search finds a name as its label reads, and says what it cannot show" {
+    open_report "$HTTPD"
+    type_into '#search' 'Seastar::output_stream::do_flush '
+    shows '#status' '*; 54.5% match'
+    shows '#flame .match' '*seastar::output_stream::do_flush*'
+
+    printf 'reactor-1;seastar::reactor::do_run;spin 10\n' >idle.folded
+    open_report idle.folded --runtime seastar
+    type_into '#search' spin
+    shows '#flame' 'Only polling here.*'
+    shows '#status' '*but some in polling, which is left out'
+    close_page
+}
+
+@test "the table sorts by self, total and name, and counts recursion once" {
+    printf '%s\n' 't;main;walk;walk;leaf<int> 30' 't;main;walk 15' 't;main;leaf<char> 20' 't;main;add 35' >sums.folded
+    open_report sums.folded
+    shows '#functions tbody tr' '50.0% 50.0% leaf|35.0% 35.0% add|15.0% 45.0% walk|0.0% 100.0% main'
+    click '#functions th:nth-child(2) button'
+    shows '#functions a' 'main|leaf|walk|add'
+    click '#functions th:nth-child(2) button'
+    shows '#functions a' 'add|walk|leaf|main'
+    click '#functions th:nth-child(3) button'
+    shows '#functions a' 'add|leaf|main|walk'
+    click "$(frame walk)"
+    shows '#functions tbody tr' '66.7% 66.7% leaf|33.3% 100.0% walk'
+    click "$(frame leaf)"
+    shows '#frame-name' 'leaf<int>'
+    click '#frame button:nth-child(1)'
+    [[ $(clipboard) == 'leaf<int>' ]]
+    click '#frame button:nth-child(2)'
+    [[ $(clipboard) == $'leaf<int>\nwalk\nwalk\nmain' ]]
+    close_page
+}
+
+@test "without times there is no time axis, labels differ, and a clicked frame stays in place" {
+    open_report "$HTTPD"
+    shows '#ticks, #range' ''
+    is 0 'all("#flame button").filter(box => box.offsetWidth < 70 && box.innerText.startsWith("seastar:")).length'
+    is 'var(--work)' "one('$(frame main)').style.background"
+    is 'var(--kernel)' "one('$(frame tcp_sendmsg)').style.background"
+    place="Math.round(one('$(frame tcp_ack)').getBoundingClientRect().top)"
+    value_of "one('$(frame tcp_ack)').scrollIntoView({block: 'center'})"
+    before=$(value_of "$place")
+    pointer "$(frame tcp_ack)@0.5" down up
+    is 100% "one('$(frame tcp_ack)').style.width"
+    is "$before" "$place"
+    is true 'scrollY > 0'
+    close_page
+}
+
+@test "the keys alone reach shards, stalls and frames" {
+    tab_to() {
+        for _ in {1..20}; do
+            press Tab
+            [[ $(value_of "document.activeElement.matches('$1')") != true ]] || return 0
+        done
+        false
+    }
+    open_store
+    tab_to '.row > a'
+    press Down Down Enter
+    shows '#selection' 'shard 5'
+    tab_to '#stall-list a'
+    press Down Enter
+    shows '#status' '200 ms within the chosen stall*'
+    press Escape
+    tab_to '#flame button'
+    press Down Down Down Down Right Enter
+    shows '#frame-name' rebuild_index
+    press Up Enter
+    shows '#frame-name' run_task
+    close_page
+}
+
+@test "on a phone the timeline has the whole width, and the figures are in sight" {
+    open_store
+    driver POST /goog/cdp/execute '{"cmd": "Emulation.setDeviceMetricsOverride", "params": {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": true}}'
+    driver POST /refresh
+    is true "one('$(track 5)').clientWidth > 350 && document.documentElement.scrollWidth <= 390"
+    is true 'all(".figures span").every(figure => figure.scrollWidth <= figure.clientWidth)'
+    painted 3 0.42 15 blocked
+    close_page
+}
+
+@test "an hour of 256 shards is small, and only the rows in sight are painted" {
+    record 256 3600
+    open_report store.shardprof
+    (($(stat -c %s page.html) < 4000000))
+    is 257 'all(".row > a").length'
+    is true 'all(".row canvas").filter(canvas => canvas.hasAttribute("width")).length < 20'
+    open_page 'page.html#shards=255'
+    shows '#status' '72000 samples, 720.0 s on a CPU, of shard 255'
+    painted 255 0.5 23 work
+    pointer '.pinned canvas@0.001' down up
+    shows '#stall b:first-child' 'shard 3 stalled for 500 ms*'
+    close_page
+}
+
+@test "shardstall's page has the worst stack and each shard's milliseconds, and opens without stalls" {
+    printf 'Reactor stalled for %s ms on shard %s. Backtrace: %s 0x30\n' 100 0 0x10 40 2 0x20 70 4 0x10 >node.log
+    shardstall node.log -o stalls.html >/dev/null
+    open_page stalls.html
+    shows '.finding:first-child' '*170 ms in 2 stalls*shards 0,4: 0x10 <- 0x30 *next: add -e BINARY*'
+    shows '.row' 'shard 0 100 ms stalled|shard 4 70 ms stalled|shard 2 40 ms stalled'
+    shows '#status' '210 ms stalled, of all shards'
+    pointer "$(track 0)@0.1" down "$(track 4)@0.2" up
+    shows '#status' '170 ms stalled, of shards 0, 4'
+    click '.finding:nth-child(2) a'
+    shows '#status' '210 ms stalled, of all shards; 19.0% match'
+
+    shardstall "$TOP/tests/data/stalls/no-stalls.log" -o empty.html >/dev/null
+    open_page empty.html
+    shows section 'No stalls are reported.'
+    close_page
+}
+
+@test "text from the target stays text, wherever it is shown" {
+    name='</script><!--<img onerror=window.hacked=1 src=x>'
+    harmless='[document.images.length, window.hacked].join()'
     printf '%s;main;%s 10\n' "$name" "$name" >evil.folded
-    shardprof report evil.folded -o evil.html >/dev/null
-    open_page evil.html
-    [[ $(value_of 'document.querySelector("#flame div:last-child").title.split("\n")[0]') == "$name" ]]
-    [[ $(value_of 'document.getElementById("labels").textContent') == "$name" ]]
-    [[ $(value_of '[document.images.length, window.hacked].join()') == "0," ]]
-    driver DELETE ""
+    open_report evil.folded
+    shows '.row > a' "$name"
+    click '#flame button:last-child'
+    shows '#frame-name' "$name"
+    is 0, "$harmless"
+
+    record 12 10
+    zcat store.shardprof | sed -E "s#\"(db3|store|fsync|rebuild_index)\"#\"$name\"#g" | gzip >evil.shardprof
+    open_report evil.shardprof
+    shows h1 "$name (pid 7) on $name"
+    shows '.finding:first-child' "*$name*"
+    shows '#stall' "*in $name, under flush_log*"
+    pointer "$(track 3)@0.42"
+    shows '#readout' "*in $name,*"
+    click '.finding:nth-child(2) a'
+    type_into '#search' "$name"
+    driver POST /refresh
+    shows '#status' '*100.0% match'
+    is 0, "$harmless"
+    close_page
 }

@@ -1,0 +1,81 @@
+// What html.c wrote into the page. It never changes. The scripts are joined into one, and share their top-level names.
+"use strict";
+
+/**
+ * Times are milliseconds of measured time from the window's start. A row is an index in `rows` and `report.shards`.
+ * @typedef {object} PageData
+ * @property {any} report what shardprof --json prints, less each shard's stalls and series
+ * @property {Cause[]} causes the findings, joined by cause
+ * @property {string[]} caveats
+ * @property {"time" | "samples" | "stalled"} unit what a sample measures; the last is a millisecond in a log of stalls
+ * @property {boolean} only_stalls whether --class stalls was given
+ * @property {[number, number][]} clock a time, and the Unix milliseconds then; one more after each pause
+ * @property {number} start_ms where the window starts within its recording
+ * @property {number} length_ms
+ * @property {number} slots how many parts the window is cut into; 0 when it has no times
+ * @property {Row[]} rows
+ * @property {[string, string, boolean][]} names each short and in full, and whether it is the kernel's
+ * @property {number[][]} stacks a state's index, then names from the root to the leaf
+ * @property {number[][]} cells row, slot, stack and samples
+ * @property {number[][]} blocked row, slot, stack and microseconds
+ * @property {number[][][]} bands by row and state, the percentage of each slot; zeros at the end are left off
+ */
+
+/**
+ * @typedef {object} Cause
+ * @property {string} id
+ * @property {"note" | "warning" | "critical"} severity
+ * @property {string} message
+ * @property {string} advice
+ * @property {number[]} rows the worst first
+ * @property {?string} function its short name
+ * @property {?string} cause
+ */
+
+/**
+ * @typedef {object} Row
+ * @property {boolean} profiled
+ * @property {number} sample_ms that one sample stands for
+ * @property {?number} stall_count null without a heartbeat
+ * @property {Stall[]} stalls the longest, in order of time
+ */
+
+/**
+ * @typedef {object} Stall
+ * @property {number} start_ms
+ * @property {number} length_ms
+ * @property {boolean} ongoing
+ * @property {string} cause
+ * @property {?string} function its short name
+ * @property {?string} detail the system call, or the task that had the CPU
+ * @property {?number} stack the one to blame
+ * @property {number[]} stacks all that were seen: a stack, its milliseconds, and so on
+ * @property {number} row added here, as is the next
+ * @property {number} id its index in `allStalls`
+ */
+
+const STATES = ["work", "kernel", "polling", "unknown", "waiting", "throttled", "blocked", "sleeping"];
+const [WORK, KERNEL, POLLING, UNKNOWN, WAITING, THROTTLED, BLOCKED] = STATES.keys();
+
+/** @type {(id: string) => any} */
+const byId = (id) => document.getElementById(id);
+
+/** @type {PageData} */
+const data = JSON.parse(byId("data").textContent);
+/** @type {any[]} */
+const shards = data.report.shards;
+const allRows = [...shards.keys()];
+const slotCount = Math.max(data.slots, 1);
+const slotMs = data.length_ms / slotCount;
+
+/** Longest first. */
+const allStalls = data.rows
+  .flatMap(({ stalls }, row) => stalls.map((stall) => Object.assign(stall, { row })))
+  .sort((a, b) => b.length_ms - a.length_ms);
+allStalls.forEach((stall, id) => (stall.id = id));
+
+/** @type {(values: number[]) => number} */
+const sum = (values) => values.reduce((a, b) => a + b, 0);
+
+/** @type {(value: number, low: number, high: number) => number} */
+const clamp = (value, low, high) => Math.max(low, Math.min(high, value));

@@ -1,0 +1,85 @@
+# Drives Chromium over WebDriver on loopback, as a user would: with the pointer and the keys.
+
+# driver METHOD PATH [JSON]: prints the reply's value.
+driver() {
+    curl -sS --fail-with-body --noproxy '*' -m 120 -X "$1" -d "${3:-{\}}" "http://127.0.0.1:9515/session${SESSION:+/$SESSION}$2" | jq -c .value
+    return "${PIPESTATUS[0]}"
+}
+
+# The browser's zone is 5:30 ahead of UTC.
+open_page() {
+    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the page is the same as the plain build's"
+    if [[ -z ${SESSION:-} ]]; then
+        spawn env HOME="$PWD" TZ=Asia/Kolkata chromedriver --port=9515
+        eventually grep -q "started successfully" "$LOG"
+        SESSION=$(driver POST "" '{"capabilities": {"alwaysMatch": {"goog:loggingPrefs": {"browser": "ALL"}, "goog:chromeOptions": {"args": ["--headless",
+            "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-smooth-scrolling",
+            "--window-size=1300,900", "--user-data-dir='"$PWD"'/browser"]}}}}' | jq -r .sessionId)
+    fi
+    driver POST /url "{\"url\": \"file://$PWD/$1\"}"
+}
+
+# The page must have asked for nothing. A request that its policy refused is in the console, as is any exception.
+close_page() {
+    is 0 'performance.getEntriesByType("resource").length'
+    diff <(echo '[]') <(driver POST /se/log '{"type": "browser"}')
+    driver DELETE ""
+}
+
+# Prints the value of a JavaScript expression, in which one(CSS) and all(CSS) find elements.
+value_of() {
+    driver POST /execute/sync "$(jq -n --arg code "const all = css => [...document.querySelectorAll(css)], one = css => all(css)[0]; return $1" \
+        '{script: $code, args: []}')" | jq -r .
+}
+
+# is PATTERN EXPRESSION
+is() {
+    local value
+    value=$(value_of "$2")
+    # shellcheck disable=SC2053 # it is a pattern
+    [[ $value == $1 ]] || ! echo "$2 is '$value', not '$1'"
+}
+
+# shows CSS PATTERN: the visible text of all such elements, joined by "|", with white space as single blanks.
+shows() {
+    is "$2" "all('$1').filter(found => found.checkVisibility()).map(found => found.innerText.trim().replace(/\\s+/g, ' ')).join('|')"
+}
+
+element() {
+    driver POST /element "$(jq -n --arg css "$1" '{using: "css selector", value: $css}')" | jq -r '.[]'
+}
+
+click() {
+    driver POST "/element/$(element "$1")/click"
+}
+
+# type_into CSS TEXT
+type_into() {
+    driver POST "/element/$(element "$1")/value" "$(jq -n --arg text "$2" '{text: ("\ue009a\ue000" + $text)}')"
+}
+
+press() {
+    driver POST /actions "$(jq -n '{actions: [{type: "key", id: "keys", actions: [$ARGS.positional[] |
+        {Tab: "\ue004", Enter: "\ue007", Escape: "\ue00c", Up: "\ue013", Right: "\ue014", Down: "\ue015"}[.] as $value |
+        {type: ("keyDown", "keyUp"), $value}]}]}' --args "$@")"
+}
+
+# Each step is "down", "up", or "CSS@FRACTION" to move that far across an element.
+pointer() {
+    local step steps=()
+    for step; do
+        case $step in
+        down | up) steps+=("{\"type\": \"pointer${step^}\", \"button\": 0}") ;;
+        *) steps+=("$(value_of "(box => JSON.stringify({type: 'pointerMove', x: Math.round(box.left + box.width * ${step#*@}),
+            y: Math.round(box.top + box.height / 2)}))(one('${step%@*}').getBoundingClientRect())")") ;;
+        esac
+    done
+    driver POST /actions "$(jq -s '{actions: [{type: "pointer", id: "mouse", actions: .}]}' <<<"${steps[*]}")"
+}
+
+# Prints what the clipboard holds, by pasting it.
+clipboard() {
+    value_of 'void Object.assign(document.body.appendChild(document.createElement("textarea")), {id: "pasted"})' >/dev/null
+    driver POST "/element/$(element '#pasted')/value" '{"text": "\ue009v"}' >/dev/null
+    value_of '(area => (area.remove(), area.value))(one("#pasted"))'
+}
