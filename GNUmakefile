@@ -111,7 +111,7 @@ install: all
 	ln -sf $(SHARED) "$(DESTDIR)$(LIBDIR)/libshardkit.so"
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" lib/include/shardkit.h
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(MANUALS)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/systemd/system" integrations/systemd/shardprof-watch.service
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/systemd/system" integrations/systemd/*.service
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/shardkit" $(DESCRIPTIONS) integrations/prometheus/shardkit.rules.yml \
 		integrations/example/pegged.c
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/doc/shardkit" README.md
@@ -129,7 +129,7 @@ uninstall:
 		rm -f "$(DESTDIR)$(BINDIR)/$$command" "$(DESTDIR)$(MANDIR)/man1/$$command.1" "$(DESTDIR)$(COMPLETIONDIR)/$$command"; \
 	done
 	rm -f "$(DESTDIR)$(BINDIR)/sharddemo" "$(DESTDIR)$(LIBDIR)"/libshardkit.* "$(DESTDIR)$(INCLUDEDIR)/shardkit.h" \
-		"$(DESTDIR)$(LIBDIR)/pkgconfig/shardkit.pc" "$(DESTDIR)$(PREFIX)/lib/systemd/system/shardprof-watch.service"
+		"$(DESTDIR)$(LIBDIR)/pkgconfig/shardkit.pc" "$(DESTDIR)$(PREFIX)/lib/systemd/system"/shardprof-*.service
 	rm -rf "$(DESTDIR)$(DATADIR)/shardkit" "$(DESTDIR)$(DATADIR)/doc/shardkit"
 
 dist:

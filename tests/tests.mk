@@ -19,8 +19,8 @@ test:
 
 # What needs no root and is quick. Cutting a recording at every byte is not.
 check:
-	@$(MAKE) --no-print-directory --silent $(JOBS) all $(UNIT_TESTS)
-	@tests/run $(BUILD) 'unit/|cli/(cases|firefox|golden|incidents|interface|project|recording|report|shardcheck|shardmap)' \
+	@$(MAKE) --no-print-directory --silent $(JOBS) all $(UNIT_TESTS) $(BUILD)/tests/simulate_recorder
+	@tests/run $(BUILD) 'unit/|cli/(cases|firefox|golden|history|incidents|interface|project|recording|report|shardcheck|shardmap)' \
 		unit/recording
 
 test-programs: programs $(UNIT_TESTS) $(TARGETS) $(PEERS)

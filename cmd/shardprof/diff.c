@@ -86,7 +86,10 @@ static int compare_reports(const struct request *request, sk_report *const repor
     const char *labels[SIDES];
     for (size_t side = 0; side < SIDES; side++) {
         scoped_text struct text list = { 0 };
-        labels[side] = reports[1]
+        if (reports[1] && request->times.count)
+            text_add_window(&list, reports[side]->window);
+        labels[side] = list.length ? pool_string(&strings, list.data)
+                       : reports[1]
                            ? request->operands[side]
                            : pool_format(&strings, "shard%s %s", plural((uint64_t)hwloc_bitmap_weight(sets[side])),
                                          cpus_format(&list, sets[side], CPUS_KERNEL));
@@ -101,20 +104,23 @@ static int compare_reports(const struct request *request, sk_report *const repor
 
 int run_diff(struct request *request)
 {
-    if (request->operand_count < 1 || request->operand_count > SIDES ||
-        (request->operand_count == SIDES && request->against))
-        return trouble("diff takes two files, or one with -s SHARD --against others; see 'shardprof --help'");
+    const size_t operands = (size_t)request->operand_count;
+    const size_t count = operands > request->times.count ? operands : request->times.count;
+    if (!operands || count > SIDES || (count == SIDES && request->against))
+        return trouble("diff takes two files, a folder with --at twice, or one with -s SHARD --against others; see "
+                       "'shardprof --help'");
     raise_file_limit();
     sk_report *reports[SIDES] = { NULL };
     hwloc_bitmap_t sets[SIDES] = { NULL };
     int status = EXIT_DONE;
-    for (int i = 0; i < request->operand_count && status == EXIT_DONE; i++) {
-        sk_error error;
-        reports[i] = report_read(request->operands[i], &request->replay, &request->profile, &error);
+    for (size_t i = 0; i < count && status == EXIT_DONE; i++) {
+        const char *path = request->operands[i % operands];
+        reports[i] = read_operand(request, path,
+                                  request->times.count ? request->times.items[i % request->times.count] : NULL, NULL);
         if (!reports[i])
-            status = trouble("%s", error.message);
+            status = EXIT_TROUBLE;
         else if (reports[i]->window->trace->incomplete)
-            remark("%s is incomplete", request->operands[i]);
+            remark("%s is incomplete", path);
         if (reports[i])
             apply_view(request, reports[i]);
     }

@@ -24,10 +24,11 @@ static const struct subcommand {
     { "a live profile", run_profile, VIEWING TREES SAMPLING ATTACHING EVENTS " cpu paused ", false },
     { "a command", run_profile,
       " all pegged threshold polling class json runtime fail-on " TREES SAMPLING METRICS EVENTS " paused ", false },
-    { "report", run_report, VIEWING TREES " pid from to ", true },
-    { "diff", run_diff, " shard polling class json runtime pid from to against ", true },
+    { "report", run_report, VIEWING TREES " pid at from to ", true },
+    { "diff", run_diff, " shard polling class json runtime pid at from to against ", true },
     { "top", run_top, VIEWING SAMPLING ATTACHING EVENTS " cpu count ", false },
     { "watch", run_watch, VIEWING SAMPLING ATTACHING " for dir output cooldown max-size count textfile ", false },
+    { "record", run_record, " threshold runtime " SAMPLING ATTACHING " dir max-size textfile ", false },
 };
 
 static int read_classes(struct request *request)
@@ -98,7 +99,7 @@ static int dispatch(struct request *request, const struct command *command, uint
 
 int main(int argc, char **argv)
 {
-    struct request request = { .fail_level = LEVEL_NEVER, .cooldown_seconds = -1, .max_size_bytes = 100 * MIB };
+    struct request request = { .fail_level = LEVEL_NEVER, .cooldown_seconds = -1 };
     const struct command_option options[] = {
         PROCESS_OPTIONS(&request.selection),
         { 0, "pegged", NULL, OPTION_FLAG, &request.pegged,
@@ -132,18 +133,20 @@ int main(int argc, char **argv)
         { 0, "lines", NULL, OPTION_FLAG, &request.print.lines, "the hottest source lines" },
         { 0, "explain", NULL, OPTION_FLAG, &request.explain,
           "which rule classified the top stacks, and which matched none" },
-        { 0, "from", "SECONDS", OPTION_MOMENT, &request.replay.from_seconds,
-          "report, diff: only from this far into the file" },
-        { 0, "to", "SECONDS", OPTION_SECONDS, &request.replay.to_seconds, "report, diff: only up to this far" },
+        { 0, "at", "TIME", OPTION_LIST, &request.times, "report, diff: what happened then, such as 03:12 or -10m" },
+        { 0, "from", "TIME", OPTION_TEXT, &request.from,
+          "report, diff: only from that time, or so many seconds into the file" },
+        { 0, "to", "TIME", OPTION_TEXT, &request.to, "report, diff: only up to then" },
         { 0, "against", "LIST|others", OPTION_TEXT, &request.against, "diff: the shards to compare those of -s with" },
-        { 0, "for", "SECONDS", OPTION_SECONDS, &request.for_seconds, "watch: how long trouble must last (default 5)" },
-        { 0, "dir", "DIR", OPTION_TEXT, &request.directory, "watch: where to record (default .)" },
+        { 0, "for", "SECONDS", OPTION_SECONDS, &request.for_seconds,
+          "watch: how long steady trouble must last (default 5)" },
+        { 0, "dir", "DIR", OPTION_TEXT, &request.directory, "record, watch: where to record (watch's default is .)" },
         { 0, "cooldown", "SECONDS", OPTION_MOMENT, &request.cooldown_seconds,
           "watch: the rest after each recording (default 5m)" },
         { 0, "max-size", "SIZE", OPTION_SIZE, &request.max_size_bytes,
-          "watch: how much its recordings may take (default 100M)" },
+          "record, watch: how much the recordings may take (default 2G, 100M)" },
         { 0, "textfile", "FILE", OPTION_TEXT, &request.textfile,
-          "watch: keep this .prom file current, for node_exporter" },
+          "record, watch: keep this .prom file current, for node_exporter" },
         { 0, "count", "N", OPTION_COUNT, &request.count, "watch, top: exit after this many reports" },
         { 0, "fail-on", "LEVEL", OPTION_LEVEL, &request.fail_level,
           "exit with 1 on a note, warning or critical finding" },
@@ -158,7 +161,9 @@ int main(int argc, char **argv)
         .usage = "shardprof [-n NAME | -p PID] [--pegged | -s LIST | -C LIST] [-o FILE] [OPTION]...\n"
                  "       shardprof [OPTION]... -- COMMAND...\n"
                  "       shardprof report FILE        a recording, a perf.data or folded stacks\n"
-                 "       shardprof diff FILE [FILE]   two profiles, or a shard and its peers\n"
+                 "       shardprof record --dir DIR   record without end\n"
+                 "       shardprof report DIR         its incidents; with --at TIME, one of them\n"
+                 "       shardprof diff FILE [FILE]   two profiles, two times, or a shard and its peers\n"
                  "       shardprof top                a report every second\n"
                  "       shardprof watch              wait for trouble, and record it",
         .summary = "Split each shard's time into work, kernel, polling and waiting, and say what is wrong.",

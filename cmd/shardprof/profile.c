@@ -1,4 +1,4 @@
-/* Profiling now, and reporting on a file. */
+/* Profiling now, and presenting a report. */
 #include "shardprof/explain.h"
 #include "shardprof/request.h"
 
@@ -40,6 +40,7 @@ static json_t *document_for(const struct request *request, const sk_report *repo
     json_t *document = profile_json(report->ledger, &report->findings, report->shown_states);
     if (request->explain)
         json_object_set_new(document, "explain", explanation_json(report->ledger));
+    json_object_update(document, request->more_json);
     return document;
 }
 
@@ -69,7 +70,7 @@ static bool is_recorded_live(const struct request *request, const char *path)
     return false;
 }
 
-static int present_and_save(const struct request *request, sk_report *report, const char *source)
+int present_and_save(const struct request *request, sk_report *report, const char *source)
 {
     sk_error faults[REPEAT_LIMIT];
     size_t fault_count = 0;
@@ -86,7 +87,7 @@ static int present_and_save(const struct request *request, sk_report *report, co
 }
 
 /* A bad name or place should not cost the whole run. */
-static int prepare_output(struct request *request, bool live)
+int prepare_output(struct request *request, bool live)
 {
     static const char *recordings[REPEAT_LIMIT];
     bool with_lines = request->print.lines;
@@ -164,17 +165,4 @@ int run_profile(struct request *request)
     const int own_status = profile_target(request);
     const int command_status = launch_finish();
     return own_status == EXIT_DONE ? command_status : own_status;
-}
-
-int run_report(struct request *request)
-{
-    if (request->operand_count != 1)
-        return trouble("report takes one file; see 'shardprof --help'");
-    if (prepare_output(request, false) != EXIT_DONE)
-        return EXIT_TROUBLE;
-    sk_error error;
-    raise_file_limit();
-    scoped(report_free_scoped) sk_report *report =
-        report_read(request->operands[0], &request->replay, &request->profile, &error);
-    return report ? present_and_save(request, report, request->operands[0]) : trouble("%s", error.message);
 }

@@ -10,9 +10,11 @@ shardprof - say which shard is in trouble, and where its time goes
 
 *shardprof* [_OPTION_]... -- _COMMAND_...
 
-*shardprof report* [_OPTION_]... _FILE_
+*shardprof record* *--dir* _DIR_ [_OPTION_]...
 
-*shardprof diff* [_OPTION_]... _FILE_ [_FILE_]
+*shardprof report* [_OPTION_]... _FILE_|_DIR_
+
+*shardprof diff* [_OPTION_]... _FILE_|_DIR_ [_FILE_]
 
 *shardprof top* | *watch* [_OPTION_]...
 
@@ -69,19 +71,30 @@ end at any time. Such a run does not tell blocked time from sleep.
 	The last two have no measure of time, so their ledger is in shares of each
 	thread's samples, and there is no load.
 
+*record* *--dir* _DIR_
+	The flight recorder. Until it is stopped, or for *-d* seconds, keep counters,
+	stacks at a low rate, and each stall of 10 ms or more. It waits for a target
+	that is not running, and finds a restarted one by name.
+	shardprof-record.service runs it.
+
+*report* _DIR_
+	List the recorder's incidents. With *--at*, *--from* or *--to*, report on
+	that time.
+
 *diff* _FILE_ [_FILE_]
-	Show what runs in the first profile that does not in the second. With one
-	file, compare the shards of *-s*, or else the hottest, with their peers.
+	Show what runs in the first profile that does not in the second, where the
+	difference is more than chance explains. With one file, compare the shards of
+	*-s*, or else the hottest, with their peers. With *--at* twice, compare two
+	times.
 
 *top*
-	Report every second: redrawn on a terminal, and appended in a pipe.
+	Show each shard's load and stalls, every second. On a terminal, ? lists the
+	keys. In a pipe, and with *--json*, reports are appended.
 
 *watch*
-	Read only counters until a shard stays stuck, blocked 10% of the time, or
-	pegged by other than background work. Then record
-	for *-d* seconds, print the verdict, rest, and go on. It waits for a target
-	that is not running, and finds a restarted one by name. A program that polls
-	can be watched only through its metrics. shardprof-watch.service runs it.
+	Measure as *record* does, and save only when there is a warning: from 10 s
+	before the trouble until *-d* seconds after the warning. Then print the
+	verdict, rest, and go on. shardprof-watch.service runs it.
 
 # OPTIONS
 
@@ -108,7 +121,7 @@ end at any time. Such a run does not tell blocked time from sleep.
 
 *-F*, *--frequency* _HZ_
 	Samples a second on each shard. The default is 499, lowered when that would
-	make over 16,000 a second in all.
+	make over 16,000 a second in all. For *record* and *watch* it is at most 97.
 
 *-e*, *--event* _EVENT_
 	Sample on an event other than time, such as page-faults or cache-misses;
@@ -126,13 +139,15 @@ end at any time. Such a run does not tell blocked time from sleep.
 
 *-o*, *--output* _FILE_
 	Also save the profile. The name's ending chooses the format: .shardprof for
-	a recording, .html for a page with flame graph and heat map, .folded, .pprof
-	or .pb.gz, or .json. Exports include polling unless *--class* says otherwise.
+	a recording, .html for a page with timeline and flame graph, .json.gz for the
+	Firefox Profiler and Perfetto, .folded, .pprof or .pb.gz, or .json.
+	Exports include polling unless *--class* says otherwise.
 	The file is private, and a symbolic link is not followed. Repeat *-o* to
 	write several files.
 
 *--stalls* _MS_|off
-	The shortest stall to look for; 2 by default. A stall is a stretch in which a
+	The shortest stall to look for: 2 by default, 5 for *watch* and 10 for
+	*record*. A stall is a stretch in which a
 	shard's loop stands still. Looking costs about 1% of one CPU.
 
 *--stack-size* _BYTES_
@@ -172,32 +187,41 @@ end at any time. Such a run does not tell blocked time from sleep.
 	Add which rule, by file and line, classified each profiled shard's top
 	stacks, the stacks that matched none, and the rules that matched nothing.
 
-*--from* _SECONDS_
-	For *report* and *diff*: only from this far into the file. The application's
-	counters cover the whole window, so load then comes from the samples.
+*--at* _TIME_
+	For *report* and *diff*: the worst incident at that time, or else the seconds
+	around it. Type 03:12, '2026-03-04 03:12', 2026-03-04T03:12Z or -10m. A time
+	without a zone is local.
 
-*--to* _SECONDS_
-	And only up to this far.
+*--from* _TIME_
+	For *report* and *diff*: only from that time. A number is seconds from the
+	start. Where the application's counters were not read within that part, the
+	load comes from the samples.
+
+*--to* _TIME_
+	And only up to then.
 
 *--against* _LIST_|others
 	For *diff*: the shards to compare with; by default all the others.
 
 *--for* _SECONDS_
-	For *watch*: how long trouble must last; 5 by default.
+	For *watch*: how long a warning must last; 5 by default. Stalls and bursts
+	need not last.
 
 *--dir* _DIR_
-	For *watch*: where to record; by default the current directory.
+	For *record* and *watch*: where to record. The default of *watch* is the
+	current directory.
 
 *--cooldown* _SECONDS_
-	For *watch*: the rest after each recording; five minutes by default.
+	For *watch*: how long to wait after each recording; five minutes by default.
 
 *--max-size* _SIZE_
-	For *watch*: past this, such as the default 100M, it deletes its oldest
-	recordings. It keeps the newest, and never touches a file that it did not make.
+	For *record* and *watch*: past this, they delete their oldest recordings, and
+	no other file. The default is 2G for *record*, which keeps incidents longest,
+	and 100M for *watch*.
 
 *--textfile* _FILE_
-	For *watch*: keep each shard's load, ledger and findings in this .prom file,
-	for node_exporter's textfile collector.
+	For *record* and *watch*: keep each shard's load, ledger, stalls and findings
+	in this .prom file, for node_exporter's textfile collector.
 
 *--count* _N_
 	For *watch* and *top*: exit after this many reports.
@@ -268,6 +292,9 @@ mode: its system time then counts as unknown, and rivals are not named.
 *NO_COLOR*
 	When set, findings are not coloured on a terminal.
 
+*TZ*
+	The zone in which times are read and printed.
+
 # EXIT STATUS
 
 0 when done, even if a witness was missing; 1 as *--fail-on* says; 2 when
@@ -283,6 +310,7 @@ shardprof -n scylla -s 3 -d 30 --json
 shardprof -d 30 -o node1.shardprof
 shardprof report node1.shardprof --from 10 --to 12 -o spike.html
 shardprof diff node1.shardprof -s 3 --against others
+shardprof report /var/lib/shardprof-record --at 03:12
 ```
 
 # SEE ALSO

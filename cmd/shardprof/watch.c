@@ -1,10 +1,13 @@
-/* shardprof watch: waits for trouble, records it, and goes on waiting. */
+/* shardprof record and shardprof watch, which run unattended. */
 #include "shardprof/request.h"
 
 #include "output/textfile.h"
+#include "recording/rotation.h"
 #include "recording/watch_directory.h"
+#include "session/flight_recorder.h"
 #include "session/watch.h"
 
+#define DEFAULT_WATCH_BYTES (100 * MIB)
 #define DEFAULT_FOR_SECONDS 5
 #define DEFAULT_COOLDOWN_SECONDS 300
 
@@ -33,9 +36,51 @@ static bool show(void *context, sk_report *report, const sk_error *error)
     return status != EXIT_TROUBLE;
 }
 
+static struct agent_options agent_options_of(const struct request *request, const char *directory, uint64_t usual_bytes)
+{
+    static bool shows_progress = false;
+    struct agent_options options = {
+        .find = { .name = request->selection.name,
+                  .pid = request->selection.pid,
+                  .runtime = request->selection.runtime },
+        .profile = request->profile,
+        .extras = request->extras,
+        .directory = directory,
+        .limit_bytes = request->max_size_bytes ? request->max_size_bytes : usual_bytes,
+        .textfile = request->textfile,
+        .announce = announce,
+        .remark = remark_on_watch,
+    };
+    options.profile.progress = show_progress;
+    options.profile.context = &shows_progress;
+    return options;
+}
+
+/* A wrong description or place is not worth waiting for. */
+static int prepare(const struct agent_options *options, sk_error *error)
+{
+    scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(options->find.runtime, error);
+    if (!catalog || (options->textfile && textfile_check(options->textfile, error) < 0) ||
+        make_recording_directory(options->directory, error) < 0)
+        return -1;
+    raise_file_limit();
+    catch_interrupts();
+    return 0;
+}
+
+int run_record(struct request *request)
+{
+    sk_error error;
+    if (!request->directory)
+        return trouble("record needs a folder of its own; give one, such as --dir /var/lib/shardprof");
+    const struct agent_options options = agent_options_of(request, request->directory, DEFAULT_ROTATION_BYTES);
+    const bool failed = prepare(&options, &error) < 0 || flight_record(&options, &error) < 0;
+    pool_free(&remarks);
+    return failed ? trouble("%s", error.message) : EXIT_DONE;
+}
+
 int run_watch(struct request *request)
 {
-    scoped_text struct text path = { 0 };
     sk_error error;
     const char *output = request->outputs.count ? request->outputs.items[0] : NULL;
     if (output && (request->outputs.count > 1 || output_kind_of(output, &(enum output_kind){ 0 }, NULL) == 0))
@@ -43,34 +88,19 @@ int run_watch(struct request *request)
                        *array_last(&request->outputs));
     struct outcome outcome = { .request = request };
     struct watch_options options = {
-        .find = { .name = request->selection.name,
-                  .pid = request->selection.pid,
-                  .runtime = request->selection.runtime },
-        .profile = request->profile,
-        .extras = request->extras,
-        .directory = request->directory ? request->directory
-                     : output           ? output
-                                        : ".",
-        .textfile = request->textfile,
-        .limit_bytes = request->max_size_bytes,
+        .agent = agent_options_of(request,
+                                  request->directory ? request->directory
+                                  : output           ? output
+                                                     : ".",
+                                  DEFAULT_WATCH_BYTES),
         .for_seconds = request->for_seconds > 0 ? request->for_seconds : DEFAULT_FOR_SECONDS,
         .cooldown_seconds = request->cooldown_seconds >= 0 ? request->cooldown_seconds : DEFAULT_COOLDOWN_SECONDS,
         .count = request->count,
-        .announce = announce,
-        .remark = remark_on_watch,
         .show = show,
         .context = &outcome,
     };
-    options.profile.progress = show_progress;
-    options.profile.context = &(bool){ false };
-    /* A wrong description is not worth waiting for. */
-    scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(request->selection.runtime, &error);
-    if (!catalog || (request->textfile && textfile_check(request->textfile, &error) < 0) ||
-        watch_name_file(options.directory, 0, &path, &error) < 0)
-        return trouble("%s", error.message);
-    raise_file_limit();
-    catch_interrupts();
-    const int status = watch_run(&options, &error) < 0 ? trouble("%s", error.message) : outcome.status;
+    options.agent.extras.with_lines = true;
+    const bool failed = prepare(&options.agent, &error) < 0 || watch_run(&options, &error) < 0;
     pool_free(&remarks);
-    return status;
+    return failed ? trouble("%s", error.message) : outcome.status;
 }

@@ -40,8 +40,8 @@ _shardkit() {
     "")
         if [[ $word == -* ]]; then
             _shardkit_match "$word" < <(sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p' <<<"$help")
-        elif [[ ${COMP_WORDS[0]} == *shardprof && ! " ${COMP_WORDS[*]:0:COMP_CWORD} " =~ \ (report|diff|top|watch)\  ]]; then
-            _shardkit_match "$word" < <(sed -nE 's/^ +shardprof ([a-z]+) .*/\1/p' <<<"$help")
+        elif [[ ${COMP_WORDS[0]} == *shardprof && ! " ${COMP_WORDS[*]:0:COMP_CWORD} " =~ \ (report|record|diff|top|watch)\  ]]; then
+            _shardkit_match "$word" < <(sed -nE 's/^ +shardprof ([a-z]+) .*/\1/p' <<<"$help" | sort -u)
         elif [[ ${COMP_WORDS[0]} == *shardstall || " ${COMP_WORDS[*]} " =~ \ (report|diff)\  ]]; then
             _shardkit_files "$word" -f
         fi

@@ -46,8 +46,9 @@ struct stack_class {
     bool spins;                  /* the leaf is a spin loop */
     bool truncated;
     bool softirq;
-    bool receives; /* it is the network stack, taking in packets */
-    bool rootless; /* it reaches neither the loop nor the start of a thread */
+    bool receives;       /* it is the network stack, taking in packets */
+    bool rootless;       /* it reaches neither the loop nor the start of a thread */
+    const char *callers; /* of its function, as text; worked out when the first shard needs them */
 };
 
 enum state state_for(enum purpose purpose, enum kernel_cause cause);

@@ -63,8 +63,10 @@ bool account_functions(struct ledger *ledger, struct shard_ledger *shard)
     scoped_ranking struct ranking ranking = { 0 };
     shard_each_count (counted, shard) {
         const struct stack_class *class = &shard->classes[counted->stack];
-        ranking_add(&ranking, class->function, class->state,
-                    describe_callers(ledger, counted->stack, false, CALLERS_SHOWN), (double)counted->count);
+        const char **callers = &ledger->classes[counted->stack].callers;
+        if (!*callers)
+            *callers = describe_callers(ledger, counted->stack, false, CALLERS_SHOWN);
+        ranking_add(&ranking, class->function, class->state, *callers, (double)counted->count);
     }
     if (!ranking_finish(&ranking))
         return false;

@@ -14,6 +14,10 @@
 /* An idle shard has a handful of samples, and it is no matter what they were. */
 #define NEGLIGIBLE_PERCENT 2.0
 
+/* A stall is worth a warning from the first length if it recurs, and from the second by itself. */
+#define RECURRING_STALL_MS 5.0
+#define LONG_STALL_MS 50.0
+
 enum load_source {
     LOAD_NONE,
     LOAD_COUNTER,
@@ -128,6 +132,7 @@ struct loop_delay {
 struct bursts {
     unsigned count;
     double longest_ms;
+    struct time_range range; /* from the first to the last */
 };
 
 /* Lists are in order of size, largest first. */

@@ -54,7 +54,9 @@ static void find_bursts(const struct window *window, struct shard_ledger *shard,
             count++;
         if (surprise_per_sample * (double)(count * CELL_NS) / sample_ns(window, shard) >=
             SURPRISE + log((double)cells)) {
-            shard->bursts.count++;
+            if (!shard->bursts.count++)
+                shard->bursts.range.from_ns = window->range.from_ns + first * CELL_NS;
+            shard->bursts.range.to_ns = window->range.from_ns + (first + count) * CELL_NS;
             shard->bursts.longest_ms =
                 fmax(shard->bursts.longest_ms, (totals[first + count] - totals[first]) / (double)NS_PER_MS);
         }

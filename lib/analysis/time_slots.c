@@ -92,7 +92,8 @@ static uint32_t row_of_event(const struct time_slots *slots, struct event *event
     if (event->kind == EVENT_STALL_STACK && end_ns < (double)event->longest_ns)
         event->count = (uint64_t)((double)event->count * end_ns / (double)event->longest_ns);
     const struct shard_ledger *shard = &ledger->shards.items[row];
-    const bool counts = event->kind == EVENT_SLEEP ? shard->blocks.count && is_blocked(ledger, event) : shard->has_heartbeat;
+    const bool counts =
+        event->kind == EVENT_SLEEP ? shard->blocks.count && is_blocked(ledger, event) : shard->has_heartbeat;
     return counts && shard->time[STATE_BLOCKED] > 0 ? row : NO_INDEX;
 }
 
@@ -162,7 +163,8 @@ static float *band_for_series(const struct time_slots *slots, const struct serie
     return band_of(slots, row, waits ? STATE_WAITING : STATE_UNKNOWN);
 }
 
-static void add_step(const struct time_slots *slots, float *band, const struct point *earlier, const struct point *later)
+static void add_step(const struct time_slots *slots, float *band, const struct point *earlier,
+                     const struct point *later)
 {
     const double rise_ns = later->value - earlier->value;
     if (!(rise_ns > 0) || later->time_ns <= earlier->time_ns)

@@ -15,8 +15,8 @@ struct time_slots {
 
 /* A row is an index in the ledger's shards. */
 struct slot_row {
-    double sample_ns;      /* that one sample stands for; 0 when samples are no measure of time */
-    double blocked_scale;  /* from the count of an event that shows it blocked, to nanoseconds */
+    double sample_ns;       /* that one sample stands for; 0 when samples are no measure of time */
+    double blocked_scale;   /* from the count of an event that shows it blocked, to nanoseconds */
     bool blocked_in_stalls; /* those events are its stalls' stacks, and not the looks at its sleeps */
 };
 

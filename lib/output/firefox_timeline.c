@@ -20,14 +20,6 @@ uint64_t sample_timeline_us(const struct sample_timeline *timeline, uint64_t tim
     return less_or_zero(time_ns, timeline->origin_ns) / 1000;
 }
 
-static uint64_t moment_of(const struct trace *trace, uint64_t offset_ns)
-{
-    const struct segment *within = trace->segments.items;
-    array_each (segment, &trace->segments)
-        within = segment->offset_ns < offset_ns ? segment : within;
-    return within->start_ns + (offset_ns - within->offset_ns);
-}
-
 static uint64_t choose_most_weight(const struct ledger *ledger, unsigned states)
 {
     double total = 0;
@@ -77,8 +69,8 @@ bool sample_timeline_init(struct sample_timeline *timeline, const struct ledger 
         .events = calloc(ledger->shards.count + 1, sizeof *timeline->events),
     };
     if (range.to_ns > range.from_ns) {
-        timeline->start_us = sample_timeline_us(timeline, moment_of(trace, range.from_ns + 1) - 1);
-        timeline->end_us = sample_timeline_us(timeline, moment_of(trace, range.to_ns));
+        timeline->start_us = sample_timeline_us(timeline, trace_moment_ns(trace, range.from_ns));
+        timeline->end_us = sample_timeline_us(timeline, trace_moment_ns(trace, range.to_ns - 1) + 1);
     }
     return timeline->events && sort_out_events(timeline);
 }

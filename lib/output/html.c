@@ -97,8 +97,8 @@ static void print_cells(FILE *stream, const struct page *page, bool blocked)
     fprintf(stream, ",\"%s\":[", blocked ? "blocked" : "cells");
     array_each (cell, &page->cells)
         if (cell->blocked == blocked) {
-            fprintf(stream, "%s[%" PRIu32 ",%" PRIu32 ",%" PRIu32 ",%.0f]", separator, cell->row, cell->slot, cell->stack,
-                    clamp(or_zero(blocked ? cell->amount / 1e3 : cell->amount), 0, 1e18));
+            fprintf(stream, "%s[%" PRIu32 ",%" PRIu32 ",%" PRIu32 ",%.0f]", separator, cell->row, cell->slot,
+                    cell->stack, clamp(or_zero(blocked ? cell->amount / 1e3 : cell->amount), 0, 1e18));
             separator = ",";
         }
     putc(']', stream);

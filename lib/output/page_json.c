@@ -95,7 +95,8 @@ struct stall_writer {
     size_t most_of_shard;
 };
 
-static json_t *stall_json(const struct stall_writer *writer, const struct shard_ledger *shard, const struct stall *stall)
+static json_t *stall_json(const struct stall_writer *writer, const struct shard_ledger *shard,
+                          const struct stall *stall)
 {
     const struct window *window = writer->ledger->window;
     const struct stall_stack *last = array_floor(&writer->seen, stall->start_ns);
@@ -111,7 +112,8 @@ static json_t *stall_json(const struct stall_writer *writer, const struct shard_
         const uint32_t stack = page_stacks_add(writer->stacks, event->stack, state, event->call);
         json_array_append_new(stacks, json_integer(stack));
         json_array_append_new(stacks, json_figure((double)event->count / 1e6));
-        if (stall->stack && writer->ledger->classes[event->stack].caller == stall->function && event->count >= blamed_ns) {
+        if (stall->stack && writer->ledger->classes[event->stack].caller == stall->function &&
+            event->count >= blamed_ns) {
             blamed = stack;
             blamed_ns = event->count;
         }
@@ -195,16 +197,19 @@ static json_t *clock_json(const struct window *window)
     array_each (segment, &trace->segments)
         if (origin->started_unix_ms && (segment == trace->segments.items || segment[-1].end_ns != segment->start_ns))
             json_array_append_new(
-                pairs, json_pack("[o o]", json_figure(((double)segment->offset_ns - (double)window->range.from_ns) / 1e6),
-                                 json_figure((double)origin->started_unix_ms +
-                                             ((double)segment->start_ns - (double)origin_ns) / 1e6)));
+                pairs,
+                json_pack("[o o]", json_figure(((double)segment->offset_ns - (double)window->range.from_ns) / 1e6),
+                          json_figure((double)origin->started_unix_ms +
+                                      ((double)segment->start_ns - (double)origin_ns) / 1e6)));
     return pairs;
 }
 
 static const char *unit_of(const struct window *window)
 {
     const char *event = window->trace->event;
-    return event && equal(event, STALLED_TIME_EVENT) ? "stalled" : window_is_timed(window) && !event ? "time" : "samples";
+    return event && equal(event, STALLED_TIME_EVENT) ? "stalled"
+           : window_is_timed(window) && !event       ? "time"
+                                                     : "samples";
 }
 
 static json_t *report_json(const struct ledger *ledger, const struct findings *findings)

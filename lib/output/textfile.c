@@ -10,9 +10,6 @@
 #define ENDING ".prom"
 #define MILLION 1000000
 
-/* From here on, a single stall is a warning. */
-#define LONG_STALL_MS 50.0
-
 struct writer {
     FILE *stream;
     const char *labels; /* that every series has */

@@ -34,6 +34,8 @@ static int read_header(struct reader *reader, const json_t *header, sk_error *er
     reader->recorded->threshold = json_number_value(json_object_get(header, "threshold"));
     reader->recorded->flags = (json_is_true(json_object_get(header, "polling")) ? SK_PROFILE_POLLING : 0U) |
                               (json_is_true(json_object_get(header, "pegged")) ? SK_PROFILE_HOTTEST : 0U);
+    const json_int_t lead_ns = json_integer_value(json_object_get(header, "lead_ns"));
+    reader->recorded->lead_ns = lead_ns > 0 ? (uint64_t)lead_ns : 0;
     reader->version = version;
     return 0;
 }
@@ -68,9 +70,16 @@ static int check_size(struct reader *reader, sk_error *error)
                              error);
 }
 
+static bool has_enough(const struct reader *reader)
+{
+    return reader->recorded->until_ns && array_last(&reader->trace->segments)->start_ns >= reader->recorded->until_ns;
+}
+
 static int on_line(void *context, char *line, size_t length, sk_error *error)
 {
     struct reader *reader = context;
+    if (has_enough(reader))
+        return 0;
     const size_t values = most_values(line, length);
     const uint64_t room_bytes = reader->trace->stacks.room_bytes;
     if (values <= VALUE_LIMIT && room_bytes && values * VALUE_BYTES > room_bytes / 2)
@@ -102,14 +111,14 @@ static int read_all(struct reader *reader, FILE *file, sk_error *error)
     };
     scoped(gunzip_free) struct gunzip gunzip = { 0 };
     char block[16384];
-    for (size_t length; (length = fread(block, 1, sizeof block, file)) > 0;)
+    for (size_t length; !has_enough(reader) && (length = fread(block, 1, sizeof block, file)) > 0;)
         if (gunzip_feed(&gunzip, block, length, feed, &lines, error) < 0)
             return -1;
     if (reader->line_count < 2 || (!reader->ended && !trace_length_ns(trace)))
         return fail(error, SK_BAD_INPUT, "ends before its first second of samples; record again, or copy it again");
     if (reader->version_1 && !finish_version_1(reader))
         return fail_memory(error);
-    const bool cut = !gunzip.whole || !reader->ended;
+    const bool cut = !has_enough(reader) && (!gunzip.whole || !reader->ended);
     trace->incomplete = trace->incomplete || cut;
     if (cut)
         trace_remark(trace, "the recording is incomplete: it was cut off after %.1f s",

@@ -8,6 +8,8 @@ struct recorded {
     struct runtime *runtime; /* the rules that it was taken with, to be freed; or NULL */
     double threshold;
     uint64_t flags;
+    uint64_t until_ns; /* set it to read no further than this moment of the monotonic clock */
+    uint64_t lead_ns;  /* the time before the trouble that it was taken for */
 };
 
 /* Fills an empty trace. A file that was cut short gives what it has, marked incomplete. */

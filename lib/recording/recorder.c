@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "base/output_file.h"
 #include "output/json.h"
+#include "recording/digest.h"
 #include "recording/schema.h"
 
 #include <inttypes.h>
@@ -12,6 +13,8 @@
 #define PART_ROWS 2000
 #define PART_ENTRIES 500
 #define PART_TABLE_BYTES ((size_t)32 << 10)
+/* Of compression, for what runs all the time. */
+#define UNATTENDED_LEVEL 2
 
 struct recorder {
     struct output_file file;
@@ -35,19 +38,37 @@ static bool write_line(struct recorder *recorder, json_t *object, int flush)
     return true;
 }
 
-struct recorder *recorder_open(const char *path, const char *made_by, const sk_profile_options *options,
-                               sk_error *error)
+struct recorder *recorder_open_with(const char *path, const struct recording_head *head, sk_error *error)
 {
+    const sk_profile_options *options = head->options;
     scoped(recorder_close_scoped) struct recorder *recorder = allocated(calloc(1, sizeof *recorder), error);
     if (!recorder || output_file_open(&recorder->file, path, error) < 0 ||
         gzip_begin(&recorder->gzip, recorder->file.stream, error) < 0)
         return NULL;
-    write_line(recorder,
-               json_pack("{ss si ss ss sf sb sb}", "format", RECORDING_FORMAT, "version", RECORDING_VERSION, "made_by",
-                         made_by, "shardkit", SHARDKIT_VERSION, "threshold", options->threshold, "polling",
-                         !!(options->flags & SK_PROFILE_POLLING), "pegged", !!(options->flags & SK_PROFILE_HOTTEST)),
-               Z_NO_FLUSH);
-    return take(recorder);
+    /* zlib is done with it after the first line. */
+    gz_header header = { .extra = (Bytef *)head->digest, .extra_len = DIGEST_BYTES };
+    if (head->digest) {
+        deflateSetHeader(&recorder->gzip.state, &header);
+        deflateParams(&recorder->gzip.state, UNATTENDED_LEVEL, Z_DEFAULT_STRATEGY);
+    }
+    json_t *line =
+        json_pack("{ss si ss ss sf sb sb}", "format", RECORDING_FORMAT, "version", RECORDING_VERSION, "made_by",
+                  head->made_by, "shardkit", SHARDKIT_VERSION, "threshold", options->threshold, "polling",
+                  !!(options->flags & SK_PROFILE_POLLING), "pegged", !!(options->flags & SK_PROFILE_HOTTEST));
+    if (head->lead_ns)
+        json_set(line, "lead_ns", json_integer((json_int_t)head->lead_ns));
+    return allocated(write_line(recorder, line, Z_NO_FLUSH) ? take(recorder) : NULL, error);
+}
+
+struct recorder *recorder_open(const char *path, const char *made_by, const sk_profile_options *options,
+                               sk_error *error)
+{
+    return recorder_open_with(path, &(struct recording_head){ .made_by = made_by, .options = options }, error);
+}
+
+int recorder_descriptor(const struct recorder *recorder)
+{
+    return fileno(recorder->file.stream);
 }
 
 void recorder_close(struct recorder *recorder)

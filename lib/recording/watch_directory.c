@@ -11,7 +11,7 @@
 
 #define NAME_PATTERN "watch-*Z-*.shardprof"
 
-int watch_name_file(const char *directory, int32_t pid, struct text *path, sk_error *error)
+int make_recording_directory(const char *directory, sk_error *error)
 {
     struct stat status;
     if (lstat(directory, &status) == 0 && S_ISLNK(status.st_mode))
@@ -19,6 +19,13 @@ int watch_name_file(const char *directory, int32_t pid, struct text *path, sk_er
                     "%s is a symbolic link, which is not followed; give --dir the directory itself", directory);
     if ((mkdir(directory, 0700) < 0 && errno != EEXIST) || access(directory, W_OK | X_OK) < 0)
         return fail_errno(error, "give --dir a directory that can be written, not %s", directory);
+    return 0;
+}
+
+int watch_name_file(const char *directory, int32_t pid, struct text *path, sk_error *error)
+{
+    if (make_recording_directory(directory, error) < 0)
+        return -1;
     char stamp[32];
     struct timespec now;
     struct tm parts;

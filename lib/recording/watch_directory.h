@@ -6,6 +6,9 @@
 
 #define WATCH_MAKER "shardprof watch"
 
+/* Makes it if need be, and checks that it can be written. */
+int make_recording_directory(const char *directory, sk_error *error);
+
 /* A name in `directory` for the next recording. Makes the directory if need be. */
 int watch_name_file(const char *directory, int32_t pid, struct text *path, sk_error *error);
 

@@ -151,6 +151,7 @@ const struct rule stuck_rule = {
     .id = "stuck",
     .scope = SCOPE_SHARD,
     .check = check_stuck,
+    .watched = true,
     .needs = NEED_KERNEL_COUNTERS,
     .needs_to_pass = NEED_SAMPLES | NEED_RULES,
     .explains = SYMPTOM_LOAD | SYMPTOM_DELAYS,

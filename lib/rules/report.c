@@ -82,7 +82,10 @@ static int build(sk_report *report, const struct trace *trace, const struct repo
     if ((options->flags & SK_PROFILE_HOTTEST) && keep_only_hottest(report, options->shards, error) < 0)
         return -1;
     report->ledger = ledger_build(report->window, report->runtime, error);
-    return report->ledger ? judge_profile(report->ledger, report->options.threshold, &report->findings, error) : -1;
+    if (!report->ledger)
+        return -1;
+    return (options->is_unattended && !trace->frequency_hz ? judge_watch : judge_profile)(
+        report->ledger, report->options.threshold, &report->findings, error);
 }
 
 sk_report *report_build(const struct trace *trace, const struct report_options *options, sk_error *error)

@@ -20,7 +20,8 @@ struct report_options {
     struct time_range range;
     hwloc_const_bitmap_t shards; /* to profile in place of those that were */
     double threshold;
-    uint64_t flags; /* with SK_PROFILE_HOTTEST, only the hottest of the profiled shards stays so */
+    bool is_unattended; /* without samples, find only what counters alone make sure of */
+    uint64_t flags;     /* with SK_PROFILE_HOTTEST, only the hottest of the profiled shards stays so */
 };
 
 /* The trace must outlive the report. */

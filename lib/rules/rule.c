@@ -60,6 +60,9 @@ const char *closer_look(struct rule_context *context, const char *option)
     const struct window *window = context->ledger->window;
     if (window->trace->counts_only || window->trace->whole_tree || !thread->pid)
         return finding_printf(context, "look closer with %s", option);
+    /* Only a longer run has to be taken afresh. */
+    if (window->trace->reopened_by && thread->shard >= 0 && !after_prefix(option, "-d "))
+        return finding_printf(context, "%s -s %d %s", window->trace->reopened_by, thread->shard, option);
     if (thread->shard < 0)
         return finding_printf(context, "shardprof -p %d %s", window->trace->pid, option);
     return finding_printf(context, "shardprof -p %d -s %d %s", window->trace->pid, thread->shard, option);

@@ -4,8 +4,6 @@
 #include "base/name.h"
 #include "base/number.h"
 
-#define NOTABLE_MS 5.0
-#define LONG_MS 50.0
 #define RECURRING 3
 #define HELD_UP_PERCENT 5.0
 /* One stall from outside that is shorter happens on any machine. */
@@ -53,7 +51,7 @@ static bool is_outside(const struct stall *stall)
 
 static sk_severity severity_of(const struct series_of_stalls *series)
 {
-    return series->longest->length_ms >= LONG_MS || (series->count >= RECURRING && !is_outside(series->longest))
+    return series->longest->length_ms >= LONG_STALL_MS || (series->count >= RECURRING && !is_outside(series->longest))
                ? SK_WARNING
                : SK_NOTE;
 }
@@ -72,7 +70,7 @@ static struct series_of_stalls worst_series(const struct shard_ledger *shard)
     struct series_of_stalls worst = { 0 };
     array_each (stall, &shard->stalls) {
         struct series_of_stalls *own = NULL;
-        if (stall->length_ms < NOTABLE_MS)
+        if (stall->length_ms < RECURRING_STALL_MS)
             continue;
         array_each (series, &all)
             own = series->longest->cause == stall->cause && series->longest->function == stall->function ? series : own;
@@ -206,8 +204,8 @@ static double count_above(const struct window *window, double least_ms)
 static const char *check_stall_histogram(struct rule_context *context)
 {
     const struct ledger *ledger = context->ledger;
-    const double count = count_above(ledger->window, NOTABLE_MS);
-    const double long_ones = count_above(ledger->window, LONG_MS);
+    const double count = count_above(ledger->window, RECURRING_STALL_MS);
+    const double long_ones = count_above(ledger->window, LONG_STALL_MS);
     bool held_up = false;
     array_each (shard, &ledger->shards) {
         if (shard->has_heartbeat || shard->stall_reports > 0)
@@ -222,7 +220,7 @@ static const char *check_stall_histogram(struct rule_context *context)
         context, held_up ? SK_NOTE : SK_WARNING,
         finding_printf(context,
                        "the application counted %.0f stall%s of over %.0f ms, and does not say on which shard.", count,
-                       plural((uint64_t)count), NOTABLE_MS),
+                       plural((uint64_t)count), RECURRING_STALL_MS),
         "run shardprof as root, with --stalls on its default, to see each one");
     finding_add_number(finding, "count", count);
     finding_add_number(finding, "over_50_ms", long_ones);

@@ -1,5 +1,5 @@
 /* Reporting on a file. */
-#include "session/report.h"
+#include "session/replay.h"
 
 #include "base/clock.h"
 #include "base/gunzip.h"
@@ -97,51 +97,93 @@ static int name_pending(struct trace *trace, struct budget *budget, sk_error *er
     return left < 0 ? -1 : 0;
 }
 
-sk_report *report_read(const char *path, const struct replay_options *replay, const sk_profile_options *options,
-                       sk_error *error)
+void replay_close(struct replay *replay)
 {
-    scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(replay->runtime, error);
-    scoped(trace_free_scoped) struct trace *trace = catalog ? trace_new(error) : NULL;
+    catalog_free(take(replay->catalog));
+    trace_free(take(replay->trace));
+    runtime_free(take(replay->recorded.runtime));
+}
+
+int replay_load(struct replay *replay, const char *path, const struct replay_options *options, sk_error *error)
+{
+    struct trace *trace = replay->trace = trace_new(error);
     if (!trace)
-        return NULL;
+        return -1;
     scoped_file FILE *file = equal(path, "-") ? NULL : fopen(path, "re");
-    if (!file && !equal(path, "-")) {
-        error_set_errno(error, errno, "cannot open %s", path);
-        return NULL;
-    }
-    struct recorded recorded = { 0 };
-    trace->retention.most_items = least_of(timeline_items(budget_room_for_input(replay->budget)),
-                                           replay->with_timeline ? SIZE_MAX : TIMELINE_ITEMS);
-    trace->stacks.room_bytes = replay->budget ? budget_room_for_input(replay->budget) + 1 : 0;
-    const int kind = read_any(file ? file : stdin, file ? path : "standard input", replay, trace, &recorded, error);
-    scoped(runtime_free_scoped) struct runtime *own_rules = recorded.runtime;
-    struct debug_search search = replay->debug;
+    if (!file && !equal(path, "-"))
+        return fail_errno(error, "cannot open %s", path);
+    replay_set_retention(trace, options);
+    const int kind =
+        read_any(file ? file : stdin, file ? path : "standard input", options, trace, &replay->recorded, error);
+    replay->is_recording = kind == 1;
+    return kind < 0 ? -1 : 0;
+}
+
+void replay_set_retention(struct trace *trace, const struct replay_options *options)
+{
+    trace->retention.most_items = least_of(timeline_items(budget_room_for_input(options->budget)),
+                                           options->with_timeline ? SIZE_MAX : TIMELINE_ITEMS);
+    trace->stacks.room_bytes = options->budget ? budget_room_for_input(options->budget) + 1 : 0;
+}
+
+int replay_prepare(struct replay *replay, const struct replay_options *options, sk_error *error)
+{
+    struct trace *trace = replay->trace;
+    struct runtime *own_rules = replay->recorded.runtime;
+    struct debug_search search = options->debug;
     search.target_root_fd = -1;
     search.follows_split_dwarf = true;
-    const bool renames = kind == 1 && (search.file || search.directory || search.use_debuginfod);
-    if (kind < 0 || (renames ? resymbolize(&trace->stacks, &search, replay->budget, error)
-                             : debug_file_check(&search, &trace->stacks, error)) < 0)
-        return NULL;
-    if (kind == 1 && trace->incomplete && name_pending(trace, replay->budget, error) < 0)
-        return NULL;
-    if (own_rules && catalog_update(catalog, own_rules, error) < 0)
-        return NULL;
+    const bool renames = replay->is_recording && (search.file || search.directory || search.use_debuginfod);
+    if ((renames ? resymbolize(&trace->stacks, &search, options->budget, error)
+                 : debug_file_check(&search, &trace->stacks, error)) < 0 ||
+        (replay->is_recording && trace->incomplete && name_pending(trace, options->budget, error) < 0) ||
+        (own_rules && catalog_update(replay->catalog, own_rules, error) < 0))
+        return -1;
     scoped_text struct text sacrifices = { 0 };
-    if (budget_take_remark(replay->budget, &sacrifices))
+    if (budget_take_remark(options->budget, &sacrifices))
         trace_remark(trace, "%s", text_string(&sacrifices));
-    const struct runtime *runtime = kind == 0 || (catalog->chosen && !trace_has_shards(trace))
-                                        ? roles_from_names(trace, catalog)
-                                    : catalog->chosen ? catalog->chosen
-                                                      : own_rules;
+    const struct runtime *chosen = replay->catalog->chosen;
+    replay->rules = !replay->is_recording || (chosen && !trace_has_shards(trace))
+                        ? roles_from_names(trace, replay->catalog)
+                    : chosen ? chosen
+                             : own_rules;
+    return 0;
+}
+
+sk_report *replay_report(const struct replay *replay, const char *path, struct time_range range,
+                         const sk_profile_options *options, sk_error *error)
+{
+    const struct recorded *recorded = &replay->recorded;
     scoped_cpus hwloc_bitmap_t shards = NULL;
-    if (options->shards && !(shards = parse_shards(trace, path, options->shards, error)))
+    if (options->shards && !(shards = parse_shards(replay->trace, path, options->shards, error)))
         return NULL;
     const struct report_options merged = {
-        .runtime = runtime,
-        .range = trace->retention.range,
+        .runtime = replay->rules,
+        .range = range,
         .shards = shards,
-        .threshold = options->threshold != 0 ? options->threshold : recorded.threshold,
-        .flags = options->flags | (shards ? recorded.flags & SK_PROFILE_POLLING : recorded.flags),
+        .threshold = options->threshold != 0 ? options->threshold : recorded->threshold,
+        .flags = options->flags | (shards ? recorded->flags & SK_PROFILE_POLLING : recorded->flags),
     };
-    return report_adopt(take(trace), &merged, error);
+    return report_build(replay->trace, &merged, error);
+}
+
+sk_report *report_read(const char *path, const struct replay_options *options, const sk_profile_options *profile,
+                       sk_error *error)
+{
+    scoped(replay_close) struct replay replay = { .catalog = catalog_load(options->runtime, error) };
+    if (!replay.catalog || replay_load(&replay, path, options, error) < 0 ||
+        replay_prepare(&replay, options, error) < 0)
+        return NULL;
+    struct time_range range = replay.trace->retention.range;
+    if (!options->has_range && !range.from_ns && !range.to_ns && replay.recorded.lead_ns &&
+        replay.recorded.lead_ns < trace_length_ns(replay.trace)) {
+        range.from_ns = replay.recorded.lead_ns;
+        trace_remark(replay.trace,
+                     "the recording also has the %.1f s before the trouble; to see all of it, add --from 0",
+                     seconds_of(range.from_ns));
+    }
+    sk_report *report = replay_report(&replay, path, range, profile, error);
+    if (report)
+        report->own_trace = take(replay.trace);
+    return report;
 }

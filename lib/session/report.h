@@ -32,6 +32,7 @@ struct replay_options {
     const char *runtime; /* a name or a file, in place of the recorded rules */
     int32_t pid;         /* within a perf.data */
     double from_seconds, to_seconds;
+    bool has_range; /* even if that is from 0 */
     bool with_lines, with_timeline;
     struct debug_search debug;
     struct budget *budget; /* or NULL */
@@ -52,7 +53,8 @@ enum output_kind {
 
 int output_kind_of(const char *path, enum output_kind *kind, sk_error *error);
 
-/* An export has only the samples in `states`. A recording and the heat map need a trace with its timeline. */
+/* An export has only the samples in `states`. A recording, the page and the Firefox Profiler need a trace with its
+ * timeline. */
 int report_save(sk_report *report, const char *path, unsigned states, sk_error *error);
 /* Writes the latest window of a session without samples for node_exporter. */
 int session_export(const struct session *session, const char *textfile, sk_error *error);

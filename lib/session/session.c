@@ -5,6 +5,7 @@
 #include "trace/compact.h"
 
 #define TICK_NS (250 * NS_PER_MS)
+#define ROLLING_TICK_NS (500 * NS_PER_MS)
 #define COMMAND_TICK_NS (100 * NS_PER_MS) /* how soon the end of what we launched is seen */
 #define SWITCH_TICK_NS (10 * NS_PER_MS)   /* when the user switches sampling on and off */
 #define BRIEF_TIMELINE_ITEMS 32768
@@ -187,7 +188,7 @@ static int tick(struct session *session, sk_error *error)
     const uint64_t reading_ns =
         trace_end_ns(run->trace) + least_of(READING_NS + run->trace->threads.count * READING_NS_PER_THREAD,
                                             session->recorders.count ? LONGEST_READING_NS : UINT64_MAX);
-    return !run->paused && now_ns() >= reading_ns ? take_reading(session, error) : 0;
+    return !run->paused && !session->plan->rolling && now_ns() >= reading_ns ? take_reading(session, error) : 0;
 }
 
 int session_run(struct session *session, double seconds, sk_error *error)
@@ -198,11 +199,14 @@ int session_run(struct session *session, double seconds, sk_error *error)
     /* After a stop or a slow reader, catching up would make a burst of meaningless short windows. */
     const bool is_late = session->has_ended && run->due_ns + length_ns <= now_ns() + length_ns / 8;
     run->due_ns = (is_late ? now_ns() : run->due_ns) + length_ns;
-    if (session->has_ended) {
+    if (session->has_ended && plan->rolling) {
+        trace_begin_segment(run->trace, trace_end_ns(run->trace));
+    } else if (session->has_ended) {
         trace_slide(run->trace, trace_end_ns(run->trace));
         run->trace->remarks.count = 0;
     }
     const uint64_t tick_ns = plan->counters_only      ? length_ns
+                             : plan->rolling          ? ROLLING_TICK_NS
                              : plan->extras.is_paused ? SWITCH_TICK_NS
                              : run->trace->whole_tree ? COMMAND_TICK_NS
                                                       : TICK_NS;
@@ -289,7 +293,8 @@ static sk_target *read_changed(struct run *run, bool renews)
 int session_follow(struct session *session, bool suspected, sk_error *error)
 {
     struct run *run = &session->run;
-    const bool renews = session->plan->take_samples && now_ns() - session->opened_ns >= RENEWAL_NS;
+    const bool renews = session->renews || (session->plan->take_samples && !session->plan->rolling &&
+                                            now_ns() - session->opened_ns >= RENEWAL_NS);
     if (!suspected && !renews && !run->gone && (!run->reactor || now_ns() - session->counted_ns < RECOUNT_NS))
         return 0;
     session->counted_ns = now_ns();
@@ -297,6 +302,8 @@ int session_follow(struct session *session, bool suspected, sk_error *error)
     if (!now)
         return 0;
     const uint64_t due_ns = run->due_ns;
+    if (session->leaving)
+        session->leaving(session->context);
     detach(session);
     target_free(session->followed);
     run->target = session->followed = now;

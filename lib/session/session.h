@@ -12,7 +12,10 @@ struct session {
     ARRAY(struct recorder *) recorders; /* get each part as it passes, but not the last; they go with the session */
     /* Spends a little time in place of a sleep, at most until the deadline; or NULL. */
     void (*wait)(void *context, uint64_t deadline_ns);
+    /* Called by session_follow before it lets go of the trace; or NULL. */
+    void (*leaving)(void *context);
     void *context;
+    bool renews; /* set it to make session_follow start afresh */
 
     struct run run;
     sk_error recording_fault; /* which ended the window early */

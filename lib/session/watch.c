@@ -2,206 +2,195 @@
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "host/find.h"
-#include "output/textfile.h"
+#include "recording/digest.h"
+#include "recording/excerpt.h"
 #include "recording/watch_directory.h"
-#include "session/streaks.h"
+#include "trace/append.h"
 
-#define LONGEST_INTERVAL_SECONDS 2.0
-/* Scrapes may take this much of the time, within the longest pause. */
+#define LONGEST_STEP_SECONDS 2.0
 #define SCRAPING_PERCENT 2.0
-#define SLOWEST_INTERVAL_SECONDS 30.0
-#define RECENT_SCRAPES 4
+#define SAMPLE_BUDGET_HZ 3200
+#define STALL_MS 5.0
+#define LEAD_NS (10 * NS_PER_SECOND)
+/* Of trouble that went on through a cooldown. */
+#define LONGEST_PAST_MS 30000
 #define RETRY_SECONDS 30
-#define SEARCH_INTERVAL_NS (2 * NS_PER_SECOND)
-#define HEADROOM_INTERVAL_NS (10 * NS_PER_SECOND)
 
 struct watch {
     const struct watch_options *options;
-    sk_find_options find;
-    char name[TASK_NAME_BYTES];
-    int32_t announced_pid;
+    struct trace *previous; /* the last chunk's */
     uint32_t recordings;
-    uint64_t quiet_until_ns; /* nothing triggers earlier */
-    uint64_t looked_ns;      /* at the headroom */
-    double scrape_seconds[RECENT_SCRAPES];
-    size_t scrapes;
+    uint64_t quiet_until_ns;
+    /* Of the recording that is being taken. Without one, the path is empty. */
+    struct text path;
+    uint64_t trouble_ns, due_ns;
 };
 
-static bool should_stop(const struct watch *watch)
+static void describe_trigger(const struct incident *incident, struct text *line)
 {
-    const struct watch_options *options = watch->options;
-    return (options->count && watch->recordings >= options->count) ||
-           options->profile.progress(options->profile.context, 0, 0);
-}
-
-static void rest(const struct watch *watch)
-{
-    for (const uint64_t deadline_ns = now_ns() + SEARCH_INTERVAL_NS; now_ns() < deadline_ns && !should_stop(watch);)
-        sleep_until(deadline_ns);
-}
-
-/* By the quickest of the last few scrapes, since one that met a stall says nothing of their cost. */
-static double next_interval(struct watch *watch, const struct trace *trace)
-{
-    const double usual = clamp(watch->options->for_seconds / 3, 0.5, LONGEST_INTERVAL_SECONDS);
-    watch->scrape_seconds[watch->scrapes++ % RECENT_SCRAPES] =
-        trace_latest(trace, SCRAPE_OUTCOME, 0) == SCRAPE_READ ? trace_latest(trace, SCRAPE_LENGTH, 0) / 1e9 : 0;
-    double quickest = INFINITY;
-    for (size_t i = 0; i < RECENT_SCRAPES; i++)
-        quickest = fmin(quickest, watch->scrape_seconds[i]);
-    const double seconds = clamp(quickest * 100 / SCRAPING_PERCENT, usual, SLOWEST_INTERVAL_SECONDS);
-    if (seconds > 2 * usual)
-        watch->options->remark("the metrics are slow to collect, so they are read less often, and trouble is noticed "
-                               "later; --metrics none watches the kernel's counters alone");
-    return seconds;
-}
-
-static void pass_on_remarks(struct watch *watch, const struct session *session)
-{
-    const struct watch_options *options = watch->options;
-    const struct trace *trace = session->run.trace;
-    /* A hang is trouble, and no remark. */
-    array_each (remark, &trace->remarks)
-        if (trace_latest(trace, SCRAPE_OUTCOME, 0) != SCRAPE_HUNG)
-            options->remark(*remark);
-    if (now_ns() - watch->looked_ns < HEADROOM_INTERVAL_NS)
+    scoped_text struct text list = { 0 };
+    const int count = hwloc_bitmap_weight(incident->shards);
+    const double seconds = (double)(incident->end_ms - incident->start_ms) / 1000;
+    if (count && (ends_with(incident->id, "ed") || equal(incident->id, "stuck"))) {
+        text_add(line, "shard%s %s ha%s been %s for %.0f s", plural((uint64_t)count),
+                 cpus_format(&list, incident->shards, CPUS_KERNEL), count > 1 ? "ve" : "s", incident->id, seconds);
         return;
-    watch->looked_ns = now_ns();
-    if (budget_look(options->extras.budget, NULL) < 0)
-        options->remark("memory is too short for a recording; free some, or run it from outside that cgroup");
+    }
+    if (incident->longest_ms > 0)
+        text_add(line, "shard%s %s stalled for ", plural((uint64_t)count),
+                 cpus_format(&list, incident->shards, CPUS_KERNEL));
+    text_add_incident(line, incident);
+    text_cut(line, line->length - ends_with(text_string(line), "."));
 }
 
-/* Returns 1 once trouble has lasted. */
-static int judge_window(const struct watch *watch, struct session *session, struct streaks *streaks,
-                        struct text *reason, sk_error *error)
+static const struct incident *find_trigger(const struct watch *watch, const struct agent *agent, int64_t now_ms)
+{
+    array_each (incident, &agent->incidents) {
+        const int64_t from_ms = incident->start_ms > agent->quiet_until_ms ? incident->start_ms : agent->quiet_until_ms;
+        /* Two stalls from outside, half a minute apart, have not lasted. */
+        const bool has_lasted = incident->longest_ms == 0 && incident->end_ms + 1000 >= now_ms &&
+                                (double)(incident->end_ms - from_ms) >= watch->options->for_seconds * 950;
+        if (incident->severity >= SK_WARNING && (incident->is_sudden ? incident->end_ms > from_ms : has_lasted))
+            return incident;
+    }
+    return NULL;
+}
+
+static void rest_after(struct watch *watch, struct agent *agent, bool went_well)
 {
     const struct watch_options *options = watch->options;
-    struct plan *plan = session->plan;
-    sk_error cause;
-    if (options->textfile && session_export(session, options->textfile, &cause) < 0)
-        options->remark(cause.message);
-    if (now_ns() < watch->quiet_until_ns)
-        return 0;
-    scoped(window_free_scoped) struct window *window =
-        window_open(session->run.trace, &(struct window_options){ 0 }, error);
-    scoped(ledger_free_scoped) struct ledger *ledger = window ? ledger_build(window, session->run.rules, error) : NULL;
-    if (!ledger)
-        return -1;
-    /* Only the groups tell whether a high load is harmless. */
-    plan->load_only = !options->textfile;
-    array_each (shard, &ledger->shards)
-        plan->load_only &= !(shard->load >= plan->options.threshold);
-    return streaks_add(streaks, ledger, plan->options.threshold, options->for_seconds, reason, error);
+    const struct trace *trace = agent->session.run.trace;
+    watch->quiet_until_ns =
+        now_ns() + ns_of(went_well ? options->cooldown_seconds : fmin(RETRY_SECONDS, options->cooldown_seconds));
+    agent->quiet_until_ms = trace_unix_ms(trace, watch->quiet_until_ns);
+    agent->is_done = ++watch->recordings == options->count;
+    agent->holds_chunk = false;
+    incidents_free(&agent->incidents);
+    text_cut(&watch->path, 0);
 }
 
-/* Returns 1 on trouble, and 0 when the target is gone or the user stops. */
-static int wait_for_trouble(struct watch *watch, struct session *session, struct text *reason, sk_error *error)
+static void begin_recording(struct watch *watch, struct agent *agent, const struct incident *incident, int64_t now_ms)
 {
-    scoped(streaks_free) struct streaks streaks = { 0 };
-    for (;;) {
-        pass_on_remarks(watch, session);
-        const double seconds = next_interval(watch, session->run.trace);
-        if (session_run(session, streaks.hung_since_ns ? 0 : seconds, error) < 0)
-            return -1;
-        if (should_stop(watch))
-            return 0;
-        const int followed = session_end(session, error) < 0 ? -1 : session_follow(session, false, error);
-        if (followed < 0 || session->run.gone)
-            return followed;
-        if (followed)
-            streaks_free(&streaks);
-        const int verdict = followed ? 0 : judge_window(watch, session, &streaks, reason, error);
-        if (verdict)
-            return verdict;
+    const struct watch_options *options = watch->options;
+    const struct trace *trace = agent->session.run.trace;
+    scoped_text struct text line = { 0 };
+    sk_error error;
+    if (watch_name_file(options->agent.directory, trace->pid, &watch->path, &error) < 0) {
+        rest_after(watch, agent, options->show(options->context, NULL, &error));
+        return;
     }
+    describe_trigger(incident, &line);
+    text_add(&line, "; recording to %s", text_string(&watch->path));
+    options->agent.announce(text_string(&line));
+    const double past_ms =
+        clamp((double)(now_ms - incident->start_ms), 0, LONGEST_PAST_MS + options->for_seconds * 1000);
+    watch->trouble_ns = less_or_zero(trace_end_ns(trace) + 2 * NS_PER_MS,
+                                     ns_of(past_ms / 1000) + (incident->is_sudden ? 4 * NS_PER_MS : 0));
+    watch->due_ns = now_ns() + ns_of(agent->plan.options.seconds * 0.95);
+    agent->holds_chunk = true;
+}
+
+static void on_window(struct agent *agent)
+{
+    struct watch *watch = agent->context;
+    const struct trace *trace = agent->session.run.trace;
+    const int64_t now_ms = trace_unix_ms(trace, trace_end_ns(trace));
+    const struct incident *trigger = NULL;
+    if (watch->path.length)
+        agent->ends_chunk |= now_ns() >= watch->due_ns &&
+                             (!agent->plan.is_between_steps || now_ns() >= watch->due_ns + ns_of(LONGEST_STEP_SECONDS));
+    else if (now_ns() >= watch->quiet_until_ns && (trigger = find_trigger(watch, agent, now_ms)))
+        begin_recording(watch, agent, trigger, now_ms);
+}
+
+static bool is_continued_by(const struct trace *previous, const struct trace *trace)
+{
+    const incident_array none = { 0 };
+    return previous && previous->frequency_hz == trace->frequency_hz &&
+           digest_of(previous, &none).instance == digest_of(trace, &none).instance &&
+           llabs(trace_unix_ms(previous, trace_end_ns(trace)) - trace_unix_ms(trace, trace_end_ns(trace))) < 100;
+}
+
+static struct trace *cut_out(const struct watch *watch, const struct trace *chunk, sk_error *error)
+{
+    scoped(trace_free_scoped) struct trace *trace = trace_new(error);
+    const uint64_t from_ns = less_or_zero(watch->trouble_ns, LEAD_NS);
+    if (!trace)
+        return NULL;
+    trace->frequency_hz = chunk->frequency_hz;
+    const bool whole =
+        (!is_continued_by(watch->previous, chunk) || trace_append(trace, watch->previous, from_ns, UINT64_MAX)) &&
+        trace_append(trace, chunk, from_ns, UINT64_MAX);
+    array_each (remark, &chunk->remarks)
+        trace_remark(trace, "%s", *remark);
+    return allocated(whole ? take(trace) : NULL, error);
+}
+
+static int save(const struct watch *watch, const struct agent *agent, const sk_report *report, sk_error *error)
+{
+    const struct trace *trace = report->window->trace;
+    const struct digest digest = digest_of(trace, &agent->incidents);
+    char field[DIGEST_BYTES];
+    digest_pack(&digest, field);
+    const struct recording_head head = { .made_by = WATCH_MAKER,
+                                         .options = &agent->plan.options,
+                                         .digest = field,
+                                         .lead_ns = report->window->range.from_ns };
+    scoped(window_free_scoped) struct window *whole = window_open(trace, &(struct window_options){ 0 }, error);
+    scoped(recorder_close_scoped) struct recorder *recorder =
+        whole ? recorder_open_with(text_string(&watch->path), &head, error) : NULL;
+    return recorder ? record_excerpt(recorder, whole, report->runtime, error) : -1;
 }
 
 /* A failure is told, and the watch goes on: the disk may have room again next time. */
-static void record(struct watch *watch, const sk_target *target, const char *reason)
+static void finish_recording(struct watch *watch, struct agent *agent)
 {
     const struct watch_options *options = watch->options;
-    scoped_text struct text path = { 0 };
-    scoped_text struct text line = { 0 };
+    const struct run *run = &agent->session.run;
     sk_error error;
-    scoped(report_free_scoped) sk_report *report = NULL;
-    if (watch_name_file(options->directory, target->pid, &path, &error) == 0) {
-        text_add(&line, "%s; recording to %s", reason, path.data);
-        options->announce(text_string(&line));
-        struct plan_extras extras = options->extras;
-        extras.recordings = (string_array){ .items = (const char **)&path.data, .count = 1 };
-        extras.made_by = WATCH_MAKER;
-        extras.with_lines = true;
-        /* The time spent waiting is no part of this run's cost. */
-        pacer_restart_usage(extras.pacer);
-        report = report_profile(target, &options->profile, &extras, &error);
-    }
-    if (watch_trim_directory(options->directory, options->limit_bytes) > options->limit_bytes)
-        options->remark("one recording is larger than --max-size, and is kept all the same; raise that, or lower -d");
-    if (report && options->textfile &&
-        textfile_write(options->textfile, report->ledger, &report->findings, NULL, &error) < 0)
-        options->remark(error.message);
-    const bool whole = options->show(options->context, report, &error);
-    watch->recordings++;
-    watch->quiet_until_ns =
-        now_ns() + ns_of(whole ? options->cooldown_seconds : fmin(RETRY_SECONDS, options->cooldown_seconds));
+    struct trace *trace = cut_out(watch, run->trace, &error);
+    /* The time before the trouble would water down the verdict. */
+    const struct report_options view = {
+        .runtime = run->rules,
+        .range = trace ? trace_widen_to_scrapes(
+                             trace, (struct time_range){ .from_ns = trace_offset_ns(trace, watch->trouble_ns) },
+                             ns_of(agent->step_seconds))
+                       : (struct time_range){ 0 },
+        .threshold = agent->plan.options.threshold,
+        .flags = agent->plan.options.flags
+    };
+    scoped(report_free_scoped) sk_report *report = report_adopt(trace, &view, &error);
+    if (report)
+        save(watch, agent, report, &report->recording_fault);
+    if (watch_trim_directory(options->agent.directory, options->agent.limit_bytes) > options->agent.limit_bytes)
+        options->agent.remark(
+            "one recording is larger than --max-size, and is kept all the same; raise that, or lower -d");
+    rest_after(watch, agent, options->show(options->context, report, &error));
 }
 
-static int watch_target(struct watch *watch, const sk_target *target, sk_error *error)
+static void on_chunk_end(struct agent *agent)
 {
-    const struct watch_options *options = watch->options;
-    scoped(plan_free) struct plan plan = { 0 };
-    scoped(session_close) struct session session = { .plan = &plan };
-    scoped_text struct text line = { 0 };
-    if (target_check_reactor(target, error) < 0)
-        return -1;
-    text_add(&line, "watching %s (pid %d), %zu shard%s", target->name, target->pid, target->row_count,
-             plural(target->row_count));
-    if (watch->announced_pid != target->pid)
-        options->announce(text_string(&line));
-    watch->announced_pid = target->pid;
-    /* With all the options, since bad ones must not wait for the incident to show. */
-    if (plan_make(&plan, target, &options->profile, &options->extras, error) < 0)
-        return -1;
-    plan.take_samples = false;
-    plan.sliding = plan.counters_only = true;
-    plan.load_only = !options->textfile;
-    text_cut(&line, 0);
-    const int outcome =
-        session_open(&session, target, error) < 0 ? -1 : wait_for_trouble(watch, &session, &line, error);
-    if (outcome > 0)
-        record(watch, session.run.target, text_string(&line));
-    return outcome < 0 ? -1 : 0;
+    struct watch *watch = agent->context;
+    if (watch->path.length)
+        finish_recording(watch, agent);
+    trace_free(watch->previous);
+    watch->previous = take(agent->session.run.trace);
 }
 
 int watch_run(const struct watch_options *options, sk_error *error)
 {
-    struct watch watch = { .options = options, .find = options->find, .looked_ns = now_ns() };
-    for (bool attached = false; !should_stop(&watch);) {
-        scoped(targets_free_scoped) sk_targets *targets = targets_find(&watch.find, NULL, error);
-        if (!targets && (error->status != SK_NOT_FOUND || watch.find.pid))
-            return -1;
-        if (!targets || (!watch.find.pid && (targets->found.count > 1 || !targets->found.items[0]->runtime))) {
-            options->remark(targets && targets->found.count > 1
-                                ? "several processes match; waiting until there is one, or give -p PID"
-                                : "waiting for the reactor to start");
-            rest(&watch);
-            continue;
-        }
-        const sk_target *target = targets->found.items[0];
-        if (watch_target(&watch, target, error) < 0) {
-            if (!attached)
-                return -1;
-            /* A reactor that is starting again may not have all its shards yet. */
-            options->remark(error->message);
-            rest(&watch);
-        }
-        attached = true;
-        /* A restarted target has a new PID, so from now on it is looked for by name. */
-        if (watch.find.pid && !target_is_running(target)) {
-            snprintf(watch.name, sizeof watch.name, "%s", target->name);
-            watch.find = (sk_find_options){ .name = watch.name, .runtime = watch.find.runtime };
-        }
-    }
-    return 0;
+    struct watch watch = { .options = options };
+    struct agent agent = { .options = &options->agent,
+                           .verb = "watching",
+                           .step_seconds = clamp(options->for_seconds / 3, 0.5, LONGEST_STEP_SECONDS),
+                           .scraping_percent = SCRAPING_PERCENT,
+                           .sample_budget_hz = SAMPLE_BUDGET_HZ,
+                           .stall_ms = STALL_MS,
+                           .on_window = on_window,
+                           .on_chunk_end = on_chunk_end,
+                           .context = &watch };
+    const int result = agent_run(&agent, error);
+    trace_free(watch.previous);
+    text_free(&watch.path);
+    return result;
 }

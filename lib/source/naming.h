@@ -11,3 +11,6 @@ int name_during_window(struct symbolizer *symbolizer, const struct trace *trace,
 /* After it. Every location then has a frame. With `more_windows`, the next one has already begun. */
 int name_after_window(struct symbolizer *symbolizer, struct trace *trace, struct pacer *pacer, bool more_windows,
                       sk_error *error);
+
+/* For a window that goes to disk at once: every function now, and inlined frames only where they are cheap. */
+int name_rolling_window(struct symbolizer *symbolizer, const struct trace *trace, struct pacer *pacer, sk_error *error);

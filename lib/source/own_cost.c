@@ -68,7 +68,7 @@ static double waited_since_start_ns(const struct meter *meter, const struct run 
     return waited_ns - ((size_t)id < meter->waited_ns.count ? meter->waited_ns.items[id] : 0);
 }
 
-/* Since the last report. */
+/* Since the last report; when rolling, since the trace began. */
 static void take_own_cost(const struct meter *meter, const struct run *run)
 {
     const struct plan_extras *extras = &run->plan->extras;
@@ -84,7 +84,8 @@ static void take_own_cost(const struct meter *meter, const struct run *run)
             roams |= cpus_only(thread->cpus) < 0 && hwloc_bitmap_intersects(thread->cpus, pacer_allowed(extras->pacer));
         }
     const struct pacer_usage usage = pacer_usage(extras->pacer, cpus);
-    pacer_restart_usage(extras->pacer);
+    if (!run->plan->rolling)
+        pacer_restart_usage(extras->pacer);
     /* A thread that is not pinned may have met us on every CPU. But none lost more than it waited. */
     uint64_t lost_ns = roams ? usage.cpu_ns : usage.most_ns;
     if (!extras->is_paused && !run->trace->whole_tree)
@@ -104,9 +105,9 @@ static int poll_meter(void *state, struct run *run, enum moment moment, sk_error
     /* A survey counts towards the run that follows it. */
     if (run->plan->counters_only || run->plan->is_survey)
         return 0;
-    if (moment == MOMENT_REPORT)
+    if (moment == MOMENT_REPORT && !run->plan->is_between_steps)
         take_own_cost(state, run);
-    if (moment == MOMENT_START || moment == MOMENT_REPORT)
+    if (moment == MOMENT_START || (moment == MOMENT_REPORT && !run->plan->rolling))
         start_meter(state, run);
     return 0;
 }

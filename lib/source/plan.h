@@ -40,9 +40,11 @@ struct plan {
     struct endpoint *endpoint; /* once found; it serves later sessions too */
     uint64_t scrape_limit_ns;  /* or 0 for the usual */
     bool sliding;              /* window follows window, and each is forgotten */
-    bool counters_only;        /* light enough to run for ever, and needs no pacer */
-    bool metrics_only;         /* and not even the kernel's counters */
-    bool is_survey;            /* a brief look before the run itself */
+    bool rolling;              /* sliding, but each window stays as a segment, and all is done to spare the shards */
+    bool is_between_steps, skips_scrape; /* of this rolling window: it will not be judged; it ends without a scrape */
+    bool counters_only;                  /* light enough to run for ever, and needs no pacer */
+    bool metrics_only;                   /* and not even the kernel's counters */
+    bool is_survey;                      /* a brief look before the run itself */
     bool take_samples;
     bool load_only;          /* nothing else is wanted of the application */
     bool rate_chosen;        /* by the user, so it is not ours to lower */

@@ -62,7 +62,7 @@ static int collect_and_name(struct samples *samples, struct run *run, sk_error *
         return -1;
     if (run->moment_ns - samples->looked_ns >= HEADROOM_INTERVAL_NS)
         check_memory(samples, run);
-    return samples->out_of_memory
+    return samples->out_of_memory || run->plan->rolling
                ? 0
                : name_during_window(sampling_symbolizer(samples->sampling), run->trace, run->plan->extras.pacer, error);
 }
@@ -76,6 +76,11 @@ static int finish(struct samples *samples, struct run *run, sk_error *error)
         trace_remark(run->trace, "%s, so the run ended after %.1f s; %s", text_string(&cause),
                      seconds_of(trace_length_ns(run->trace)), budget_remedy(plan->extras.budget));
     }
+    /* It takes no readings within a window. */
+    if (plan->rolling && !plan->is_between_steps)
+        sampling_adapt(samples->sampling, run->rules);
+    if (plan->rolling)
+        return name_rolling_window(sampling_symbolizer(samples->sampling), run->trace, plan->extras.pacer, error);
     if (!plan->sliding)
         sampling_stop(samples->sampling);
     return name_after_window(sampling_symbolizer(samples->sampling), run->trace, plan->extras.pacer,

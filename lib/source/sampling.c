@@ -9,6 +9,7 @@
 #define SAMPLE_BUDGET_HZ 16000
 #define LEAST_FREQUENCY_HZ 19
 #define PROBE_BUDGET_HZ 2000
+#define ROLLING_PROBE_BUDGET_HZ 200
 
 /* Rings for other events than time are sized for this rate. */
 #define EVENT_RING_HZ 4000
@@ -170,16 +171,18 @@ static void choose_rates(struct sampling *sampling)
         profiled += thread->profiled && thread->role == ROLE_SHARD;
     }
     trace->frequency_hz = trace->event ? 0 : sampling->plan->options.frequency_hz;
-    sampling->survey_hz = rate_within(SAMPLE_BUDGET_HZ / 2, slow, SURVEY_FREQUENCY_HZ);
+    sampling->survey_hz =
+        sampling->plan->rolling ? LEAST_FREQUENCY_HZ : rate_within(SAMPLE_BUDGET_HZ / 2, slow, SURVEY_FREQUENCY_HZ);
     const uint32_t rate_hz = rate_within((uint32_t)less_or_zero(SAMPLE_BUDGET_HZ, (uint64_t)slow * sampling->survey_hz),
                                          profiled, trace->frequency_hz);
     if (sampling->plan->rate_chosen || rate_hz >= trace->frequency_hz)
         return;
     trace->frequency_hz = rate_hz;
-    trace_remark(trace,
-                 "the rate is lowered to %u Hz, so that %u shards stay within %d samples a second and %zu MiB of "
-                 "rings; choose shards with -s, or the rate with -F",
-                 rate_hz, profiled, SAMPLE_BUDGET_HZ, LOCKED_BUDGET_BYTES >> 20);
+    if (!sampling->plan->rolling)
+        trace_remark(trace,
+                     "the rate is lowered to %u Hz, so that %u shards stay within %d samples a second and %zu MiB of "
+                     "rings; choose shards with -s, or the rate with -F",
+                     rate_hz, profiled, SAMPLE_BUDGET_HZ, LOCKED_BUDGET_BYTES >> 20);
 }
 
 /* How many rings with stacks there will be at the start. */
@@ -289,8 +292,10 @@ static int start_probes(struct sampling *sampling, sk_error *error)
     const uint64_t count = sampling->probed.count;
     if (!count || trace->event || sampling->ingest.probe_period_ns)
         return 0;
-    const uint64_t rate_hz =
-        PROBE_BUDGET_HZ / count < SURVEY_FREQUENCY_HZ ? (PROBE_BUDGET_HZ / count) | 1 : SURVEY_FREQUENCY_HZ;
+    const uint64_t rate_hz = sampling->plan->rolling
+                                 ? least_of((ROLLING_PROBE_BUDGET_HZ / count) | 1, LEAST_FREQUENCY_HZ)
+                             : PROBE_BUDGET_HZ / count < SURVEY_FREQUENCY_HZ ? (PROBE_BUDGET_HZ / count) | 1
+                                                                             : SURVEY_FREQUENCY_HZ;
     sampling->ingest.probe_period_ns = NS_PER_SECOND / rate_hz;
     return sampler_probe(sampling->sampler, sampling->ingest.probe_period_ns, trace->stack_bytes, error);
 }

@@ -1,5 +1,6 @@
 #include "trace/trace.h"
 
+#include "base/clock.h"
 #include "base/number.h"
 
 #include <stdarg.h>
@@ -102,8 +103,27 @@ static uint64_t to_microsecond(const struct trace *trace, uint64_t time_ns)
     return origin_ns + less_or_zero(time_ns, origin_ns) / 1000 * 1000;
 }
 
+static void drop_beginning_of(struct trace *trace, const struct event *stall)
+{
+    for (size_t i = trace->segments.count - 1; i-- > 0 && trace->segments.items[i].end_ns >= stall->start_ns;) {
+        event_array *events = &trace->segments.items[i].events;
+        for (size_t next = events->count; next-- > 0;) {
+            const struct event *event = &events->items[next];
+            if (event->ongoing && event->thread == stall->thread && event->end_ns > stall->start_ns) {
+                array_remove(events, next, 1);
+                trace->ongoing_events--;
+                if (!trace->ongoing_events)
+                    return;
+            }
+        }
+    }
+}
+
 void trace_add_event(struct trace *trace, struct event event)
 {
+    if (event.kind == EVENT_STALL && trace->ongoing_events)
+        drop_beginning_of(trace, &event);
+    trace->ongoing_events += event.ongoing;
     event.start_ns = to_microsecond(trace, event.start_ns);
     event.end_ns = most_of(event.start_ns, to_microsecond(trace, event.end_ns));
     trace->strings.exhausted |= event.stack == NO_INDEX || !array_add(&array_last(&trace->segments)->events, event);
@@ -160,6 +180,43 @@ uint64_t trace_offset_ns(const struct trace *trace, uint64_t time_ns)
 {
     const struct segment *segment = array_floor(&trace->segments, time_ns);
     return segment ? segment->offset_ns + (least_of(time_ns, segment->end_ns) - segment->start_ns) : 0;
+}
+
+uint64_t trace_moment_ns(const struct trace *trace, uint64_t offset_ns)
+{
+    const struct segment *segment = array_last(&trace->segments);
+    while (segment->offset_ns > offset_ns)
+        segment--;
+    return least_of(segment->start_ns + (offset_ns - segment->offset_ns), segment->end_ns);
+}
+
+int64_t trace_unix_ms(const struct trace *trace, uint64_t time_ns)
+{
+    return (int64_t)trace->origin.started_unix_ms +
+           (int64_t)(time_ns - trace->origin.started_monotonic_ns) / (int64_t)NS_PER_MS;
+}
+
+struct time_range trace_widen_to_scrapes(const struct trace *trace, struct time_range range, uint64_t reach_ns)
+{
+    const uint32_t series = series_find(&trace->series, SCRAPE_OUTCOME, 0, NULL);
+    struct time_range wide = range;
+    for (size_t i = 0; i < trace->segments.count && series != NO_INDEX; i++) {
+        const struct segment *segment = &trace->segments.items[i];
+        if (segment->offset_ns + (segment->end_ns - segment->start_ns) + reach_ns < range.from_ns)
+            continue;
+        array_each (point, &segment->points) {
+            if (point->series != series)
+                continue;
+            const uint64_t offset_ns = trace_offset_ns(trace, point->time_ns);
+            if (offset_ns <= range.from_ns && offset_ns + reach_ns >= range.from_ns)
+                wide.from_ns = offset_ns;
+            if (range.to_ns && offset_ns >= range.to_ns) {
+                wide.to_ns = offset_ns <= range.to_ns + reach_ns ? offset_ns : range.to_ns;
+                return wide;
+            }
+        }
+    }
+    return wide;
 }
 
 uint64_t trace_table_bytes(const struct trace *trace)

@@ -86,6 +86,7 @@ struct trace {
     const char *endpoint;        /* or NULL */
     uint64_t least_stall_ns;     /* that the heartbeat looked for; 0 without one */
     const char *no_heartbeat;    /* and then why, or NULL */
+    const char *reopened_by;     /* for a part of a history: the command that shows it; else NULL */
     struct own_cost own_cost;
     string_array remarks;
 
@@ -98,6 +99,7 @@ struct trace {
 
     struct pool strings;
     struct map thread_by_tid;
+    size_t ongoing_events;
 };
 
 /* It has one segment, of no length. */
@@ -127,7 +129,7 @@ void trace_slide(struct trace *trace, uint64_t start_ns);
 
 /* Drops the events that came after the last segment's end. */
 void trace_drop_late_events(struct trace *trace);
-/* Its times are kept to the microsecond. */
+/* Its times are kept to the microsecond. A stall replaces what an earlier segment had of it. */
 void trace_add_event(struct trace *trace, struct event event);
 
 /* These take NULL for `labels`. The second is for a counter of which only the rise within some time is known. */
@@ -145,6 +147,15 @@ PRINTF_LIKE(2) void trace_remark(struct trace *trace, const char *format, ...);
 
 /* The measured time up to a moment. */
 uint64_t trace_offset_ns(const struct trace *trace, uint64_t time_ns);
+
+/* The moment at which that much time had been measured. */
+uint64_t trace_moment_ns(const struct trace *trace, uint64_t offset_ns);
+/* A moment's Unix time, by the clock as it stood when the trace began. */
+int64_t trace_unix_ms(const struct trace *trace, uint64_t time_ns);
+
+/* The application's counters tell only of whole steps between scrapes. This widens a range to the nearest scrapes that
+ * are within `reach_ns` of its ends. */
+struct time_range trace_widen_to_scrapes(const struct trace *trace, struct time_range range, uint64_t reach_ns);
 
 static inline uint64_t trace_length_ns(const struct trace *trace)
 {

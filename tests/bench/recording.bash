@@ -1,4 +1,4 @@
-# A recording's size beside perf's, what watch costs while it waits, and memory over a long run (LONG_SECONDS, once).
+# A recording's size beside perf's, and memory over a long run (LONG_SECONDS, once).
 
 last_cpu=$(($(nproc) - 1))
 start sharddemo --shards 1 --cpuset "$last_cpu" --load 0:work=60 --seconds 86400
@@ -6,14 +6,6 @@ measure perf record -q -C "$last_cpu" -F 997 --call-graph=dwarf -o perf.data -- 
 measure shardprof -F 997 -d 10 -o run.shardprof
 short=$MEGABYTES
 note "recording of 10 s at 997 Hz: size / perf.data's" "under 0.002" "$(stat -c %s run.shardprof) / $(stat -c %s perf.data)"
-shardprof watch 2>/dev/null &
-watcher=$!
-sleep 2
-read -r before _ <"/proc/$watcher/schedstat"
-sleep 20
-read -r after _ <"/proc/$watcher/schedstat"
-kill "$watcher"
-note "watch while it waits: percent of a CPU" "under 0.2" "($after - $before) / 20e9 * 100"
 if ((round == 0)); then
     measure shardprof -F 997 -d "${LONG_SECONDS:-600}" -o run.shardprof
     note "recording for ${LONG_SECONDS:-600} s: peak memory / that for 10 s" "about 1" "$MEGABYTES / $short"

@@ -39,7 +39,7 @@ completes() {
 
 @test "completion offers subcommands, and each option's kind of value" {
     cd "$BATS_TEST_TMPDIR" && mkdir folder && touch 'file one'
-    [[ $(completes shardprof "" | xargs) == "diff report top watch" ]]
+    [[ $(completes shardprof "" | xargs) == "diff record report top watch" ]]
     [[ $(completes shardprof report f) == $'file one\nfolder' && $(completes shardprof -o fil) == "file one" ]]
     [[ $(completes shardprof watch --dir f) == folder && $(completes shardcheck --fail-on = w) == warning ]]
     [[ $(completes shardmap --runtime s | xargs) == "scylla seastar shadow spdk" && -z $(completes shardprof -d "") ]]

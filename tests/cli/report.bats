@@ -50,7 +50,7 @@ setup() {
     refuses "cut.folded:2: the line does not end in a count" shardprof report cut.folded
     refuses "has no samples" shardprof report empty.folded
     refuses "cannot open absent" shardprof report absent
-    refuses "Is a directory" shardprof report .
+    refuses "has nothing from 'shardprof record'" shardprof report .
     refuses "this is not text" shardprof report "$(command -v shardprof)"
     refuses "does not have shards '5'" shardprof report -s 5 "$DATA/poll-idle-and-pegged/stacks.folded"
     refuses "report takes one file" shardprof report

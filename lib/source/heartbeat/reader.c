@@ -14,7 +14,7 @@
 #define EARLY_NS (NS_PER_MS / 4)
 #define FEW_SHARDS 16
 #define FAST_NS (6 * NS_PER_MS / 10)
-#define LONGEST_PERIOD_NS (5 * NS_PER_MS)
+#define LONGEST_PERIOD_NS (10 * NS_PER_MS)
 /* The end of a longer stall need not be known so well. */
 #define LONG_STALL_NS (100 * NS_PER_MS)
 /* One that sleeps in its own wait may have been woken, and not got its CPU. */
@@ -153,11 +153,11 @@ static uint64_t follow(struct beat_reader *reader, struct beat *beat, uint64_t w
             end_stall(reader, beat, word_ns);
         beat->rests = false;
     }
-    const uint64_t weight_ns = beat->read_ns ? least_of(before_ns - beat->read_ns, 4 * LONGEST_PERIOD_NS) : 0;
+    const uint64_t weight_ns = beat->read_ns ? least_of(before_ns - beat->read_ns, 2 * LONGEST_PERIOD_NS) : 0;
     const uint64_t age_ns = less_or_zero(before_ns, word_ns);
     beat->word_ns = word_ns;
     beat->read_ns = before_ns;
-    const uint64_t between_ns = beat->late_since_ns ? (age_ns > LONG_STALL_NS ? 2 * LONGEST_PERIOD_NS : 0)
+    const uint64_t between_ns = beat->late_since_ns ? (age_ns > LONG_STALL_NS ? LONGEST_PERIOD_NS : 0)
                                 : beat->rests       ? REST_CHECK_NS_PER_SHARD * (2 + reader->beats.count / 4)
                                                     : 0;
     bool wants_samples = false;
@@ -166,11 +166,15 @@ static uint64_t follow(struct beat_reader *reader, struct beat *beat, uint64_t w
         wants_samples = look(reader, beat, age_ns);
     else if (beat->late_since_ns)
         beat->late_seen_ns = before_ns;
+    /* Only if the word will soon be read again. */
+    wants_samples &= beat->rests || age_ns + 2 * FAST_NS >= period_ns;
     set_boost(beat, wants_samples);
     count_age(beat, beat->rests ? 0 : age_ns, weight_ns);
     if (beat->late_since_ns ? age_ns > LONG_STALL_NS : beat->rests)
         return before_ns + period_ns;
-    return most_of(beat->rests ? 0 : word_ns + period_ns, before_ns + least_of(FAST_NS, period_ns / 2));
+    /* Where only long stalls are wanted, their ends need not be known so well. A boost is brief all the same. */
+    const uint64_t soon_ns = wants_samples ? FAST_NS : most_of(FAST_NS, period_ns / 5);
+    return most_of(beat->rests ? 0 : word_ns + period_ns, before_ns + least_of(soon_ns, period_ns / 2));
 }
 
 /* Returns when to read them next, or 0 when the process is gone. */
@@ -195,6 +199,20 @@ static uint64_t read_all(struct beat_reader *reader)
     return next_ns;
 }
 
+static bool is_boosting(const struct beat_reader *reader)
+{
+    array_each (beat, &reader->beats)
+        if (beat->boosted && beat->boost_fd >= 0)
+            return true;
+    return false;
+}
+
+static void end_boosts(struct beat_reader *reader)
+{
+    array_each (beat, &reader->beats)
+        set_boost(beat, false);
+}
+
 static void run(void *context)
 {
     struct beat_reader *reader = context;
@@ -211,10 +229,14 @@ static void run(void *context)
         even_ns = most_of(even_ns, now_ns()) + (uint64_t)((double)used_ns * 100 / reader->share_percent);
         slowed_ns += less_or_zero(even_ns - credit_ns, next_ns);
         reader->slowed = reader->beats.count > FEW_SHARDS && slowed_ns * 4 > now_ns() - start_ns;
+        /* A boost that stayed on through a longer rest would fill its ring. */
+        if (is_boosting(reader) && even_ns - credit_ns > next_ns + FAST_NS) {
+            sleep_until(next_ns);
+            end_boosts(reader);
+        }
         sleep_until(most_of(next_ns, even_ns - credit_ns));
     }
-    array_each (beat, &reader->beats)
-        set_boost(beat, false);
+    end_boosts(reader);
     /* A loop also stands still while its process ends. One that had stood for long may be why it did. */
     array_each (beat, &reader->beats)
         if (!reader->stop && beat->late_seen_ns - beat->late_since_ns < NS_PER_SECOND)

@@ -142,11 +142,13 @@ static void poll_window(struct scraper *scraper, struct run *run, enum moment mo
     if (moment == MOMENT_STARTED) {
         scraper->first = scrape(scraper, run, 1);
         /* Sampling has begun and does not wait for the scrape. But if the answer comes, the window starts with it. */
-        run->restarts = (scraper->first == SCRAPE_READ || run->plan->counters_only) &&
+        run->restarts = (scraper->first == SCRAPE_READ || run->plan->counters_only) && !run->plan->rolling &&
                         seconds_of(now_ns() - run->moment_ns) > run->plan->options.seconds / 200;
     } else if (run->plan->sliding && moment == MOMENT_ENDING) {
         sk_error cause;
         /* A program opens its port some time after it starts. */
+        if (run->plan->skips_scrape)
+            return;
         if (!run->gone && find_endpoint(run, &cause) < 0)
             trace_remark(run->trace, "%s", cause.message);
         scrape(scraper, run, 0);

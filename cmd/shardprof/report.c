@@ -1,0 +1,255 @@
+/* shardprof report: on a file, or on a folder at some time. */
+#include "shardprof/request.h"
+
+#include "base/number.h"
+#include "common/findings.h"
+#include "common/table.h"
+#include "output/history_json.h"
+
+#include <sys/stat.h>
+
+#define INCIDENTS_SHOWN 16
+#define STRETCHES_SHOWN 3
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* Whether it is missing, or a length of time from the start. */
+static bool read_offset(const char *text, double *seconds)
+{
+    *seconds = 0;
+    return !text || equal(text, "0") || equal(text, "0s") || equal(text, "0.0") || parse_seconds(text, seconds);
+}
+
+/* Leaves `unix_ms` as it is without a text. */
+static int read_bound(const struct archive *archive, const char *text, int64_t latest_ms, int64_t *unix_ms,
+                      sk_error *error)
+{
+    struct clock_time time;
+    double seconds;
+    if (!read_offset(text, &seconds)) {
+        if (clock_time_parse(text, unix_now_ms(), latest_ms, &time, error) < 0)
+            return -1;
+        *unix_ms = time.unix_ms;
+    } else if (text) {
+        *unix_ms = archive->covered.items->start_ms + (int64_t)(seconds * 1000);
+    }
+    return 0;
+}
+
+/* A time of day is the last such that the archive has. In a short one, a time just past its end is today's. */
+static int64_t latest_meant_ms(const struct archive *archive)
+{
+    const bool is_short = archive->end_ms - archive->covered.items->start_ms < MS_PER_DAY / 2;
+    return archive->end_ms + (is_short ? MS_PER_DAY / 24 : 0);
+}
+
+static sk_report *read_between(const struct request *request, const struct archive *archive, sk_error *error)
+{
+    int64_t from_ms = archive->covered.items->start_ms;
+    int64_t to_ms = archive->end_ms + 1;
+    if (read_bound(archive, request->from, latest_meant_ms(archive), &from_ms, error) < 0 ||
+        read_bound(archive, request->to, (request->from ? from_ms : archive->end_ms) + MS_PER_DAY / 2, &to_ms, error) <
+            0)
+        return NULL;
+    if (request->from && request->to && to_ms <= from_ms) {
+        error_set(error, SK_BAD_INPUT, "the range ends before it starts; give --to later than --from");
+        return NULL;
+    }
+    /* One end that lies outside is then named as not covered. */
+    if (to_ms <= from_ms && request->from)
+        to_ms = from_ms + 1;
+    else if (to_ms <= from_ms)
+        from_ms = to_ms - 1;
+    return archive_report_between(archive, from_ms, to_ms, &request->replay, &request->profile, error);
+}
+
+static sk_report *read_archive(const struct request *request, const struct archive *archive, const char *at,
+                               struct look_back *before, sk_error *error)
+{
+    struct clock_time time;
+    if (at)
+        return clock_time_parse(at, unix_now_ms(), latest_meant_ms(archive), &time, error) < 0
+                   ? NULL
+                   : archive_report_at(archive, time, &request->replay, &request->profile, before, error);
+    return request->from || request->to ? read_between(request, archive, error)
+                                        : archive_report_latest(archive, &request->replay, &request->profile, error);
+}
+
+static bool goes_by_clock(const struct request *request, const char *path)
+{
+    double seconds;
+    return request->times.count || is_folder(path) || !read_offset(request->from, &seconds) ||
+           !read_offset(request->to, &seconds);
+}
+
+sk_report *read_operand(const struct request *request, const char *path, const char *at, struct look_back *before)
+{
+    scoped(archive_close) struct archive archive = { 0 };
+    struct replay_options replay = request->replay;
+    sk_error error;
+    sk_report *report = NULL;
+    replay.has_range = request->from;
+    read_offset(request->from, &replay.from_seconds);
+    if (at && (request->from || request->to))
+        error_set(&error, SK_BAD_INPUT, "--at chooses its own range; drop it, or drop --from and --to");
+    else if (request->to && read_offset(request->to, &replay.to_seconds) && replay.to_seconds == 0)
+        error_set(&error, SK_BAD_INPUT, "the range would be empty; give --to a later time than 0");
+    else if (!goes_by_clock(request, path))
+        report = report_read(path, &replay, &request->profile, &error);
+    else if (archive_open(&archive, path, &request->replay, &error) == 0)
+        report = read_archive(request, &archive, at, before, &error);
+    if (!report)
+        remark("%s", error.message);
+    return report;
+}
+
+static void print_coverage(const struct archive *archive)
+{
+    const size_t hidden = less_or_zero(archive->covered.count, STRETCHES_SHOWN);
+    scoped_text struct text line = { 0 };
+    if (hidden) {
+        text_add_period(&line, archive->covered.items->start_ms, archive->covered.items[hidden - 1].end_ms);
+        print_line("%s: %zu stretch%s, with breaks", text_string(&line), hidden, hidden > 1 ? "es" : "");
+    }
+    for (const struct coverage *part = archive->covered.items + hidden; part <= array_last(&archive->covered); part++) {
+        text_cut(&line, 0);
+        text_add_period(&line, part->start_ms, part->end_ms);
+        print_line("%s: %s (pid %d)", text_string(&line), part->digest->name, part->digest->pid);
+    }
+}
+
+static void add_incident_row(struct table *table, const struct incident *incident)
+{
+    const double seconds = (double)(incident->end_ms - incident->start_ms) / 1000;
+    scoped_text struct text text = { 0 };
+    text_add_time(&text, "%F %T", incident->start_ms);
+    table_cell(table, "%s", text_string(&text));
+    if (seconds < 1)
+        table_cell(table, "%.0f ms", seconds * 1000);
+    else if (seconds < 120)
+        table_cell(table, "%.0f s", seconds);
+    else if (seconds < 7200)
+        table_cell(table, "%.0f min", seconds / 60);
+    else
+        table_cell(table, "%.0f h", seconds / 3600);
+    table_list(table, incident->shards, "shards");
+    table_cell(table, "%s%s", incident->id, incident->severity == SK_NOTE ? " (note)" : "");
+    text_cut(&text, 0);
+    text_add_incident(&text, incident);
+    table_cell(table, "%s", text_string(&text));
+}
+
+static void print_incidents(const struct archive *archive, bool all)
+{
+    static const char *const headings[] = { "TIME", "LASTED", "SHARDS", "FINDING", "CAUSE" };
+    const incident_array *incidents = &archive->incidents;
+    const size_t hidden = all ? 0 : less_or_zero(incidents->count, INCIDENTS_SHOWN);
+    scoped(pool_free) struct pool strings = { 0 };
+    scoped_text struct text time = { 0 };
+    struct table table = { 0 };
+    const struct incident *worst = NULL;
+    print_coverage(archive);
+    for (size_t i = 0; i < COUNT_OF(headings) && incidents->count; i++)
+        table_column(&table, headings[i], i == 1 ? ALIGN_RIGHT : ALIGN_LEFT);
+    for (size_t i = hidden; i < incidents->count; i++) {
+        add_incident_row(&table, &incidents->items[i]);
+        worst = !worst || incidents->items[i].severity >= worst->severity ? &incidents->items[i] : worst;
+    }
+    puts(worst ? "" : "\nNo incidents.");
+    if (worst)
+        table_print(&table);
+    if (hidden)
+        printf("These are the latest of %zu; --all lists each.\n", incidents->count);
+    text_add_time(&time, "%F %T %z", worst ? worst->start_ms : archive->end_ms);
+    if (worst)
+        putchar('\n');
+    print_line("next: shardprof report %s --at '%s'", shell_word(&strings, archive->path), text_string(&time));
+}
+
+static json_t *coverage_json(const struct archive *archive)
+{
+    json_t *list = json_array();
+    array_each (part, &archive->covered) {
+        json_t *object = json_pack("{si so}", "pid", part->digest->pid, "name", json_text(part->digest->name));
+        json_set_period(object, part->start_ms, part->end_ms);
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static void print_time(const sk_report *report, const struct look_back *before)
+{
+    scoped_text struct text line = { 0 };
+    text_add_window(&line, report->window);
+    if (before->seconds > 0) {
+        text_add(&line, "; in the %.0f s before: ", before->seconds);
+        if (!isnan(before->load))
+            text_add(&line, "shard %d at %.0f%% load, ", before->shard, before->load);
+        text_add(&line, "%s", *before->warnings ? before->warnings : "no warnings");
+    }
+    print_wrapped(0, 0, text_string(&line));
+}
+
+static int present_by_clock(struct request *request, sk_report *report, const struct look_back *before, json_t *more)
+{
+    json_set_period(more, window_start_ms(report->window), window_end_ms(report->window));
+    json_set(more, "before",
+             before->seconds > 0
+                 ? json_pack("{so si so ss}", "seconds", json_figure(before->seconds), "shard", before->shard, "load",
+                             json_figure(before->load), "warnings", before->warnings)
+                 : json_null());
+    if (!request->selection.json)
+        print_time(report, before);
+    request->more_json = more;
+    const int status = present_and_save(request, report, request->operands[0]);
+    request->more_json = NULL;
+    return status;
+}
+
+static int list_incidents(struct request *request)
+{
+    const struct print_options *print = &request->print;
+    scoped(archive_close) struct archive archive = { 0 };
+    sk_error error;
+    int status = EXIT_DONE;
+    if (archive_open(&archive, request->operands[0], &request->replay, &error) < 0)
+        return trouble("%s", error.message);
+    array_each (incident, &archive.incidents)
+        status = (int)incident->severity >= request->fail_level ? EXIT_FINDINGS : status;
+    if (!request->selection.json && !request->outputs.count && !request->classes && !request->profile.shards &&
+        !request->pegged && !request->explain && !print->callers && !print->callees && !print->lines &&
+        !print->leaves) {
+        print_incidents(&archive, print->all);
+        return command_finish(status);
+    }
+    scoped(report_free_scoped) sk_report *report = read_archive(request, &archive, NULL, NULL, &error);
+    if (!report)
+        return trouble("%s", error.message);
+    scoped_json json_t *more =
+        json_pack("{so so}", "incidents", incidents_json(&archive.incidents), "covered", coverage_json(&archive));
+    const int own_status = present_by_clock(request, report, &(struct look_back){ 0 }, more);
+    return own_status > status ? own_status : status;
+}
+
+int run_report(struct request *request)
+{
+    struct look_back before = { 0 };
+    if (request->operand_count != 1 || request->times.count > 1)
+        return trouble("report takes one file or folder, and one --at; see 'shardprof --help'");
+    const char *path = request->operands[0];
+    if (prepare_output(request, false) != EXIT_DONE)
+        return EXIT_TROUBLE;
+    raise_file_limit();
+    if (is_folder(path) && !request->times.count && !request->from && !request->to)
+        return list_incidents(request);
+    scoped(report_free_scoped) sk_report *report =
+        read_operand(request, path, request->times.count ? request->times.items[0] : NULL, &before);
+    if (!report || !goes_by_clock(request, path))
+        return report ? present_and_save(request, report, path) : EXIT_TROUBLE;
+    scoped_json json_t *more = json_object();
+    return present_by_clock(request, report, &before, more);
+}

@@ -1,0 +1,236 @@
+#include "base/clock_time.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/scoped.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#define EXAMPLES "write it as 03:12, '2026-03-04 03:12:05', 2026-03-04T03:12Z or -10m"
+#define ZONE_BYTES 16
+/* The year 9999. */
+#define LAST_UNIX_MS 253402300799000.0
+
+struct spelling {
+    struct tm fields;
+    bool has_date, has_offset;
+    int64_t offset_seconds, fraction_ms, precision_ms;
+    char zone[ZONE_BYTES]; /* such as CET, or "" */
+};
+
+int64_t unix_now_ms(void)
+{
+    return (int64_t)(clock_read_ns(CLOCK_REALTIME) / NS_PER_MS);
+}
+
+static struct tm local_fields(int64_t unix_ms)
+{
+    struct tm fields = { .tm_zone = "" };
+    tzset();
+    localtime_r(&(time_t){ unix_ms / 1000 }, &fields);
+    return fields;
+}
+
+static bool skip_word(const char **cursor, const char *word)
+{
+    const char *start = *cursor + strspn(*cursor, " ");
+    if (strncasecmp(start, word, strlen(word)) != 0)
+        return false;
+    *cursor = start + strlen(word);
+    return true;
+}
+
+static bool is_end(const char *cursor)
+{
+    return !cursor[strspn(cursor, " ")];
+}
+
+/* "now", "-1h30m", "10 min ago" or "@1772593920". */
+static bool read_relative(const char *cursor, int64_t now_ms, struct clock_time *time)
+{
+    static const struct {
+        const char *word;
+        double ms;
+    } units[] = { { "second", 1e3 }, { "sec", 1e3 },   { "s", 1e3 },  { "minute", 6e4 }, { "min", 6e4 }, { "ms", 1 },
+                  { "m", 6e4 },      { "hour", 36e5 }, { "h", 36e5 }, { "day", 864e5 },  { "d", 864e5 } };
+    double number;
+    if (skip_word(&cursor, "@")) {
+        const bool valid = parse_real(cursor, &number) && number >= 0 && number * 1000 <= LAST_UNIX_MS;
+        *time = (struct clock_time){ valid ? (int64_t)(number * 1000) : 0, 1000 };
+        return valid;
+    }
+    *time = (struct clock_time){ now_ms, 1000 };
+    if (skip_word(&cursor, "now") && is_end(cursor))
+        return true;
+    const bool has_sign = skip_word(&cursor, "-");
+    double back_ms = NAN;
+    while (isdigit((unsigned char)cursor[strspn(cursor, " ")])) {
+        char *end;
+        size_t unit = 0;
+        number = strtod(cursor, &end);
+        for (cursor = end; unit < COUNT_OF(units) && !skip_word(&cursor, units[unit].word);)
+            unit++;
+        if (unit == COUNT_OF(units))
+            return false;
+        cursor += *cursor == 's';
+        back_ms = or_zero(back_ms) + number * units[unit].ms;
+    }
+    if (has_sign == skip_word(&cursor, "ago") || !is_end(cursor) || !(back_ms <= (double)now_ms))
+        return false;
+    time->unix_ms -= (int64_t)back_ms;
+    return true;
+}
+
+static bool read_by(const char **cursor, const char *format, struct tm *fields)
+{
+    struct tm trial = *fields;
+    const char *end = strptime(*cursor, format, &trial);
+    if (end) {
+        *cursor = end;
+        *fields = trial;
+    }
+    return end;
+}
+
+static void read_date(const char **cursor, int64_t now_ms, struct spelling *spelling)
+{
+    static const char *const formats[] = {
+        " %Y-%m-%d", " %Y/%m/%d", " %Y.%m.%d", " %d.%m.%Y", " %d %b %Y", " %b %d %Y"
+    };
+    const bool yesterday = skip_word(cursor, "yesterday");
+    if (yesterday || skip_word(cursor, "today")) {
+        spelling->fields = local_fields(now_ms);
+        spelling->fields.tm_mday -= yesterday;
+        timegm(&spelling->fields);
+        spelling->has_date = true;
+    }
+    for (size_t i = 0; i < COUNT_OF(formats) && !spelling->has_date; i++) {
+        const char *end = *cursor;
+        spelling->has_date = read_by(&end, formats[i], &spelling->fields) && spelling->fields.tm_year >= 70;
+        *cursor = spelling->has_date ? end : *cursor;
+    }
+    *cursor += spelling->has_date && **cursor && strchr("Tt_,", **cursor);
+}
+
+static bool read_zone(const char *cursor, struct spelling *spelling)
+{
+    spelling->has_offset = skip_word(&cursor, "UTC") || skip_word(&cursor, "GMT") || skip_word(&cursor, "Z");
+    struct tm zone = { 0 };
+    if (read_by(&cursor, " %z", &zone)) {
+        spelling->has_offset = true;
+        spelling->offset_seconds = zone.tm_gmtoff;
+    }
+    int length = 0;
+    if (!spelling->has_offset && sscanf(cursor, " %15[A-Za-z]%n", spelling->zone, &length) == 1)
+        cursor += length;
+    return is_end(cursor);
+}
+
+static bool read_spelling(const char *cursor, int64_t now_ms, struct spelling *spelling)
+{
+    struct tm *fields = &spelling->fields;
+    read_date(&cursor, now_ms, spelling);
+    fields->tm_hour = fields->tm_min = fields->tm_sec = 0;
+    spelling->precision_ms = MS_PER_DAY;
+    if (spelling->has_date && is_end(cursor))
+        return true;
+    if (!read_by(&cursor, " %H:%M", fields))
+        return false;
+    spelling->precision_ms = read_by(&cursor, ":%S", fields) ? 1000 : 60000;
+    if (spelling->precision_ms == 1000 && (*cursor == '.' || *cursor == ','))
+        for (int64_t scale = 100; isdigit((unsigned char)*++cursor); scale /= 10)
+            spelling->fraction_ms += (*cursor - '0') * scale;
+    const bool afternoon = skip_word(&cursor, "pm");
+    if (afternoon || skip_word(&cursor, "am")) {
+        if (fields->tm_hour < 1 || fields->tm_hour > 12)
+            return false;
+        fields->tm_hour = fields->tm_hour % 12 + 12 * afternoon;
+    }
+    return read_zone(cursor, spelling);
+}
+
+/* A local time has no moment where the clocks skipped it, and two where they went back. The earlier comes first. */
+static size_t find_moments(const struct spelling *spelling, int64_t moments_ms[2])
+{
+    struct tm fields = spelling->fields;
+    const int64_t as_utc_ms = timegm(&fields) * 1000 + spelling->fraction_ms;
+    size_t count = 0;
+    if (spelling->has_offset)
+        moments_ms[count++] = as_utc_ms - spelling->offset_seconds * 1000;
+    for (int64_t side = -1; side <= 1 && !spelling->has_offset; side += 2) {
+        const int64_t offset_seconds = local_fields(as_utc_ms + side * MS_PER_DAY).tm_gmtoff;
+        const int64_t moment_ms = as_utc_ms - offset_seconds * 1000;
+        const struct tm then = local_fields(moment_ms);
+        if (then.tm_gmtoff == offset_seconds && (!count || moments_ms[0] != moment_ms) &&
+            (!*spelling->zone || strcasecmp(spelling->zone, then.tm_zone) == 0))
+            moments_ms[count++] = moment_ms;
+    }
+    return count;
+}
+
+static size_t find_latest_moments(struct spelling *spelling, int64_t latest_ms, int64_t moments_ms[2])
+{
+    const struct tm day = local_fields(latest_ms);
+    spelling->fields.tm_year = day.tm_year;
+    spelling->fields.tm_mon = day.tm_mon;
+    for (int shift = 2; shift >= -2; shift--) {
+        spelling->fields.tm_mday = day.tm_mday + shift;
+        const size_t count = find_moments(spelling, moments_ms);
+        if (count && moments_ms[0] <= latest_ms)
+            return count;
+    }
+    return 0;
+}
+
+int clock_time_parse(const char *text, int64_t now_ms, int64_t latest_ms, struct clock_time *time, sk_error *error)
+{
+    struct spelling spelling = { 0 };
+    int64_t moments_ms[2];
+    if (read_relative(text, now_ms, time))
+        return 0;
+    if (!read_spelling(text, now_ms, &spelling))
+        return fail(error, SK_BAD_INPUT, "'%s' is %s; " EXAMPLES, text,
+                    pattern_matches("*/*/*", text) && !spelling.has_date
+                        ? "ambiguous, as the day or the month may be first"
+                        : "not a time");
+    struct tm normal = spelling.fields;
+    if (spelling.has_date && (timegm(&normal) < 0 || normal.tm_mon != spelling.fields.tm_mon))
+        return fail(error, SK_BAD_INPUT, "'%s' has a day that its month does not; " EXAMPLES, text);
+    const size_t count =
+        spelling.has_date ? find_moments(&spelling, moments_ms) : find_latest_moments(&spelling, latest_ms, moments_ms);
+    if (!count && *spelling.zone)
+        return fail(error, SK_BAD_INPUT, "%s is not this machine's zone at that time; give an offset, such as +02:00",
+                    spelling.zone);
+    if (!count)
+        return fail(error, SK_BAD_INPUT, "'%s' did not happen, as the clocks went forward; give an offset or UTC",
+                    text);
+    scoped_text struct text zones = { 0 };
+    if (count == 2) {
+        text_add_time(&zones, "%z or ", moments_ms[0]);
+        text_add_time(&zones, "%z", moments_ms[1]);
+        return fail(error, SK_BAD_INPUT, "'%s' is ambiguous, as the clocks went back and it happened twice; add %s",
+                    text, text_string(&zones));
+    }
+    *time = (struct clock_time){ moments_ms[0], spelling.precision_ms };
+    return 0;
+}
+
+void text_add_time(struct text *text, const char *format, int64_t unix_ms)
+{
+    char spelled[96];
+    const struct tm fields = local_fields(unix_ms);
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+    text_add_bytes(text, spelled, strftime(spelled, sizeof spelled, format, &fields));
+#pragma GCC diagnostic pop
+}
+
+void text_add_period(struct text *text, int64_t from_ms, int64_t to_ms)
+{
+    const struct tm from = local_fields(from_ms);
+    const struct tm to = local_fields(to_ms);
+    text_add_time(text, from.tm_gmtoff == to.tm_gmtoff ? "%F %T to " : "%F %T %Z to ", from_ms);
+    text_add_time(text, from.tm_yday == to.tm_yday && from.tm_year == to.tm_year ? "%T %Z" : "%F %T %Z", to_ms);
+}

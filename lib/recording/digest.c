@@ -1,0 +1,124 @@
+#include "recording/digest.h"
+
+#include "base/number.h"
+#include "output/json.h"
+
+#include <stdio.h>
+
+/* RFC 1952: ten fixed bytes and the field's length; then each subfield has two letters and its own length. */
+#define FIELD_OFFSET 12
+#define SUBFIELD_HEAD_BYTES 4
+#define TEXT_BYTES (DIGEST_BYTES - SUBFIELD_HEAD_BYTES)
+#define HAS_EXTRA_FIELD 4
+/* The year 9999. */
+#define LAST_UNIX_MS INT64_C(253402300799000)
+
+static const char subfield_head[SUBFIELD_HEAD_BYTES] = { 'S', 'K', (char)(TEXT_BYTES & 0xff), TEXT_BYTES >> 8 };
+
+struct digest digest_of(const struct trace *trace, const incident_array *incidents)
+{
+    const char *boot_id = trace->origin.boot_id ? trace->origin.boot_id : "";
+    const uint64_t start_ns = trace->segments.items[0].start_ns;
+    struct digest digest = { .start_ms = trace_unix_ms(trace, start_ns),
+                             .end_ms = trace_unix_ms(trace, trace_end_ns(trace)),
+                             .start_ns = start_ns,
+                             .instance = (uint32_t)hash_bytes(boot_id, strlen(boot_id)),
+                             .pid = trace->pid,
+                             .frequency_hz = trace->frequency_hz,
+                             .incidents = *incidents };
+    snprintf(digest.name, sizeof digest.name, "%s", trace->name);
+    array_each (thread, &trace->threads)
+        digest.instance ^= thread->role == ROLE_SHARD ? (uint32_t)hash_bytes(&thread->tid, sizeof thread->tid) : 0;
+    return digest;
+}
+
+static json_t *incident_json(const struct incident *incident)
+{
+    scoped_text struct text shards = { 0 };
+    return json_pack("[I I s i s o f b]", (json_int_t)incident->start_ms, (json_int_t)incident->end_ms, incident->id,
+                     (int)incident->severity, cpus_format(&shards, incident->shards, CPUS_KERNEL),
+                     json_text(incident->cause), round(incident->longest_ms), incident->is_sudden);
+}
+
+bool digest_pack(const struct digest *digest, char field[DIGEST_BYTES])
+{
+    json_t *list = json_array();
+    scoped_json json_t *object =
+        json_pack("{sI sI sI sI si so sI sb so}", "start_ms", (json_int_t)digest->start_ms, "end_ms",
+                  (json_int_t)digest->end_ms, "start_ns", (json_int_t)digest->start_ns, "instance",
+                  (json_int_t)digest->instance, "pid", digest->pid, "name", json_text(digest->name), "frequency_hz",
+                  (json_int_t)digest->frequency_hz, "record", digest->is_recorders, "incidents", list);
+    for (int severity = SK_CRITICAL; object && severity >= SK_NOTE; severity--)
+        array_each (incident, &digest->incidents)
+            if ((int)incident->severity == severity)
+                json_array_append_new(list, incident_json(incident));
+    size_t length;
+    while ((length = json_dumpb(object, field + SUBFIELD_HEAD_BYTES, TEXT_BYTES, JSON_COMPACT)) > TEXT_BYTES)
+        json_array_remove(list, json_array_size(list) - 1);
+    memcpy(field, subfield_head, SUBFIELD_HEAD_BYTES);
+    memset(field + SUBFIELD_HEAD_BYTES + length, ' ', TEXT_BYTES - length);
+    return object && json_array_size(list) == digest->incidents.count;
+}
+
+bool digest_store(int fd, const char field[DIGEST_BYTES])
+{
+    return pwrite(fd, field, DIGEST_BYTES, FIELD_OFFSET) == DIGEST_BYTES;
+}
+
+static bool is_period(json_int_t start_ms, json_int_t end_ms)
+{
+    return start_ms >= 0 && start_ms <= end_ms && end_ms <= LAST_UNIX_MS;
+}
+
+static bool read_incident(json_t *item, incident_array *incidents)
+{
+    struct incident incident = { 0 };
+    json_int_t times_ms[2];
+    const char *texts[3];
+    int severity;
+    int is_sudden;
+    if (json_unpack(item, "[I I s i s s F b]", &times_ms[0], &times_ms[1], &texts[0], &severity, &texts[1], &texts[2],
+                    &incident.longest_ms, &is_sudden) < 0 ||
+        !is_period(times_ms[0], times_ms[1]) || severity < SK_NOTE || severity > SK_CRITICAL)
+        return false;
+    scoped_cpus hwloc_bitmap_t shards = incident.shards = cpus_parse_list(texts[1], NULL);
+    incident.start_ms = times_ms[0];
+    incident.end_ms = times_ms[1];
+    incident.severity = (sk_severity)severity;
+    incident.is_sudden = is_sudden;
+    snprintf(incident.id, sizeof incident.id, "%s", texts[0]);
+    snprintf(incident.cause, sizeof incident.cause, "%s", texts[2]);
+    return shards && incidents_add(incidents, &incident);
+}
+
+bool digest_read(int fd, struct digest *digest)
+{
+    char head[FIELD_OFFSET + DIGEST_BYTES];
+    *digest = (struct digest){ 0 };
+    if (pread(fd, head, sizeof head, 0) != sizeof head || memcmp(head, "\x1f\x8b", 2) != 0 ||
+        !(head[3] & HAS_EXTRA_FIELD) || memcmp(head + FIELD_OFFSET, subfield_head, SUBFIELD_HEAD_BYTES) != 0)
+        return false;
+    scoped_json json_t *object =
+        json_loadb(head + FIELD_OFFSET + SUBFIELD_HEAD_BYTES, TEXT_BYTES, JSON_DISABLE_EOF_CHECK, NULL);
+    json_int_t numbers[5];
+    const char *name;
+    int is_recorders;
+    json_t *list;
+    if (json_unpack(object, "{sI sI sI sI si ss sI sb so}", "start_ms", &numbers[0], "end_ms", &numbers[1], "start_ns",
+                    &numbers[2], "instance", &numbers[3], "pid", &digest->pid, "name", &name, "frequency_hz",
+                    &numbers[4], "record", &is_recorders, "incidents", &list) < 0 ||
+        !is_period(numbers[0], numbers[1]) || numbers[2] < 0)
+        return false;
+    digest->start_ms = numbers[0];
+    digest->end_ms = numbers[1];
+    digest->start_ns = (uint64_t)numbers[2];
+    digest->instance = (uint32_t)numbers[3];
+    digest->frequency_hz = (uint32_t)numbers[4];
+    digest->is_recorders = is_recorders;
+    snprintf(digest->name, sizeof digest->name, "%s", name);
+    size_t i;
+    json_t *item;
+    json_array_foreach (list, i, item)
+        read_incident(item, &digest->incidents);
+    return true;
+}

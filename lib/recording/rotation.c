@@ -1,0 +1,184 @@
+#include "recording/rotation.h"
+
+#include "base/number.h"
+#include "host/regular_file.h"
+#include "recording/watch_directory.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <time.h>
+
+#define LEAST_LIMIT_BYTES (UINT64_C(64) << 10)
+#define LEAST_FILES 8
+#define CHUNK_SHARD_SECONDS 3840.0
+#define SHORTEST_CHUNK_SECONDS 30.0
+#define LONGEST_CHUNK_SECONDS 300.0
+/* Of the limit, so that the recent past is there too. */
+#define INCIDENT_PERCENT 75
+/* Of the file system, that we leave to others: a tenth, up to this. */
+#define SPARE_BYTES (UINT64_C(256) << 20)
+
+static int is_recording_name(const struct dirent *entry)
+{
+    return ends_with(entry->d_name, ".shardprof");
+}
+
+int rotation_scan(const char *path, bool (*visit)(void *context, const char *name, int fd, struct digest *digest),
+                  void *context, sk_error *error)
+{
+    scoped_fd const int folder_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    scoped_free struct dirent **entries = NULL;
+    const int count = scandir(path, &entries, is_recording_name, alphasort);
+    bool whole = true;
+    int denial = 0;
+    if (count < 0)
+        return fail_errno(error, "cannot list %s", path);
+    for (int i = 0; i < count; i++) {
+        struct digest digest = { 0 };
+        scoped_fd const int fd = open_regular(folder_fd, entries[i]->d_name);
+        denial = fd < 0 && errno == EACCES ? errno : denial;
+        whole = whole && (fd < 0 || !digest_read(fd, &digest) || visit(context, entries[i]->d_name, fd, &digest));
+        incidents_free(&digest.incidents);
+        free(entries[i]);
+    }
+    errno = denial;
+    return denial  ? fail_errno(error, "run as the owner of the recordings in %s", path)
+           : whole ? 0
+                   : fail_memory(error);
+}
+
+/* One that was renamed is its user's to keep. */
+static bool adopt(void *context, const char *name, int fd, struct digest *digest)
+{
+    struct rotation *rotation = context;
+    struct rotated_file file = { .has_incident = digest->incidents.count };
+    struct stat status;
+    const char *cursor = name;
+    uint64_t number;
+    if (!digest->is_recorders || !scan_decimal(&cursor, &number) || !pattern_matches("-*T*Z.shardprof", cursor) ||
+        snprintf(file.name, sizeof file.name, "%s", name) >= (int)sizeof file.name)
+        return true;
+    rotation->last_number = most_of(rotation->last_number, number);
+    if (fstat(fd, &status) < 0 || status.st_uid != geteuid())
+        return true;
+    file.bytes = (uint64_t)status.st_size;
+    return array_add(&rotation->files, file);
+}
+
+int rotation_open(struct rotation *rotation, const char *path, uint64_t limit_bytes, sk_error *error)
+{
+    *rotation = (struct rotation){ .path = path, .fd = -1, .limit_bytes = limit_bytes };
+    if (limit_bytes < LEAST_LIMIT_BYTES)
+        return fail(error, SK_BAD_INPUT, "that is too little for a few seconds; give --max-size 64K or more");
+    if (make_recording_directory(path, error) < 0)
+        return -1;
+    if ((rotation->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return fail_errno(error, "give --dir a directory that can be written, not %s", path);
+    if (flock(rotation->fd, LOCK_EX | LOCK_NB) < 0)
+        return errno == EWOULDBLOCK ? fail(error, SK_BAD_INPUT,
+                                           "another recorder is writing to %s; stop it, or give another --dir", path)
+                                    : fail_errno(error, "give --dir a directory that can be locked, not %s", path);
+    return rotation_scan(path, adopt, rotation, error);
+}
+
+void rotation_close(struct rotation *rotation)
+{
+    recorder_close(take(rotation->recorder));
+    release_fd(&rotation->fd);
+    array_free(&rotation->files);
+}
+
+double rotation_chunk_seconds(size_t shards)
+{
+    return clamp(CHUNK_SHARD_SECONDS / (double)most_of(shards, 1), SHORTEST_CHUNK_SECONDS, LONGEST_CHUNK_SECONDS);
+}
+
+/* The numbers keep the order, whatever the clock does. */
+static int begin_file(struct rotation *rotation, int64_t unix_ms, const struct recording_head *head, sk_error *error)
+{
+    scoped_text struct text path = { 0 };
+    struct rotated_file file = { 0 };
+    struct tm fields;
+    /* One that could not be written. */
+    rotation->files.count -= rotation->files.count && !array_last(&rotation->files)->bytes;
+    const int length = snprintf(file.name, sizeof file.name, "%08" PRIu64, ++rotation->last_number);
+    strftime(file.name + length, sizeof file.name - (size_t)length, "-%Y%m%dT%H%M%SZ.shardprof",
+             gmtime_r(&(time_t){ unix_ms / 1000 }, &fields));
+    text_add(&path, "%s/%s", rotation->path, file.name);
+    if (!array_add(&rotation->files, file))
+        return fail_memory(error);
+    return (rotation->recorder = recorder_open_with(text_string(&path), head, error)) ? 0 : -1;
+}
+
+/* When others fill the disk we give back up to half, since what we hold may tell why they did. */
+static uint64_t limit_on_disk(const struct rotation *rotation, uint64_t held_bytes)
+{
+    struct statvfs disk;
+    if (fstatvfs(rotation->fd, &disk) < 0 || !disk.f_blocks)
+        return rotation->limit_bytes;
+    const uint64_t spare_bytes = least_of(disk.f_blocks * disk.f_frsize / 10, SPARE_BYTES);
+    return least_of(rotation->limit_bytes,
+                    most_of(less_or_zero(held_bytes + disk.f_bavail * disk.f_frsize, spare_bytes),
+                            most_of(rotation->peak_bytes / 2, LEAST_LIMIT_BYTES)));
+}
+
+static size_t oldest(const struct rotation *rotation, bool with_incident)
+{
+    for (size_t i = 0; i + 1 < rotation->files.count; i++)
+        if (rotation->files.items[i].has_incident == with_incident)
+            return i;
+    return 0;
+}
+
+/* Returns whether the last file is large enough, or gone. */
+static bool make_room(struct rotation *rotation, bool has_incident)
+{
+    struct rotated_file *last = array_last(&rotation->files);
+    struct stat status;
+    const bool exists = fstatat(rotation->fd, last->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    const uint64_t bytes = exists ? (uint64_t)status.st_size : 0;
+    const uint64_t growth_bytes = less_or_zero(bytes, last->bytes);
+    last->bytes = bytes;
+    last->has_incident = has_incident;
+    uint64_t held_bytes = 0;
+    uint64_t incident_bytes = 0;
+    array_each (file, &rotation->files) {
+        held_bytes += file->bytes;
+        incident_bytes += file->has_incident ? file->bytes : 0;
+    }
+    rotation->peak_bytes = most_of(rotation->peak_bytes, held_bytes);
+    const uint64_t limit_bytes = limit_on_disk(rotation, held_bytes);
+    const uint64_t room_bytes = most_of(growth_bytes, least_of(bytes, limit_bytes / LEAST_FILES));
+    while (held_bytes + room_bytes > limit_bytes && rotation->files.count > 1) {
+        const size_t index = oldest(rotation, incident_bytes > limit_bytes / 100 * INCIDENT_PERCENT);
+        const struct rotated_file *file = &rotation->files.items[index];
+        unlinkat(rotation->fd, file->name, 0);
+        held_bytes -= file->bytes;
+        incident_bytes -= file->has_incident ? file->bytes : 0;
+        array_remove(&rotation->files, index, 1);
+    }
+    return !exists || bytes >= limit_bytes / LEAST_FILES;
+}
+
+int rotation_write(struct rotation *rotation, const struct trace *trace, const struct runtime *runtime,
+                   const sk_profile_options *options, const incident_array *incidents, bool last, sk_error *error)
+{
+    char field[DIGEST_BYTES];
+    struct digest digest = digest_of(trace, incidents);
+    digest.is_recorders = true;
+    bool is_full = !digest_pack(&digest, field);
+    const struct recording_head head = { .made_by = "shardprof record", .options = options, .digest = field };
+    const bool written = (rotation->recorder || begin_file(rotation, digest.start_ms, &head, error) == 0) &&
+                         recorder_write(rotation->recorder, trace, runtime, last, error) == 0;
+    if (written && !last)
+        digest_store(recorder_descriptor(rotation->recorder), field);
+    else
+        recorder_close(take(rotation->recorder));
+    is_full |= rotation->files.count && make_room(rotation, incidents->count);
+    return written ? is_full : -1;
+}

@@ -1,0 +1,40 @@
+/* The folder that shardprof record writes into: its lock, its files' names, and what goes when it is full. */
+#pragma once
+
+#include "recording/digest.h"
+#include "recording/recorder.h"
+
+#define DEFAULT_ROTATION_BYTES (UINT64_C(2) << 30)
+
+struct rotated_file {
+    char name[48];
+    uint64_t bytes;
+    bool has_incident;
+};
+
+struct rotation {
+    const char *path;
+    int fd;
+    uint64_t limit_bytes;
+    uint64_t peak_bytes; /* the most that it has held */
+    uint64_t last_number;
+    ARRAY(struct rotated_file) files; /* oldest first */
+    struct recorder *recorder;        /* of the last, while it is being written */
+};
+
+/* Makes the folder if need be, and fails when another recorder has it. Close it in any case. */
+int rotation_open(struct rotation *rotation, const char *path, uint64_t limit_bytes, sk_error *error);
+void rotation_close(struct rotation *rotation);
+
+/* How long a file should be. With many shards it is shorter, so that it is quick to read. */
+double rotation_chunk_seconds(size_t shards);
+
+/* Writes the trace's last segment and the incidents so far, and deletes older files until as much again fits. A file is
+ * begun with a trace's first segment, and ends with `last` or a failure. Returns 1 when it is time to end it. */
+int rotation_write(struct rotation *rotation, const struct trace *trace, const struct runtime *runtime,
+                   const sk_profile_options *options, const incident_array *incidents, bool last, sk_error *error);
+
+/* Calls `visit` for each recording in a folder that has a digest, in the order of their names. It may take over the
+ * incidents. */
+int rotation_scan(const char *path, bool (*visit)(void *context, const char *name, int fd, struct digest *digest),
+                  void *context, sk_error *error);

@@ -1,0 +1,167 @@
+#include "rules/incidents.h"
+
+#include "base/clock.h"
+#include "base/name.h"
+#include "base/number.h"
+
+#include <stdio.h>
+
+/* From here on, a stall within the program is an incident by itself. */
+#define NOTABLE_STALL_MS 20.0
+/* The quiet time that does not end an incident. Blocking comes in episodes. */
+#define SUDDEN_GAP_MS 30000
+#define BLOCKED_GAP_MS 2500
+#define STEADY_GAP_MS 400
+/* How many earlier incidents may still be going on. */
+#define RECENT_INCIDENTS 64
+
+static bool continues(const struct incident *earlier, const struct incident *later)
+{
+    const bool of_stalls = later->longest_ms > 0;
+    const int64_t gap_ms = of_stalls || later->is_sudden ? SUDDEN_GAP_MS
+                           : equal(later->id, "blocked") ? BLOCKED_GAP_MS
+                                                         : STEADY_GAP_MS;
+    return equal(earlier->id, later->id) && (earlier->longest_ms > 0) == of_stalls &&
+           (!of_stalls || equal(earlier->cause, later->cause)) && later->start_ms <= earlier->end_ms + gap_ms &&
+           earlier->start_ms <= later->end_ms + gap_ms;
+}
+
+bool incidents_add(incident_array *incidents, const struct incident *incident)
+{
+    for (size_t i = incidents->count; i-- > less_or_zero(incidents->count, RECENT_INCIDENTS);) {
+        struct incident *earlier = &incidents->items[i];
+        if (!continues(earlier, incident))
+            continue;
+        earlier->start_ms = incident->start_ms < earlier->start_ms ? incident->start_ms : earlier->start_ms;
+        earlier->end_ms = incident->end_ms > earlier->end_ms ? incident->end_ms : earlier->end_ms;
+        earlier->severity = incident->severity > earlier->severity ? incident->severity : earlier->severity;
+        earlier->longest_ms = fmax(earlier->longest_ms, incident->longest_ms);
+        return hwloc_bitmap_or(earlier->shards, earlier->shards, incident->shards) == 0;
+    }
+    struct incident copy = *incident;
+    if (!array_reserve(incidents, 1) || !(copy.shards = hwloc_bitmap_dup(incident->shards)))
+        return false;
+    incidents->items[incidents->count++] = copy;
+    return true;
+}
+
+static bool add_for_shard(incident_array *incidents, struct incident incident, int32_t shard)
+{
+    scoped_cpus hwloc_bitmap_t shards = incident.shards = hwloc_bitmap_alloc();
+    return shards && (shard < 0 || hwloc_bitmap_set(shards, (unsigned)shard) == 0) &&
+           incidents_add(incidents, &incident);
+}
+
+static const char *evidence_text(const struct finding *finding, const char *key)
+{
+    for (size_t i = 0; i < finding->evidence_count; i++)
+        if (finding->evidence[i].text && equal(finding->evidence[i].key, key))
+            return finding->evidence[i].text;
+    return "";
+}
+
+static bool is_warned_of(const sk_report *report, const struct shard_ledger *shard, const struct stall *stall)
+{
+    array_each (finding, &report->findings.list)
+        if (finding->row == shard && finding->severity >= SK_WARNING && equal(finding->id, "stalls") &&
+            equal(evidence_text(finding, "cause"), stall_cause_name(stall->cause)) &&
+            equal(evidence_text(finding, "function"), stall->function ? stall->function : ""))
+            return stall->length_ms >= RECURRING_STALL_MS;
+    return false;
+}
+
+static struct incident incident_of_stall(const struct trace *trace, const struct stall *stall)
+{
+    struct incident incident = {
+        .start_ms = trace_unix_ms(trace, most_of(stall->start_ns, trace->origin.started_monotonic_ns)),
+        .end_ms = trace_unix_ms(trace, stall->start_ns + ns_of(stall->length_ms / 1000)),
+        .id = "stalls",
+        .longest_ms = stall->length_ms,
+        /* Any machine holds up a shard now and then. */
+        .is_sudden = stall->cause < STALL_STARVED,
+    };
+    scoped_text struct text cause = { 0 };
+    text_add(&cause, "%s", stall_cause_name(stall->cause));
+    if (stall->detail)
+        text_add(&cause, " (%s)", stall->detail);
+    if (stall->function) {
+        text_add(&cause, " in ");
+        name_add_short(&cause, stall->function);
+    }
+    snprintf(incident.cause, sizeof incident.cause, "%s", text_string(&cause));
+    return incident;
+}
+
+static bool add_stalls(incident_array *incidents, const sk_report *report, int64_t after_ms)
+{
+    array_each (shard, &report->ledger->shards)
+        array_each (stall, &shard->stalls) {
+            struct incident incident = incident_of_stall(report->window->trace, stall);
+            const bool warns =
+                stall->length_ms >= LONG_STALL_MS || (incident.is_sudden && is_warned_of(report, shard, stall));
+            incident.severity = warns ? SK_WARNING : SK_NOTE;
+            if ((warns || (incident.is_sudden && stall->length_ms >= NOTABLE_STALL_MS)) && incident.end_ms > after_ms &&
+                !add_for_shard(incidents, incident, shard->thread->shard))
+                return false;
+        }
+    return true;
+}
+
+bool incidents_add_report(incident_array *incidents, const sk_report *report, bool sudden_only, int64_t after_ms)
+{
+    const struct window *window = report->window;
+    const struct trace *trace = window->trace;
+    array_each (finding, &report->findings.list) {
+        const struct shard_ledger *shard = finding->row;
+        const bool timed_shard = shard && shard->has_heartbeat;
+        struct incident incident = { .start_ms = trace_unix_ms(trace, trace_moment_ns(trace, window->range.from_ns)),
+                                     .end_ms = trace_unix_ms(trace, trace_moment_ns(trace, window->range.to_ns)),
+                                     .severity = finding->severity };
+        if (shard && equal(finding->id, "bursts")) {
+            incident.start_ms = trace_unix_ms(trace, trace_moment_ns(trace, shard->bursts.range.from_ns));
+            incident.end_ms = trace_unix_ms(trace, trace_moment_ns(trace, shard->bursts.range.to_ns));
+            incident.is_sudden = true;
+        } else if (timed_shard && shard->stalls.count && equal(finding->id, "stuck")) {
+            incident.start_ms = incident_of_stall(trace, array_last(&shard->stalls)).start_ms;
+            incident.is_sudden = true;
+        }
+        if (finding->severity < SK_WARNING || equal(finding->id, "low-confidence") ||
+            (timed_shard && shard->stalls.count && equal(finding->id, "stalls")) ||
+            (incident.is_sudden ? incident.start_ms <= after_ms : sudden_only))
+            continue;
+        snprintf(incident.id, sizeof incident.id, "%s", finding->id);
+        if (snprintf(incident.cause, sizeof incident.cause, "%s", finding->message) >= (int)sizeof incident.cause) {
+            char *space = memrchr(incident.cause, ' ', sizeof incident.cause - sizeof "...");
+            snprintf(space ? space : incident.cause, sizeof "...", "...");
+        }
+        if (!add_for_shard(incidents, incident, finding->shard))
+            return false;
+    }
+    return add_stalls(incidents, report, after_ms);
+}
+
+void incidents_forget(incident_array *incidents, int64_t before_ms)
+{
+    size_t kept = 0;
+    array_each (incident, incidents)
+        if (incident->end_ms < before_ms)
+            hwloc_bitmap_free(incident->shards);
+        else
+            incidents->items[kept++] = *incident;
+    incidents->count = kept;
+}
+
+void incidents_free(incident_array *incidents)
+{
+    incidents_forget(incidents, INT64_MAX);
+    array_free(incidents);
+}
+
+void text_add_incident(struct text *text, const struct incident *incident)
+{
+    if (incident->longest_ms > 0)
+        text_add(text, "%s%.0f ms: ",
+                 (double)(incident->end_ms - incident->start_ms) > incident->longest_ms + 2 ? "up to " : "",
+                 incident->longest_ms);
+    text_add(text, "%s", incident->cause);
+}

@@ -1,0 +1,244 @@
+#include "session/agent.h"
+
+#include "base/clock.h"
+#include "base/clock_time.h"
+#include "base/number.h"
+#include "host/find.h"
+#include "recording/rotation.h"
+#include "source/sampling.h"
+
+#define WINDOW_SECONDS 1.0
+#define SLOWEST_STEP_SECONDS 30.0
+#define LEAST_FREQUENCY_HZ 19
+/* Stalls and bursts that recur are looked for this far back: so often, and sooner after a stall. */
+#define LOOK_BACK_NS (30 * NS_PER_SECOND)
+#define LOOK_BACK_INTERVAL_NS (10 * NS_PER_SECOND)
+/* Looking back takes at most one part in this many of a CPU. */
+#define LOOK_BACK_PARTS 400
+#define CLOCK_STEP_MS 500
+#define SEARCH_INTERVAL_NS (1 * NS_PER_SECOND)
+#define HEADROOM_INTERVAL_NS (10 * NS_PER_SECOND)
+
+static bool should_stop(const struct agent *agent)
+{
+    const sk_profile_options *profile = &agent->options->profile;
+    return agent->is_done || profile->progress(profile->context, 0, 0);
+}
+
+static void rest(const struct agent *agent)
+{
+    for (const uint64_t deadline_ns = now_ns() + SEARCH_INTERVAL_NS; now_ns() < deadline_ns && !should_stop(agent);)
+        sleep_until(deadline_ns);
+}
+
+/* By the quickest of the last few scrapes, since one that met a stall says nothing of their cost. */
+static double step_seconds(const struct agent *agent)
+{
+    double quickest = INFINITY;
+    for (size_t i = 0; i < COUNT_OF(agent->scrape_seconds); i++)
+        quickest = fmin(quickest, agent->scrape_seconds[i]);
+    return clamp(quickest * 100 / agent->scraping_percent, agent->step_seconds, SLOWEST_STEP_SECONDS);
+}
+
+static void pass_on_remarks(struct agent *agent)
+{
+    const struct agent_options *options = agent->options;
+    const struct trace *trace = agent->session.run.trace;
+    /* A hang is trouble, and no remark. */
+    array_each (remark, &trace->remarks)
+        if (trace_latest(trace, SCRAPE_OUTCOME, 0) != SCRAPE_HUNG && !trace->cut_short)
+            options->remark(*remark);
+    if (step_seconds(agent) > 2 * agent->step_seconds)
+        options->remark("the metrics are slow to collect, so they are read less often, and steady trouble is noticed "
+                        "later; --metrics none does without them");
+    if (now_ns() - agent->looked_ns < HEADROOM_INTERVAL_NS)
+        return;
+    agent->looked_ns = now_ns();
+    if (budget_look(options->extras.budget, NULL) < 0)
+        options->remark("memory is too short for a recording; free some, or run it from outside that cgroup");
+}
+
+/* From that measured time on. */
+static sk_report *judge(struct agent *agent, uint64_t from_ns, bool sudden_only)
+{
+    const struct run *run = &agent->session.run;
+    const struct report_options view = { .runtime = run->rules,
+                                         .range.from_ns = from_ns,
+                                         .threshold = agent->plan.options.threshold,
+                                         .is_unattended = true };
+    sk_report *report = report_build(run->trace, &view, NULL);
+    if (report && !incidents_add_report(&agent->incidents, report, sudden_only, agent->quiet_until_ms))
+        agent->ends_chunk = true;
+    return report;
+}
+
+static void take_step(struct agent *agent)
+{
+    const struct agent_options *options = agent->options;
+    const struct trace *trace = agent->session.run.trace;
+    const bool scraped = trace_latest(trace, SCRAPE_OUTCOME, 0) == SCRAPE_READ;
+    sk_error error;
+    scoped(report_free_scoped) sk_report *report = judge(agent, agent->stepped_ns, false);
+    agent->scrape_seconds[agent->scrapes++ % COUNT_OF(agent->scrape_seconds)] =
+        scraped ? trace_latest(trace, SCRAPE_LENGTH, 0) / 1e9 : 0;
+    const struct time_range end = { .from_ns = trace_length_ns(trace) };
+    agent->stepped_ns = trace_widen_to_scrapes(trace, end, (end.from_ns - agent->stepped_ns) / 2).from_ns;
+    if (!report || !options->textfile)
+        return;
+    if (!trace->frequency_hz)
+        ledger_split_unsampled(report->ledger);
+    if (textfile_write(options->textfile, report->ledger, &report->findings, &agent->totals, &error) < 0)
+        options->remark(error.message);
+}
+
+static void look_back(struct agent *agent, bool is_last)
+{
+    const struct trace *trace = agent->session.run.trace;
+    array_each (event, &array_last(&trace->segments)->events)
+        agent->has_new_stall |= event->kind == EVENT_STALL && event->longest_ns >= ns_of(RECURRING_STALL_MS / 1000);
+    const bool is_due = !agent->plan.is_between_steps && now_ns() - agent->looked_back_ns >= LOOK_BACK_INTERVAL_NS;
+    if (!trace->frequency_hz || !(is_due || agent->has_new_stall) || (!is_last && now_ns() < agent->next_look_back_ns))
+        return;
+    const uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    const struct time_range past = { .from_ns = less_or_zero(trace_length_ns(trace), LOOK_BACK_NS) };
+    report_free(judge(agent, trace_widen_to_scrapes(trace, past, LOOK_BACK_NS).from_ns, true));
+    agent->has_new_stall = false;
+    agent->looked_back_ns = now_ns();
+    agent->next_look_back_ns =
+        now_ns() + least_of((clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * LOOK_BACK_PARTS, LOOK_BACK_NS / 2);
+}
+
+static void choose_rate(struct agent *agent, const sk_target *target)
+{
+    struct plan *plan = &agent->plan;
+    const uint32_t chosen_hz = agent->options->profile.frequency_hz;
+    const uint64_t share_hz = agent->sample_budget_hz / most_of(target->row_count, 1);
+    const uint32_t steady_hz =
+        chosen_hz ? chosen_hz : (uint32_t)least_of(most_of(share_hz | 1, LEAST_FREQUENCY_HZ), SURVEY_FREQUENCY_HZ);
+    plan->options.frequency_hz = agent->is_fast && !chosen_hz ? DEFAULT_FREQUENCY_HZ : steady_hz;
+    plan->rate_chosen = chosen_hz;
+}
+
+static void end_chunk(void *context)
+{
+    struct agent *agent = context;
+    const int64_t end_ms = unix_now_ms();
+    if (agent->in_chunk)
+        agent->on_chunk_end(agent);
+    incidents_forget(&agent->incidents, end_ms - (int64_t)(LOOK_BACK_NS / NS_PER_MS));
+    agent->in_chunk = agent->ends_chunk = agent->session.renews = false;
+    agent->stepped_ns = 0;
+    pacer_restart_usage(agent->options->extras.pacer);
+    choose_rate(agent, agent->session.run.target);
+}
+
+static bool has_clock_stepped(const struct trace *trace)
+{
+    return llabs(trace_unix_ms(trace, now_ns()) - unix_now_ms()) > CLOCK_STEP_MS;
+}
+
+static int run_window(struct agent *agent, sk_error *error)
+{
+    struct session *session = &agent->session;
+    struct run *run = &session->run;
+    const double seconds = agent->step_seconds / ceil(agent->step_seconds / WINDOW_SECONDS);
+    bool is_stuck = false;
+    array_each (event, &array_last(&run->trace->segments)->events)
+        is_stuck |= event->ongoing && event->longest_ns >= ns_of(seconds);
+    if (session_run(session, seconds, error) < 0)
+        return -1;
+    agent->plan.is_between_steps =
+        run->interrupted ||
+        seconds_of(now_ns() - trace_moment_ns(run->trace, agent->stepped_ns)) + seconds / 2 < step_seconds(agent);
+    /* A stuck shard would hold up the scrape, and with it all that we write. */
+    agent->plan.skips_scrape = agent->plan.is_between_steps || is_stuck;
+    if (session_end(session, error) < 0)
+        return run->gone || run->interrupted ? 0 : -1;
+    agent->in_chunk = true;
+    pass_on_remarks(agent);
+    const double chunk_seconds = rotation_chunk_seconds(run->target->row_count);
+    const bool is_step = !agent->plan.is_between_steps && !run->gone;
+    const bool is_over = is_step && !agent->holds_chunk && seconds_of(trace_length_ns(run->trace)) >= chunk_seconds;
+    if (is_step)
+        take_step(agent);
+    look_back(agent, is_over || run->trace->cut_short);
+    agent->on_window(agent);
+    if (has_clock_stepped(run->trace)) {
+        agent->options->announce("the clock was set; what follows has the new time");
+        agent->ends_chunk = true;
+        agent->quiet_until_ms = 0;
+    }
+    session->renews = is_over || agent->ends_chunk || run->interrupted;
+    return 0;
+}
+
+static int follow_target(struct agent *agent, const sk_target *target, sk_error *error)
+{
+    const struct agent_options *options = agent->options;
+    struct session *session = &agent->session;
+    sk_profile_options profile = options->profile;
+    scoped_text struct text line = { 0 };
+    profile.stall_ms = profile.stall_ms != 0 ? profile.stall_ms : agent->stall_ms;
+    if (target_check_reactor(target, error) < 0)
+        return -1;
+    text_add(&line, "%s %s (pid %d), %zu shard%s", agent->verb, target->name, target->pid, target->row_count,
+             plural(target->row_count));
+    if (agent->announced_pid != target->pid)
+        options->announce(text_string(&line));
+    agent->announced_pid = target->pid;
+    *session = (struct session){ .plan = &agent->plan, .leaving = end_chunk, .context = agent, .run.target = target };
+    int result = plan_make(&agent->plan, target, &profile, &options->extras, error);
+    agent->plan.sliding = agent->plan.rolling = true;
+    choose_rate(agent, target);
+    result = result < 0 ? -1 : session_open(session, target, error);
+    while (result >= 0 && !session->run.gone && (result = run_window(agent, error)) == 0 && !should_stop(agent))
+        result = session_follow(session, false, error);
+    end_chunk(agent);
+    incidents_free(&agent->incidents);
+    session_close(session);
+    plan_free(&agent->plan);
+    return result < 0 ? -1 : 0;
+}
+
+static int follow_targets(struct agent *agent, sk_error *error)
+{
+    const struct agent_options *options = agent->options;
+    sk_find_options find = options->find;
+    char name[TASK_NAME_BYTES] = "";
+    for (bool attached = false; !should_stop(agent);) {
+        scoped(targets_free_scoped) sk_targets *targets = targets_find(&find, NULL, error);
+        if (!targets && !attached && (error->status != SK_NOT_FOUND || find.pid))
+            return -1;
+        const sk_target *target = targets ? targets->found.items[0] : NULL;
+        if (!target || (!find.pid && (targets->found.count > 1 || !target->runtime))) {
+            options->remark(targets && targets->found.count > 1
+                                ? "several processes match; waiting until there is one, or give -p PID"
+                                : "waiting for the reactor to start");
+            if (!target && find.pid)
+                find = (sk_find_options){ .name = name, .runtime = find.runtime };
+            rest(agent);
+            continue;
+        }
+        if (find.pid)
+            snprintf(name, sizeof name, "%s", target->name);
+        if (follow_target(agent, target, error) < 0) {
+            if (!attached)
+                return -1;
+            /* A reactor that is starting again may not have all its shards yet. */
+            options->remark(error->message);
+            rest(agent);
+        }
+        attached = true;
+        /* A restarted target has a new PID, so from now on it is looked for by name. */
+        if (find.pid && !target_is_running(target))
+            find = (sk_find_options){ .name = name, .runtime = find.runtime };
+    }
+    return 0;
+}
+
+int agent_run(struct agent *agent, sk_error *error)
+{
+    const int result = follow_targets(agent, error);
+    textfile_totals_free(&agent->totals);
+    return result;
+}

@@ -1,0 +1,26 @@
+/* The steps of reporting on a file, for those who read several. */
+#pragma once
+
+#include "recording/reader.h"
+#include "session/report.h"
+
+/* A zeroed one can be loaded. */
+struct replay {
+    struct catalog *catalog; /* set it before preparing */
+    struct trace *trace;
+    struct recorded recorded;
+    bool is_recording;
+    const struct runtime *rules; /* once prepared; may be NULL */
+};
+
+int replay_load(struct replay *replay, const char *path, const struct replay_options *options, sk_error *error);
+void replay_set_retention(struct trace *trace, const struct replay_options *options);
+
+/* Names what has no names yet, and chooses the rules. */
+int replay_prepare(struct replay *replay, const struct replay_options *options, sk_error *error);
+
+/* The trace must outlive the report. */
+sk_report *replay_report(const struct replay *replay, const char *path, struct time_range range,
+                         const sk_profile_options *options, sk_error *error);
+
+void replay_close(struct replay *replay);

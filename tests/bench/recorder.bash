@@ -1,0 +1,51 @@
+# What the flight recorder takes beside perf's, and a simulated day of 64 shards (DAY_MINUTES, once).
+
+# Runs a command in the background. After its start, sets CPU to its percent of one CPU over 20 s, and TAKEN to the
+# most that a shard waited for its CPU meanwhile.
+steady_cost() {
+    local tids before used began runner
+    tids=$(shardmap -p "$PID" --json | jq '.processes[0].shards[].tid')
+    waits() { for tid in $tids; do cut -d ' ' -f 2 "/proc/$tid/schedstat"; done; }
+    own_ns() { awk '{ sum += $1 } END { print sum }' "/proc/$runner"/task/*/schedstat; }
+    "$@" >out 2>errors &
+    runner=$!
+    sleep 3
+    before=$(waits) used=$(own_ns) began=$EPOCHREALTIME
+    sleep 20
+    WALL=$(calc "$EPOCHREALTIME - $began")
+    CPU=$(calc "($(own_ns) - $used) / $WALL / 1e7")
+    TAKEN=$(paste <(waits) - <<<"$before" | awk -v seconds="$WALL" '{ if ($1 - $2 > most) most = $1 - $2 } END { print most / seconds / 1e7 }')
+    kill "$runner"
+    wait "$runner" || true
+}
+
+for shards in 1 "$(nproc)"; do
+    cpus=$(seq -s , "$(($(nproc) - shards))" "$(($(nproc) - 1))")
+    where=$( ((shards == 1)) && echo "with a spare CPU" || echo "without one")
+    start sharddemo --shards "$shards" --cpuset "$cpus" --load 0:work=60 --seconds 86400
+    steady_cost sleep 60
+    machine=$TAKEN
+    steady_cost perf record -q -C "$cpus" -F 97 --call-graph=dwarf --overwrite -o perf.data
+    note "perf record --overwrite, $where: percent of a CPU" "" "$CPU"
+    note "perf record --overwrite, $where: percent of a shard" "" "$TAKEN - $machine"
+    steady_cost shardprof record --dir kept
+    note "record, $where: percent of a CPU" "at most 2" "$CPU"
+    note "record, $where: percent of a shard" "at most 0.5" "$TAKEN - $machine"
+    stop
+done
+start sharddemo --shards 64 --sleep --load 0:work=60 --seconds 86400
+steady_cost shardprof record --dir kept
+note "record, 64 shards that mostly sleep: percent of a CPU" "at most 2" "$CPU"
+stop
+
+if ((round == 0)); then
+    simulate_recorder day 64 "${DAY_MINUTES:-1440}" 0 >peaks
+    note "a simulated day of 64 shards: GiB" "under 2" "$(du -sk day | cut -f 1) / 2^20"
+    note "its peak memory at the end / after an hour" "about 1" "$(tail -n 1 peaks) / $(head -n 1 peaks)"
+fi
+measure shardprof report day
+note "its list of incidents: seconds" "at most 5" "$WALL"
+measure env TZ=UTC0 shardprof report day --at '2026-03-04 00:48'
+note "--at an incident: seconds" "at most 1" "$WALL"
+measure env TZ=UTC0 shardprof report day --at '2026-03-04 00:55'
+note "--at a quiet time: seconds" "at most 1" "$WALL"
