@@ -21,6 +21,10 @@ struct classifier {
     enum purpose unmatched;
     ARRAY(struct meaning) meanings;
     struct map meaning_by_name;
+    ARRAY(struct stack_class) classes;
+    /* What those were worked out from. */
+    index_array first_frames; /* by location; NO_INDEX without any */
+    const struct module_info *modules;
 };
 
 const char *state_name(enum state state)
@@ -262,18 +266,66 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
     return class;
 }
 
-struct stack_class *classify_stacks(const struct stacks *stacks, const struct runtime *runtime)
+struct classifier *classifier_new(const struct stacks *stacks, const struct runtime *runtime)
 {
     const bool polls =
         runtime_knows_polling(runtime) && !runtime->unmatched_is_work && !runtime_polls(runtime, POLLING_NEVER);
-    struct classifier classifier = { .stacks = stacks,
-                                     .runtime = runtime,
-                                     .unmatched = polls ? PURPOSE_UNKNOWN : PURPOSE_WORK };
-    struct stack_class *classes = calloc(stacks_count(stacks) + 1, sizeof *classes);
+    struct classifier *classifier = calloc(1, sizeof *classifier);
+    if (classifier)
+        *classifier = (struct classifier){ .stacks = stacks,
+                                           .runtime = runtime,
+                                           .unmatched = polls ? PURPOSE_UNKNOWN : PURPOSE_WORK };
+    return classifier;
+}
+
+void classifier_free(struct classifier *classifier)
+{
+    if (!classifier)
+        return;
+    array_free(&classifier->meanings);
+    map_free(&classifier->meaning_by_name);
+    array_free(&classifier->classes);
+    array_free(&classifier->first_frames);
+    free(classifier);
+}
+
+/* An address may get better names later, and classes point into the table of modules. */
+static bool forget_outdated(struct classifier *classifier)
+{
+    const struct stacks *stacks = classifier->stacks;
+    bool is_outdated = classifier->modules != stacks->modules.items;
+    classifier->modules = stacks->modules.items;
+    for (size_t i = 0; i < stacks->locations.count; i++) {
+        const struct location *location = &stacks->locations.items[i];
+        const uint32_t first_frame = location->frame_count ? location->first_frame : NO_INDEX;
+        if (i == classifier->first_frames.count && !array_add(&classifier->first_frames, first_frame))
+            return false;
+        is_outdated |= classifier->first_frames.items[i] != first_frame;
+        classifier->first_frames.items[i] = first_frame;
+    }
+    if (is_outdated)
+        classifier->classes.count = 0;
+    return true;
+}
+
+struct stack_class *classify_stacks(struct classifier *classifier)
+{
+    const size_t count = stacks_count(classifier->stacks);
+    if (!forget_outdated(classifier) || !array_reserve(&classifier->classes, count + 1 - classifier->classes.count))
+        return NULL;
+    for (size_t i = classifier->classes.count; i < count; i++)
+        classifier->classes.items[i] = classify(classifier, (uint32_t)i);
+    classifier->classes.count = count;
+    struct stack_class *copy = calloc(count + 1, sizeof *copy);
+    return copy ? memcpy(copy, classifier->classes.items, count * sizeof *copy) : NULL;
+}
+
+struct stack_class *classify_stacks_once(const struct stacks *stacks, const struct runtime *runtime)
+{
+    scoped(classifier_free_scoped) struct classifier *classifier = classifier_new(stacks, runtime);
+    struct stack_class *classes = classifier ? calloc(stacks_count(stacks) + 1, sizeof *classes) : NULL;
     for (uint32_t i = 0; classes && i < stacks_count(stacks); i++)
-        classes[i] = classify(&classifier, i);
-    array_free(&classifier.meanings);
-    map_free(&classifier.meaning_by_name);
+        classes[i] = classify(classifier, i);
     return classes;
 }
 

@@ -54,7 +54,14 @@ struct stack_class {
 enum state state_for(enum purpose purpose, enum kernel_cause cause);
 
 /* Returns a class for each of the stacks, to be freed, or NULL. `runtime` may be NULL. */
-struct stack_class *classify_stacks(const struct stacks *stacks, const struct runtime *runtime);
+struct stack_class *classify_stacks_once(const struct stacks *stacks, const struct runtime *runtime);
+
+/* The same for stacks that grow: it works on only those that are new since the last call. */
+struct classifier;
+struct classifier *classifier_new(const struct stacks *stacks, const struct runtime *runtime);
+struct stack_class *classify_stacks(struct classifier *classifier);
+void classifier_free(struct classifier *classifier);
+DEFINE_SCOPED(struct classifier, classifier_free)
 
 /* A copy of `count` classes, to be freed, for a thread that sleeps when idle: there, polling is part of the work. */
 struct stack_class *classes_without_polling(const struct stack_class *classes, size_t count);

@@ -224,10 +224,11 @@ static enum method weakest_method(const struct ledger *ledger)
     return runtime_polls(ledger->runtime, POLLING_COUNTERS) ? METHOD_BLIND : ledger->method;
 }
 
-static bool build(struct ledger *ledger)
+static bool build(struct ledger *ledger, struct classifier *classifier)
 {
     const struct window *window = ledger->window;
-    ledger->classes = classify_stacks(&window->trace->stacks, ledger->runtime);
+    ledger->classes =
+        classifier ? classify_stacks(classifier) : classify_stacks_once(&window->trace->stacks, ledger->runtime);
     array_each (counted, &window->events[EVENT_SAMPLE])
         if (!array_add(&ledger->counts, *counted))
             return false;
@@ -254,7 +255,8 @@ static bool build(struct ledger *ledger)
     return account_others(ledger) && account_peaks(ledger) && !ledger->strings.exhausted;
 }
 
-struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, sk_error *error)
+struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, struct classifier *classifier,
+                            sk_error *error)
 {
     scoped(ledger_free_scoped) struct ledger *ledger = calloc(1, sizeof *ledger);
     if (ledger) {
@@ -263,7 +265,7 @@ struct ledger *ledger_build(const struct window *window, const struct runtime *r
         ledger->runtime = runtime;
         ledger->method = runtime_knows_polling(runtime) ? METHOD_RULES : METHOD_NONE;
     }
-    return allocated(ledger && build(ledger) ? take(ledger) : NULL, error);
+    return allocated(ledger && build(ledger, classifier) ? take(ledger) : NULL, error);
 }
 
 void ledger_free(struct ledger *ledger)

@@ -216,8 +216,9 @@ struct ledger {
     struct pool strings;
 };
 
-/* The window and the runtime must outlive the result. */
-struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, sk_error *error);
+/* The window and the runtime must outlive the result. `classifier` is one for the same stacks and runtime, or NULL. */
+struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, struct classifier *classifier,
+                            sk_error *error);
 void ledger_free(struct ledger *ledger);
 DEFINE_SCOPED(struct ledger, ledger_free)
 

@@ -9,6 +9,7 @@
 
 /* We may share a CPU with a shard that never yields, so a ring holds this much of a second. */
 #define RING_SECONDS 0.125
+#define SELDOM_RING_SECONDS 0.5
 #define RECORD_OVERHEAD_BYTES 512
 #define LEAST_RECORDS 3
 
@@ -116,7 +117,8 @@ uint64_t ring_fill_ns(const struct ring *ring)
 
 size_t ring_size_for(const struct ring_request *request)
 {
-    const size_t wanted = (size_t)((double)record_bytes(request->stack_bytes) * request->frequency_hz * RING_SECONDS);
+    const size_t wanted = (size_t)((double)record_bytes(request->stack_bytes) * request->frequency_hz *
+                                   (request->is_read_seldom ? SELDOM_RING_SECONDS : RING_SECONDS));
     size_t size = page_bytes();
     while (ring_capacity(size, request->stack_bytes) < LEAST_RECORDS ||
            (size < wanted && size * 2 <= request->budget_bytes))

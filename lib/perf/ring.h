@@ -14,6 +14,7 @@ struct ring_request {
     uint32_t stack_bytes; /* 0 records only who was running */
     bool user_only;
     bool with_births;    /* of processes, and their deaths */
+    bool is_read_seldom; /* so it should hold more */
     size_t budget_bytes; /* of locked memory */
 };
 

@@ -49,7 +49,7 @@ static const struct shard_ledger *choose_troubled(const struct ledger *ledger, d
 
 static int keep_only_hottest(sk_report *report, hwloc_const_bitmap_t shards, sk_error *error)
 {
-    scoped(ledger_free_scoped) struct ledger *ledger = ledger_build(report->window, report->runtime, error);
+    scoped(ledger_free_scoped) struct ledger *ledger = ledger_build(report->window, report->runtime, NULL, error);
     if (!ledger)
         return -1;
     const struct shard_ledger *troubled = choose_troubled(ledger, report->options.threshold, shards);
@@ -81,7 +81,7 @@ static int build(sk_report *report, const struct trace *trace, const struct repo
             thread->profiled = thread->role == ROLE_SHARD && cpus_has(options->shards, thread->shard);
     if ((options->flags & SK_PROFILE_HOTTEST) && keep_only_hottest(report, options->shards, error) < 0)
         return -1;
-    report->ledger = ledger_build(report->window, report->runtime, error);
+    report->ledger = ledger_build(report->window, report->runtime, options->classifier, error);
     if (!report->ledger)
         return -1;
     return (options->is_unattended && !trace->frequency_hz ? judge_watch : judge_profile)(

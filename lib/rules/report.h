@@ -17,6 +17,7 @@ struct sk_report {
 /* A zeroed one is for all of the trace, as it was taken. */
 struct report_options {
     const struct runtime *runtime;
+    struct classifier *classifier; /* kept from an earlier report on this trace, with this runtime; or NULL */
     struct time_range range;
     hwloc_const_bitmap_t shards; /* to profile in place of those that were */
     double threshold;

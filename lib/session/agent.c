@@ -37,7 +37,7 @@ static double step_seconds(const struct agent *agent)
     double quickest = INFINITY;
     for (size_t i = 0; i < COUNT_OF(agent->scrape_seconds); i++)
         quickest = fmin(quickest, agent->scrape_seconds[i]);
-    return clamp(quickest * 100 / agent->scraping_percent, agent->step_seconds, SLOWEST_STEP_SECONDS);
+    return clamp(quickest * 100 / agent->pace.scraping_percent, agent->pace.step_seconds, SLOWEST_STEP_SECONDS);
 }
 
 static void pass_on_remarks(struct agent *agent)
@@ -48,7 +48,7 @@ static void pass_on_remarks(struct agent *agent)
     array_each (remark, &trace->remarks)
         if (trace_latest(trace, SCRAPE_OUTCOME, 0) != SCRAPE_HUNG && !trace->cut_short)
             options->remark(*remark);
-    if (step_seconds(agent) > 2 * agent->step_seconds)
+    if (step_seconds(agent) > 2 * agent->pace.step_seconds)
         options->remark("the metrics are slow to collect, so they are read less often, and steady trouble is noticed "
                         "later; --metrics none does without them");
     if (now_ns() - agent->looked_ns < HEADROOM_INTERVAL_NS)
@@ -62,7 +62,10 @@ static void pass_on_remarks(struct agent *agent)
 static sk_report *judge(struct agent *agent, uint64_t from_ns, bool sudden_only)
 {
     const struct run *run = &agent->session.run;
+    if (!agent->classifier)
+        agent->classifier = classifier_new(&run->trace->stacks, run->rules);
     const struct report_options view = { .runtime = run->rules,
+                                         .classifier = agent->classifier,
                                          .range.from_ns = from_ns,
                                          .threshold = agent->plan.options.threshold,
                                          .is_unattended = true };
@@ -112,9 +115,9 @@ static void choose_rate(struct agent *agent, const sk_target *target)
 {
     struct plan *plan = &agent->plan;
     const uint32_t chosen_hz = agent->options->profile.frequency_hz;
-    const uint64_t share_hz = agent->sample_budget_hz / most_of(target->row_count, 1);
+    const uint64_t share_hz = agent->pace.sample_budget_hz / most_of(target->row_count, 1);
     const uint32_t steady_hz =
-        chosen_hz ? chosen_hz : (uint32_t)least_of(most_of(share_hz | 1, LEAST_FREQUENCY_HZ), SURVEY_FREQUENCY_HZ);
+        chosen_hz ? chosen_hz : (uint32_t)least_of(most_of(share_hz | 1, LEAST_FREQUENCY_HZ), agent->pace.most_hz);
     plan->options.frequency_hz = agent->is_fast && !chosen_hz ? DEFAULT_FREQUENCY_HZ : steady_hz;
     plan->rate_chosen = chosen_hz;
 }
@@ -126,7 +129,8 @@ static void end_chunk(void *context)
     if (agent->in_chunk)
         agent->on_chunk_end(agent);
     incidents_forget(&agent->incidents, end_ms - (int64_t)(LOOK_BACK_NS / NS_PER_MS));
-    agent->in_chunk = agent->ends_chunk = agent->session.renews = false;
+    classifier_free(take(agent->classifier));
+    agent->in_chunk = agent->ends_chunk = agent->session.renews = agent->plan.is_between_steps = false;
     agent->stepped_ns = 0;
     pacer_restart_usage(agent->options->extras.pacer);
     choose_rate(agent, agent->session.run.target);
@@ -141,7 +145,7 @@ static int run_window(struct agent *agent, sk_error *error)
 {
     struct session *session = &agent->session;
     struct run *run = &session->run;
-    const double seconds = agent->step_seconds / ceil(agent->step_seconds / WINDOW_SECONDS);
+    const double seconds = agent->pace.step_seconds / ceil(agent->pace.step_seconds / WINDOW_SECONDS);
     bool is_stuck = false;
     array_each (event, &array_last(&run->trace->segments)->events)
         is_stuck |= event->ongoing && event->longest_ns >= ns_of(seconds);
@@ -178,10 +182,10 @@ static int follow_target(struct agent *agent, const sk_target *target, sk_error 
     struct session *session = &agent->session;
     sk_profile_options profile = options->profile;
     scoped_text struct text line = { 0 };
-    profile.stall_ms = profile.stall_ms != 0 ? profile.stall_ms : agent->stall_ms;
+    profile.stall_ms = profile.stall_ms != 0 ? profile.stall_ms : agent->pace.stall_ms;
     if (target_check_reactor(target, error) < 0)
         return -1;
-    text_add(&line, "%s %s (pid %d), %zu shard%s", agent->verb, target->name, target->pid, target->row_count,
+    text_add(&line, "%s %s (pid %d), %zu shard%s", agent->pace.verb, target->name, target->pid, target->row_count,
              plural(target->row_count));
     if (agent->announced_pid != target->pid)
         options->announce(text_string(&line));
@@ -189,6 +193,7 @@ static int follow_target(struct agent *agent, const sk_target *target, sk_error 
     *session = (struct session){ .plan = &agent->plan, .leaving = end_chunk, .context = agent, .run.target = target };
     int result = plan_make(&agent->plan, target, &profile, &options->extras, error);
     agent->plan.sliding = agent->plan.rolling = true;
+    agent->plan.heartbeat_percent = agent->pace.heartbeat_percent;
     choose_rate(agent, target);
     result = result < 0 ? -1 : session_open(session, target, error);
     while (result >= 0 && !session->run.gone && (result = run_window(agent, error)) == 0 && !should_stop(agent))

@@ -19,14 +19,21 @@ struct agent_options {
     void (*remark)(const char *line); /* may get the same one again and again */
 };
 
+/* How much it measures. */
+struct agent_pace {
+    const char *verb;          /* for the announcement */
+    double step_seconds;       /* between scrapes and verdicts, unless they take long */
+    double scraping_percent;   /* of the time, that scrapes may take */
+    uint32_t most_hz;          /* for a shard, unless the user chose a rate */
+    uint32_t sample_budget_hz; /* and for all together */
+    double stall_ms;           /* the shortest to keep, unless the user chose */
+    double heartbeat_percent;  /* of a CPU, that looking for those may take; 0 for as much as in a profile */
+};
+
 /* Set the first members, and zero the rest. */
 struct agent {
     const struct agent_options *options;
-    const char *verb;                          /* for the announcement */
-    double step_seconds;                       /* between scrapes and verdicts, unless they take long */
-    double scraping_percent;                   /* of the time, that scrapes may take */
-    uint32_t sample_budget_hz;                 /* for all shards together, unless the user chose a rate */
-    double stall_ms;                           /* the shortest to keep, unless the user chose */
+    struct agent_pace pace;
     void (*on_window)(struct agent *agent);    /* about each second; the trace's last segment is new */
     void (*on_chunk_end)(struct agent *agent); /* after at least one window; it may take the trace */
     void *context;
@@ -42,6 +49,7 @@ struct agent {
 
     struct plan plan;
     struct textfile_totals totals;
+    struct classifier *classifier; /* of this chunk, or NULL */
     bool in_chunk;
     uint64_t stepped_ns;     /* in measured time: the last scrape */
     uint64_t looked_back_ns; /* on the monotonic clock, as is the next */

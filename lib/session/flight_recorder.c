@@ -5,14 +5,20 @@
 #include "recording/rotation.h"
 
 #define STEP_SECONDS 5.0
-#define SCRAPING_PERCENT 0.25
-#define SAMPLE_BUDGET_HZ 1600
-#define STALL_MS 10.0
 /* Trouble that goes on gets this long at the full rate, at most so often. */
 #define FAST_NS (10 * NS_PER_SECOND)
 #define FAST_INTERVAL_NS (600 * NS_PER_SECOND)
 /* Each new chunk costs more than its seconds do. */
 #define RETRY_NS (5 * NS_PER_SECOND)
+
+/* Waking is most of what it costs. The heartbeat is read just often enough to meet each stall of 20 ms. */
+static const struct agent_pace pace = { .verb = "recording",
+                                        .step_seconds = STEP_SECONDS,
+                                        .scraping_percent = 0.25,
+                                        .most_hz = 49,
+                                        .sample_budget_hz = 1600,
+                                        .stall_ms = 17,
+                                        .heartbeat_percent = 1.2 };
 
 struct flight {
     struct rotation rotation;
@@ -87,15 +93,9 @@ static void on_chunk_end(struct agent *agent)
 int flight_record(const struct agent_options *options, sk_error *error)
 {
     struct flight flight = { .end_ns = options->profile.seconds > 0 ? now_ns() + ns_of(options->profile.seconds) : 0 };
-    struct agent agent = { .options = options,
-                           .verb = "recording",
-                           .step_seconds = STEP_SECONDS,
-                           .scraping_percent = SCRAPING_PERCENT,
-                           .sample_budget_hz = SAMPLE_BUDGET_HZ,
-                           .stall_ms = STALL_MS,
-                           .on_window = on_window,
-                           .on_chunk_end = on_chunk_end,
-                           .context = &flight };
+    struct agent agent = {
+        .options = options, .pace = pace, .on_window = on_window, .on_chunk_end = on_chunk_end, .context = &flight
+    };
     const int result = rotation_open(&flight.rotation, options->directory, options->limit_bytes, error) < 0
                            ? -1
                            : agent_run(&agent, error);

@@ -5,7 +5,7 @@
 #include "trace/compact.h"
 
 #define TICK_NS (250 * NS_PER_MS)
-#define ROLLING_TICK_NS (500 * NS_PER_MS)
+#define SETTLING_NS (3 * NS_PER_SECOND)   /* after that, a rolling session needs no ticks within its windows */
 #define COMMAND_TICK_NS (100 * NS_PER_MS) /* how soon the end of what we launched is seen */
 #define SWITCH_TICK_NS (10 * NS_PER_MS)   /* when the user switches sampling on and off */
 #define BRIEF_TIMELINE_ITEMS 32768
@@ -205,13 +205,13 @@ int session_run(struct session *session, double seconds, sk_error *error)
         trace_slide(run->trace, trace_end_ns(run->trace));
         run->trace->remarks.count = 0;
     }
-    const uint64_t tick_ns = plan->counters_only      ? length_ns
-                             : plan->rolling          ? ROLLING_TICK_NS
+    const bool needs_ticks = !plan->counters_only && !(plan->rolling && now_ns() - session->opened_ns > SETTLING_NS);
+    const uint64_t tick_ns = !needs_ticks             ? length_ns
                              : plan->extras.is_paused ? SWITCH_TICK_NS
                              : run->trace->whole_tree ? COMMAND_TICK_NS
                                                       : TICK_NS;
     for (uint64_t now; !run->gone && (now = now_ns()) < run->due_ns && !run_should_stop(run);) {
-        if (!plan->counters_only && tick(session, error) < 0)
+        if (needs_ticks && tick(session, error) < 0)
             return -1;
         if (session->wait)
             session->wait(session->context, least_of(now + tick_ns, run->due_ns));

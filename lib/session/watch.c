@@ -8,9 +8,6 @@
 #include "trace/append.h"
 
 #define LONGEST_STEP_SECONDS 2.0
-#define SCRAPING_PERCENT 2.0
-#define SAMPLE_BUDGET_HZ 3200
-#define STALL_MS 5.0
 #define LEAD_NS (10 * NS_PER_SECOND)
 /* Of trouble that went on through a cooldown. */
 #define LONGEST_PAST_MS 30000
@@ -154,7 +151,7 @@ static void finish_recording(struct watch *watch, struct agent *agent)
         .runtime = run->rules,
         .range = trace ? trace_widen_to_scrapes(
                              trace, (struct time_range){ .from_ns = trace_offset_ns(trace, watch->trouble_ns) },
-                             ns_of(agent->step_seconds))
+                             ns_of(agent->pace.step_seconds))
                        : (struct time_range){ 0 },
         .threshold = agent->plan.options.threshold,
         .flags = agent->plan.options.flags
@@ -181,11 +178,12 @@ int watch_run(const struct watch_options *options, sk_error *error)
 {
     struct watch watch = { .options = options };
     struct agent agent = { .options = &options->agent,
-                           .verb = "watching",
-                           .step_seconds = clamp(options->for_seconds / 3, 0.5, LONGEST_STEP_SECONDS),
-                           .scraping_percent = SCRAPING_PERCENT,
-                           .sample_budget_hz = SAMPLE_BUDGET_HZ,
-                           .stall_ms = STALL_MS,
+                           .pace = { .verb = "watching",
+                                     .step_seconds = clamp(options->for_seconds / 3, 0.5, LONGEST_STEP_SECONDS),
+                                     .scraping_percent = 2,
+                                     .most_hz = 97,
+                                     .sample_budget_hz = 3200,
+                                     .stall_ms = RECURRING_STALL_MS },
                            .on_window = on_window,
                            .on_chunk_end = on_chunk_end,
                            .context = &watch };

@@ -8,9 +8,9 @@ static int poll_cgroup(void *state, struct run *run, enum moment moment, sk_erro
     (void)state, (void)error;
     const sk_target *target = run->target;
     struct trace *trace = run->trace;
+    const bool is_quick = moment == MOMENT_READING || run->plan->is_between_steps;
     scoped_array quota_array quotas = { 0 };
-    if (!is_reading(moment) || run->gone ||
-        (moment == MOMENT_READING && !(trace_latest(trace, PROCESS_QUOTAS, 0) > 0)) ||
+    if (!is_reading(moment) || run->gone || (is_quick && !(trace_latest(trace, PROCESS_QUOTAS, 0) > 0)) ||
         !cgroup_read_quotas(target->host, target->pid, &quotas))
         return 0;
     trace_add_point(trace, PROCESS_QUOTAS, 0, NULL, run->moment_ns, (double)quotas.count);
@@ -19,7 +19,7 @@ static int poll_cgroup(void *state, struct run *run, enum moment moment, sk_erro
         trace_add_point(trace, CGROUP_THROTTLED, 0, &labels, run->moment_ns, (double)quota->throttled_ns);
         trace_add_point(trace, CGROUP_QUOTA, 0, &labels, run->moment_ns, quota->cpus);
     }
-    if (quotas.count && moment != MOMENT_READING)
+    if (quotas.count && !is_quick)
         trace_add_point(trace, PROCESS_PEERS_WAIT, 0, NULL, run->moment_ns,
                         (double)cgroup_others_wait_ns(target->host, target->pid));
     return 0;

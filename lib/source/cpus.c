@@ -79,7 +79,7 @@ static int poll_cpus(void *state, struct run *run, enum moment moment, sk_error 
     if (is_boundary(run, moment))
         read_times(state, run, moment == MOMENT_START);
     /* These take long to read on a large machine. */
-    if ((moment == MOMENT_START || moment == MOMENT_END) && !run->plan->counters_only)
+    if ((moment == MOMENT_START || moment == MOMENT_END) && !run->plan->counters_only && !run->plan->is_between_steps)
         read_interrupts(state, run, moment == MOMENT_START);
     return 0;
 }

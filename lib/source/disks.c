@@ -19,7 +19,7 @@ static int poll_disks(void *state, struct run *run, enum moment moment, sk_error
     struct trace *trace = run->trace;
     scoped(disks_free) struct disks disks = { 0 };
     /* Until the first scrape, we cannot know whether they will be needed. */
-    if (run->gone || run->plan->load_only ||
+    if (run->gone || run->plan->load_only || run->plan->is_between_steps ||
         (moment == MOMENT_START ? !runtime_has_metric(run->rules, IO_OPERATIONS->name)
                                 : moment != MOMENT_END || !has_io(trace)))
         return 0;

@@ -63,11 +63,9 @@ int name_during_window(struct symbolizer *symbolizer, const struct trace *trace,
     return symbolizer_name_inlines(symbolizer, NULL, INLINES_CHEAP, &allowance, error);
 }
 
-int name_rolling_window(struct symbolizer *symbolizer, const struct trace *trace, struct pacer *pacer, sk_error *error)
+int name_rolling_window(struct symbolizer *symbolizer, struct pacer *pacer, sk_error *error)
 {
-    const uint64_t least_samples = 5;
-    const bool with_kernel = symbolizer->tried_kernel || needs_kernel_names(trace, least_samples);
-    if (symbolizer_name_functions(symbolizer, with_kernel ? KERNEL_NAMES_NOW : KERNEL_NAMES_NOT_NEEDED, error) < 0)
+    if (symbolizer_name_functions(symbolizer, KERNEL_NAMES_NOW, error) < 0)
         return -1;
     struct allowance allowance = { .budget = symbolizer->options.budget, .deadline_ns = now_ns() + STEP_NS };
     return pacer_tenancy(pacer) == TENANCY_OWN

@@ -13,4 +13,4 @@ int name_after_window(struct symbolizer *symbolizer, struct trace *trace, struct
                       sk_error *error);
 
 /* For a window that goes to disk at once: every function now, and inlined frames only where they are cheap. */
-int name_rolling_window(struct symbolizer *symbolizer, const struct trace *trace, struct pacer *pacer, sk_error *error);
+int name_rolling_window(struct symbolizer *symbolizer, struct pacer *pacer, sk_error *error);

@@ -39,6 +39,7 @@ struct plan {
     struct access access;
     struct endpoint *endpoint; /* once found; it serves later sessions too */
     uint64_t scrape_limit_ns;  /* or 0 for the usual */
+    double heartbeat_percent;  /* of a CPU, that its reader may take; or 0 for the usual */
     bool sliding;              /* window follows window, and each is forgotten */
     bool rolling;              /* sliding, but each window stays as a segment, and all is done to spare the shards */
     bool is_between_steps, skips_scrape; /* of this rolling window: it will not be judged; it ends without a scrape */

@@ -6,6 +6,7 @@
 #include "source/sampling.h"
 
 #define HEADROOM_INTERVAL_NS (450 * NS_PER_MS)
+#define ROLLING_HEADROOM_INTERVAL_NS (3 * NS_PER_SECOND)
 
 struct samples {
     struct sampling *sampling;
@@ -60,7 +61,8 @@ static int collect_and_name(struct samples *samples, struct run *run, sk_error *
 {
     if (sampling_collect(samples->sampling, run->paused ? 0 : UINT64_MAX, error) < 0)
         return -1;
-    if (run->moment_ns - samples->looked_ns >= HEADROOM_INTERVAL_NS)
+    if (run->moment_ns - samples->looked_ns >=
+        (run->plan->rolling ? ROLLING_HEADROOM_INTERVAL_NS : HEADROOM_INTERVAL_NS))
         check_memory(samples, run);
     return samples->out_of_memory || run->plan->rolling
                ? 0
@@ -80,7 +82,7 @@ static int finish(struct samples *samples, struct run *run, sk_error *error)
     if (plan->rolling && !plan->is_between_steps)
         sampling_adapt(samples->sampling, run->rules);
     if (plan->rolling)
-        return name_rolling_window(sampling_symbolizer(samples->sampling), run->trace, plan->extras.pacer, error);
+        return name_rolling_window(sampling_symbolizer(samples->sampling), plan->extras.pacer, error);
     if (!plan->sliding)
         sampling_stop(samples->sampling);
     return name_after_window(sampling_symbolizer(samples->sampling), run->trace, plan->extras.pacer,
@@ -103,7 +105,8 @@ static int poll_samples(void *state, struct run *run, enum moment moment, sk_err
         return 0;
     case MOMENT_ENDING:
         /* So that the threads that they show have their counters read. */
-        return sampling_collect(samples->sampling, UINT64_MAX, error);
+        return run->plan->rolling ? collect_and_name(samples, run, error)
+                                  : sampling_collect(samples->sampling, UINT64_MAX, error);
     case MOMENT_END:
         if (run->paused)
             sampling_pause(samples->sampling, true);

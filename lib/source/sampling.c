@@ -9,7 +9,8 @@
 #define SAMPLE_BUDGET_HZ 16000
 #define LEAST_FREQUENCY_HZ 19
 #define PROBE_BUDGET_HZ 2000
-#define ROLLING_PROBE_BUDGET_HZ 200
+#define ROLLING_PROBE_BUDGET_HZ 400
+#define ROLLING_PROBE_HZ 11
 
 /* Rings for other events than time are sized for this rate. */
 #define EVENT_RING_HZ 4000
@@ -54,6 +55,7 @@ static struct ring_request request_for(const struct sampling *sampling, const st
                                   .stack_bytes = thread ? sampling->trace->stack_bytes : 0,
                                   .user_only = sampling->trace->kernel_hidden,
                                   .with_births = thread && sampling->ingest.lends_to_children,
+                                  .is_read_seldom = sampling->plan->rolling && rate <= SURVEY_FREQUENCY_HZ,
                                   .budget_bytes = sampling->ring_budget_bytes };
 }
 
@@ -292,10 +294,8 @@ static int start_probes(struct sampling *sampling, sk_error *error)
     const uint64_t count = sampling->probed.count;
     if (!count || trace->event || sampling->ingest.probe_period_ns)
         return 0;
-    const uint64_t rate_hz = sampling->plan->rolling
-                                 ? least_of((ROLLING_PROBE_BUDGET_HZ / count) | 1, LEAST_FREQUENCY_HZ)
-                             : PROBE_BUDGET_HZ / count < SURVEY_FREQUENCY_HZ ? (PROBE_BUDGET_HZ / count) | 1
-                                                                             : SURVEY_FREQUENCY_HZ;
+    const uint64_t rate_hz = sampling->plan->rolling ? least_of((ROLLING_PROBE_BUDGET_HZ / count) | 1, ROLLING_PROBE_HZ)
+                                                     : least_of((PROBE_BUDGET_HZ / count) | 1, SURVEY_FREQUENCY_HZ);
     sampling->ingest.probe_period_ns = NS_PER_SECOND / rate_hz;
     return sampler_probe(sampling->sampler, sampling->ingest.probe_period_ns, trace->stack_bytes, error);
 }

@@ -25,7 +25,7 @@ for shards in 1 "$(nproc)"; do
     start sharddemo --shards "$shards" --cpuset "$cpus" --load 0:work=60 --seconds 86400
     steady_cost sleep 60
     machine=$TAKEN
-    steady_cost perf record -q -C "$cpus" -F 97 --call-graph=dwarf --overwrite -o perf.data
+    steady_cost perf record -q -C "$cpus" -F 49 --call-graph=dwarf --overwrite -o perf.data
     note "perf record --overwrite, $where: percent of a CPU" "" "$CPU"
     note "perf record --overwrite, $where: percent of a shard" "" "$TAKEN - $machine"
     steady_cost shardprof record --dir kept

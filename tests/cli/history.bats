@@ -41,9 +41,9 @@ setup() {
 
 @test "a range over several files has every sample and counter once" {
     exits 0 shardprof report day --from 00:04 --to 00:11 --json -o part.shardprof
-    holds '.seconds == 420 and all(.shards[]; .samples == 420 * 97 and .load_source == "counter" and (.load | near(60; 0.1)))'
+    holds '.seconds == 420 and all(.shards[]; .samples == 420 * 49 and .load_source == "counter" and (.load | near(60; 0.1)))'
     exits 0 shardprof report part.shardprof --from 00:10 --json
-    holds '.seconds == 60 and (.samples | near(2 * 60 * 97; 2))'
+    holds '.seconds == 60 and (.samples | near(2 * 60 * 49; 2))'
     exits 0 shardprof report day --from 10 --to 30 --json
     holds '.seconds == 20 and finding("stalls").shard == 0'
 }

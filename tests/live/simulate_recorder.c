@@ -116,8 +116,8 @@ static void begin_chunk(struct simulation *simulation, uint64_t second)
                                      .started_monotonic_ns = moment_ns(second) };
     trace->pid = trace->ns_pid = 100;
     trace->name = "scylla";
-    trace->frequency_hz = (uint32_t)clamp(1600 / simulation->shards | 1, 19, 97);
-    trace->least_stall_ns = 10 * NS_PER_MS;
+    trace->frequency_hz = (uint32_t)clamp(1600 / simulation->shards | 1, 19, 49);
+    trace->least_stall_ns = 18 * NS_PER_MS;
     for (int32_t shard = 0; shard < simulation->shards; shard++) {
         const struct trace_thread thread = { .pid = 100,
                                              .tid = 100 + shard,

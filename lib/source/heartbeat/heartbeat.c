@@ -11,7 +11,6 @@
 
 #define OWN_SHARE_PERCENT 4.5
 #define BORROWED_SHARE_PERCENT 2.2
-#define ROLLING_SHARE_PERCENT 1.0
 /* A stall is seen within this of its start, so older samples belong to none that is yet to come. */
 #define RECENT_NS (100 * NS_PER_MS)
 #define RECENT_LIMIT 16384
@@ -99,7 +98,7 @@ static int search(struct heartbeat *heartbeat, struct run *run, sk_error *error)
     reader->clock_offset_ns = heartbeat->search.clock_offset_ns;
     reader->least_ns = trace->least_stall_ns = ns_of(run->plan->options.stall_ms / 1000);
     reader->own_waits = &reactor->runtime->wait_calls;
-    reader->share_percent = run->plan->rolling ? ROLLING_SHARE_PERCENT
+    reader->share_percent = run->plan->heartbeat_percent > 0 ? run->plan->heartbeat_percent
                             : pacer_tenancy(run->plan->extras.pacer) == TENANCY_OWN || reactor->row_count > 1
                                 ? OWN_SHARE_PERCENT
                                 : BORROWED_SHARE_PERCENT;

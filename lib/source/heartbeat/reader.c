@@ -14,7 +14,9 @@
 #define EARLY_NS (NS_PER_MS / 4)
 #define FEW_SHARDS 16
 #define FAST_NS (6 * NS_PER_MS / 10)
-#define LONGEST_PERIOD_NS (10 * NS_PER_MS)
+#define LONGEST_PERIOD_NS (16 * NS_PER_MS)
+/* With a longer period than this, it is cost that matters most. */
+#define CLOSE_PERIOD_NS (5 * NS_PER_MS)
 /* The end of a longer stall need not be known so well. */
 #define LONG_STALL_NS (100 * NS_PER_MS)
 /* One that sleeps in its own wait may have been woken, and not got its CPU. */
@@ -153,15 +155,18 @@ static uint64_t follow(struct beat_reader *reader, struct beat *beat, uint64_t w
             end_stall(reader, beat, word_ns);
         beat->rests = false;
     }
-    const uint64_t weight_ns = beat->read_ns ? least_of(before_ns - beat->read_ns, 2 * LONGEST_PERIOD_NS) : 0;
+    const uint64_t weight_ns =
+        beat->read_ns ? least_of(before_ns - beat->read_ns, 4 * most_of(period_ns, CLOSE_PERIOD_NS)) : 0;
     const uint64_t age_ns = less_or_zero(before_ns, word_ns);
     beat->word_ns = word_ns;
     beat->read_ns = before_ns;
-    const uint64_t between_ns = beat->late_since_ns ? (age_ns > LONG_STALL_NS ? LONGEST_PERIOD_NS : 0)
+    const uint64_t between_ns = beat->late_since_ns ? (age_ns > LONG_STALL_NS ? 2 * CLOSE_PERIOD_NS : 0)
                                 : beat->rests       ? REST_CHECK_NS_PER_SHARD * (2 + reader->beats.count / 4)
                                                     : 0;
     bool wants_samples = false;
-    if (age_ns >= (reader->beats.count <= FEW_SHARDS ? EARLY_NS : least_of(LATE_NS, reader->least_ns / 2)) &&
+    if (age_ns >= (reader->beats.count <= FEW_SHARDS && period_ns <= CLOSE_PERIOD_NS
+                       ? EARLY_NS
+                       : least_of(LATE_NS, reader->least_ns / 2)) &&
         before_ns >= beat->checked_ns + between_ns)
         wants_samples = look(reader, beat, age_ns);
     else if (beat->late_since_ns)
@@ -173,7 +178,7 @@ static uint64_t follow(struct beat_reader *reader, struct beat *beat, uint64_t w
     if (beat->late_since_ns ? age_ns > LONG_STALL_NS : beat->rests)
         return before_ns + period_ns;
     /* Where only long stalls are wanted, their ends need not be known so well. A boost is brief all the same. */
-    const uint64_t soon_ns = wants_samples ? FAST_NS : most_of(FAST_NS, period_ns / 5);
+    const uint64_t soon_ns = wants_samples ? FAST_NS : most_of(FAST_NS, period_ns / 8);
     return most_of(beat->rests ? 0 : word_ns + period_ns, before_ns + least_of(soon_ns, period_ns / 2));
 }
 
