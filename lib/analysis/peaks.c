@@ -9,7 +9,7 @@
 #define BURST_CELLS 12
 #define CELL_LIMIT 8192
 /* With fewer samples in 100 ms, the peak would be chance. */
-#define LEAST_PEAK_SAMPLES 4.0
+#define LEAST_PEAK_SAMPLES 5.5
 #define BURST_FRACTION 0.9
 /* How unlikely a burst must be for a steady load: e to the minus this, in the whole window. */
 #define SURPRISE 7.0
@@ -64,11 +64,10 @@ static void find_bursts(const struct window *window, struct shard_ledger *shard,
     }
 }
 
-static bool can_tell(const struct window *window, const struct shard_ledger *shard)
+static bool can_tell_peak(const struct window *window, const struct shard_ledger *shard)
 {
-    return !isnan(shard->sampled_load) &&
-           (shard->samples ? sample_ns(window, shard) * LEAST_PEAK_SAMPLES <= (double)(PEAK_CELLS * CELL_NS)
-                           : shard->thread->sampled);
+    return shard->samples ? sample_ns(window, shard) * LEAST_PEAK_SAMPLES <= (double)(PEAK_CELLS * CELL_NS)
+                          : shard->thread->sampled;
 }
 
 bool account_peaks(struct ledger *ledger)
@@ -102,15 +101,18 @@ bool account_peaks(struct ledger *ledger)
     }
     array_each (shard, &ledger->shards) {
         double *totals = busy_ns + (size_t)(shard - ledger->shards.items) * (timeline.cells + 1);
-        if (!can_tell(window, shard))
+        if (isnan(shard->sampled_load))
             continue;
         for (size_t cell = 1; cell <= timeline.cells; cell++)
             totals[cell] += totals[cell - 1];
+        /* A low rate still shows a burst that is long enough. */
+        if (shard->samples)
+            find_bursts(window, shard, totals, timeline.cells);
+        if (!can_tell_peak(window, shard))
+            continue;
         shard->peak_load = or_zero(shard->load);
         for (size_t first = 0; first + PEAK_CELLS <= timeline.cells; first++)
             shard->peak_load = fmax(shard->peak_load, 100 * load_over(totals, first, PEAK_CELLS));
-        if (shard->samples)
-            find_bursts(window, shard, totals, timeline.cells);
     }
     return true;
 }

@@ -52,7 +52,7 @@ static const char *unmet_by_shard(const struct ledger *ledger, const struct shar
           scraped ? "the application does not count stalls"
           : timed ? no_metrics
                   : no_times },
-        { NEED_TIMELINE, !isnan(shard->peak_load) || shard->thread->shard < 0,
+        { NEED_TIMELINE, !isnan(shard->peak_load) || shard->bursts.count || shard->thread->shard < 0,
           timed ? "the samples do not give the load over time" : no_times },
     };
     for (size_t i = 0; i < COUNT_OF(table); i++)

@@ -115,9 +115,11 @@ static void choose_rate(struct agent *agent, const sk_target *target)
 {
     struct plan *plan = &agent->plan;
     const uint32_t chosen_hz = agent->options->profile.frequency_hz;
+    const uint32_t most_hz =
+        pacer_tenancy(plan->extras.pacer) == TENANCY_OWN ? SURVEY_FREQUENCY_HZ : agent->pace.borrowed_hz;
     const uint64_t share_hz = agent->pace.sample_budget_hz / most_of(target->row_count, 1);
     const uint32_t steady_hz =
-        chosen_hz ? chosen_hz : (uint32_t)least_of(most_of(share_hz | 1, LEAST_FREQUENCY_HZ), agent->pace.most_hz);
+        chosen_hz ? chosen_hz : (uint32_t)least_of(most_of(share_hz | 1, LEAST_FREQUENCY_HZ), most_hz);
     plan->options.frequency_hz = agent->is_fast && !chosen_hz ? DEFAULT_FREQUENCY_HZ : steady_hz;
     plan->rate_chosen = chosen_hz;
 }

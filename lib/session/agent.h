@@ -24,8 +24,8 @@ struct agent_pace {
     const char *verb;          /* for the announcement */
     double step_seconds;       /* between scrapes and verdicts, unless they take long */
     double scraping_percent;   /* of the time, that scrapes may take */
-    uint32_t most_hz;          /* for a shard, unless the user chose a rate */
-    uint32_t sample_budget_hz; /* and for all together */
+    uint32_t sample_budget_hz; /* for all shards together, unless the user chose a rate */
+    uint32_t borrowed_hz;      /* and the most for one, where we have no CPU of our own */
     double stall_ms;           /* the shortest to keep, unless the user chose */
     double heartbeat_percent;  /* of a CPU, that looking for those may take; 0 for as much as in a profile */
 };

@@ -15,7 +15,7 @@
 static const struct agent_pace pace = { .verb = "recording",
                                         .step_seconds = STEP_SECONDS,
                                         .scraping_percent = 0.25,
-                                        .most_hz = 49,
+                                        .borrowed_hz = 49,
                                         .sample_budget_hz = 1600,
                                         .stall_ms = 17,
                                         .heartbeat_percent = 1.2 };

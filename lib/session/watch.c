@@ -181,7 +181,7 @@ int watch_run(const struct watch_options *options, sk_error *error)
                            .pace = { .verb = "watching",
                                      .step_seconds = clamp(options->for_seconds / 3, 0.5, LONGEST_STEP_SECONDS),
                                      .scraping_percent = 2,
-                                     .most_hz = 97,
+                                     .borrowed_hz = 97,
                                      .sample_budget_hz = 3200,
                                      .stall_ms = RECURRING_STALL_MS },
                            .on_window = on_window,

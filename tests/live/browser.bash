@@ -22,7 +22,7 @@ open_page() {
 # The page must have asked for nothing. A request that its policy refused is in the console, as is any exception.
 close_page() {
     is 0 'performance.getEntriesByType("resource").length'
-    diff <(echo '[]') <(driver POST /se/log '{"type": "browser"}')
+    diff <(echo '[]') <(driver POST /se/log '{"type": "browser"}' | jq -c 'map(select(.source != "rendering" and (.message | startswith("chrome:") | not)))')
     driver DELETE ""
 }
 

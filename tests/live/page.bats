@@ -186,7 +186,7 @@ shown_samples() {
     open_report "$HTTPD"
     shows '#ticks, #range' ''
     is 0 'all("#flame button").filter(box => box.offsetWidth < 70 && box.innerText.startsWith("seastar:")).length'
-    is 'var(--work)' "one('$(frame main)').style.background"
+    is 'var(--work)' "one('$(frame seastar::reactor::do_run)').style.background"
     is 'var(--kernel)' "one('$(frame tcp_sendmsg)').style.background"
     place="Math.round(one('$(frame tcp_ack)').getBoundingClientRect().top)"
     value_of "one('$(frame tcp_ack)').scrollIntoView({block: 'center'})"
@@ -241,7 +241,7 @@ shown_samples() {
     open_page 'page.html#shards=255'
     shows '#status' '72000 samples, 720.0 s on a CPU, of shard 255'
     painted 255 0.5 23 work
-    pointer '.pinned canvas@0.001' down up
+    pointer '.pinned canvas@0.003' down up
     shows '#stall b:first-child' 'shard 3 stalled for 500 ms*'
     close_page
 }

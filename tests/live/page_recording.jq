@@ -33,6 +33,7 @@ def points($second): {
 def part($from; $to):
     def within: map(select(.at >= $from * 1000 and .at < $to * 1000));
     (stalls | within) as $stalls | {at: ($from * 1000), ms: (($to - $from) * 1000)} as $whole | {
+        trace: {},
         segment: {start_ns: (origin_ns + $from * 1e9), end_ns: (origin_ns + $to * 1e9)},
         points: points($to),
         events: {
@@ -64,4 +65,4 @@ def part($from; $to):
 },
 (range(10) | part(.; . + 1)),
 (range(10; $seconds; 30) | part(.; [. + 30, $seconds] | min)),
-{last: true}
+{trace: {}, last: true}

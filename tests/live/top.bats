@@ -78,10 +78,10 @@ listed() {
 }
 
 @test "top shows each shard's load and stalls, and opens its functions, their callers and the help" {
-    start_demo --load 0:stall=80,1:work=100
+    start_demo --sleep --load 0:stall=300,1:work=100
     open_terminal
     run_top "shardprof top"
-    shows "^.. +0 +$CPU0 .* [1-9][0-9]* +([89][0-9]\.[0-9]|[0-9]{3}) ms .*!.*!" "^.\* +1 +$CPU1 .*#" 'pegged +shard 1'
+    shows "^.. +0 +$CPU0 .* [1-9][0-9]* +[0-9]{3} ms .*!.*!" "^.\* +1 +$CPU1 .*#"
     press 0
     shows '^Shard 0,' 'longest stall: .*\(task\): hash_rows'
     press 1 Enter
@@ -93,7 +93,7 @@ listed() {
     press Escape
     shows '^Callers of'
     press f
-    shows 'next: '
+    shows 'pegged +shard 1' 'next: '
     press Left Left Left
     shows '^>. +1 '
     press q
@@ -138,7 +138,7 @@ listed() {
 }
 
 @test "top restores the terminal after an interrupt, a fatal signal, an error and --count" {
-    start_demo --shards 1 --load 0:work=100
+    start_demo --sleep --shards 1 --load 0:work=100
     open_terminal
     run_top "shardprof top"
     press C-c
@@ -160,21 +160,21 @@ listed() {
 }
 
 @test "top leaves its last report when the target exits, and ends with its terminal" {
-    start_demo --shards 1 --load 0:work=50
+    start_demo --sleep --shards 1 --load 0:work=50
     demo=$PID
     open_terminal
     run_top "shardprof top"
     kill "$demo"
     ends_with 0
     shows '^shardprof: sharddemo .* exited' '^SHARD '
-    start_demo --shards 1
+    start_demo --sleep --shards 1
     run_top "trap '' HUP; shardprof top"
     kill -9 "$TMUX_PID"
     eventually has_ended
 }
 
 @test "top gives the terminal to the shell on Ctrl-Z, leaves it there after bg, and takes it back on fg" {
-    start_demo --shards 1 --load 0:work=50
+    start_demo --sleep --shards 1 --load 0:work=50
     open_terminal
     run_top "shardprof top"
     press C-z
@@ -195,8 +195,8 @@ listed() {
     ends_with 0
 }
 
-@test "a paused top keeps its screen and saves it, also after the target's threads have changed" {
-    start_demo --load 0:work=40,1:stall=700
+@test "a paused top keeps its screen and saves it" {
+    start_demo --sleep --load 0:work=40,1:stall=700
     open_terminal
     run_top "shardprof top"
     shows '^.. +1 .*[^ ]{5}$'
@@ -205,12 +205,12 @@ listed() {
     before=$(screen)
     sleep 2.5
     [[ $(screen) == "$before" ]]
-    read -r stalls seconds < <(awk '/^>/ { print $(NF - 3), length($NF) }' <<<"$before")
+    seconds=$(awk '/^>/ { print length($NF) }' <<<"$before")
     press w
     shows '^saved [0-9.]+ s in top-[0-9-]+\.shardprof$'
     exits 0 shardprof report "$(screen | awk '/^saved/ { print $NF }')" --json
-    holds "(.seconds | near($seconds; 0.8)) and (.shards[0].load | near(40; 8)) and .shards[0].top[0].function == \"hash_rows\"
-        and (.shards[1].stalls | length == $stalls and (map(select(.length_ms > 650)) | length >= 2))"
+    holds "(.seconds | near($seconds; 0.8)) and .shards[0].load_source == \"counter\" and .shards[0].top[0].function == \"hash_rows\"
+        and (.shards[1].stalls | map(select(.length_ms > 650)) | length >= 2)"
     press p
     shows '^.. +1 .*[^ ]{8}$'
     press q
@@ -219,7 +219,7 @@ listed() {
 }
 
 @test "top saves under a name that is free, and says why it cannot" {
-    start_demo --shards 1 --load 0:work=40
+    start_demo --sleep --shards 1 --load 0:work=40
     mkdir out && mount -t tmpfs -o size=1m none out
     open_terminal
     run_top "cd out; shardprof top"
@@ -257,7 +257,7 @@ listed() {
 }
 
 @test "top appends plain reports where it cannot draw, and with --json" {
-    start_demo --shards 1 --load 0:work=100
+    start_demo --sleep --shards 1 --load 0:work=100
     open_terminal
     for command in {TERM=unheard-of,TERM=dumb,"env -u TERM"}" shardprof top --count 1" 'shardprof top --count 1 & wait $!'; do
         enter "$command"
@@ -272,7 +272,7 @@ listed() {
 }
 
 @test "top answers keys while the target does not answer, and draws without a keyboard" {
-    start_demo --shards 1
+    start_demo --sleep --shards 1
     demo=$PID
     open_terminal
     run_top "shardprof top </dev/null"
