@@ -73,7 +73,7 @@ end at any time. Such a run does not tell blocked time from sleep.
 
 *record* *--dir* _DIR_
 	The flight recorder. Until it is stopped, or for *-d* seconds, keep counters,
-	stacks at a low rate, and each stall of 10 ms or more. It waits for a target
+	stacks at a low rate, and each stall of 17 ms or more. It waits for a target
 	that is not running, and finds a restarted one by name.
 	shardprof-record.service runs it.
 
@@ -146,7 +146,7 @@ end at any time. Such a run does not tell blocked time from sleep.
 	write several files.
 
 *--stalls* _MS_|off
-	The shortest stall to look for: 2 by default, 5 for *watch* and 10 for
+	The shortest stall to look for: 2 by default, 5 for *watch* and 17 for
 	*record*. A stall is a stretch in which a
 	shard's loop stands still. Looking costs about 1% of one CPU.
 

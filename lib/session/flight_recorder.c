@@ -18,7 +18,7 @@ static const struct agent_pace pace = { .verb = "recording",
                                         .borrowed_hz = 49,
                                         .sample_budget_hz = 1600,
                                         .stall_ms = 17,
-                                        .heartbeat_percent = 1.2 };
+                                        .heartbeat_percent = 2 };
 
 struct flight {
     struct rotation rotation;

@@ -9,7 +9,7 @@
 #define SAMPLE_BUDGET_HZ 16000
 #define LEAST_FREQUENCY_HZ 19
 #define PROBE_BUDGET_HZ 2000
-#define ROLLING_PROBE_BUDGET_HZ 400
+#define ROLLING_PROBE_BUDGET_HZ 320
 #define ROLLING_PROBE_HZ 11
 
 /* Rings for other events than time are sized for this rate. */

@@ -21,18 +21,37 @@ steady_cost() {
 
 for shards in 1 "$(nproc)"; do
     cpus=$(seq -s , "$(($(nproc) - shards))" "$(($(nproc) - 1))")
-    where=$( ((shards == 1)) && echo "with a spare CPU" || echo "without one")
+    where="with a spare CPU" rate=97
+    ((shards == 1)) || where="without one" rate=49
     start sharddemo --shards "$shards" --cpuset "$cpus" --load 0:work=60 --seconds 86400
     steady_cost sleep 60
     machine=$TAKEN
-    steady_cost perf record -q -C "$cpus" -F 49 --call-graph=dwarf --overwrite -o perf.data
+    steady_cost perf record -q -C "$cpus" -F "$rate" --call-graph=dwarf --overwrite -o perf.data
     note "perf record --overwrite, $where: percent of a CPU" "" "$CPU"
-    note "perf record --overwrite, $where: percent of a shard" "" "$TAKEN - $machine"
+    note "perf record --overwrite, $where: percent a shard waits" "" "$TAKEN - $machine"
     steady_cost shardprof record --dir kept
     note "record, $where: percent of a CPU" "at most 2" "$CPU"
-    note "record, $where: percent of a shard" "at most 0.5" "$TAKEN - $machine"
+    note "record, $where: percent a shard waits" "at most 0.5" "$TAKEN - $machine"
     stop
 done
+# Sampling interrupts are no waiting, so a spinning thread adds up the gaps in its clock.
+start taskset -c "$(($(nproc) - 1))" gaps
+gaps_under() {
+    taskset -c 0 "$@" >out 2>errors &
+    sleep 1
+    kill -USR1 "$PID" && sleep 4 && kill -USR1 "$PID" && sleep 0.1
+    kill $!
+    wait $! || true
+    TAKEN=$(tail -n 1 started)
+}
+gaps_under sleep 60
+machine=$TAKEN
+gaps_under perf record -q -C "$(($(nproc) - 1))" -e cpu-clock -F 97 --call-graph=dwarf --overwrite -o perf.data
+note "perf record --overwrite at 97 Hz: interrupts, percent of a shard" "" "$TAKEN - $machine"
+gaps_under shardprof record --dir kept -p "$PID" --runtime demo --metrics none -F 97
+note "record at 97 Hz: interrupts, percent of a shard" "at most 0.5" "$TAKEN - $machine"
+stop
+
 start sharddemo --shards 64 --sleep --load 0:work=60 --seconds 86400
 steady_cost shardprof record --dir kept
 note "record, 64 shards that mostly sleep: percent of a CPU" "at most 2" "$CPU"

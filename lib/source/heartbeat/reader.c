@@ -136,6 +136,30 @@ static void count_age(struct beat *beat, uint64_t age_ns, uint64_t weight_ns)
         atomic_store_explicit(&beat->age_ns[bucket], beat->age_ns[bucket] + weight_ns, memory_order_relaxed);
 }
 
+/* How old a word must be to get a look. Many shards that sleep between requests would take one at each reading. So
+ * where only long stalls are wanted, they are read twice as often instead, and get a look only late. */
+static uint64_t look_age_ns(const struct beat_reader *reader, uint64_t period_ns)
+{
+    const bool are_few = reader->beats.count <= FEW_SHARDS;
+    if (period_ns <= CLOSE_PERIOD_NS)
+        return are_few ? EARLY_NS : least_of(LATE_NS, reader->least_ns / 2);
+    return reader->beats.count <= FEW_SHARDS / 4 ? LATE_NS : period_ns * 3 / 5;
+}
+
+static uint64_t next_reading_ns(const struct beat *beat, uint64_t period_ns, bool is_sparing)
+{
+    const uint64_t due_ns = beat->word_ns + period_ns;
+    if (beat->boosted && period_ns > CLOSE_PERIOD_NS)
+        return beat->read_ns + FAST_NS;
+    if (beat->late_since_ns ? beat->read_ns > beat->word_ns + LONG_STALL_NS : beat->rests)
+        return beat->read_ns + period_ns;
+    if (is_sparing && !beat->late_since_ns)
+        return most_of(due_ns, beat->read_ns + period_ns / 2);
+    /* Where only long stalls are wanted, their ends need not be known so well. */
+    return most_of(beat->rests || is_sparing ? 0 : due_ns,
+                   beat->read_ns + least_of(most_of(FAST_NS, period_ns / 8), period_ns / 2));
+}
+
 /* The word was read at some moment between the two times. Returns when to read it next. */
 static uint64_t follow(struct beat_reader *reader, struct beat *beat, uint64_t word_ns, uint64_t before_ns,
                        uint64_t after_ns)
@@ -160,26 +184,22 @@ static uint64_t follow(struct beat_reader *reader, struct beat *beat, uint64_t w
     const uint64_t age_ns = less_or_zero(before_ns, word_ns);
     beat->word_ns = word_ns;
     beat->read_ns = before_ns;
+    const uint64_t look_ns = look_age_ns(reader, period_ns);
+    const bool is_sparing = look_ns > LATE_NS;
+    const uint64_t rest_check_ns = REST_CHECK_NS_PER_SHARD * (2 + reader->beats.count / 4) * (is_sparing ? 10 : 1);
     const uint64_t between_ns = beat->late_since_ns ? (age_ns > LONG_STALL_NS ? 2 * CLOSE_PERIOD_NS : 0)
-                                : beat->rests       ? REST_CHECK_NS_PER_SHARD * (2 + reader->beats.count / 4)
+                                : beat->rests       ? rest_check_ns
                                                     : 0;
     bool wants_samples = false;
-    if (age_ns >= (reader->beats.count <= FEW_SHARDS && period_ns <= CLOSE_PERIOD_NS
-                       ? EARLY_NS
-                       : least_of(LATE_NS, reader->least_ns / 2)) &&
-        before_ns >= beat->checked_ns + between_ns)
+    if (age_ns >= look_ns && before_ns >= beat->checked_ns + between_ns)
         wants_samples = look(reader, beat, age_ns);
     else if (beat->late_since_ns)
         beat->late_seen_ns = before_ns;
     /* Only if the word will soon be read again. */
-    wants_samples &= beat->rests || age_ns + 2 * FAST_NS >= period_ns;
-    set_boost(beat, wants_samples);
-    count_age(beat, beat->rests ? 0 : age_ns, weight_ns);
-    if (beat->late_since_ns ? age_ns > LONG_STALL_NS : beat->rests)
-        return before_ns + period_ns;
-    /* Where only long stalls are wanted, their ends need not be known so well. A boost is brief all the same. */
-    const uint64_t soon_ns = wants_samples ? FAST_NS : most_of(FAST_NS, period_ns / 8);
-    return most_of(beat->rests ? 0 : word_ns + period_ns, before_ns + least_of(soon_ns, period_ns / 2));
+    set_boost(beat, wants_samples && (beat->rests || is_sparing || age_ns + 2 * FAST_NS >= period_ns));
+    /* Without a look, an old word may well be sleep. */
+    count_age(beat, beat->rests || (age_ns < look_ns && age_ns > LATE_NS) ? 0 : age_ns, weight_ns);
+    return next_reading_ns(beat, period_ns, is_sparing);
 }
 
 /* Returns when to read them next, or 0 when the process is gone. */
