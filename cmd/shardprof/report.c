@@ -10,6 +10,7 @@
 
 #define INCIDENTS_SHOWN 16
 #define STRETCHES_SHOWN 3
+#define HOUR_MS 36e5
 
 static bool is_folder(const char *path)
 {
@@ -40,11 +41,19 @@ static int read_bound(const struct archive *archive, const char *text, int64_t l
     return 0;
 }
 
-/* A time of day is the last such that the archive has. In a short one, a time just past its end is today's. */
+/* A time of day is the last such that the archive has. But one just past its end is not yesterday's, if it has come:
+ * the target may have died. */
 static int64_t latest_meant_ms(const struct archive *archive)
 {
     const bool is_short = archive->end_ms - archive->covered.items->start_ms < MS_PER_DAY / 2;
-    return archive->end_ms + (is_short ? MS_PER_DAY / 24 : 0);
+    const double past_end_ms = is_short ? (double)INFINITY : (double)(unix_now_ms() - archive->end_ms);
+    return archive->end_ms + (int64_t)clamp(past_end_ms, 0, HOUR_MS);
+}
+
+/* The end of a range is the first such time after its start, unless that is far away and past the archive too. */
+static int64_t latest_end_ms(const struct archive *archive, int64_t from_ms)
+{
+    return from_ms + (int64_t)clamp((double)(latest_meant_ms(archive) - from_ms), 12 * HOUR_MS, 24 * HOUR_MS - 1);
 }
 
 static sk_report *read_between(const struct request *request, const struct archive *archive, sk_error *error)
@@ -52,8 +61,8 @@ static sk_report *read_between(const struct request *request, const struct archi
     int64_t from_ms = archive->covered.items->start_ms;
     int64_t to_ms = archive->end_ms + 1;
     if (read_bound(archive, request->from, latest_meant_ms(archive), &from_ms, error) < 0 ||
-        read_bound(archive, request->to, (request->from ? from_ms : archive->end_ms) + MS_PER_DAY / 2, &to_ms, error) <
-            0)
+        read_bound(archive, request->to, request->from ? latest_end_ms(archive, from_ms) : latest_meant_ms(archive),
+                   &to_ms, error) < 0)
         return NULL;
     if (request->from && request->to && to_ms <= from_ms) {
         error_set(error, SK_BAD_INPUT, "the range ends before it starts; give --to later than --from");
@@ -164,7 +173,7 @@ static void print_incidents(const struct archive *archive, bool all)
         table_print(&table);
     if (hidden)
         printf("These are the latest of %zu; --all lists each.\n", incidents->count);
-    text_add_time(&time, "%F %T %z", worst ? worst->start_ms : archive->end_ms);
+    text_add_time(&time, "%F %T %z", worst ? worst->worst_ms : archive->end_ms);
     if (worst)
         putchar('\n');
     print_line("next: shardprof report %s --at '%s'", shell_word(&strings, archive->path), text_string(&time));

@@ -35,9 +35,10 @@ struct digest digest_of(const struct trace *trace, const incident_array *inciden
 static json_t *incident_json(const struct incident *incident)
 {
     scoped_text struct text shards = { 0 };
-    return json_pack("[I I s i s o f b]", (json_int_t)incident->start_ms, (json_int_t)incident->end_ms, incident->id,
+    return json_pack("[I I s i s o f b I]", (json_int_t)incident->start_ms, (json_int_t)incident->end_ms, incident->id,
                      (int)incident->severity, cpus_format(&shards, incident->shards, CPUS_KERNEL),
-                     json_text(incident->cause), round(incident->longest_ms), incident->is_sudden);
+                     json_text(incident->cause), round(incident->longest_ms), incident->is_sudden,
+                     (json_int_t)incident->worst_ms);
 }
 
 bool digest_pack(const struct digest *digest, char field[DIGEST_BYTES])
@@ -73,17 +74,19 @@ static bool is_period(json_int_t start_ms, json_int_t end_ms)
 static bool read_incident(json_t *item, incident_array *incidents)
 {
     struct incident incident = { 0 };
-    json_int_t times_ms[2];
+    json_int_t times_ms[3];
     const char *texts[3];
     int severity;
     int is_sudden;
-    if (json_unpack(item, "[I I s i s s F b]", &times_ms[0], &times_ms[1], &texts[0], &severity, &texts[1], &texts[2],
-                    &incident.longest_ms, &is_sudden) < 0 ||
-        !is_period(times_ms[0], times_ms[1]) || severity < SK_NOTE || severity > SK_CRITICAL)
+    if (json_unpack(item, "[I I s i s s F b I]", &times_ms[0], &times_ms[1], &texts[0], &severity, &texts[1], &texts[2],
+                    &incident.longest_ms, &is_sudden, &times_ms[2]) < 0 ||
+        !is_period(times_ms[0], times_ms[1]) || !is_period(times_ms[0], times_ms[2]) || severity < SK_NOTE ||
+        severity > SK_CRITICAL)
         return false;
     scoped_cpus hwloc_bitmap_t shards = incident.shards = cpus_parse_list(texts[1], NULL);
     incident.start_ms = times_ms[0];
     incident.end_ms = times_ms[1];
+    incident.worst_ms = times_ms[2];
     incident.severity = (sk_severity)severity;
     incident.is_sudden = is_sudden;
     snprintf(incident.id, sizeof incident.id, "%s", texts[0]);

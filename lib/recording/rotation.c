@@ -22,6 +22,8 @@
 #define INCIDENT_PERCENT 75
 /* Of the file system, that we leave to others: a tenth, up to this. */
 #define SPARE_BYTES (UINT64_C(256) << 20)
+/* And that we use even so: a quarter, up to this. */
+#define LEAST_CLAIM_BYTES (UINT64_C(16) << 20)
 
 static int is_recording_name(const struct dirent *entry)
 {
@@ -121,10 +123,11 @@ static uint64_t limit_on_disk(const struct rotation *rotation, uint64_t held_byt
     struct statvfs disk;
     if (fstatvfs(rotation->fd, &disk) < 0 || !disk.f_blocks)
         return rotation->limit_bytes;
-    const uint64_t spare_bytes = least_of(disk.f_blocks * disk.f_frsize / 10, SPARE_BYTES);
-    return least_of(rotation->limit_bytes,
-                    most_of(less_or_zero(held_bytes + disk.f_bavail * disk.f_frsize, spare_bytes),
-                            most_of(rotation->peak_bytes / 2, LEAST_LIMIT_BYTES)));
+    const uint64_t disk_bytes = disk.f_blocks * disk.f_frsize;
+    const uint64_t room_bytes =
+        less_or_zero(held_bytes + disk.f_bavail * disk.f_frsize, least_of(disk_bytes / 10, SPARE_BYTES));
+    const uint64_t least_bytes = most_of(rotation->peak_bytes / 2, least_of(disk_bytes / 4, LEAST_CLAIM_BYTES));
+    return least_of(rotation->limit_bytes, most_of(room_bytes, least_bytes));
 }
 
 static size_t oldest(const struct rotation *rotation, bool with_incident)
@@ -157,6 +160,7 @@ static bool make_room(struct rotation *rotation, bool has_incident)
     while (held_bytes + room_bytes > limit_bytes && rotation->files.count > 1) {
         const size_t index = oldest(rotation, incident_bytes > limit_bytes / 100 * INCIDENT_PERCENT);
         const struct rotated_file *file = &rotation->files.items[index];
+        rotation->is_short_of_disk |= limit_bytes < rotation->limit_bytes;
         unlinkat(rotation->fd, file->name, 0);
         held_bytes -= file->bytes;
         incident_bytes -= file->has_incident ? file->bytes : 0;
@@ -175,9 +179,9 @@ int rotation_write(struct rotation *rotation, const struct trace *trace, const s
     const struct recording_head head = { .made_by = "shardprof record", .options = options, .digest = field };
     const bool written = (rotation->recorder || begin_file(rotation, digest.start_ms, &head, error) == 0) &&
                          recorder_write(rotation->recorder, trace, runtime, last, error) == 0;
-    if (written && !last)
+    if (written)
         digest_store(recorder_descriptor(rotation->recorder), field);
-    else
+    if (!written || last)
         recorder_close(take(rotation->recorder));
     is_full |= rotation->files.count && make_room(rotation, incidents->count);
     return written ? is_full : -1;

@@ -18,6 +18,7 @@ struct rotation {
     uint64_t limit_bytes;
     uint64_t peak_bytes; /* the most that it has held */
     uint64_t last_number;
+    bool is_short_of_disk;            /* files have gone before the limit was reached */
     ARRAY(struct rotated_file) files; /* oldest first */
     struct recorder *recorder;        /* of the last, while it is being written */
 };

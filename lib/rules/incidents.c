@@ -8,9 +8,9 @@
 
 /* From here on, a stall within the program is an incident by itself. */
 #define NOTABLE_STALL_MS 20.0
-/* The quiet time that does not end an incident. Blocking comes in episodes. */
+/* The quiet time that does not end an incident. Blocking comes in episodes, and two chunks have a break between. */
 #define SUDDEN_GAP_MS 30000
-#define BLOCKED_GAP_MS 2500
+#define BREAK_GAP_MS 2500
 #define STEADY_GAP_MS 400
 /* How many earlier incidents may still be going on. */
 #define RECENT_INCIDENTS 64
@@ -18,10 +18,14 @@
 static bool continues(const struct incident *earlier, const struct incident *later)
 {
     const bool of_stalls = later->longest_ms > 0;
-    const int64_t gap_ms = of_stalls || later->is_sudden ? SUDDEN_GAP_MS
-                           : equal(later->id, "blocked") ? BLOCKED_GAP_MS
-                                                         : STEADY_GAP_MS;
-    return equal(earlier->id, later->id) && (earlier->longest_ms > 0) == of_stalls &&
+    const int64_t gap_ms = of_stalls || later->is_sudden                         ? SUDDEN_GAP_MS
+                           : later->follows_break || equal(later->id, "blocked") ? BREAK_GAP_MS
+                                                                                 : STEADY_GAP_MS;
+    /* Trouble that moves from shard to shard has not lasted on any. */
+    const bool is_same_place = of_stalls || later->is_sudden || earlier->start_ms == later->start_ms ||
+                               hwloc_bitmap_iszero(later->shards) ||
+                               hwloc_bitmap_intersects(earlier->shards, later->shards);
+    return is_same_place && equal(earlier->id, later->id) && (earlier->longest_ms > 0) == of_stalls &&
            (!of_stalls || equal(earlier->cause, later->cause)) && later->start_ms <= earlier->end_ms + gap_ms &&
            earlier->start_ms <= later->end_ms + gap_ms;
 }
@@ -35,6 +39,7 @@ bool incidents_add(incident_array *incidents, const struct incident *incident)
         earlier->start_ms = incident->start_ms < earlier->start_ms ? incident->start_ms : earlier->start_ms;
         earlier->end_ms = incident->end_ms > earlier->end_ms ? incident->end_ms : earlier->end_ms;
         earlier->severity = incident->severity > earlier->severity ? incident->severity : earlier->severity;
+        earlier->worst_ms = incident->longest_ms > earlier->longest_ms ? incident->worst_ms : earlier->worst_ms;
         earlier->longest_ms = fmax(earlier->longest_ms, incident->longest_ms);
         return hwloc_bitmap_or(earlier->shards, earlier->shards, incident->shards) == 0;
     }
@@ -48,6 +53,7 @@ bool incidents_add(incident_array *incidents, const struct incident *incident)
 static bool add_for_shard(incident_array *incidents, struct incident incident, int32_t shard)
 {
     scoped_cpus hwloc_bitmap_t shards = incident.shards = hwloc_bitmap_alloc();
+    incident.worst_ms = incident.start_ms;
     return shards && (shard < 0 || hwloc_bitmap_set(shards, (unsigned)shard) == 0) &&
            incidents_add(incidents, &incident);
 }
@@ -116,7 +122,8 @@ bool incidents_add_report(incident_array *incidents, const sk_report *report, bo
         const bool timed_shard = shard && shard->has_heartbeat;
         struct incident incident = { .start_ms = trace_unix_ms(trace, trace_moment_ns(trace, window->range.from_ns)),
                                      .end_ms = trace_unix_ms(trace, trace_moment_ns(trace, window->range.to_ns)),
-                                     .severity = finding->severity };
+                                     .severity = finding->severity,
+                                     .follows_break = !window->range.from_ns };
         if (shard && equal(finding->id, "bursts")) {
             incident.start_ms = trace_unix_ms(trace, trace_moment_ns(trace, shard->bursts.range.from_ns));
             incident.end_ms = trace_unix_ms(trace, trace_moment_ns(trace, shard->bursts.range.to_ns));

@@ -8,12 +8,14 @@
 
 struct incident {
     int64_t start_ms, end_ms; /* Unix time */
+    int64_t worst_ms;         /* the start of its longest stall; else its own */
     char id[INCIDENT_ID_BYTES];
     sk_severity severity;
     hwloc_bitmap_t shards;            /* empty when it is about none */
     char cause[INCIDENT_CAUSE_BYTES]; /* the finding's message; of stalls, where they were */
     double longest_ms;                /* of stalls; else 0 */
     bool is_sudden;                   /* it does its harm at once, and need not last */
+    bool follows_break;               /* nothing was measured just before it */
 };
 
 typedef ARRAY(struct incident) incident_array;

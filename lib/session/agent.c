@@ -15,6 +15,7 @@
 #define LOOK_BACK_INTERVAL_NS (10 * NS_PER_SECOND)
 /* Looking back takes at most one part in this many of a CPU. */
 #define LOOK_BACK_PARTS 400
+#define FIRST_RETRY_SECONDS 9.0
 #define CLOCK_STEP_MS 500
 #define SEARCH_INTERVAL_NS (1 * NS_PER_SECOND)
 #define HEADROOM_INTERVAL_NS (10 * NS_PER_SECOND)
@@ -128,8 +129,12 @@ static void end_chunk(void *context)
 {
     struct agent *agent = context;
     const int64_t end_ms = unix_now_ms();
-    if (agent->in_chunk)
+    if (agent->in_chunk) {
+        if (agent->has_new_stall)
+            look_back(agent, true);
         agent->on_chunk_end(agent);
+        agent->chunks++;
+    }
     incidents_forget(&agent->incidents, end_ms - (int64_t)(LOOK_BACK_NS / NS_PER_MS));
     classifier_free(take(agent->classifier));
     agent->in_chunk = agent->ends_chunk = agent->session.renews = agent->plan.is_between_steps = false;
@@ -141,6 +146,17 @@ static void end_chunk(void *context)
 static bool has_clock_stepped(const struct trace *trace)
 {
     return llabs(trace_unix_ms(trace, now_ns()) - unix_now_ms()) > CLOCK_STEP_MS;
+}
+
+/* A reactor that is starting has its threads before their loops turn. So while the heartbeat is missing, the first
+ * chunks are short: each looks for it afresh. */
+static double chunk_seconds(const struct agent *agent)
+{
+    const struct run *run = &agent->session.run;
+    const bool lacks_heartbeat = run->rules && run->rules->has_heartbeat && run->trace->frequency_hz &&
+                                 agent->plan.options.stall_ms > 0 && !run->trace->least_stall_ns;
+    return fmin(rotation_chunk_seconds(run->target->row_count),
+                lacks_heartbeat ? FIRST_RETRY_SECONDS * exp2(agent->chunks) : (double)INFINITY);
 }
 
 static int run_window(struct agent *agent, sk_error *error)
@@ -160,11 +176,10 @@ static int run_window(struct agent *agent, sk_error *error)
     agent->plan.skips_scrape = agent->plan.is_between_steps || is_stuck;
     if (session_end(session, error) < 0)
         return run->gone || run->interrupted ? 0 : -1;
-    agent->in_chunk = true;
+    agent->in_chunk = agent->has_measured = true;
     pass_on_remarks(agent);
-    const double chunk_seconds = rotation_chunk_seconds(run->target->row_count);
     const bool is_step = !agent->plan.is_between_steps && !run->gone;
-    const bool is_over = is_step && !agent->holds_chunk && seconds_of(trace_length_ns(run->trace)) >= chunk_seconds;
+    const bool is_over = is_step && seconds_of(trace_length_ns(run->trace)) >= chunk_seconds(agent);
     if (is_step)
         take_step(agent);
     look_back(agent, is_over || run->trace->cut_short);
@@ -174,7 +189,7 @@ static int run_window(struct agent *agent, sk_error *error)
         agent->ends_chunk = true;
         agent->quiet_until_ms = 0;
     }
-    session->renews = is_over || agent->ends_chunk || run->interrupted;
+    session->renews = (is_over && !agent->holds_chunk) || agent->ends_chunk || run->interrupted;
     return 0;
 }
 
@@ -192,13 +207,15 @@ static int follow_target(struct agent *agent, const sk_target *target, sk_error 
     if (agent->announced_pid != target->pid)
         options->announce(text_string(&line));
     agent->announced_pid = target->pid;
+    agent->chunks = 0;
     *session = (struct session){ .plan = &agent->plan, .leaving = end_chunk, .context = agent, .run.target = target };
     int result = plan_make(&agent->plan, target, &profile, &options->extras, error);
     agent->plan.sliding = agent->plan.rolling = true;
     agent->plan.heartbeat_percent = agent->pace.heartbeat_percent;
     choose_rate(agent, target);
     result = result < 0 ? -1 : session_open(session, target, error);
-    while (result >= 0 && !session->run.gone && (result = run_window(agent, error)) == 0 && !should_stop(agent))
+    while (result >= 0 && !session->run.gone && !agent->is_done && (result = run_window(agent, error)) == 0 &&
+           !should_stop(agent))
         result = session_follow(session, false, error);
     end_chunk(agent);
     incidents_free(&agent->incidents);
@@ -212,9 +229,9 @@ static int follow_targets(struct agent *agent, sk_error *error)
     const struct agent_options *options = agent->options;
     sk_find_options find = options->find;
     char name[TASK_NAME_BYTES] = "";
-    for (bool attached = false; !should_stop(agent);) {
+    while (!should_stop(agent)) {
         scoped(targets_free_scoped) sk_targets *targets = targets_find(&find, NULL, error);
-        if (!targets && !attached && (error->status != SK_NOT_FOUND || find.pid))
+        if (!targets && !agent->has_measured && (error->status != SK_NOT_FOUND || find.pid))
             return -1;
         const sk_target *target = targets ? targets->found.items[0] : NULL;
         if (!target || (!find.pid && (targets->found.count > 1 || !target->runtime))) {
@@ -229,13 +246,12 @@ static int follow_targets(struct agent *agent, sk_error *error)
         if (find.pid)
             snprintf(name, sizeof name, "%s", target->name);
         if (follow_target(agent, target, error) < 0) {
-            if (!attached)
+            if (!agent->has_measured && (error->status != SK_NOT_FOUND || find.pid))
                 return -1;
             /* A reactor that is starting again may not have all its shards yet. */
             options->remark(error->message);
             rest(agent);
         }
-        attached = true;
         /* A restarted target has a new PID, so from now on it is looked for by name. */
         if (find.pid && !target_is_running(target))
             find = (sk_find_options){ .name = name, .runtime = find.runtime };

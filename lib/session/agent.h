@@ -50,7 +50,8 @@ struct agent {
     struct plan plan;
     struct textfile_totals totals;
     struct classifier *classifier; /* of this chunk, or NULL */
-    bool in_chunk;
+    bool in_chunk, has_measured;
+    uint32_t chunks;         /* of this target */
     uint64_t stepped_ns;     /* in measured time: the last scrape */
     uint64_t looked_back_ns; /* on the monotonic clock, as is the next */
     uint64_t next_look_back_ns;

@@ -29,9 +29,11 @@ static bool visit(void *context, const char *name, int fd, struct digest *digest
 {
     struct archive *archive = context;
     struct stat status;
-    array_each (incident, &digest->incidents)
+    array_each (incident, &digest->incidents) {
+        incident->follows_break = incident->start_ms <= digest->start_ms;
         if (!incidents_add(&archive->incidents, incident))
             return false;
+    }
     return fstat(fd, &status) < 0 || add_file(archive, pool_format(&archive->strings, "%s/%s", archive->path, name),
                                               (uint64_t)status.st_size, *digest);
 }
@@ -66,6 +68,7 @@ int archive_open(struct archive *archive, const char *path, const struct replay_
     if (!archive->files.count)
         return fail(error, SK_NOT_FOUND, "%s has nothing from 'shardprof record'; give its --dir, or name one file",
                     path);
+    archive->newest = array_last(&archive->files)->path;
     array_sort(&archive->files, earliest_file_first);
     array_sort(&archive->incidents, compare_leading_key);
     array_each (file, &archive->files) {
@@ -158,7 +161,7 @@ static const struct archived_file *find_anchor(const struct archive *archive, st
         return complain_of_gap(archive, period, error);
     const struct period own = common(period, (struct period){ anchor->digest.start_ms, anchor->digest.end_ms });
     array_each (file, &archive->files)
-        if (!is_of_run(file, anchor) && file_overlap_ms(file, own) > 0) {
+        if (!is_of_run(file, anchor) && file_overlap_ms(file, own) * 2 > own.to_ms - own.from_ms) {
             error_set(error, SK_BAD_INPUT, "that time is ambiguous: it was recorded twice, %s; report on %s or on %s",
                       file->digest.pid == anchor->digest.pid ? "as the clock was set back" : "of two processes",
                       file->path, anchor->path);
@@ -251,28 +254,36 @@ static sk_report *hand_over(struct replay *replay, sk_report *report)
     return report;
 }
 
-sk_report *archive_report_between(const struct archive *archive, int64_t from_ms, int64_t to_ms,
-                                  const struct replay_options *options, const sk_profile_options *profile,
-                                  sk_error *error)
+static sk_report *report_on(const struct archive *archive, const struct archived_file *anchor, struct period period,
+                            const struct replay_options *options, const sk_profile_options *profile, sk_error *error)
 {
-    const struct period period = { from_ms, to_ms };
     scoped(replay_close) struct replay replay = { 0 };
-    const struct archived_file *anchor = find_anchor(archive, period, error);
     if (!anchor || load(&replay, archive, anchor, period, 0, period, options, error) < 0)
         return NULL;
     return hand_over(&replay,
                      replay_report(&replay, archive->path, range_of(replay.trace, anchor, period), profile, error));
 }
 
+sk_report *archive_report_between(const struct archive *archive, int64_t from_ms, int64_t to_ms,
+                                  const struct replay_options *options, const sk_profile_options *profile,
+                                  sk_error *error)
+{
+    const struct period period = { from_ms, to_ms };
+    return report_on(archive, find_anchor(archive, period, error), period, options, profile, error);
+}
+
 sk_report *archive_report_latest(const struct archive *archive, const struct replay_options *options,
                                  const sk_profile_options *profile, sk_error *error)
 {
     const struct archived_file *last = array_last(&archive->files);
+    while (last->path != archive->newest)
+        last--;
     const struct archived_file *first = last;
     for (uint64_t bytes = last->bytes;
          first > archive->files.items && is_of_run(first - 1, last) && (bytes += first[-1].bytes) <= QUICK_BYTES;)
         first--;
-    return archive_report_between(archive, first->digest.start_ms, last->digest.end_ms + 1, options, profile, error);
+    return report_on(archive, last, (struct period){ first->digest.start_ms, last->digest.end_ms + 1 }, options,
+                     profile, error);
 }
 
 static const struct incident *worst_incident(const struct archive *archive, struct period period)

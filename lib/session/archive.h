@@ -24,6 +24,7 @@ struct archive {
     ARRAY(struct coverage) covered;
     incident_array incidents;
     int64_t end_ms;
+    const char *newest; /* the path of the file that was written last, whatever the clock did */
     struct pool strings;
 };
 

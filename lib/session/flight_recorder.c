@@ -44,7 +44,10 @@ static void write_part(struct agent *agent, bool last)
         agent->options->announce("recording again");
     }
     flight->retry_ns = result < 0 ? now_ns() + RETRY_NS : 0;
-    agent->ends_chunk |= result > 0;
+    /* Or a small limit would leave no chunk long enough for a verdict. */
+    agent->ends_chunk |= result > 0 && !agent->plan.is_between_steps;
+    if (flight->rotation.is_short_of_disk)
+        agent->options->remark("the disk is nearly full, so less than --max-size is kept; make room");
 }
 
 /* A stall needs no faster chunk: its shard is sampled fast while it lasts. */

@@ -60,44 +60,10 @@ static void rest_after(struct watch *watch, struct agent *agent, bool went_well)
     watch->quiet_until_ns =
         now_ns() + ns_of(went_well ? options->cooldown_seconds : fmin(RETRY_SECONDS, options->cooldown_seconds));
     agent->quiet_until_ms = trace_unix_ms(trace, watch->quiet_until_ns);
-    agent->is_done = ++watch->recordings == options->count;
+    agent->is_done = options->count && ++watch->recordings >= options->count;
     agent->holds_chunk = false;
     incidents_free(&agent->incidents);
     text_cut(&watch->path, 0);
-}
-
-static void begin_recording(struct watch *watch, struct agent *agent, const struct incident *incident, int64_t now_ms)
-{
-    const struct watch_options *options = watch->options;
-    const struct trace *trace = agent->session.run.trace;
-    scoped_text struct text line = { 0 };
-    sk_error error;
-    if (watch_name_file(options->agent.directory, trace->pid, &watch->path, &error) < 0) {
-        rest_after(watch, agent, options->show(options->context, NULL, &error));
-        return;
-    }
-    describe_trigger(incident, &line);
-    text_add(&line, "; recording to %s", text_string(&watch->path));
-    options->agent.announce(text_string(&line));
-    const double past_ms =
-        clamp((double)(now_ms - incident->start_ms), 0, LONGEST_PAST_MS + options->for_seconds * 1000);
-    watch->trouble_ns = less_or_zero(trace_end_ns(trace) + 2 * NS_PER_MS,
-                                     ns_of(past_ms / 1000) + (incident->is_sudden ? 4 * NS_PER_MS : 0));
-    watch->due_ns = now_ns() + ns_of(agent->plan.options.seconds * 0.95);
-    agent->holds_chunk = true;
-}
-
-static void on_window(struct agent *agent)
-{
-    struct watch *watch = agent->context;
-    const struct trace *trace = agent->session.run.trace;
-    const int64_t now_ms = trace_unix_ms(trace, trace_end_ns(trace));
-    const struct incident *trigger = NULL;
-    if (watch->path.length)
-        agent->ends_chunk |= now_ns() >= watch->due_ns &&
-                             (!agent->plan.is_between_steps || now_ns() >= watch->due_ns + ns_of(LONGEST_STEP_SECONDS));
-    else if (now_ns() >= watch->quiet_until_ns && (trigger = find_trigger(watch, agent, now_ms)))
-        begin_recording(watch, agent, trigger, now_ms);
 }
 
 static bool is_continued_by(const struct trace *previous, const struct trace *trace)
@@ -139,13 +105,11 @@ static int save(const struct watch *watch, const struct agent *agent, const sk_r
     return recorder ? record_excerpt(recorder, whole, report->runtime, error) : -1;
 }
 
-/* A failure is told, and the watch goes on: the disk may have room again next time. */
-static void finish_recording(struct watch *watch, struct agent *agent)
+/* Writes what there is so far. */
+static sk_report *take_recording(const struct watch *watch, const struct agent *agent, sk_error *error)
 {
-    const struct watch_options *options = watch->options;
     const struct run *run = &agent->session.run;
-    sk_error error;
-    struct trace *trace = cut_out(watch, run->trace, &error);
+    struct trace *trace = cut_out(watch, run->trace, error);
     /* The time before the trouble would water down the verdict. */
     const struct report_options view = {
         .runtime = run->rules,
@@ -156,9 +120,54 @@ static void finish_recording(struct watch *watch, struct agent *agent)
         .threshold = agent->plan.options.threshold,
         .flags = agent->plan.options.flags
     };
-    scoped(report_free_scoped) sk_report *report = report_adopt(trace, &view, &error);
+    sk_report *report = report_adopt(trace, &view, error);
     if (report)
         save(watch, agent, report, &report->recording_fault);
+    return report;
+}
+
+static void begin_recording(struct watch *watch, struct agent *agent, const struct incident *incident, int64_t now_ms)
+{
+    const struct watch_options *options = watch->options;
+    const struct trace *trace = agent->session.run.trace;
+    scoped_text struct text line = { 0 };
+    sk_error error;
+    if (watch_name_file(options->agent.directory, trace->pid, &watch->path, &error) < 0) {
+        rest_after(watch, agent, options->show(options->context, NULL, &error));
+        return;
+    }
+    describe_trigger(incident, &line);
+    text_add(&line, "; recording to %s", text_string(&watch->path));
+    options->agent.announce(text_string(&line));
+    const double past_ms =
+        clamp((double)(now_ms - incident->start_ms), 0, LONGEST_PAST_MS + options->for_seconds * 1000);
+    watch->trouble_ns = less_or_zero(trace_end_ns(trace) + 2 * NS_PER_MS,
+                                     ns_of(past_ms / 1000) + (incident->is_sudden ? 4 * NS_PER_MS : 0));
+    watch->due_ns = now_ns() + ns_of(agent->plan.options.seconds * 0.95);
+    agent->holds_chunk = true;
+    /* In case we are killed before the end. */
+    report_free(take_recording(watch, agent, &error));
+}
+
+static void on_window(struct agent *agent)
+{
+    struct watch *watch = agent->context;
+    const struct trace *trace = agent->session.run.trace;
+    const int64_t now_ms = trace_unix_ms(trace, trace_end_ns(trace));
+    const struct incident *trigger = NULL;
+    if (watch->path.length)
+        agent->ends_chunk |= now_ns() >= watch->due_ns &&
+                             (!agent->plan.is_between_steps || now_ns() >= watch->due_ns + ns_of(LONGEST_STEP_SECONDS));
+    else if (now_ns() >= watch->quiet_until_ns && (trigger = find_trigger(watch, agent, now_ms)))
+        begin_recording(watch, agent, trigger, now_ms);
+}
+
+/* A failure is told, and the watch goes on: the disk may have room again next time. */
+static void finish_recording(struct watch *watch, struct agent *agent)
+{
+    const struct watch_options *options = watch->options;
+    sk_error error;
+    scoped(report_free_scoped) sk_report *report = take_recording(watch, agent, &error);
     if (watch_trim_directory(options->agent.directory, options->agent.limit_bytes) > options->agent.limit_bytes)
         options->agent.remark(
             "one recording is larger than --max-size, and is kept all the same; raise that, or lower -d");

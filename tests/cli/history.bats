@@ -72,6 +72,16 @@ setup() {
     refuses "has no clock times" shardprof report "$TOP/tests/data/seastar/httpd-saturated/stacks.folded" --at 00:16
 }
 
+@test "a time of day without a date is on the day that was meant" {
+    # In this zone the folder covers 23:50 to 00:10.
+    TZ=ZZZ+0:10 exits 0 shardprof report day --from 23:58 --to 00:02 --json
+    holds '.seconds == 240'
+    exits 0 shardprof report day --to 00:03 --json
+    holds '.seconds == 180'
+    exits 0 shardprof report day --from 00:18 --to 09:00 --json
+    holds '.seconds == 120'
+}
+
 @test "diff compares two times, and two quiet ones do not differ" {
     exits 0 shardprof diff day --at 00:16 --at 00:07 --json
     holds '.a.stalls > 0 and .b.stalls == 0 and (.b.label | startswith("2026-03-04 00:07:00"))'

@@ -19,17 +19,17 @@ STALLS='[.shards[1].stalls[]? | select(.function == "hash_rows" and .length_ms >
 
 @test "after kill -9, each stall is there with its function, up to the last two seconds" {
     start_demo --sleep --load 0:work=20,1:stall=30
-    spawn shardprof record --dir kept --textfile demo.prom
+    spawn shardprof record --dir kept -F 49 --textfile demo.prom
     eventually grep -qs 'shardkit_stalls_total{.*shard="1"} [1-9]' demo.prom
     refuses "another recorder" shardprof record --dir kept
     killed_ms=$((${EPOCHREALTIME/[.,]/} / 1000))
     stop_all
     promtool check metrics <demo.prom
-    [[ $(stat -c %a kept kept/* | xargs) == "700 600" ]]
+    [[ $(stat -c %a kept kept/* | uniq | xargs) == "700 600" ]]
     exits 0 shardprof report kept --json
     holds ".end_unix_ms > $killed_ms - 2000 and ($STALLS) >= 3"
     holds 'any(.incidents[]; .id == "stalls" and .shards == [1] and (.cause | test("hash_rows")))'
-    exits 0 shardprof report kept --at -3s --json
+    exits 0 shardprof report kept --at "@$((killed_ms / 1000 - 2))" --json
     holds "($STALLS) >= 3"
 }
 
@@ -93,7 +93,10 @@ STALLS='[.shards[1].stalls[]? | select(.function == "hash_rows" and .length_ms >
 
 @test "lasting trouble is an incident, and is sampled faster" {
     start_demo --sleep --load 1:work=100
-    exits 0 shardprof record --dir kept -d 7.5
+    spawn shardprof record --dir kept
+    has_sped_up() { compgen -G 'kept/00000002-*.shardprof' >/dev/null; }
+    eventually has_sped_up || eventually has_sped_up
+    stop_all
     exits 0 shardprof report kept --json
     holds 'any(.incidents[]; .id == "pegged" and .shards == [1])'
     files=(kept/*)
@@ -109,6 +112,18 @@ STALLS='[.shards[1].stalls[]? | select(.function == "hash_rows" and .length_ms >
     holds 'any(.findings[]; .id == "stalls" and .severity == "warning")'
     exits 0 shardprof report kept/* --from 0 --json
     holds "($STALLS) >= 1"
+}
+
+@test "a heartbeat that starts late is found" {
+    strip -o sharddemo "$(command -v sharddemo)"
+    start ./sharddemo --cpuset "$CPU0,$CPU1" --load 1:stall=30
+    demo=$PID
+    kill -STOP "$demo"
+    sleep 0.5
+    spawn shardprof record --dir kept --metrics none -F 49
+    sleep 4
+    kill -CONT "$demo"
+    recorded kept 'any(.shards[1].stalls[]?; .length_ms | near(30; 5))'
 }
 
 @test "bad options are refused at once" {
