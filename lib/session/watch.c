@@ -12,6 +12,8 @@
 /* Of trouble that went on through a cooldown. */
 #define LONGEST_PAST_MS 30000
 #define RETRY_SECONDS 30
+/* Any hypervisor takes its tenth for a few seconds now and then, so steal must last this many times as long. */
+#define STEAL_PATIENCE 6
 
 struct watch {
     const struct watch_options *options;
@@ -44,9 +46,10 @@ static const struct incident *find_trigger(const struct watch *watch, const stru
 {
     array_each (incident, &agent->incidents) {
         const int64_t from_ms = incident->start_ms > agent->quiet_until_ms ? incident->start_ms : agent->quiet_until_ms;
+        const double least_seconds = watch->options->for_seconds * (equal(incident->id, "steal") ? STEAL_PATIENCE : 1);
         /* Two stalls from outside, half a minute apart, have not lasted. */
         const bool has_lasted = incident->longest_ms == 0 && incident->end_ms + 1000 >= now_ms &&
-                                (double)(incident->end_ms - from_ms) >= watch->options->for_seconds * 950;
+                                (double)(incident->end_ms - from_ms) >= least_seconds * 950;
         if (incident->severity >= SK_WARNING && (incident->is_sudden ? incident->end_ms > from_ms : has_lasted))
             return incident;
     }
