@@ -98,7 +98,7 @@ $(BUILD)/bin/sharddemo: $(call objects,integrations/demo/*.c)
 
 $(BUILD)/bin/%: $$(call objects,cmd/$$*/*.c cmd/common/*.c) $(INTERNAL)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(LIBS) -lsmartcols -lncursesw -o $@
+	$(LINK) $^ $(LIBS) -lsmartcols -lncursesw -larchive -o $@
 
 $(BUILD)/man/%.1: cmd/$$*/$$*.1.scd | packages
 	@mkdir -p $(@D)

@@ -1,67 +1,151 @@
 #include "shardstall/addresses.h"
 
 #include "base/lines.h"
-#include "common/command.h"
+#include "log/kernel_names.h"
 #include "output/json.h"
+#include "shardstall/remarks.h"
 
-#define ADDRESS_LINE_LIMIT_BYTES ((size_t)1 << 20)
+#include <poll.h>
+
 #define FRAME_JSON_BYTES 1024
+/* A trace's build ID comes after it, so what is pasted is decoded once it has all come. */
+#define PASTE_PAUSE_MS 300
+
+struct waiting_address {
+    uint32_t location;
+    const char *build_id; /* or NULL */
+};
 
 struct decoding {
     const struct style *style;
     struct backtrace_decoder *decoder;
     struct stacks stacks;
+    ARRAY(struct waiting_address) waiting;
+    size_t claimed;       /* how many of those are known not to belong to the next build ID */
+    const char *build_id; /* the last that was given */
+    string_array build_ids;
+    bool expects_id, is_banner;
     json_t *frames; /* NULL for text */
     size_t count;
+    bool has_other_build, has_other_boot;
 };
 
-/* Decodes each word of the text that is an address. */
-static int decode_words(void *context, char *text, size_t length, sk_error *error)
+static bool take_build_id(struct decoding *decoding, char *word)
 {
-    struct decoding *decoding = context;
-    struct stacks *stacks = &decoding->stacks;
-    for (char *rest = length ? text : NULL; rest;) {
-        struct logged_frame frame;
-        if (!logged_frame_parse(strsep(&rest, " \t\r\n"), &frame))
-            continue;
-        const bool kernel = !*frame.module && frame.address >> 63;
-        const uint32_t location = stacks_add_location(
-            stacks, stacks_add_module(stacks, kernel ? "[kernel]" : frame.module, "", kernel), frame.address);
-        if (location != NO_INDEX && backtrace_decoder_name(decoding->decoder, stacks, location, false))
-            show_location(decoding->style, stacks, location, decoding->frames);
-        decoding->count++;
-    }
-    return stacks_check_size(stacks, json_array_size(decoding->frames) * FRAME_JSON_BYTES, error);
+    const char *id = pool_string(&decoding->stacks.strings, build_id_parse(word));
+    for (; decoding->claimed < decoding->waiting.count; decoding->claimed++)
+        if (*id && !decoding->is_banner)
+            decoding->waiting.items[decoding->claimed].build_id = id;
+    decoding->build_id = *id ? id : decoding->build_id;
+    return !*id || strings_add_once(&decoding->build_ids, id);
 }
 
-/* As it comes, for someone who is pasting. */
-static int read_standard_input(struct lines *lines, sk_error *error)
+static bool take_word(struct decoding *decoding, char *word)
 {
+    struct stacks *stacks = &decoding->stacks;
+    struct logged_frame frame;
+    const bool is_id = decoding->expects_id;
+    decoding->is_banner = is_id ? decoding->is_banner : equal(word, "build-id");
+    decoding->expects_id = !is_id && (decoding->is_banner || equal(word, "(BuildId:"));
+    if (is_id)
+        return take_build_id(decoding, word);
+    if (!logged_frame_parse(word, &frame))
+        return true;
+    const bool kernel = !*frame.module && frame.address >> 63;
+    const uint32_t location = stacks_add_location(
+        stacks, stacks_add_module(stacks, kernel ? "[kernel]" : frame.module, "", kernel), frame.address);
+    return location != NO_INDEX &&
+           array_add(&decoding->waiting, (struct waiting_address){ location, decoding->build_id });
+}
+
+/* Takes each word of the text that is an address or a build ID. */
+static int take_words(void *context, char *text, size_t length, sk_error *error)
+{
+    struct decoding *decoding = context;
+    if (!length)
+        return 0;
+    text_make_plain(text, length);
+    text_restore_line_ends(text);
+    for (char *word; (word = strsep(&text, " \t\r\n\""));)
+        if (*word && !take_word(decoding, word))
+            return fail_memory(error);
+    const size_t frames = decoding->frames ? decoding->count + decoding->waiting.count : 0;
+    return stacks_check_size(
+        &decoding->stacks, frames * FRAME_JSON_BYTES + decoding->waiting.count * sizeof(struct waiting_address), error);
+}
+
+static int show_waiting(struct decoding *decoding, sk_error *error)
+{
+    struct backtrace_decoder *decoder = decoding->decoder;
+    struct stacks *stacks = &decoding->stacks;
+    if (backtrace_decoder_check(decoder, error) < 0)
+        return -1;
+    if (decoder->program_count > 1 && !decoding->build_ids.count && decoding->waiting.count)
+        return fail(error, SK_BAD_INPUT, "these addresses come with no build ID; give one -e, that of their build");
+    array_each (address, &decoding->waiting) {
+        const struct location *logged = &stacks->locations.items[address->location];
+        const bool kernel = stacks->modules.items[logged->module].kernel;
+        struct program *program = address->build_id             ? backtrace_decoder_program(decoder, address->build_id)
+                                  : decoder->program_count == 1 ? decoder->programs
+                                                                : NULL;
+        decoding->has_other_build |= !kernel && !program && decoder->program_count;
+        /* perf's marks of a context are in the last page. */
+        decoding->has_other_boot |= kernel && decoder->kernel.symbols.count && ~logged->offset >= 4096 &&
+                                    !kernel_name_of(&decoder->kernel, logged->offset);
+        const uint32_t location = kernel ? backtrace_name_kernel_location(&decoder->kernel, stacks, address->location)
+                                         : backtrace_name_location(program, stacks, address->location, false);
+        if (location == NO_INDEX)
+            return fail_memory(error);
+        show_location(decoding->style, stacks, location, decoding->frames);
+    }
+    decoding->count += decoding->waiting.count;
+    decoding->waiting.count = decoding->claimed = 0;
+    fflush(stdout);
+    return 0;
+}
+
+static int read_standard_input(struct decoding *decoding, sk_error *error)
+{
+    scoped(lines_free) struct lines lines = { .limit_bytes = LOG_LINE_LIMIT_BYTES,
+                                              .handle = take_words,
+                                              .context = decoding };
     char block[65536];
     sk_error cause;
     int result = 0;
-    for (ssize_t length; result == 0 && (length = read(STDIN_FILENO, block, sizeof block)) > 0;)
-        result = lines_feed(lines, block, (size_t)length, &cause);
-    result = result < 0 ? -1 : lines_finish(lines, &cause);
-    lines_free(lines);
+    for (ssize_t length; result == 0 && (length = read(STDIN_FILENO, block, sizeof block)) > 0;) {
+        result = lines_feed(&lines, block, (size_t)length, &cause);
+        if (result == 0 && isatty(STDIN_FILENO) &&
+            !poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, PASTE_PAUSE_MS) &&
+            show_waiting(decoding, error) < 0)
+            return -1;
+    }
+    result = result < 0 ? -1 : lines_finish(&lines, &cause);
     return result < 0 ? fail(error, cause.status, "standard input: %s", cause.message) : 0;
 }
 
 int decode_addresses(struct backtrace_decoder *decoder, const struct style *style, bool json, char **operands,
                      int operand_count)
 {
-    if (!decoder->binary && !decoder->kernel.symbols.count)
+    if (!decoder->program_count && !decoder->kernel.symbols.count)
         return trouble("addresses mean nothing without their program; add -e BINARY, -n NAME or -p PID");
     scoped_json json_t *frames = json ? json_array() : NULL;
     struct decoding decoding = { .style = style, .decoder = decoder, .frames = frames };
-    decoding.stacks.room_bytes = budget_room_for_input(decoder->budget);
-    struct lines lines = { .limit_bytes = ADDRESS_LINE_LIMIT_BYTES, .handle = decode_words, .context = &decoding };
+    decoding.stacks.room_bytes = budget_room_for_input(command_budget());
+    decoder->build_ids = &decoding.build_ids;
     sk_error error;
-    int result = operand_count ? 0 : read_standard_input(&lines, &error);
+    int result = operand_count ? 0 : read_standard_input(&decoding, &error);
     for (int i = 0; result == 0 && i < operand_count; i++)
-        result = decode_words(&decoding, operands[i], strlen(operands[i]), &error);
+        result = take_words(&decoding, operands[i], strlen(operands[i]), &error);
+    result = result < 0 ? -1 : show_waiting(&decoding, &error);
+    decoder->build_ids = NULL;
     stacks_free(&decoding.stacks);
+    array_free(&decoding.waiting);
+    array_free(&decoding.build_ids);
     if (result < 0 || !decoding.count)
         return trouble("%s", result < 0 ? error.message : "there is no address in that; write them as 0x2b71c4");
+    if (decoding.has_other_build)
+        remark("some addresses are from another build ID, and are left unnamed; add -e for that build");
+    if (decoding.has_other_boot)
+        remark(OTHER_BOOT_REMARK);
     return frames ? print_json(json_pack("{si sO}", "schema", JSON_SCHEMA, "frames", frames)) : EXIT_DONE;
 }

@@ -1,8 +1,10 @@
 /* shardstall: what the "Reactor stalled" lines of a log add up to. */
-#include "log/input.h"
+#include "log/stall_report.h"
 #include "session/report.h"
 #include "shardstall/addresses.h"
+#include "shardstall/input.h"
 #include "shardstall/output.h"
+#include "shardstall/remarks.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -11,8 +13,8 @@ struct request {
     struct selection selection;
     struct debug_search debug;
     struct style style;
-    const char *binary, *kallsyms;
-    struct repeated outputs;
+    const char *kallsyms, *since, *until;
+    struct repeated binaries, outputs;
     bool follow, decode;
     uint32_t top;
     char **operands;
@@ -24,15 +26,15 @@ struct follower {
     struct backtrace_decoder *decoder;
 };
 
-static void on_stall(void *context, const struct stall_set *stall)
+static void on_stall(void *context, const struct trace_set *stall)
 {
     const struct follower *follower = context;
+    struct stall_log *log = follower->log;
     /* A followed log may never end, so the refusal of another build cannot wait for that. */
-    follower->log->abandoned = stall_check_build(follower->log, follower->decoder, NULL) < 0;
-    const uint32_t stack =
-        follower->log->abandoned ? NO_INDEX : stall_shown_stack(follower->log, follower->decoder, stall);
+    log->abandoned = backtrace_decoder_check(follower->decoder, NULL) < 0;
+    const uint32_t stack = log->abandoned ? NO_INDEX : backtrace_decode(follower->decoder, &log->stacks, stall).stack;
     if (stack != NO_INDEX)
-        print_stall(&follower->log->stacks, stall, stack);
+        print_stall(&log->stacks, stall, stack);
 }
 
 static int read_logs(const struct request *request, struct stall_log *log, sk_error *error)
@@ -44,10 +46,24 @@ static int read_logs(const struct request *request, struct stall_log *log, sk_er
         scoped_fd const int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
         if (fd < 0)
             return fail_errno(error, "cannot open %s", path ? path : "standard input");
-        if (stalls_read(log, fd, path ? path : "standard input", interrupted, error) < 0)
+        if (read_log(log, fd, path ? path : "standard input", error) < 0)
             return -1;
     }
-    return 0;
+    return stall_log_finish(log, error);
+}
+
+static int save_outputs(const struct request *request, struct stall_log *log, struct backtrace_decoder *decoder,
+                        const struct trace_groups *groups)
+{
+    sk_error error;
+    scoped(report_free_scoped) sk_report *report = stalls_report(log, decoder, &error);
+    if (!report || add_group_findings(&request->style, &groups->of_kind[REPORT_STALL], report, &error) < 0)
+        return trouble("%s", error.message);
+    int status = EXIT_DONE;
+    array_each (path, &request->outputs)
+        if (report_save(report, *path, ALL_STATES, &error) < 0)
+            status = trouble("%s", error.message);
+    return status;
 }
 
 static int report_stalls(const struct request *request, struct backtrace_decoder *decoder)
@@ -61,30 +77,34 @@ static int report_stalls(const struct request *request, struct backtrace_decoder
         if (output_kind_of(*path, &kind, NULL) < 0 || kind == OUTPUT_RECORDING || kind == OUTPUT_JSON)
             return trouble("the name %s does not say what to write; end it in .html, .folded or .pprof, or use --json",
                            *path);
-    scoped(stall_log_free) struct stall_log log = { .shards = shards,
-                                                    .stacks.room_bytes = budget_room_for_input(command_budget()) };
-    scoped(stall_groups_free) stall_group_array groups = { 0 };
-    struct follower follower = { .log = &log, .decoder = decoder };
-    log.on_stall = request->follow && !request->selection.json ? on_stall : NULL;
-    log.context = &follower;
+    scoped(stall_log_free) struct stall_log log;
+    scoped(trace_groups_free) struct trace_groups groups = { 0 };
+    scoped_array string_array remarks = { 0 };
+    const struct stall_log_options options = { .shards = shards,
+                                               .since = request->since,
+                                               .until = request->until,
+                                               .keeps_timeline = request->outputs.count,
+                                               .room_bytes = budget_room_for_input(command_budget()),
+                                               .on_stall =
+                                                   request->follow && !request->selection.json ? on_stall : NULL,
+                                               .context = &(struct follower){ .log = &log, .decoder = decoder } };
+    decoder->build_ids = &log.reader.build_ids;
     catch_interrupts();
-    const int result = read_logs(request, &log, &error);
-    log.context = NULL;
-    if (result < 0 || stall_group(&log, decoder, &groups, &error) < 0)
-        return trouble("%s", error.message);
-    if (!request->selection.json)
-        print_groups(&request->style, &log, &groups, request->top);
-    else if (print_json(groups_json(&request->style, &log, &groups)) != EXIT_DONE)
-        return EXIT_TROUBLE;
-    if (!request->outputs.count)
-        return EXIT_DONE;
-    scoped(report_free_scoped) sk_report *report = stalls_report(&log, decoder, &error);
-    if (!report || add_group_findings(&request->style, &groups, report, &error) < 0)
-        return trouble("%s", error.message);
-    int status = EXIT_DONE;
-    array_each (path, &request->outputs)
-        if (report_save(report, *path, ALL_STATES, &error) < 0)
-            status = trouble("%s", error.message);
+    const bool went_well = stall_log_init(&log, &options, &error) == 0 && read_logs(request, &log, &error) == 0 &&
+                           trace_groups_make(&log, decoder, &groups, &error) == 0;
+    int status = went_well ? EXIT_DONE : trouble("%s", error.message);
+    if (went_well) {
+        list_remarks(&log, &groups, &remarks);
+        if (request->selection.json)
+            status = print_json(groups_json(&request->style, &log, &groups, &remarks));
+        else
+            print_groups(&request->style, &log, &groups, request->top);
+    }
+    array_each (line, &remarks)
+        remark("%s", *line);
+    if (status == EXIT_DONE && request->outputs.count)
+        status = save_outputs(request, &log, decoder, &groups);
+    decoder->build_ids = NULL;
     return status;
 }
 
@@ -92,34 +112,39 @@ static int run(struct request *request)
 {
     char process_binary[64];
     char shown_path[PATH_MAX];
-    const char *binary = request->binary;
+    const char *process_paths[] = { process_binary, shown_path };
     scoped_fd int root_fd = -1;
-    request->style.program = binary;
+    struct decoder_options options = { .files = request->binaries.items,
+                                       .shown_paths = request->binaries.items,
+                                       .count = request->binaries.count,
+                                       .kallsyms = request->kallsyms,
+                                       .search = request->debug,
+                                       .budget = command_budget() };
     if (request->selection.name || request->selection.pid) {
         scoped(targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
         if (!targets)
             return EXIT_TROUBLE;
         const int32_t pid = targets->found.items[0]->pid;
         snprintf(process_binary, sizeof process_binary, "/proc/%d/exe", pid);
-        binary = process_binary;
-        request->style.program =
-            host_read_link(targets->host, shown_path, sizeof shown_path, "proc/%d/exe", pid) ? shown_path : binary;
+        options.count = 1;
+        options.files = options.shown_paths = process_paths;
+        if (host_read_link(targets->host, shown_path, sizeof shown_path, "proc/%d/exe", pid))
+            options.shown_paths++;
         root_fd = host_open_file(targets->host, "proc/%d/root", pid);
     }
-    request->debug.target_root_fd = root_fd;
-    request->debug.follows_split_dwarf = request->binary;
+    options.search.target_root_fd = root_fd;
+    options.search.follows_split_dwarf = request->binaries.count;
     for (int i = 0; i < request->operand_count; i++)
         request->decode |= strstr(request->operands[i], "0x") && access(request->operands[i], F_OK) < 0;
     request->style.full_names |= request->decode;
     sk_error error;
     scoped(backtrace_decoder_close) struct backtrace_decoder decoder;
-    const int status = backtrace_decoder_open(&decoder, binary, request->style.program, request->kallsyms,
-                                              &request->debug, command_budget(), &error) < 0
-                           ? trouble("%s", error.message)
+    request->style.decoder = &decoder;
+    const int status = backtrace_decoder_open(&decoder, &options, &error) < 0 ? trouble("%s", error.message)
                        : request->decode ? decode_addresses(&decoder, &request->style, request->selection.json,
                                                             request->operands, request->operand_count)
                                          : report_stalls(request, &decoder);
-    request->style.program = NULL;
+    request->style.decoder = NULL;
     return status == EXIT_DONE ? command_finish(status) : status;
 }
 
@@ -127,10 +152,12 @@ int main(int argc, char **argv)
 {
     struct request request = { .top = 10 };
     const struct command_option options[] = {
-        { 'e', "executable", "BINARY", OPTION_TEXT, &request.binary,
-          "the program that wrote the log, for functions and lines" },
+        { 'e', "executable", "BINARY", OPTION_LIST, &request.binaries,
+          "the program that wrote the log, for functions and lines; repeatable" },
         PROCESS_OPTIONS(&request.selection),
         SHARDS_OPTION(&request.selection),
+        { 0, "since", "TIME", OPTION_TEXT, &request.since, "only from then on: 03:12, '2026-03-04 03:12' or -2h" },
+        { 0, "until", "TIME", OPTION_TEXT, &request.until, "only up to then" },
         { 'f', "follow", NULL, OPTION_FLAG, &request.follow,
           "print each stall as it comes down a pipe, and the totals at the end" },
         { 0, "decode", NULL, OPTION_FLAG, &request.decode, "only decode every address in standard input" },
@@ -138,7 +165,7 @@ int main(int argc, char **argv)
         { 0, "top", "N", OPTION_COUNT, &request.top, "how many groups to print (default 10)" },
         { 0, "full-names", NULL, OPTION_FLAG, &request.style.full_names, "keep template arguments" },
         { 'o', "output", "FILE", OPTION_LIST, &request.outputs,
-          "also save a flame graph as .html, or .folded or .pprof; repeatable" },
+          "also save the stalls as a page (.html), .folded or .pprof; repeatable" },
         DEBUG_OPTIONS(&request.debug),
         JSON_OPTION(&request.selection),
         { 0 },
@@ -146,13 +173,13 @@ int main(int argc, char **argv)
     const struct command command = {
         .usage = "shardstall [-e BINARY | -n NAME | -p PID] [OPTION]... [LOG]...\n"
                  "       shardstall -e BINARY 0xADDRESS...",
-        .summary = "Count the stalls in Seastar logs, group them by stack, and decode their addresses.",
+        .summary = "Count the stalls and other backtraces in Seastar logs, group them by stack, and decode them.",
         .options = options
     };
     const int operand = command_parse(&command, argc, argv);
     request.operands = argv + operand;
     request.operand_count = argc - operand;
-    if (request.binary && (request.selection.name || request.selection.pid))
+    if (request.binaries.count && (request.selection.name || request.selection.pid))
         return trouble("-e, -n and -p each name the program; give one");
     return run(&request);
 }

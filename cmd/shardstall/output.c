@@ -1,5 +1,6 @@
 #include "shardstall/output.h"
 
+#include "base/clock_time.h"
 #include "base/name.h"
 #include "rules/report.h"
 
@@ -7,41 +8,22 @@
 
 #define FUNCTIONS_IN_A_LINE 4
 #define GROUPS_AS_FINDINGS 3
+#define NAMES_IN_A_LINE 8
 #define NAMES_ADVICE "add -e BINARY, or -n NAME on the node, for functions and lines"
 
-void show_location(const struct style *style, const struct stacks *stacks, uint32_t index, json_t *frames)
-{
-    const struct location *location = &stacks->locations.items[index];
-    const char *module = stacks->modules.items[location->module].path;
-    char address[24];
-    snprintf(address, sizeof address, "0x%" PRIx64, location->offset);
-    for (uint32_t i = 0; i < location->frame_count; i++) {
-        const struct source_frame *frame = &stacks->frames.items[location->first_frame + i];
-        const bool inlined = i + 1 < location->frame_count;
-        const char *owner = *module                                       ? module
-                            : after_prefix(frame->function, LIBRARY_MARK) ? LIBRARY_MARK
-                                                                          : style->program;
-        scoped_text struct text name = { 0 };
-        if (frames) {
-            json_array_append_new(frames, json_pack("{ss so so so so sb}", "address", address, "module",
-                                                    json_text(owner), "function",
-                                                    json_text(location->unnamed && !inlined ? NULL : frame->function),
-                                                    "file", json_text(*frame->file ? frame->file : NULL), "line",
-                                                    json_from(frame->line, 1), "inlined", inlined));
-            continue;
-        }
-        if (!style->full_names)
-            name_add_short(&name, frame->function);
-        const char *function = style->full_names ? frame->function : text_string(&name);
-        const char *mark = inlined ? " (inlined)" : "";
-        if (frame->line)
-            print_line("    %-11s %s at %s:%u%s", i ? "" : address, function, frame->file, frame->line, mark);
-        else if (location->unnamed && !inlined)
-            print_line("    %s", frame->function);
-        else
-            print_line("    %-11s %s%s", i ? "" : address, function, mark);
-    }
-}
+static const struct {
+    const char *id, *one, *many;
+    const char *unit; /* of its size, if it has one */
+} kinds[REPORT_KINDS] = {
+    [REPORT_STALL] = { "stall", "stall", "stalls", "ms" },
+    [REPORT_CRASH] = { "crash", "crash", "crashes", NULL },
+    [REPORT_FAILED_ALLOCATION] = { "failed-allocation", "failed allocation", "failed allocations", "bytes" },
+    [REPORT_OVERSIZED_ALLOCATION] = { "oversized-allocation", "oversized allocation", "oversized allocations",
+                                      "bytes" },
+    [REPORT_IGNORED_FUTURE] = { "ignored-future", "ignored failed future", "ignored failed futures", NULL },
+    [REPORT_LONG_QUEUE] = { "long-queue", "too long queue", "too long queues", "tasks" },
+    [REPORT_OTHER] = { "other", "other backtrace", "other backtraces", NULL },
+};
 
 static void add_deepest_functions(struct text *line, const struct stacks *stacks, uint32_t stack)
 {
@@ -54,34 +36,66 @@ static void add_deepest_functions(struct text *line, const struct stacks *stacks
     }
 }
 
-void print_stall(const struct stacks *stacks, const struct stall_set *stall, uint32_t stack)
+void print_stall(const struct stacks *stacks, const struct trace_set *stall, uint32_t stack)
 {
     scoped_text struct text line = { 0 };
-    text_add(&line, "%5" PRIu64 " ms", stall->max_ms);
+    text_add(&line, "%5" PRIu64 " ms", stall->largest);
     if (stall->shard >= 0)
         text_add(&line, " on shard %d", stall->shard);
-    text_add(&line, "%s%s", *stall->group ? " in " : "", stall->group);
+    text_add(&line, "%s%s%s%s", *stall->group ? " in " : "", stall->group,
+             *stall->host && stall->shard >= 0 ? " of " : "", stall->shard >= 0 ? stall->host : "");
     add_deepest_functions(&line, stacks, stack);
     print_line("%s", text_string(&line));
     fflush(stdout);
 }
 
-static void describe_group(struct text *line, const struct stall_group *group)
+static void add_names(struct text *line, const char *before, const string_array *names)
 {
-    text_add(line, "%" PRIu64 " ms in %" PRIu64 " stall%s, the longest %" PRIu64 " ms", group->total_ms, group->count,
-             plural(group->count), group->max_ms);
-    array_each (shard, &group->shards)
-        text_add(line, shard == group->shards.items ? "; shard%s %d" : ",%.0s%d", plural(group->shards.count), *shard);
-    array_each (name, &group->scheduling_groups)
-        text_add(line, name == group->scheduling_groups.items ? "; in %s" : ", %s", *name);
+    for (size_t i = 0; i < names->count && i < NAMES_IN_A_LINE; i++)
+        text_add(line, "%s%s", i ? ", " : before, names->items[i]);
+    if (names->count > NAMES_IN_A_LINE)
+        text_add(line, " and %zu more", names->count - NAMES_IN_A_LINE);
 }
 
-static void print_group(const struct style *style, const struct stall_log *log, const struct stall_group *group)
+static void add_count(struct text *line, enum report_kind kind, uint64_t count)
+{
+    text_add(line, "%" PRIu64 " %s", count, count == 1 ? kinds[kind].one : kinds[kind].many);
+}
+
+static void describe_group(struct text *line, enum report_kind kind, const struct trace_group *group)
+{
+    if (kind == REPORT_STALL)
+        text_add(line, "%" PRIu64 " ms in ", group->total);
+    add_count(line, kind, group->count);
+    if (*group->detail)
+        text_add(line, ": %s", group->detail);
+    if (kinds[kind].unit)
+        text_add(line, ", the %s %" PRIu64 " %s", equal(kinds[kind].unit, "bytes") ? "largest" : "longest",
+                 group->largest, kinds[kind].unit);
+    array_each (shard, &group->shards)
+        text_add(line, shard == group->shards.items ? "; shard%s %d" : ",%.0s%d", plural(group->shards.count), *shard);
+    add_names(line, "; in ", &group->scheduling_groups);
+}
+
+static void print_group(const struct style *style, const struct stall_log *log, enum report_kind kind,
+                        const struct trace_group *group)
 {
     scoped_text struct text line = { 0 };
-    describe_group(&line, group);
+    describe_group(&line, kind, group);
     putchar('\n');
     print_line("%s", text_string(&line));
+    text_cut(&line, 0);
+    add_names(&line, "on ", &group->hosts);
+    if (group->period.last_ms)
+        text_join(&line, "; ", "%s", "");
+    if (group->period.first_ms / 1000 != group->period.last_ms / 1000)
+        text_add_period(&line, group->period.first_ms, group->period.last_ms);
+    else if (group->period.last_ms)
+        text_add_time(&line, "%F %T %Z", group->period.last_ms);
+    if (log->reader.build_ids.count > 1)
+        add_names(&line, line.length ? "; build " : "build ", &group->build_ids);
+    if (line.length)
+        print_line("  %s", text_string(&line));
     const struct stack *stack = stacks_get(&log->stacks, group->stack);
     for (uint32_t i = 0; i < stack->depth; i++)
         show_location(style, &log->stacks, stack->locations[i], NULL);
@@ -89,28 +103,50 @@ static void print_group(const struct style *style, const struct stall_log *log, 
         puts("    (the log has no trace)");
 }
 
-void print_groups(const struct style *style, const struct stall_log *log, const stall_group_array *groups, size_t most)
+static void print_totals(const struct stall_log *log, const struct trace_groups *groups)
 {
+    const struct log_reader *reader = &log->reader;
+    scoped_text struct text others = { 0 };
     if (log->reports)
         printf("%s%" PRIu64 " stall%s, at least %" PRIu64 " ms in all, from %" PRIu64 " report%s.\n",
-               log->suppressed || log->journal_gaps || log->cut_files ? "At least " : "", log->stalls,
+               reader->suppressed || reader->journal_gaps || log->cut_files ? "At least " : "", log->stalls,
                plural(log->stalls), log->total_ms, log->reports, plural(log->reports));
     else
-        puts("No stalls are reported.");
-    if (log->suppressed)
-        printf("The reactor's rate limit suppressed %" PRIu64 " more report%s.\n", log->suppressed,
-               plural(log->suppressed));
-    if (log->journal_gaps)
-        printf("journald dropped %" PRIu64 " line%s, which may have held more.\n", log->journal_gaps,
-               plural(log->journal_gaps));
+        puts(log->outside     ? "No stalls are reported in that time."
+             : reader->unread ? "No stalls were understood."
+                              : "No stalls are reported.");
+    for (enum report_kind kind = REPORT_STALL + 1; kind < REPORT_KINDS; kind++)
+        if (groups->counts[kind]) {
+            text_join(&others, ", ", "%s", "");
+            add_count(&others, kind, groups->counts[kind]);
+        }
+    if (others.length)
+        printf("The log has %s.\n", text_string(&others));
+    if (reader->suppressed)
+        printf("The reactor's rate limit suppressed %" PRIu64 " more report%s.\n", reader->suppressed,
+               plural(reader->suppressed));
+    if (reader->journal_gaps)
+        printf("journald dropped %" PRIu64 " line%s, which may have held more.\n", reader->journal_gaps,
+               plural(reader->journal_gaps));
     if (log->cut_files)
-        printf("%" PRIu64 " gzip file%s ended early, and may have held more.\n", log->cut_files,
+        printf("%" PRIu64 " packed file%s ended early, and may have held more.\n", log->cut_files,
                plural(log->cut_files));
-    for (size_t i = 0; i < groups->count && i < most; i++)
-        print_group(style, log, &groups->items[i]);
-    if (groups->count > most)
-        printf("\nAnd %zu smaller groups; --top shows more.\n", groups->count - most);
-    if (groups->count && !style->program)
+}
+
+void print_groups(const struct style *style, const struct stall_log *log, const struct trace_groups *groups,
+                  size_t most)
+{
+    print_totals(log, groups);
+    for (enum report_kind kind = 0; kind < REPORT_KINDS; kind++) {
+        const trace_group_array *list = &groups->of_kind[kind];
+        if (kind != REPORT_STALL && list->count)
+            printf("\n== %s ==\n", kinds[kind].many);
+        for (size_t i = 0; i < list->count && i < most; i++)
+            print_group(style, log, kind, &list->items[i]);
+        if (list->count > most)
+            printf("\nAnd %zu smaller groups; --top shows more.\n", list->count - most);
+    }
+    if (log->sets.count && !style->decoder->program_count)
         puts("\nnext: " NAMES_ADVICE);
 }
 
@@ -122,44 +158,80 @@ static const char *deepest_user_function(const struct stacks *stacks, uint32_t s
     return NULL;
 }
 
-int add_group_findings(const struct style *style, const stall_group_array *groups, sk_report *report, sk_error *error)
+int add_group_findings(const struct style *style, const trace_group_array *groups, sk_report *report, sk_error *error)
 {
     const struct stacks *stacks = &report->window->trace->stacks;
     struct findings *findings = &report->findings;
     for (size_t i = 0; i < groups->count && i < GROUPS_AS_FINDINGS; i++) {
-        const struct stall_group *group = &groups->items[i];
+        const struct trace_group *group = &groups->items[i];
         scoped_text struct text message = { 0 };
-        describe_group(&message, group);
+        describe_group(&message, REPORT_STALL, group);
+        add_names(&message, "; on ", &group->hosts);
         add_deepest_functions(&message, stacks, group->stack);
-        struct finding *finding = findings_add(
-            findings, (struct finding){ .id = "stalls",
-                                        .severity = SK_WARNING,
-                                        .shard = -1,
-                                        .message = pool_string(&findings->strings, text_string(&message)),
-                                        .advice = style->program ? "make that code yield" : NAMES_ADVICE });
+        struct finding *finding =
+            findings_add(findings, (struct finding){ .id = "stalls",
+                                                     .severity = SK_WARNING,
+                                                     .shard = -1,
+                                                     .message = pool_string(&findings->strings, text_string(&message)),
+                                                     .advice = style->decoder->program_count ? "make that code yield"
+                                                                                             : NAMES_ADVICE });
         finding_add_text(finding, "function", deepest_user_function(stacks, group->stack));
     }
     return findings_finish(findings, error);
 }
 
-json_t *groups_json(const struct style *style, const struct stall_log *log, const stall_group_array *groups)
+static json_t *group_json(const struct style *style, const struct stall_log *log, enum report_kind kind,
+                          const struct trace_group *group)
+{
+    const struct stack *stack = stacks_get(&log->stacks, group->stack);
+    json_t *object = json_object();
+    json_t *shards = json_array();
+    json_t *frames = json_array();
+    array_each (shard, &group->shards)
+        json_array_append_new(shards, json_integer(*shard));
+    for (uint32_t i = 0; frames && i < stack->depth; i++)
+        show_location(style, &log->stacks, stack->locations[i], frames);
+    json_set(object, "count", json_integer((json_int_t)group->count));
+    if (kind == REPORT_STALL) {
+        json_set(object, "total_ms", json_integer((json_int_t)group->total));
+        json_set(object, "max_ms", json_integer((json_int_t)group->largest));
+    } else {
+        json_set(object, "detail", json_text(*group->detail ? group->detail : NULL));
+        json_set(object, "largest", json_from(kinds[kind].unit ? (int64_t)group->largest : -1, 0));
+    }
+    json_set(object, "shards", shards);
+    json_set(object, "scheduling_groups", json_strings(&group->scheduling_groups));
+    json_set(object, "hosts", json_strings(&group->hosts));
+    json_set(object, "first_unix_ms", json_from(group->period.first_ms, 1));
+    json_set(object, "last_unix_ms", json_from(group->period.last_ms, 1));
+    json_set(object, "build_ids", json_strings(&group->build_ids));
+    json_set(object, "frames", frames);
+    return object;
+}
+
+static json_t *kind_json(const struct style *style, const struct stall_log *log, const struct trace_groups *groups,
+                         enum report_kind kind)
 {
     json_t *list = json_array();
-    array_each (group, groups) {
-        const struct stack *stack = stacks_get(&log->stacks, group->stack);
-        json_t *shards = json_array();
-        json_t *frames = json_array();
-        array_each (shard, &group->shards)
-            json_array_append_new(shards, json_integer(*shard));
-        for (uint32_t i = 0; frames && i < stack->depth; i++)
-            show_location(style, &log->stacks, stack->locations[i], frames);
-        json_array_append_new(list, json_pack("{sI sI sI so so so}", "count", (json_int_t)group->count, "total_ms",
-                                              (json_int_t)group->total_ms, "max_ms", (json_int_t)group->max_ms,
-                                              "shards", shards, "scheduling_groups",
-                                              json_strings(&group->scheduling_groups), "frames", frames));
-    }
-    return json_pack("{si sI sI sI sI sI sI so}", "schema", JSON_SCHEMA, "reports", (json_int_t)log->reports, "stalls",
-                     (json_int_t)log->stalls, "total_ms", (json_int_t)log->total_ms, "suppressed",
-                     (json_int_t)log->suppressed, "journal_dropped", (json_int_t)log->journal_gaps, "cut_files",
-                     (json_int_t)log->cut_files, "groups", list);
+    array_each (group, &groups->of_kind[kind])
+        json_array_append_new(list, group_json(style, log, kind, group));
+    return list;
+}
+
+json_t *groups_json(const struct style *style, const struct stall_log *log, const struct trace_groups *groups,
+                    const string_array *remarks)
+{
+    const struct log_reader *reader = &log->reader;
+    json_t *others = json_array();
+    for (enum report_kind kind = REPORT_STALL + 1; kind < REPORT_KINDS; kind++)
+        if (groups->counts[kind])
+            json_array_append_new(others, json_pack("{ss sI so}", "kind", kinds[kind].id, "count",
+                                                    (json_int_t)groups->counts[kind], "groups",
+                                                    kind_json(style, log, groups, kind)));
+    return json_pack("{si sI sI sI sI sI sI sI so so so}", "schema", JSON_SCHEMA, "reports", (json_int_t)log->reports,
+                     "stalls", (json_int_t)log->stalls, "total_ms", (json_int_t)log->total_ms, "suppressed",
+                     (json_int_t)reader->suppressed, "journal_dropped", (json_int_t)reader->journal_gaps, "cut_files",
+                     (json_int_t)log->cut_files, "unread_lines", (json_int_t)reader->unread, "groups",
+                     kind_json(style, log, groups, REPORT_STALL), "backtraces", others, "remarks",
+                     json_strings(remarks));
 }

@@ -2,39 +2,37 @@ shardstall(1)
 
 # NAME
 
-shardstall - count, group and decode the stalls in Seastar logs
+shardstall - count, group and decode the stalls and other backtraces in Seastar logs
 
 # SYNOPSIS
 
-*shardstall* [*-e* _BINARY_ | *-n* _NAME_ | *-p* _PID_] [_OPTION_]... [_LOG_]...
+*shardstall* [*-e* _BINARY_... | *-n* _NAME_ | *-p* _PID_] [_OPTION_]... [_LOG_]...
 
 *shardstall -e* _BINARY_ _0xADDRESS_...
 
 # DESCRIPTION
 
-Reads "Reactor stalled" reports from files, gzip files or standard input, in the
-one-line and multi-line forms of ScyllaDB, Redpanda and Crimson, behind any log
-prefix. It groups the stalls by stack and ranks the groups by total time.
+Reads the logs of ScyllaDB, Redpanda, Crimson and other Seastar programs, from
+files or standard input. A log may be packed with gzip, xz or zstd, come through
+Docker, Kubernetes, journald or syslog, mix several hosts, and be newest first.
 
-The detector reports a stall again each time it has doubled. Reports on one
-shard that grow by 1.4 to 2.6 times, in time and under the same callers, count as
-one stall of the last length, which is a lower bound. Traces that both stop
-inside one library are taken to have the same callers. The count is "at least"
-when the log was rate-limited or a gzip file ends early. The detector's own
-frames are hidden.
+It groups the stalls by stack and ranks the groups by total time. The detector
+reports a stall again each time it has doubled; a stall counts once, at its
+longest report. The count is "at least" when the log was rate-limited or a packed
+file ends early. Crashes, failed and oversized allocations, ignored failed futures
+and too long queues each follow in their own section.
 
-With the program, frames get functions, lines and inlined calls, and stalls are
-grouped by function. A log that names another build ID is refused. Some releases
-print a library's offsets without its path; a caller's address that does not
-end a call in the program is marked [library]. Without the program, stalls are
-grouped by address.
+With the program, frames get functions, lines and inlined calls, and are grouped
+by function. Traces of another build are left unnamed, and a log that names only
+other builds is refused. docs/logs.md has the forms and the rules.
 
 Given addresses or a pasted backtrace instead of a log, it decodes those.
 
 # OPTIONS
 
 *-e*, *--executable* _BINARY_
-	The program that wrote the log, or its debug file.
+	The program that wrote the log, or its debug file. Repeat it for a log that
+	spans an upgrade.
 
 *-n*, *--name* _NAME_
 	Use the executable of this running process, even if it was replaced.
@@ -45,6 +43,12 @@ Given addresses or a pasted backtrace instead of a log, it decodes those.
 *-s*, *--shard* _LIST_
 	Only the stalls of these shards.
 
+*--since* _TIME_
+	Only from then on: 03:12, '2026-03-04 03:12', ISO 8601 or -2h.
+
+*--until* _TIME_
+	Only up to then.
+
 *-f*, *--follow*
 	Print each stall once it is over, and the totals at the end or on Ctrl-C.
 
@@ -52,18 +56,18 @@ Given addresses or a pasted backtrace instead of a log, it decodes those.
 	Only decode every address in standard input.
 
 *--kallsyms* _FILE_
-	A copy of /proc/kallsyms from the same boot, for kernel stacks. The log does
-	not say whose a kernel stack is; it is given to the report before it.
+	A copy of /proc/kallsyms from the same boot, for kernel stacks. Stacks from
+	another boot are left unnamed.
 
 *--top* _N_
-	How many groups to print; 10 by default. JSON has all.
+	How many groups of each kind to print; 10 by default. JSON has all.
 
 *--full-names*
 	Keep template arguments.
 
 *-o*, *--output* _FILE_
-	Also save a flame graph as .html, or stacks as .folded or .pprof, with a
-	sample for each millisecond. Repeat *-o* to write several files.
+	Also save the stalls: as .html, a page with a timeline by host and shard and a
+	flame graph; or as .folded or .pprof, with a sample for each millisecond. Repeat *-o* to write several files.
 
 *--debug-file* _FILE_
 	The stripped program's debug file. One of another build is refused.
@@ -97,6 +101,7 @@ Given addresses or a pasted backtrace instead of a log, it decodes those.
 journalctl -u scylla-server | shardstall -n scylla
 journalctl -f | shardstall --follow -n scylla
 shardstall -e scylla.debug -o stalls.html node1.log.gz
+shardstall -e old/scylla -e new/scylla --since 03:00 messages*
 shardstall -e scylla 0x2b71c4 0x8122ca
 ```
 

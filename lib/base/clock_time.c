@@ -111,6 +111,16 @@ static void read_date(const char **cursor, int64_t now_ms, struct spelling *spel
         spelling->has_date = read_by(&end, formats[i], &spelling->fields) && spelling->fields.tm_year >= 70;
         *cursor = spelling->has_date ? end : *cursor;
     }
+    /* As syslog has it, without a year. */
+    const char *end = *cursor;
+    struct tm day = local_fields(now_ms);
+    const struct tm today = day;
+    if (!spelling->has_date && read_by(&end, " %b %d", &day) && (!*end || *end == ' ')) {
+        day.tm_year -= day.tm_mon * 32 + day.tm_mday > today.tm_mon * 32 + today.tm_mday;
+        spelling->fields = day;
+        spelling->has_date = true;
+        *cursor = end;
+    }
     *cursor += spelling->has_date && **cursor && strchr("Tt_,", **cursor);
 }
 

@@ -1,198 +1,216 @@
 #include "log/decode.h"
 
-#include "base/lines.h"
+#include "log/handler.h"
+#include "log/kernel_names.h"
 
-#include "host/regular_file.h"
-#include "symbol/arch.h"
-
-#include <fcntl.h>
 #include <inttypes.h>
 
-/* The detector's frames and the signal's trampoline are no more than this. */
-#define DETECTOR_DEPTH 12
-/* Each takes seconds. The first serves a whole log, and later ones a stream of addresses. */
-#define PASS_LIMIT 3
-#define KALLSYMS_LINE_LIMIT_BYTES 65536
-#define KALLSYMS_LIMIT_BYTES ((uint64_t)128 << 20)
+/* A location's module has the build ID of the binary that named it, or this. */
+#define NOT_NAMED "-"
+/* In place of that of a binary that has none. */
+#define NO_BUILD_ID "none"
+/* One address in twenty ends a call by chance. */
+#define LEAST_CALLERS_TO_REFUSE 4
 
-static int keep_line(void *context, char *line, size_t length, sk_error *error)
+static int check_debug_file(const struct backtrace_decoder *decoder, const char *file, sk_error *error)
 {
-    struct backtrace_decoder *decoder = context;
-    if (strlen(line) != length)
-        return fail(error, SK_BAD_INPUT, "this is not text; give --kallsyms a copy of that node's /proc/kallsyms");
-    if (decoder->kernel.symbols.count % 4096 == 4095 && budget_room(decoder->budget) < MIB)
-        return fail(error, SK_NO_MEMORY, "the names do not fit in memory; %s", budget_remedy(decoder->budget));
-    return symbol_index_add_kallsyms_line(&decoder->kernel, line) ? 0 : fail_memory(error);
-}
-
-static int read_kallsyms(struct backtrace_decoder *decoder, const char *path, sk_error *error)
-{
-    scoped_file FILE *file = fopen(path, "re");
-    struct lines lines = { .limit_bytes = KALLSYMS_LINE_LIMIT_BYTES,
-                           .total_limit_bytes = KALLSYMS_LIMIT_BYTES,
-                           .handle = keep_line,
-                           .context = decoder };
-    if (!file)
-        return fail(error, SK_BAD_INPUT, "cannot read %s; give --kallsyms a copy of that node's /proc/kallsyms", path);
-    if (lines_read_file(&lines, file, path, error) < 0)
-        return -1;
-    symbol_index_sort_kallsyms(&decoder->kernel);
-    return decoder->kernel.symbols.count
-               ? 0
-               : fail(error, SK_BAD_INPUT, "%s has no addresses; copy /proc/kallsyms as root, in the same boot", path);
-}
-
-int backtrace_decoder_open(struct backtrace_decoder *decoder, const char *binary, const char *shown_path,
-                           const char *kallsyms, const struct debug_search *search, struct budget *budget,
-                           sk_error *error)
-{
-    *decoder = (struct backtrace_decoder){ .path = shown_path, .budget = budget };
-    symbolizer_init(&decoder->symbolizer, &decoder->named,
-                    &(struct symbolizer_options){ .search = *search, .with_lines = true, .budget = budget });
-    const int fd = binary ? open_regular(AT_FDCWD, binary) : -1;
-    if (binary && fd < 0)
-        return fail_errno(error, "give -e the program's executable, which %s is not", binary);
-    if ((binary && !(decoder->binary = allocated(module_new(shown_path, fd, 0), error))) ||
-        (kallsyms && read_kallsyms(decoder, kallsyms, error) < 0) ||
-        (search->use_debuginfod && debug_file_check_download(error) < 0))
-        return -1;
-    if (!binary)
-        return 0;
-    if (!decoder->binary->elf)
-        return fail(error, SK_BAD_INPUT,
-                    "%s is not an ELF file; if it is a wrapper script, give -e the executable that it starts", binary);
     char debug_id[BUILD_ID_BYTES];
-    if (search->file && debug_file_build_id(search->file, debug_id, error) < 0)
+    if (debug_file_build_id(file, debug_id, error) < 0)
         return -1;
-    if (search->file && !equal(debug_id, decoder->binary->build_id))
-        return fail(error, SK_BAD_INPUT, "%s has build ID %s, and %s has %s; get the debug file of that very build",
-                    search->file, debug_id, shown_path, decoder->binary->build_id);
-    return 0;
+    return backtrace_decoder_program(decoder, debug_id)
+               ? 0
+               : fail(error, SK_BAD_INPUT, "%s has build ID %s, and %s has %s; get the debug file of that very build",
+                      file, debug_id, decoder->programs->path, decoder->programs->binary->build_id);
+}
+
+int backtrace_decoder_open(struct backtrace_decoder *decoder, const struct decoder_options *options, sk_error *error)
+{
+    *decoder = (struct backtrace_decoder){ 0 };
+    for (size_t i = 0; i < options->count && i < PROGRAM_LIMIT; i++) {
+        struct program *program = &decoder->programs[decoder->program_count++];
+        if (program_open(program, options->files[i], options->shown_paths[i], &options->search, options->budget,
+                         error) < 0)
+            return -1;
+        if (options->count > 1 && !*program->binary->build_id)
+            return fail(error, SK_BAD_INPUT,
+                        "%s has no build ID, so we cannot tell which traces are its; give it alone", program->path);
+    }
+    if ((options->kallsyms && kernel_names_read(&decoder->kernel, options->kallsyms, options->budget, error) < 0) ||
+        (options->search.use_debuginfod && debug_file_check_download(error) < 0))
+        return -1;
+    return options->count && options->search.file ? check_debug_file(decoder, options->search.file, error) : 0;
 }
 
 void backtrace_decoder_close(struct backtrace_decoder *decoder)
 {
-    symbolizer_free(&decoder->symbolizer);
-    stacks_free(&decoder->named);
-    module_free(decoder->binary);
+    while (decoder->program_count)
+        program_close(&decoder->programs[--decoder->program_count]);
     symbol_index_free(&decoder->kernel);
 }
 
-static bool is_the_binarys(const struct backtrace_decoder *decoder, uint64_t address, bool returns_here)
+struct program *backtrace_decoder_program(const struct backtrace_decoder *decoder, const char *build_id)
 {
-    const uint8_t *bytes;
-    GElf_Ehdr header;
-    if (!elf_file_code_ending_at(decoder->binary->elf, address, CALL_BYTES, &bytes))
-        return false;
-    /* A debug file has the layout without the code. */
-    return !returns_here || !bytes || !gelf_getehdr(decoder->binary->elf, &header) ||
-           header.e_machine != arch.elf_machine || arch_ends_in_call(bytes);
+    for (size_t i = 0; i < decoder->program_count; i++)
+        if (equal(decoder->programs[i].binary->build_id, build_id))
+            return (struct program *)&decoder->programs[i];
+    return NULL;
 }
 
-static bool is_in_program(const struct backtrace_decoder *decoder, const struct module_info *module)
+const char *backtrace_decoder_path(const struct backtrace_decoder *decoder, const struct module_info *module)
 {
-    return decoder->binary && (!*module->path || equal(base_name(module->path), base_name(decoder->path)));
+    const struct program *program =
+        backtrace_decoder_program(decoder, equal(module->build_id, NO_BUILD_ID) ? "" : module->build_id);
+    return program ? program->path : NULL;
 }
 
-static uint32_t add_address(struct backtrace_decoder *decoder, uint64_t offset)
+int backtrace_decoder_check(const struct backtrace_decoder *decoder, sk_error *error)
 {
-    return symbolizer_location(&decoder->symbolizer, &(struct code_address){ decoder->binary, offset }, true);
+    if (!decoder->program_count || !decoder->build_ids->count)
+        return 0;
+    array_each (build_id, decoder->build_ids)
+        if (backtrace_decoder_program(decoder, *build_id))
+            return 0;
+    const struct program *program = decoder->programs;
+    return fail(error, SK_BAD_INPUT,
+                "the log is from build ID %s, and %s has %s; give -e that very build, or drop it to group by address",
+                *decoder->build_ids->items, program->path,
+                *program->binary->build_id ? program->binary->build_id : "none");
 }
 
-/* NULL when memory is exhausted. DWARF that is too large to keep is read once for all the addresses known so far. */
-static const struct location *look_up(struct backtrace_decoder *decoder, const struct stacks *stacks, uint64_t offset)
-{
-    struct symbolizer *symbolizer = &decoder->symbolizer;
-    struct allowance allowance = { .budget = decoder->budget };
-    const uint32_t index = add_address(decoder, offset);
-    if (index == NO_INDEX)
-        return NULL;
-    if (decoder->named.locations.items[index].frame_count)
-        return &decoder->named.locations.items[index];
-    if (!symbolizer_name_location(symbolizer, index) || !symbolizer_name_one(symbolizer, index, &allowance))
-        return NULL;
-    if (decoder->named.locations.items[index].naming == NAMING_SYMBOL && decoder->passes++ < PASS_LIMIT) {
-        array_each (location, &stacks->locations)
-            if (is_in_program(decoder, &stacks->modules.items[location->module]))
-                add_address(decoder, location->offset);
-        if (symbolizer_name_functions(symbolizer, KERNEL_NAMES_LATER, NULL) < 0 ||
-            symbolizer_name_inlines(symbolizer, NULL, INLINES_ALL, &allowance, NULL) < 0)
-            return NULL;
-    }
-    const struct location *location = &decoder->named.locations.items[index];
-    if (location->naming == NAMING_NONE || allowance.lacked_memory || decoder->passes > PASS_LIMIT)
-        budget_sacrifice(decoder->budget, location->naming == NAMING_NONE ? SACRIFICE_NAMES : SACRIFICE_INLINES);
-    return location;
-}
-
-bool backtrace_decoder_name(struct backtrace_decoder *decoder, struct stacks *stacks, uint32_t index, bool returns_here)
+static uint32_t add_tagged(struct stacks *stacks, uint32_t index, const char *tag)
 {
     const struct location *location = &stacks->locations.items[index];
     const struct module_info *module = &stacks->modules.items[location->module];
-    if (location->frame_count)
-        return true;
-    const bool in_program = is_in_program(decoder, module);
-    const bool in_binary = in_program && is_the_binarys(decoder, location->offset, returns_here);
-    const struct symbol *symbol = module->kernel ? symbol_index_find(&decoder->kernel, location->offset) : NULL;
-    const struct location *found = in_binary ? look_up(decoder, stacks, location->offset) : NULL;
+    return stacks_add_location(stacks, stacks_add_module(stacks, module->path, tag, module->kernel), location->offset);
+}
+
+uint32_t backtrace_name_kernel_location(const struct symbol_index *names, struct stacks *stacks, uint32_t logged)
+{
+    const uint64_t address = stacks->locations.items[logged].offset;
+    const char *name = names ? kernel_name_of(names, address) : NULL;
+    const uint32_t index = name ? logged : add_tagged(stacks, logged, NOT_NAMED);
+    if (index == NO_INDEX || stacks->locations.items[index].frame_count)
+        return index;
+    const struct source_frame frame = { .function =
+                                            name ? name : pool_format(&stacks->strings, "0x%" PRIx64, address) };
+    return stacks_name(stacks, index, &frame, 1, !name) ? index : NO_INDEX;
+}
+
+uint32_t backtrace_name_location(struct program *program, struct stacks *stacks, uint32_t logged, bool returns_here)
+{
+    const struct location location = stacks->locations.items[logged];
+    const struct module_info module = stacks->modules.items[location.module];
+    if (location.frame_count)
+        return logged;
+    const bool in_program = program && program_is_module(program, &module);
+    const uint32_t index = add_tagged(stacks, logged,
+                                      !in_program                  ? NOT_NAMED
+                                      : *program->binary->build_id ? program->binary->build_id
+                                                                   : NO_BUILD_ID);
+    if (index == NO_INDEX || stacks->locations.items[index].frame_count)
+        return index;
+    const bool in_binary = in_program && program_has_address(program, location.offset, returns_here);
+    const struct location *found = in_binary ? program_look_up(program, stacks, location.offset) : NULL;
     if (in_binary && !found)
-        return false;
+        return NO_INDEX;
     struct source_frame frames[INLINE_DEPTH_LIMIT];
     const size_t count = found ? found->frame_count : 1;
     for (size_t i = 0; i < count; i++)
-        frames[i] = found ? decoder->named.frames.items[found->first_frame + i] : (struct source_frame){ 0 };
-    if (found && !found->unnamed)
-        return stacks_name(stacks, index, frames, count, false);
-    const char *owner = in_program && !in_binary ? LIBRARY_MARK : module->kernel ? "" : base_name(module->path);
+        frames[i] = found ? program->named.frames.items[found->first_frame + i] : (struct source_frame){ 0 };
+    const bool unnamed = !found || found->unnamed;
+    const char *owner = in_program && !in_binary ? LIBRARY_MARK : base_name(module.path);
     /* The line table may cover code that has no name. */
-    frames[count - 1].function =
-        symbol ? symbol->name
-               : pool_format(&stacks->strings, "%s%s0x%" PRIx64, owner, *owner ? "+" : "", location->offset);
-    return stacks_name(stacks, index, frames, count, !symbol);
+    if (unnamed)
+        frames[count - 1].function =
+            pool_format(&stacks->strings, "%s%s0x%" PRIx64, owner, *owner ? "+" : "", location.offset);
+    return stacks_name(stacks, index, frames, count, unnamed) ? index : NO_INDEX;
 }
 
-/* The C library's return from a signal is aligned, so less one its address ends in f; and it lies far from the
- * detector's functions, which come just before it. */
-static uint32_t find_trampoline(const struct stacks *stacks, const struct stack *stack)
+/* Of the callers that lie in the binary's code, how many there are and how many end a call. */
+struct fit {
+    uint32_t callers, calls;
+};
+
+static struct fit fit_of(const struct program *program, const struct stacks *stacks, const struct stack *stack,
+                         uint32_t hidden)
 {
-    for (uint32_t i = 1; i < stack->depth && i < DETECTOR_DEPTH; i++) {
+    struct fit fit = { 0 };
+    for (uint32_t i = 0; i < stack->depth; i++) {
         const struct location *location = &stacks->locations.items[stack->locations[i]];
-        const struct location *previous = &stacks->locations.items[stack->locations[i - 1]];
-        const char *path = base_name(stacks->modules.items[location->module].path);
-        const bool far = location->offset < previous->offset / 2 || location->offset / 1024 > previous->offset;
-        if (location->module != previous->module
-                ? after_prefix(path, "libc") || after_prefix(path, "libpthread") || strstr(path, "vdso")
-                : far && location->offset % 16 == 15)
-            return i + 1;
+        /* The trampoline and the frame that it interrupted are no callers. */
+        if ((hidden && (i == hidden || i + 1 == hidden)) ||
+            !program_is_module(program, &stacks->modules.items[location->module]))
+            continue;
+        fit.callers += program_has_address(program, location->offset, false);
+        fit.calls += program_has_address(program, location->offset, true);
     }
-    return 0;
+    return fit;
 }
 
-static bool is_detector(const struct stacks *stacks, uint32_t index)
+/* For a trace that gives no build ID. Where there may be several builds it must fit one well; else only not badly. */
+static struct program *choose_by_fit(struct backtrace_decoder *decoder, const struct stacks *stacks,
+                                     const struct stack *stack, uint32_t hidden)
 {
-    const struct location *location = &stacks->locations.items[index];
-    for (uint32_t i = 0; i < location->frame_count; i++) {
-        const char *function = stacks->frames.items[location->first_frame + i].function;
-        if (equal(function, "seastar::reactor::block_notifier") || ends_with(function, "cpu_stall_detector::on_signal"))
-            return true;
+    const bool is_in_doubt = decoder->program_count > 1 || decoder->build_ids->count;
+    struct program *chosen = NULL;
+    for (struct program *program = decoder->programs; program < decoder->programs + decoder->program_count; program++) {
+        const struct fit fit = fit_of(program, stacks, stack, hidden);
+        if (is_in_doubt ? fit.calls * 2 <= fit.callers
+                        : fit.callers >= LEAST_CALLERS_TO_REFUSE && fit.calls * 4 < fit.callers)
+            continue;
+        if (chosen && !equal(chosen->binary->build_id, program->binary->build_id))
+            return NULL;
+        chosen = chosen ? chosen : program;
     }
-    return false;
+    return chosen;
 }
 
-int64_t backtrace_decoder_name_trace(struct backtrace_decoder *decoder, struct stacks *stacks, uint32_t stack_index)
+/* The trampoline is the frame after the handler's last. */
+static uint32_t handler_depth_by_names(struct program *program, struct stacks *stacks, const struct stack *stack)
 {
-    const struct stack *stack = stacks_get(stacks, stack_index);
-    uint32_t hidden = find_trampoline(stacks, stack);
-    /* Where the offsets do not show the trampoline, it is the frame after the signal's handler. */
-    for (uint32_t i = 0, by_offsets = hidden;
-         decoder->binary && !by_offsets && i < stack->depth && i < DETECTOR_DEPTH && (!hidden || i < hidden); i++) {
-        if (!backtrace_decoder_name(decoder, stacks, stack->locations[i], false))
-            return -1;
-        hidden = is_detector(stacks, stack->locations[i]) && i + 2 <= stack->depth ? i + 2 : hidden;
+    uint32_t hidden = 0;
+    for (uint32_t i = 0; i < stack->depth && i < HANDLER_DEPTH && (!hidden || i <= hidden); i++) {
+        const uint32_t location = backtrace_name_location(program, stacks, stack->locations[i], false);
+        if (location != NO_INDEX && is_signal_handler(stacks, location) && i + 2 <= stack->depth)
+            hidden = i + 2;
     }
-    /* The first frame was interrupted, and so may be anywhere. */
-    for (uint32_t i = hidden; i < stack->depth; i++)
-        if (!backtrace_decoder_name(decoder, stacks, stack->locations[i], i > hidden))
-            return -1;
     return hidden;
+}
+
+static bool has_addresses(const struct stacks *stacks, const struct stack *stack)
+{
+    return stack->depth && !stacks->locations.items[stack->locations[0]].frame_count;
+}
+
+struct decoded_trace backtrace_decode(struct backtrace_decoder *decoder, struct stacks *stacks,
+                                      const struct trace_set *trace)
+{
+    const struct stack *user = stacks_get(stacks, trace->stack);
+    const struct stack *kernel = trace->kernel_stack == NO_INDEX ? NULL : stacks_get(stacks, trace->kernel_stack);
+    uint32_t hidden = trace->from_signal ? handler_depth_by_offsets(stacks, user) : 0;
+    struct program *program = *trace->build_id ? backtrace_decoder_program(decoder, trace->build_id)
+                                               : choose_by_fit(decoder, stacks, user, hidden);
+    const bool is_unnamed = decoder->program_count && !program && has_addresses(stacks, user);
+    struct decoded_trace decoded = { .lacks_build = is_unnamed && *trace->build_id,
+                                     .misfits = is_unnamed && !*trace->build_id,
+                                     .is_other_boot = kernel && decoder->kernel.symbols.count &&
+                                                      !kernel_names_fit(&decoder->kernel, stacks, kernel) };
+    if (trace->from_signal && !hidden)
+        hidden = handler_depth_by_names(program, stacks, user);
+    union stack_buffer buffer;
+    buffer.stack.truncated = buffer.stack.depth = 0;
+    for (uint32_t i = 0; kernel && i < kernel->depth; i++)
+        buffer.stack.locations[buffer.stack.depth++] = backtrace_name_kernel_location(
+            decoded.is_other_boot ? NULL : &decoder->kernel, stacks, kernel->locations[i]);
+    /* A stall or a fault in a library is where it is. */
+    bool skips = trace->kind != REPORT_STALL && !after_prefix(trace->detail, "Segmentation");
+    for (uint32_t i = hidden; i < user->depth; i++) {
+        /* The first frame was interrupted, and so may be anywhere. */
+        const uint32_t location = backtrace_name_location(program, stacks, user->locations[i], i > hidden);
+        skips = skips && i + 1 < user->depth && location != NO_INDEX && is_reporting_code(stacks, location);
+        if (!skips)
+            buffer.stack.locations[buffer.stack.depth++] = location;
+    }
+    decoded.stack = stacks_add(stacks, &buffer.stack);
+    return decoded;
 }

@@ -1,91 +1,140 @@
 #include "log/groups.h"
 
-/* Seastar allows a few dozen. */
-#define GROUP_NAME_LIMIT 256
+/* Of scheduling groups, hosts or builds in a group. */
+#define NAME_LIMIT 1024
 
-int stall_check_build(const struct stall_log *log, const struct backtrace_decoder *decoder, sk_error *error)
+/* Inlined frames are left out, or a loop would be split by which helper it happened to be in. An address without a
+ * name means something else in each build. */
+static uint32_t group_index(const struct stall_log *log, const struct trace_set *set, uint32_t stack, struct pool *keys)
 {
-    array_each (build_id, &log->build_ids)
-        if (decoder->binary && !equal(*build_id, decoder->binary->build_id))
-            return fail(
-                error, SK_BAD_INPUT,
-                "the log is from build ID %s, and %s has %s; give -e that very build, or drop it to group by address",
-                *build_id, decoder->path, *decoder->binary->build_id ? decoder->binary->build_id : "none");
-    return 0;
+    const char *key[STACK_DEPTH_LIMIT + 2] = { set->detail };
+    size_t count = 2;
+    bool has_names = false;
+    for (struct walk walk = walk_begin(&log->stacks, stack); walk_next(&walk);)
+        if (!walk.kernel && !walk_inlined(&walk)) {
+            key[count++] = walk.frame->function;
+            has_names |= !walk.location->unnamed;
+        }
+    key[1] = !has_names && count > 2 && log->reader.build_ids.count > 1 ? set->build_id : NULL;
+    return pool_add(keys, key, count * sizeof *key);
 }
 
-uint32_t stall_shown_stack(struct stall_log *log, struct backtrace_decoder *decoder, const struct stall_set *stall)
+/* By what they hold, so that the order of the log does not show. */
+static int compare_stacks(const struct stacks *stacks, uint32_t left, uint32_t right)
 {
-    const int64_t hidden = backtrace_decoder_name_trace(decoder, &log->stacks, stall->stack);
-    const struct stack *user = stacks_get(&log->stacks, stall->stack);
-    const struct stack *kernel = stall->kernel_stack == NO_INDEX ? NULL : stacks_get(&log->stacks, stall->kernel_stack);
-    union stack_buffer buffer;
-    buffer.stack.truncated = buffer.stack.depth = 0;
-    if (hidden < 0)
-        return NO_INDEX;
-    for (uint32_t i = 0; kernel && i < kernel->depth; i++)
-        buffer.stack.locations[buffer.stack.depth++] =
-            backtrace_decoder_name(decoder, &log->stacks, kernel->locations[i], false) ? kernel->locations[i]
-                                                                                       : NO_INDEX;
-    for (uint32_t i = (uint32_t)hidden; i < user->depth; i++)
-        buffer.stack.locations[buffer.stack.depth++] = user->locations[i];
-    return stacks_add(&log->stacks, &buffer.stack);
+    const struct stack *a = stacks_get(stacks, left);
+    const struct stack *b = stacks_get(stacks, right);
+    for (uint32_t i = 0; i < a->depth && i < b->depth; i++) {
+        const struct location *x = &stacks->locations.items[a->locations[i]];
+        const struct location *y = &stacks->locations.items[b->locations[i]];
+        const int names =
+            strcmp(stacks->frames.items[x->first_frame].function, stacks->frames.items[y->first_frame].function);
+        if (x->offset != y->offset || names)
+            return x->offset != y->offset ? COMPARE(x->offset, y->offset) : names;
+    }
+    return COMPARE(a->depth, b->depth);
 }
 
-/* Inlined frames are left out, or a loop would be split by which helper it happened to be in. */
-static uint32_t group_index(const struct stacks *stacks, uint32_t stack, struct pool *keys)
+static bool add_name(string_array *names, const char *name)
 {
-    const char *functions[STACK_DEPTH_LIMIT];
-    size_t count = 0;
-    for (struct walk walk = walk_begin(stacks, stack); walk_next(&walk);)
-        if (!walk.kernel && !walk_inlined(&walk))
-            functions[count++] = walk.frame->function;
-    return pool_add(keys, functions, count * sizeof *functions);
+    return !*name || names->count == NAME_LIMIT || strings_add_once(names, name);
 }
 
-static bool add_to_group(struct stall_group *group, const struct stall_set *set, uint32_t stack)
+static bool add_to_group(struct trace_group *group, const struct stacks *stacks, const struct trace_set *set,
+                         uint32_t stack)
 {
-    if (set->max_ms > group->max_ms || !group->count) {
-        group->max_ms = set->max_ms;
+    if (!group->count || set->largest > group->largest ||
+        (set->largest == group->largest && compare_stacks(stacks, stack, group->stack) > 0)) {
+        group->largest = set->largest;
         group->stack = stack;
     }
+    group->detail = set->detail;
     group->count += set->count;
-    group->total_ms += set->total_ms;
-    if (set->shard >= 0 && !ids_add_once(&group->shards, set->shard))
-        return false;
-    return !*set->group || group->scheduling_groups.count == GROUP_NAME_LIMIT ||
-           strings_add_once(&group->scheduling_groups, set->group);
+    group->total += set->total;
+    period_join(&group->period, set->period);
+    return (set->shard < 0 || ids_add_once(&group->shards, set->shard)) &&
+           add_name(&group->scheduling_groups, set->group) && add_name(&group->hosts, set->host) &&
+           add_name(&group->build_ids, set->build_id);
 }
 
-static int largest_total_first(const void *left, const void *right)
+struct ranking {
+    const struct stacks *stacks;
+    bool by_total;
+};
+
+static int most_first(const void *left, const void *right, void *context)
 {
-    const struct stall_group *a = left;
-    const struct stall_group *b = right;
-    return a->total_ms != b->total_ms ? COMPARE(b->total_ms, a->total_ms) : COMPARE(a->stack, b->stack);
+    const struct ranking *ranking = context;
+    const struct trace_group *a = left;
+    const struct trace_group *b = right;
+    if (a->count != b->count && (!ranking->by_total || a->total == b->total))
+        return COMPARE(b->count, a->count);
+    const int stacks =
+        a->total != b->total ? COMPARE(b->total, a->total) : compare_stacks(ranking->stacks, a->stack, b->stack);
+    return stacks ? stacks : strcmp(a->detail, b->detail);
 }
 
-int stall_group(struct stall_log *log, struct backtrace_decoder *decoder, stall_group_array *groups, sk_error *error)
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void rank(trace_group_array *groups, struct ranking ranking)
+{
+    array_each (group, groups) {
+        array_sort(&group->scheduling_groups, compare_names);
+        array_sort(&group->hosts, compare_names);
+        array_sort(&group->build_ids, compare_names);
+    }
+    if (groups->count)
+        qsort_r(groups->items, groups->count, sizeof *groups->items, most_first, &ranking);
+}
+
+static bool add_kind(struct stall_log *log, struct backtrace_decoder *decoder, enum report_kind kind,
+                     struct trace_groups *groups)
 {
     scoped(pool_free) struct pool keys = { 0 };
-    if (stall_check_build(log, decoder, error) < 0)
-        return -1;
+    trace_group_array *list = &groups->of_kind[kind];
     array_each (set, &log->sets) {
-        const uint32_t stack = stall_shown_stack(log, decoder, set);
-        const uint32_t index = stack == NO_INDEX ? NO_INDEX : group_index(&log->stacks, stack, &keys);
-        if (index == groups->count)
-            (void)array_add(groups, (struct stall_group){ 0 });
-        if (index >= groups->count || !add_to_group(&groups->items[index], set, stack))
-            return fail_memory(error);
+        if (set->kind != kind)
+            continue;
+        const struct decoded_trace trace = backtrace_decode(decoder, &log->stacks, set);
+        const uint32_t index = trace.stack == NO_INDEX ? NO_INDEX : group_index(log, set, trace.stack, &keys);
+        if (index == list->count)
+            (void)array_add(list, (struct trace_group){ 0 });
+        if (index >= list->count || !add_to_group(&list->items[index], &log->stacks, set, trace.stack) ||
+            (trace.lacks_build && !add_name(&groups->lacking_build_ids, set->build_id)))
+            return false;
+        groups->counts[kind] += set->count;
+        groups->lacking_build += trace.lacks_build * set->count;
+        groups->misfits += trace.misfits * set->count;
+        groups->of_other_boot += trace.is_other_boot;
     }
-    array_sort(groups, largest_total_first);
+    rank(list, (struct ranking){ &log->stacks, kind == REPORT_STALL });
+    return true;
+}
+
+int trace_groups_make(struct stall_log *log, struct backtrace_decoder *decoder, struct trace_groups *groups,
+                      sk_error *error)
+{
+    if (backtrace_decoder_check(decoder, error) < 0)
+        return -1;
+    for (enum report_kind kind = 0; kind < REPORT_KINDS; kind++)
+        if (!add_kind(log, decoder, kind, groups))
+            return fail_memory(error);
     return 0;
 }
 
-void stall_groups_free(stall_group_array *groups)
+void trace_groups_free(struct trace_groups *groups)
 {
-    array_each (group, groups) {
-        array_free(&group->shards);
-        array_free(&group->scheduling_groups);
+    for (enum report_kind kind = 0; kind < REPORT_KINDS; kind++) {
+        array_each (group, &groups->of_kind[kind]) {
+            array_free(&group->shards);
+            array_free(&group->scheduling_groups);
+            array_free(&group->hosts);
+            array_free(&group->build_ids);
+        }
+        array_free(&groups->of_kind[kind]);
     }
-    array_free(groups);
+    array_free(&groups->lacking_build_ids);
 }

@@ -1,24 +1,29 @@
-/* Stalls grouped by their stack: by its functions where it has names, and otherwise by its addresses. */
+/* Reports grouped by their stack: by its functions where it has names, and otherwise by its addresses. */
 #pragma once
 
 #include "log/decode.h"
-#include "log/stall_log.h"
 
-struct stall_group {
-    uint32_t stack; /* of its longest stall: the kernel's frames if any, then its own, without the detector's */
-    uint64_t count, total_ms, max_ms;
+struct trace_group {
+    uint32_t stack; /* of its largest, decoded */
+    const char *detail;
+    uint64_t count, total, largest;
+    struct period period;
     id_array shards;
-    string_array scheduling_groups;
+    string_array scheduling_groups, hosts, build_ids; /* sorted */
 };
 
-/* Largest total first. */
-typedef ARRAY(struct stall_group) stall_group_array;
+/* Stalls by their total time, and all else by how often it came; the most first. */
+typedef ARRAY(struct trace_group) trace_group_array;
 
-/* A stall's stack as a group has it, named, in the log's table; or NO_INDEX. */
-uint32_t stall_shown_stack(struct stall_log *log, struct backtrace_decoder *decoder, const struct stall_set *stall);
+struct trace_groups {
+    trace_group_array of_kind[REPORT_KINDS];
+    uint64_t counts[REPORT_KINDS];
+    /* How many were not named, for each reason in struct decoded_trace. */
+    uint64_t lacking_build, misfits, of_other_boot;
+    string_array lacking_build_ids;
+};
 
-/* Fails when the log names another build than the decoder's binary. */
-int stall_check_build(const struct stall_log *log, const struct backtrace_decoder *decoder, sk_error *error);
-
-int stall_group(struct stall_log *log, struct backtrace_decoder *decoder, stall_group_array *groups, sk_error *error);
-void stall_groups_free(stall_group_array *groups);
+/* Fails when the log is of other builds than the decoder's binaries. */
+int trace_groups_make(struct stall_log *log, struct backtrace_decoder *decoder, struct trace_groups *groups,
+                      sk_error *error);
+void trace_groups_free(struct trace_groups *groups);

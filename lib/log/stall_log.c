@@ -1,295 +1,220 @@
 #include "log/stall_log.h"
 
 #include "base/clock.h"
+#include "base/clock_time.h"
+#include "base/number.h"
+#include "log/join.h"
 
-#define LINE_LIMIT_BYTES 65536
+/* Entries wait until the order of their file is known, and reports until all files are read; but no more than this. */
+#define WAITING_LIMIT ((size_t)1 << 18)
+#define HALF_YEAR_MS (183 * MS_PER_DAY)
 
-/* How many other lines may come between two of a trace. */
-#define STRANGER_LIMIT 8
-
-/* The first interval is the threshold and more, so the second report is a little under twice the first. */
-#define LEAST_GROWTH 1.4
-#define MOST_GROWTH 2.6
-
-#define SECONDS_PER_DAY 86400
-
-static void settle(struct stall_log *log, struct open_stall *open)
+void period_join(struct period *period, struct period other)
 {
-    const struct stall_set *stall = &open->stall;
-    if (!stall->count)
-        return;
-    const uint64_t key[] = { key_of_pair(stall->stack, (uint32_t)stall->shard), (uintptr_t)stall->group };
+    if (other.first_ms && (!period->first_ms || other.first_ms < period->first_ms))
+        period->first_ms = other.first_ms;
+    period->last_ms = other.last_ms > period->last_ms ? other.last_ms : period->last_ms;
+}
+
+/* A time without a date is the last such up to `latest_ms`. */
+static int read_bounds(struct stall_log *log, int64_t latest_ms, sk_error *error)
+{
+    const struct stall_log_options *options = &log->options;
+    struct clock_time since = { 0 };
+    struct clock_time until = { INT64_MAX, 0 };
+    if (options->since && clock_time_parse(options->since, unix_now_ms(), latest_ms, &since, error) < 0)
+        return -1;
+    const int64_t day_ms = options->since ? since.unix_ms + MS_PER_DAY - 1 : latest_ms + MS_PER_DAY / 2;
+    if (options->until && clock_time_parse(options->until, unix_now_ms(), day_ms, &until, error) < 0)
+        return -1;
+    log->wanted = (struct period){ since.unix_ms, until.unix_ms };
+    return since.unix_ms <= until.unix_ms
+               ? 0
+               : fail(error, SK_BAD_INPUT, "the range ends before it starts; give --until later than --since");
+}
+
+int stall_log_init(struct stall_log *log, const struct stall_log_options *options, sk_error *error)
+{
+    const int64_t tomorrow_ms = unix_now_ms() + MS_PER_DAY;
+    *log = (struct stall_log){ .options = *options,
+                               .stacks.room_bytes = options->room_bytes,
+                               .assembler.stacks = &log->stacks };
+    if (read_bounds(log, unix_now_ms(), error) < 0)
+        return -1;
+    /* syslog gives no year, so the one that is asked for is the best guess. */
+    const int64_t asked_ms = options->since ? log->wanted.first_ms : log->wanted.last_ms;
+    log_reader_init(&log->reader, &log->stacks,
+                    asked_ms < tomorrow_ms - HALF_YEAR_MS ? asked_ms + HALF_YEAR_MS : tomorrow_ms);
+    return 0;
+}
+
+static int64_t unix_ms_of(const struct log_entry *report)
+{
+    return report->stamp.kind == STAMP_UNIX ? report->stamp.us / US_PER_MS : 0;
+}
+
+static uint32_t add_to_set(struct stall_log *log, const struct trace_set *event)
+{
+    const uint64_t key[] = { key_of_pair(event->stack, (uint32_t)event->shard),
+                             key_of_pair(event->kind, event->from_signal),
+                             (uintptr_t)event->host,
+                             (uintptr_t)event->group,
+                             (uintptr_t)event->build_id,
+                             (uintptr_t)event->detail };
     const uint32_t index = pool_add(&log->set_keys, key, sizeof key);
-    if (index == log->sets.count)
-        (void)array_add(&log->sets, (struct stall_set){ .stack = stall->stack,
-                                                        .kernel_stack = NO_INDEX,
-                                                        .shard = stall->shard,
-                                                        .group = stall->group });
-    log->exhausted |= index >= log->sets.count || stall->stack == NO_INDEX;
-    if (log->exhausted)
+    if (index >= log->sets.count)
+        return index == log->sets.count && array_add(&log->sets, *event) ? index : NO_INDEX;
+    struct trace_set *set = &log->sets.items[index];
+    if ((event->largest > set->largest && event->kernel_stack != NO_INDEX) || set->kernel_stack == NO_INDEX)
+        set->kernel_stack = event->kernel_stack;
+    set->largest = most_of(set->largest, event->largest);
+    set->count += event->count;
+    set->total += event->total;
+    period_join(&set->period, event->period);
+    return index;
+}
+
+/* A last line without a line end is whole if its trace reaches the same root as the one before. */
+static bool lacks_trace(const struct stacks *stacks, const struct log_entry *report)
+{
+    const struct stack *own = stacks_get(stacks, report->stack);
+    const struct stack *before = stacks_get(stacks, report[-1].stack);
+    return !own->depth ||
+           (report->is_cut && before->depth && own->locations[own->depth - 1] != before->locations[before->depth - 1]);
+}
+
+/* Its reports run from `first` to `last`. */
+static void count_event(struct stall_log *log, const struct log_entry *first, const struct log_entry *last)
+{
+    const struct stall_log_options *options = &log->options;
+    const struct log_entry *shown = last;
+    uint64_t reports = 0;
+    while (shown > first && lacks_trace(&log->stacks, shown))
+        shown--;
+    struct trace_set event = { .kind = last->report,
+                               .stack = shown->stack,
+                               .kernel_stack = shown->kernel_stack,
+                               .shard = shown->shard,
+                               .host = shown->host,
+                               .group = shown->group,
+                               .build_id = shown->build_id,
+                               .detail = shown->detail,
+                               .from_signal = shown->from_signal,
+                               .count = last->count,
+                               .total = last->count * last->amount,
+                               .largest = last->amount,
+                               .period = { unix_ms_of(last), unix_ms_of(last) } };
+    if (options->shards && !cpus_has(options->shards, event.shard))
         return;
-    struct stall_set *set = &log->sets.items[index];
-    if (stall->max_ms > set->max_ms || set->kernel_stack == NO_INDEX)
-        set->kernel_stack = stall->kernel_stack;
-    set->max_ms = stall->max_ms > set->max_ms ? stall->max_ms : set->max_ms;
-    set->count += stall->count;
-    set->total_ms += stall->count * stall->max_ms;
-    log->stalls += stall->count;
-    log->total_ms += stall->count * stall->max_ms;
-    if (log->on_stall)
-        log->on_stall(log->context, stall);
-    open->stall.count = 0;
-}
-
-/* A trace stops short of the callers in a library that has no unwind table, wherever the task is in it. */
-static bool given_up_in_one_library(const struct stacks *stacks, const struct stack *a, const struct stack *b)
-{
-    const uint32_t module = stacks->locations.items[a->locations[a->depth - 1]].module;
-    return module == stacks->locations.items[b->locations[b->depth - 1]].module && *stacks->modules.items[module].path;
-}
-
-/* The task moves on between two reports, but stays under the same callers. */
-static bool could_be_one_task(const struct stall_log *log, uint32_t first, uint32_t second)
-{
-    const struct stack *a = stacks_get(&log->stacks, first);
-    const struct stack *b = stacks_get(&log->stacks, second);
-    const uint32_t shorter = a->depth < b->depth ? a->depth : b->depth;
-    /* The log may end within a trace. */
-    if (memcmp(a->locations, b->locations, shorter * sizeof *a->locations) == 0)
-        return true;
-    uint32_t shared = 0;
-    while (shared < shorter && a->locations[a->depth - 1 - shared] == b->locations[b->depth - 1 - shared])
-        shared++;
-    /* Deep traces are cut at the root, and then share nothing there. */
-    const uint32_t cut_depth = 64;
-    return shared * 3 >= shorter || shared >= 5 || a->depth >= cut_depth || b->depth >= cut_depth || log->cut ||
-           (!shared && given_up_in_one_library(&log->stacks, a, b));
-}
-
-static bool continues(const struct stall_log *log, const struct open_stall *earlier, const struct open_stall *later)
-{
-    if (earlier->stall.count != 1 || later->stall.count != 1)
-        return false;
-    const double growth = (double)later->stall.max_ms / (double)earlier->stall.max_ms;
-    const int64_t apart = (later->second_of_day - earlier->second_of_day + SECONDS_PER_DAY) % SECONDS_PER_DAY;
-    const bool in_time =
-        earlier->second_of_day < 0 || later->second_of_day < 0 || apart <= (int64_t)(later->stall.max_ms / 1000) + 2;
-    const bool same_group = earlier->stall.group == later->stall.group || !*later->stall.group ||
-                            (log->cut && after_prefix(earlier->stall.group, later->stall.group));
-    return later->stall.shard >= 0 && growth >= LEAST_GROWTH && growth <= MOST_GROWTH && in_time && same_group &&
-           could_be_one_task(log, earlier->stall.stack, later->stall.stack);
-}
-
-/* A last line that was cut short has the start of a trace, and perhaps half an address. */
-static uint32_t complete_trace(struct stall_log *log, const struct stack *start)
-{
-    const size_t sure = start->depth ? start->depth - 1 : 0;
-    for (uint32_t i = (uint32_t)stacks_count(&log->stacks); sure && i-- > 0;) {
-        const struct stack *known = stacks_get(&log->stacks, i);
-        if (known->depth >= start->depth &&
-            memcmp(known->locations, start->locations, sure * sizeof *start->locations) == 0)
-            return i;
-    }
-    return stacks_add(&log->stacks, start);
-}
-
-/* A last line that was cut before its shard must not count a stall twice, so it is the shard's that it would continue.
- */
-static int32_t guess_shard(const struct stall_log *log, struct open_stall report)
-{
-    array_each (open, &log->open) {
-        report.stall.shard = open->stall.shard;
-        if (continues(log, open, &report))
-            return report.stall.shard;
-    }
-    return -1;
-}
-
-static void end_report(struct stall_log *log)
-{
-    if (!log->reading)
+    if (event.period.last_ms &&
+        (event.period.last_ms < log->wanted.first_ms || unix_ms_of(first) > log->wanted.last_ms)) {
+        log->outside += event.count;
         return;
-    log->reading = false;
-    struct open_stall *report = &log->report;
-    report->stall.stack =
-        log->cut ? complete_trace(log, &log->trace.stack) : stacks_add(&log->stacks, &log->trace.stack);
-    if (log->cut && report->stall.shard < 0 && report->stall.stack != NO_INDEX)
-        report->stall.shard = guess_shard(log, *report);
-    const uint64_t key = key_of_pair((uint32_t)log->report_pid, (uint32_t)report->stall.shard);
-    if (map_get(&log->open_by_shard, key) == NO_INDEX && array_add(&log->open, (struct open_stall){ 0 }))
-        map_put(&log->open_by_shard, key, log->open.count - 1);
-    const uint32_t index = map_get(&log->open_by_shard, key);
-    log->exhausted |= index == NO_INDEX || report->stall.stack == NO_INDEX;
-    if (log->exhausted)
-        return;
-    struct open_stall *open = &log->open.items[index];
-    if (!continues(log, open, report))
-        settle(log, open);
-    else if (!log->trace.stack.depth || log->cut)
-        report->stall = (struct stall_set){ .stack = open->stall.stack,
-                                            .kernel_stack = open->stall.kernel_stack,
-                                            .shard = open->stall.shard,
-                                            .group = open->stall.group,
-                                            .count = 1,
-                                            .max_ms = report->stall.max_ms };
-    *open = *report;
-    log->latest_open = index + 1;
-}
-
-static void add_frames(struct stall_log *log, struct stack *stack, const struct stall_line *line, bool kernel)
-{
-    const char *last_path = NULL;
-    uint32_t module = NO_INDEX;
-    for (size_t i = 0; i < line->frame_count && stack->depth < TRACE_LIMIT; i++) {
-        if (line->frames[i].module != last_path)
-            module = stacks_add_module(&log->stacks, kernel ? "[kernel]" : line->frames[i].module, "", kernel);
-        last_path = line->frames[i].module;
-        stack->locations[stack->depth++] = stacks_add_location(&log->stacks, module, line->frames[i].address);
     }
-}
-
-static void begin_report(struct stall_log *log, const struct stall_line *line)
-{
-    end_report(log);
-    log->latest_open *= !log->shards || cpus_has(log->shards, line->shard);
-    if (log->shards && !cpus_has(log->shards, line->shard))
+    for (const struct log_entry *report = first; report <= last; report++)
+        reports += (uint64_t)report->count + report->copies;
+    log->undated += !event.period.last_ms && (options->since || options->until) ? event.count : 0;
+    const uint32_t set = add_to_set(log, &event);
+    log->exhausted |= set == NO_INDEX;
+    if (log->exhausted || event.kind != REPORT_STALL)
         return;
-    log->reports += line->count;
-    log->reading = true;
-    log->in_trace = log->wrapped = line->has_trace;
-    log->strangers = 0;
-    log->report_pid = line->pid;
-    log->report = (struct open_stall){ .stall = { .kernel_stack = NO_INDEX,
-                                                  .shard = line->shard,
-                                                  .group = pool_string(&log->stacks.strings, line->group),
-                                                  .count = line->count,
-                                                  .max_ms = line->duration_ms },
-                                       .second_of_day = line->second_of_day,
-                                       .seen_ns = log->on_stall ? now_ns() : 0 };
-    log->trace.stack.depth = 0;
-    add_frames(log, &log->trace.stack, line, false);
-    log->wrapped &= line->frame_count > 0;
-    const char *build_id = pool_string(&log->stacks.strings, line->build_id);
-    if (*build_id && (!log->build_ids.count || *array_last(&log->build_ids) != build_id))
-        log->exhausted |= !array_add(&log->build_ids, build_id);
+    log->reports += reports;
+    log->stalls += event.count;
+    log->total_ms += event.total;
+    if (options->keeps_timeline)
+        log->exhausted = !array_add(&log->timeline, (struct timed_stall){ event.period.last_ms, event.total, set });
+    if (options->on_stall)
+        options->on_stall(options->context, &event);
 }
 
-/* The line names no shard, so it is taken for the latest report's. */
-static void add_kernel_trace(struct stall_log *log, const struct stall_line *line)
+/* With `now_ns` other than 0, it keeps those that may yet be reported again. */
+static void count_reports(struct stall_log *log, uint64_t now_ns)
 {
-    end_report(log);
-    union stack_buffer buffer;
-    buffer.stack.truncated = buffer.stack.depth = 0;
-    struct stall_set *latest = log->latest_open ? &log->open.items[log->latest_open - 1].stall : NULL;
-    if (!latest || !line->frame_count || latest->kernel_stack != NO_INDEX)
-        return;
-    add_frames(log, &buffer.stack, line, true);
-    latest->kernel_stack = stacks_add(&log->stacks, &buffer.stack);
-}
-
-static void take_line(struct stall_log *log, char *text)
-{
-    struct stall_line line;
-    stall_line_parse(text, &line);
-    const bool ours = log->reading && (!line.pid || !log->report_pid || line.pid == log->report_pid);
-    if (line.kind == LINE_REPORT) {
-        begin_report(log, &line);
-    } else if (line.kind == LINE_KERNEL_TRACE) {
-        add_kernel_trace(log, &line);
-    } else if (line.kind == LINE_SUPPRESSED || line.kind == LINE_JOURNAL_GAP) {
-        *(line.kind == LINE_SUPPRESSED ? &log->suppressed : &log->journal_gaps) += line.count;
-    } else if (ours && line.kind == LINE_TRACE_START && !log->in_trace) {
-        log->in_trace = true;
-        log->strangers = 0;
-    } else if (ours && log->in_trace && (line.kind == LINE_ADDRESSES || (line.kind == LINE_FRAME && !log->wrapped))) {
-        add_frames(log, &log->trace.stack, &line, false);
-        log->strangers = 0;
-    } else if (log->wrapped || (ours && line.kind == LINE_TRACE_START) || ++log->strangers > STRANGER_LIMIT) {
-        end_report(log);
+    entry_array *reports = &log->assembler.reports;
+    struct period seen = { 0 };
+    size_t kept = 0;
+    array_each (report, reports)
+        period_join(&seen, (struct period){ unix_ms_of(report), unix_ms_of(report) });
+    /* "03:12" is of the log's last day, and not of today. It may be just past the last report. */
+    if (seen.last_ms && !log->has_wanted)
+        read_bounds(log, seen.last_ms + (seen.last_ms - seen.first_ms < MS_PER_DAY / 2 ? MS_PER_DAY / 4 : 0), NULL);
+    log->has_wanted |= seen.last_ms != 0;
+    reports_arrange(reports, &log->stacks);
+    for (size_t first = 0, end = 1; first < reports->count; first = end++) {
+        while (end < reports->count && report_continues(&log->stacks, &reports->items[end - 1], &reports->items[end]))
+            end++;
+        const struct log_entry *last = &reports->items[end - 1];
+        if (now_ns && last->report == REPORT_STALL &&
+            now_ns - last->seen_ns <= NS_PER_SECOND + 2 * last->amount * NS_PER_MS) {
+            memmove(&reports->items[kept], &reports->items[first], (end - first) * sizeof *last);
+            kept += end - first;
+        } else {
+            count_event(log, &reports->items[first], last);
+        }
     }
+    reports->count = kept;
 }
 
-static void add_to_line(struct stall_log *log, const char *bytes, size_t length)
+static void assemble(struct stall_log *log, uint64_t now_ns)
 {
-    log->line_too_long |= log->partial_line.length + length > LINE_LIMIT_BYTES;
-    text_add_bytes(&log->partial_line, bytes, log->line_too_long ? 0 : length);
-    log->exhausted |= log->partial_line.exhausted;
+    if (!log->reader.exhausted)
+        assembler_add(&log->assembler, &log->reader.entries, now_ns);
+    log->reader.entries.count = 0;
 }
 
-static void end_line(struct stall_log *log)
+static int check(const struct stall_log *log, sk_error *error)
 {
-    if (log->partial_line.data && !log->line_too_long)
-        take_line(log, trim(log->partial_line.data));
-    text_cut(&log->partial_line, 0);
-    log->line_too_long = false;
-}
-
-/* The start of the next line that holds a needle, or else of the last line. `found` remembers where each one is. */
-static const char *skip_quiet_lines(const char *next, const char *end, const char *found[STALL_NEEDLES])
-{
-    const char *first = end;
-    for (size_t i = 0; i < STALL_NEEDLES; i++) {
-        if (!found[i] || found[i] < next)
-            found[i] = memmem(next, (size_t)(end - next), stall_needles[i], strlen(stall_needles[i]));
-        found[i] = found[i] ? found[i] : end;
-        first = found[i] < first ? found[i] : first;
-    }
-    const char *line_end = memrchr(next, '\n', (size_t)(first - next));
-    return line_end ? line_end + 1 : next;
+    const size_t bytes = log->set_keys.bytes + log->sets.count * sizeof *log->sets.items + log->reader.origins.bytes +
+                         log->timeline.count * (sizeof *log->timeline.items + sizeof(struct log_entry)) +
+                         log->assembler.streams.count * (sizeof(struct log_stream) + TRACE_LIMIT);
+    return log->exhausted || log->reader.exhausted || log->assembler.exhausted
+               ? fail_memory(error)
+               : stacks_check_size(&log->stacks, bytes, error);
 }
 
 int stall_log_feed(struct stall_log *log, const char *bytes, size_t length, sk_error *error)
 {
-    const char *found[STALL_NEEDLES] = { NULL };
-    for (const char *next = bytes, *end = bytes + length; next < end && !log->exhausted;) {
-        if (!log->reading && !log->partial_line.length && !log->line_too_long)
-            next = skip_quiet_lines(next, end, found);
-        const char *line_end = memchr(next, '\n', (size_t)(end - next));
-        add_to_line(log, next, (size_t)((line_end ? line_end : end) - next));
-        if (!line_end)
-            break;
-        end_line(log);
-        next = line_end + 1;
-    }
-    return log->exhausted
-               ? fail_memory(error)
-               : stacks_check_size(
-                     &log->stacks,
-                     log->set_keys.bytes + (log->open.count + log->build_ids.count) * sizeof(struct open_stall), error);
+    const uint64_t room_bytes = log->options.room_bytes ? log->options.room_bytes : UINT64_MAX;
+    const size_t limit = least_of(WAITING_LIMIT, room_bytes / 8 / sizeof(struct log_entry));
+    log_reader_feed(&log->reader, bytes, length);
+    if (log->reader.entries.count > limit)
+        assemble(log, log->options.on_stall ? now_ns() : 0);
+    if (log->assembler.reports.count > limit && !log->assembler.exhausted)
+        count_reports(log, 0);
+    return check(log, error);
 }
 
-void stall_log_settle(struct stall_log *log)
+void stall_log_end_file(struct stall_log *log)
 {
-    if (log->reading && now_ns() - log->report.seen_ns > NS_PER_SECOND / 2)
-        end_report(log);
-    array_each (open, &log->open)
-        if (now_ns() - open->seen_ns > NS_PER_SECOND + 2 * open->stall.max_ms * NS_PER_MS)
-            settle(log, open);
+    log_reader_end_file(&log->reader);
 }
 
-int stall_log_end_file(struct stall_log *log, sk_error *error)
+void stall_log_settle(struct stall_log *log, bool is_quiet)
 {
-    const bool unfinished = log->partial_line.length;
-    const uint64_t reports = log->reports;
-    const uint32_t depth = log->trace.stack.depth;
-    if (unfinished)
-        end_line(log);
-    log->cut = unfinished && (log->reports != reports || log->trace.stack.depth != depth);
-    end_report(log);
-    log->cut = false;
-    log->latest_open = 0;
-    array_each (open, &log->open)
-        settle(log, open);
-    return log->exhausted ? fail_memory(error) : 0;
+    if (is_quiet)
+        log_reader_release(&log->reader);
+    assemble(log, now_ns());
+    assembler_close(&log->assembler, now_ns() - NS_PER_SECOND / 2);
+    if (!log->assembler.exhausted)
+        count_reports(log, now_ns());
+}
+
+int stall_log_finish(struct stall_log *log, sk_error *error)
+{
+    assemble(log, 0);
+    assembler_close(&log->assembler, UINT64_MAX);
+    if (check(log, error) < 0)
+        return -1;
+    count_reports(log, 0);
+    return check(log, error);
 }
 
 void stall_log_free(struct stall_log *log)
 {
-    array_free(&log->build_ids);
+    log_reader_free(&log->reader);
+    assembler_free(&log->assembler);
     stacks_free(&log->stacks);
     array_free(&log->sets);
+    array_free(&log->timeline);
     pool_free(&log->set_keys);
-    array_free(&log->open);
-    map_free(&log->open_by_shard);
-    text_free(&log->partial_line);
 }

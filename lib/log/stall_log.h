@@ -1,62 +1,73 @@
-/* Counts the stalls in logs. The detector reports one stall again each time that it has doubled in length, so a
- * stall is a run of such reports, and lasted at least as long as the last. */
+/* Counts the stalls, and the other reports with a backtrace, in logs. */
 #pragma once
 
 #include "base/cpus.h"
-#include "log/line.h"
-#include "trace/stacks.h"
+#include "log/assembler.h"
+#include "log/reader.h"
 
-/* Stalls with one stack, shard and scheduling group. */
-struct stall_set {
-    uint32_t stack, kernel_stack; /* the second, of the longest, is NO_INDEX for none */
+/* Unix times. Both are 0 when none is known. */
+struct period {
+    int64_t first_ms, last_ms;
+};
+
+/* Stalls, or other events, that are alike in all but their time and size. */
+struct trace_set {
+    enum report_kind kind;
+    uint32_t stack, kernel_stack; /* the second, of the largest, is NO_INDEX for none */
     int32_t shard;
-    const char *group;
-    uint64_t count, total_ms, max_ms;
+    const char *host, *group, *build_id, *detail; /* or "" */
+    bool from_signal;
+    uint64_t count, total, largest; /* milliseconds, bytes or tasks */
+    struct period period;
 };
 
-/* One that may yet be reported again. */
-struct open_stall {
-    struct stall_set stall;
-    int32_t second_of_day;
-    uint64_t seen_ns;
+struct timed_stall {
+    int64_t unix_ms; /* or 0 */
+    uint64_t length_ms;
+    uint32_t set;
 };
 
-/* A zeroed one is empty; the first four members may be set. */
-struct stall_log {
-    hwloc_const_bitmap_t shards;                                    /* the only ones that count */
-    void (*on_stall)(void *context, const struct stall_set *stall); /* hears of each as it is settled */
+struct stall_log_options {
+    hwloc_const_bitmap_t shards; /* the only ones that count, or NULL */
+    const char *since, *until;   /* as the user typed them, or NULL */
+    bool keeps_timeline;
+    uint64_t room_bytes;                                            /* as in struct stacks */
+    void (*on_stall)(void *context, const struct trace_set *stall); /* hears of each as it is settled */
     void *context;
-    bool abandoned; /* tells the reader that the rest is not wanted */
+};
 
-    uint64_t reports, stalls, total_ms, suppressed, journal_gaps;
-    uint64_t cut_files; /* gzip files that end early; the reader counts them */
-    string_array build_ids;
-    struct stacks stacks; /* not named, and with the detector's own frames */
-    ARRAY(struct stall_set) sets;
+struct stall_log {
+    struct stall_log_options options;
+    bool abandoned; /* tells whoever feeds it that the rest is not wanted */
+
+    uint64_t reports, stalls, total_ms;
+    uint64_t undated;     /* of those that were counted in spite of `since` and `until` */
+    uint64_t outside;     /* those that these left out */
+    uint64_t cut_files;   /* packed files that end early; whoever feeds it counts them */
+    struct stacks stacks; /* not named, and with the handler's own frames */
+    ARRAY(struct trace_set) sets;
+    ARRAY(struct timed_stall) timeline;
+    struct log_reader reader;
+    struct assembler assembler;
 
     struct pool set_keys;
-    ARRAY(struct open_stall) open;
-    struct map open_by_shard;
-    struct text partial_line;
-    bool line_too_long;
-
-    /* The report whose trace is being read. */
-    bool reading, in_trace, wrapped, cut;
-    struct open_stall report;
-    int32_t report_pid;
-    unsigned strangers;
-    uint32_t latest_open; /* plus one */
-    bool exhausted;
-    union stack_buffer trace; /* last, since it holds a flexible array */
+    struct period wanted;
+    bool has_wanted, exhausted;
 };
 
-/* Takes any piece of a log. */
+/* The log must not move. Free it even after a failure. */
+int stall_log_init(struct stall_log *log, const struct stall_log_options *options, sk_error *error);
+
+/* Takes any piece of a file. */
 int stall_log_feed(struct stall_log *log, const char *bytes, size_t length, sk_error *error);
+void stall_log_end_file(struct stall_log *log);
 
-/* Settles the stalls that would have been reported again by now. */
-void stall_log_settle(struct stall_log *log);
+/* For a log that is being followed: settles the stalls that would have been reported again by now. */
+void stall_log_settle(struct stall_log *log, bool is_quiet);
 
-/* Ends one file, and settles all. */
-int stall_log_end_file(struct stall_log *log, sk_error *error);
+/* Settles all. */
+int stall_log_finish(struct stall_log *log, sk_error *error);
 
 void stall_log_free(struct stall_log *log);
+
+void period_join(struct period *period, struct period other);

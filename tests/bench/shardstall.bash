@@ -15,19 +15,24 @@ if [[ ! -e stalls.log ]]; then
         } }' >piece.log
     pieces=$((10 ** 9 / $(stat -c %s piece.log) + 1))
     for ((piece = 0; piece < pieces; piece++)); do cat piece.log; done >stalls.log
-    sync stalls.log
+    jq -Rc '{log: (.[35:] + "\n"), stream: "stderr", time: "2026-03-04T\(.[7:15]).123456789Z"}' piece.log >piece.json
+    pieces=$((10 ** 9 / $(stat -c %s piece.json) + 1))
+    for ((piece = 0; piece < pieces; piece++)); do cat piece.json; done >stalls.json
+    sync stalls.log stalls.json
     g++ -std=c++17 -O2 -g -o workload "$HERE/../live/programs/workload.cc"
     read -r size first < <(size -A -d workload | awk '$1 == ".text" { print $2, $3 }')
     awk -v first="$first" -v size="$size" 'BEGIN { srand(1); while (i++ < 10000) printf "0x%x\n", first + rand() * size }' >addresses
 fi
 # grep stops at the first match when its output is /dev/null, and so has a pipe.
-measure bash -c "grep -c 'Reactor stalled' stalls.log | cat"
-peer=$WALL
-reports=$(<out)
-measure shardstall stalls.log
-grep -q "from $reports reports" out
-note "shardstall on a 1 GB log with 1% stalls: time / grep -c's" "under 4" "$WALL / $peer"
-note "shardstall on that log: peak MB" "under 100" "$MEGABYTES"
+for kind in log json; do
+    measure bash -c "grep -c 'Reactor stalled' stalls.$kind | cat"
+    peer=$WALL
+    reports=$(<out)
+    measure shardstall "stalls.$kind"
+    grep -q "from $reports reports" out
+    note "shardstall on a 1 GB .$kind with 1% stalls: time / grep -c's" "at most 2" "$WALL / $peer"
+    note "shardstall on that .$kind: peak MB" "under 100" "$MEGABYTES"
+done
 
 measure llvm-addr2line -i -f -C -e workload <addresses
 peer=$WALL

@@ -72,10 +72,16 @@ golden() {
     golden stored-description shardprof report seastar/kernel-and-thread/stacks.folded --runtime release-1/stored.ini
 }
 
+# syslog gives no year, so that depends on today.
+stalls_in_any_year() {
+    TZ=UTC0 shardstall "$@" | sed -E 's/ 2[0-9]{3}-/ YYYY-/'
+    return "${PIPESTATUS[0]}"
+}
+
 @test "the snapshot and the stall logs" {
     golden shardcheck shardcheck --sysroot snapshot-1
     golden shardmap shardmap --sysroot snapshot-1
     for file in stalls/*.log; do
-        golden "$(basename "$file" .log)" shardstall "$file"
+        golden "$(basename "$file" .log)" stalls_in_any_year "$file"
     done
 }

@@ -104,7 +104,7 @@ report_of() {
 @test "a gzip file that ends early is counted as far as it goes, and says so" {
     gzip <"$LOGS/real.log" | head -c -8 >cut.gz
     exits 0 shardstall cut.gz
-    [[ $output == "At least 9 stalls"*"1 gzip file ended early"* ]]
+    [[ $output == "At least 9 stalls"*"1 packed file ended early"* ]]
 }
 
 @test "groups are ranked by total time, with shards and scheduling groups, and without the detector's frames" {
@@ -231,8 +231,7 @@ report_of() {
     refuses "is not an ELF file" shardstall -e "$LOGS/real.log" 0x1000
     refuses "add -e BINARY" shardstall 0x1000
     refuses "end it in .html" shardstall "$LOGS/real.log" -o stalls.txt
-    printf '\x28\xb5\x2f\xfd....' >packed
-    refuses "zstdcat" shardstall packed
+    refuses "iconv" shardstall <(iconv -t utf-16 "$LOGS/real.log")
 }
 
 # Writes a log of several read blocks, and in the file "truth" the stalls of each stack: generate SEED

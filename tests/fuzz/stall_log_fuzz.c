@@ -5,16 +5,19 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    scoped(stall_log_free) struct stall_log log = { 0 };
-    scoped(stall_groups_free) stall_group_array groups = { 0 };
-    struct backtrace_decoder decoder = { 0 };
-    const size_t first = size / 3;
-    must(stall_log_feed(&log, (const char *)data, first, NULL) == 0 &&
-         stall_log_feed(&log, (const char *)data + first, size - first, NULL) == 0);
-    must(stall_log_end_file(&log, NULL) == 0 && stall_group(&log, &decoder, &groups, NULL) == 0);
-    uint64_t stalls = 0;
-    array_each (group, &groups)
-        stalls += group->count;
-    must(stalls == log.stalls && log.stalls <= log.reports);
+    scoped(stall_log_free) struct stall_log log;
+    scoped(trace_groups_free) struct trace_groups groups = { 0 };
+    scoped(backtrace_decoder_close) struct backtrace_decoder decoder = { .build_ids = &log.reader.build_ids };
+    const size_t third = size / 3;
+    must(stall_log_init(&log, &(struct stall_log_options){ 0 }, NULL) == 0);
+    must(stall_log_feed(&log, (const char *)data, third, NULL) == 0 &&
+         stall_log_feed(&log, (const char *)data + third, third, NULL) == 0);
+    if (size % 2)
+        stall_log_end_file(&log);
+    must(stall_log_feed(&log, (const char *)data + 2 * third, size - 2 * third, NULL) == 0);
+    stall_log_end_file(&log);
+    must(stall_log_finish(&log, NULL) == 0 && trace_groups_make(&log, &decoder, &groups, NULL) == 0);
+    must(groups.counts[REPORT_STALL] == log.stalls && log.stalls <= log.reports);
+    decoder.build_ids = NULL;
     return 0;
 }

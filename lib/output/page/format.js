@@ -70,7 +70,7 @@ function rangesText(numbers, separator) {
 
 /** A log's rows have their shard only in their name. */
 const shardNumbers = allRows.map((row) => Number(/^shard (\d+)$/.exec(rowLabel(row))?.[1]));
-const rowNoun = shardNumbers.some(Number.isInteger) ? "shard" : "thread";
+const rowNoun = data.unit === "stalled" || shardNumbers.some(Number.isInteger) ? "shard" : "thread";
 
 /** @type {(rows: number[]) => string} */
 function rowsText(rows) {

@@ -23,6 +23,8 @@ const SEVERITIES = ["note", "warning", "critical"];
 const tracks = [];
 /** What a drag would choose if it ended now. @type {?Partial<View>} */
 let dragged = null;
+/** The samples that fill a row's height, where those are not time. */
+let fullestSlot = 1;
 
 /** By row and state. */
 const rowSamples = shards.map(() => STATES.map(() => 0));
@@ -51,7 +53,9 @@ function bandsOfSamples() {
   const totals = new Float64Array(shards.length * slotCount);
   for (const [row, slot, , count] of data.cells) totals[row * slotCount + slot] += count;
   const most = totals.reduce((a, b) => Math.max(a, b), 1);
-  for (const [row, slot, stack, count] of data.cells) bands[row][data.stacks[stack][0]][slot] += (100 * count) / most;
+  for (const [row, slot, stack, count] of data.cells)
+    bands[row][data.unit === "stalled" ? WORK : data.stacks[stack][0]][slot] += (100 * count) / most;
+  fullestSlot = most;
   return bands;
 }
 
@@ -96,7 +100,7 @@ function buildTimeline() {
   const timed = data.unit === "time";
   const bands = timed || !data.slots ? data.bands : bandsOfSamples();
   list.classList.toggle("untimed", !timed);
-  list.classList.toggle("threads", rowNoun === "thread");
+  list.classList.toggle("threads", !shardNumbers.some(Number.isInteger));
   if (rowNoun === "thread") byId("shards").querySelector("h2").textContent = "Threads";
   const states = timed ? BAND_STATES : data.unit === "stalled" ? [] : data.slots ? [WORK, KERNEL, UNKNOWN] : [WORK, KERNEL, POLLING, UNKNOWN];
   addLegend(byId("legend"), states.map((state) => [STATES[state], STATE_LABELS[state]]));
@@ -140,12 +144,13 @@ function paintBands(pen, bands, width) {
   const scale = (TRACK_HEIGHT - STALL_HEIGHT - 1) / 100;
   const filled = new Float64Array(slotCount);
   for (const state of BAND_STATES) {
-    pen.fillStyle = colourOf(STATES[state]);
+    pen.fillStyle = colourOf(data.unit === "stalled" ? "stall" : STATES[state]);
     bands[state].forEach((percent, slot) => {
-      const part = Math.min(percent, 100 - filled[slot]);
+      // In a log, the shortest stall must show beside the longest.
+      const part = Math.min(data.unit === "stalled" && percent ? Math.max(percent, 10) : percent, 100 - filled[slot]);
       const [left, right] = [slot, slot + 1].map((edge) => Math.round((width * edge) / slotCount));
       filled[slot] += part;
-      if (part) pen.fillRect(left, TRACK_HEIGHT - filled[slot] * scale, right - left, part * scale);
+      if (part) pen.fillRect(left, TRACK_HEIGHT - filled[slot] * scale, Math.max(1, right - left), part * scale);
     });
   }
 }
@@ -213,7 +218,7 @@ function drawTicks() {
   const stepMs = stepsMs.find((step) => step >= leastMs) ?? Math.ceil(leastMs / 36e5) * 36e5;
   const startMs = data.clock.length ? dateAt(0).getTime() : data.start_ms;
   for (let ms = Math.ceil(startMs / stepMs) * stepMs - startMs; ms < data.length_ms - leastMs * 0.7; ms += stepMs)
-    add(ticks, "span", clockText(ms, stepMs < 1000)).style.left = `${(100 * ms) / data.length_ms}%`;
+    add(ticks, "span", data.clock.length && data.length_ms > 864e5 ? `${dayText(ms).slice(5)} ${clockText(ms, false).slice(0, 5)}` : clockText(ms, stepMs < 1000)).style.left = `${(100 * ms) / data.length_ms}%`;
 }
 
 /** @type {(track: Track, event: PointerEvent) => number} */
@@ -233,7 +238,9 @@ function stallAt({ canvas, stalls }, event) {
 }
 
 function drawHint() {
-  byId("readout").textContent = byId("choice").hidden ? "" : data.slots
+  byId("readout").textContent = byId("choice").hidden ? "" : data.slots && data.unit === "stalled"
+    ? `A bar is the time stalled within ${durationText(slotMs)}, and the tallest is ${fullestSlot} ms. Drag over shards and time; Esc clears.`
+    : data.slots
     ? `Click a ${rowNoun} or a stall, or drag over ${rowNoun}s and time. Shift adds a ${rowNoun}; Esc clears. Blank is idle.`
     : `Click a ${rowNoun}, or drag over several. Shift adds one; Esc clears.`;
 }
@@ -245,7 +252,8 @@ function drawReadout(track, event) {
   const counts = rowSamples[track.rows[0]];
   const percents = data.slots ? track.bands.map((band) => band[slot] ?? 0) : counts.map((count) => (100 * count) / sum(counts));
   const shares = percents.flatMap((percent, state) => (percent >= 0.5 ? `${STATE_LABELS[state]} ${percent.toFixed(0)}%` : []));
-  const figures = data.unit === "stalled" ? weightText(sum(counts)) : shares.join(", ") || (data.unit === "time" ? "asleep" : "no samples");
+  const stalledMs = data.slots ? Math.round((sum(percents) * fullestSlot * track.rows.length) / 100) : sum(counts);
+  const figures = data.unit === "stalled" ? weightText(stalledMs) : shares.join(", ") || (data.unit === "time" ? "asleep" : "no samples");
   track.canvas.style.cursor = stall ? "pointer" : "";
   byId("readout").textContent = stall
     ? `${stallSentence(stall)} ${stallCauseText(stall)}`

@@ -1,0 +1,26 @@
+/* A message that matters, as it waits to be put together with others. A heading with its trace is a report. */
+#pragma once
+
+#include "log/message.h"
+#include "log/stamp.h"
+
+struct log_entry {
+    struct stamp stamp;
+    uint64_t amount;
+    uint64_t noise_bytes; /* of all that did not matter before it */
+    uint64_t line;        /* counts those that mattered; in a report it rises with time, even in a file that does not */
+    uint64_t seen_ns;     /* when a followed log gave it */
+    const char *host, *group, *build_id, *detail; /* pooled, and never NULL */
+    uint32_t origin;                              /* 0 for a bare line; in a report, its stream */
+    uint32_t file;
+    uint32_t stack, kernel_stack; /* the second is NO_INDEX for none */
+    uint32_t count;               /* how often it happened */
+    uint32_t copies;              /* how often it was read again */
+    int32_t shard;
+    enum message_kind kind;
+    enum report_kind report;
+    bool has_trace, from_signal, needs_trace;
+    bool is_cut; /* its file ends within it */
+};
+
+typedef ARRAY(struct log_entry) entry_array;

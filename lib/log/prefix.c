@@ -1,0 +1,277 @@
+#include "log/prefix.h"
+
+#include "base/array.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#include <ctype.h>
+
+#define DIGITS "0123456789"
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define NAME_LETTERS LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "._-/@"
+/* A table that was exported has the last three. */
+#define SEPARATORS " \t\",;"
+#define LAYER_LIMIT 16
+/* Between syslog's stamp and its tag. */
+#define HEADER_WORDS 4
+/* How far into a line a syslog header is looked for, behind text that we do not know. */
+#define SEARCH_BYTES 400
+
+static char *next_word(char *text)
+{
+    return text + strspn(text, SEPARATORS);
+}
+
+/* `words` has a space on both sides of each. */
+static bool is_among(const char *word, size_t length, const char *words)
+{
+    for (const char *next = words; length && (next = strchr(next, ' ')) && *++next;)
+        if (strncasecmp(next, word, length) == 0 && next[length] == ' ')
+            return true;
+    return false;
+}
+
+static bool is_level(const char *word, size_t length)
+{
+    const char *dot = memrchr(word, '.', length);
+    const size_t skipped = dot ? (size_t)(dot + 1 - word) : *word == '!';
+    return is_among(word + skipped, length - skipped,
+                    " trace debug info notice warn warning err error crit critical alert emerg fatal stdout stderr | ");
+}
+
+/* These end in a colon as a tag does, and are the message's own. */
+static bool is_tag(const char *word, size_t length)
+{
+    return islower((unsigned char)*word) && word[length] == ':' && (!word[length + 1] || isblank(word[length + 1])) &&
+           !is_among(word, length, " callstack allocation backtrace fault ignored at ") && !is_level(word, length);
+}
+
+/* "node1 scylla[812]:", with or without the host, the process id, and a level between. */
+static char *strip_syslog_header(char *text, struct postmark *postmark)
+{
+    const char *host = "";
+    size_t host_length = 0;
+    for (unsigned words = 0; words <= HEADER_WORDS && *(text = next_word(text)); words++) {
+        const size_t name = strspn(text, NAME_LETTERS);
+        const size_t pid = text[name] == '[' ? strspn(text + name + 1, DIGITS) : 0;
+        const size_t length = strcspn(text, " \t");
+        if (name && pid ? text[name + 1 + pid] == ']' : is_tag(text, name)) {
+            const size_t tag = pid ? name + pid + 2 : name;
+            postmark_add_name(postmark, host, host_length, HOST_SYSLOG);
+            postmark_add_name(postmark, text, tag, HOST_NONE);
+            return text + tag + (text[tag] == ':');
+        }
+        if (!is_level(text, length) && (host_length || strspn(text, NAME_LETTERS ":") != length))
+            return NULL;
+        if (!is_level(text, length)) {
+            host = text;
+            host_length = length;
+        }
+        text += length;
+    }
+    return NULL;
+}
+
+/* What follows the stamp in RFC 5424: host, program, process id, message id and structured data. */
+static char *strip_structured_header(char *text, struct postmark *postmark)
+{
+    for (unsigned field = 0; field < 4; field++) {
+        text += strspn(text, " ");
+        const size_t length = strcspn(text, " ");
+        if (field < 3 && !after_prefix(text, "- "))
+            postmark_add_name(postmark, text, length, field ? HOST_NONE : HOST_SYSLOG);
+        text += length;
+    }
+    text += strspn(text, " ");
+    if (*text == '-')
+        return text + 1;
+    while (*text == '[') {
+        while (*text && *text != ']')
+            text += 1 + (*text == '\\' && text[1]);
+        text += *text == ']';
+    }
+    return text;
+}
+
+static char *strip_cri_header(char *text, struct postmark *postmark)
+{
+    if ((!after_prefix(text, " stdout ") && !after_prefix(text, " stderr ")) || (text[8] != 'F' && text[8] != 'P') ||
+        (text[9] && text[9] != ' '))
+        return NULL;
+    postmark->is_framed = true;
+    postmark->is_partial = text[8] == 'P';
+    return text + 9 + (text[9] == ' ');
+}
+
+/* "[pod/NAME/CONTAINER]", "[192.0.2.1]", a stamp or a level. Seastar's "[shard 3]" is the message's. */
+static char *strip_brackets(const struct prefix_reader *reader, char *text, struct postmark *postmark)
+{
+    char *end = *text == '[' ? strchr(text, ']') : NULL;
+    const char *inside = text + 1;
+    struct stamp stamp;
+    if (!end || after_prefix(inside, "shard ") || *inside == '{')
+        return NULL;
+    const size_t length = (size_t)(end - inside);
+    const char *pod = after_prefix(inside, "pod/");
+    if (stamp_read(inside, reader->latest_ms, &stamp) || stamp_read_uptime(inside, &stamp)) {
+        postmark->stamp = postmark->stamp.kind ? postmark->stamp : stamp;
+    } else if (pod) {
+        postmark_add_name(postmark, pod, strcspn(pod, "/]"), HOST_POD);
+        postmark_add_name(postmark, inside, length, HOST_NONE);
+    } else if (strspn(inside, NAME_LETTERS ":") == length && !is_level(inside, length)) {
+        postmark_add_name(postmark, inside, length, strspn(inside, DIGITS) == length ? HOST_NONE : HOST_GUESSED);
+    }
+    return end + 1;
+}
+
+/* Loki's {pod="NAME", ...}. */
+static char *strip_braces(char *text, struct postmark *postmark)
+{
+    static const char *const keys[] = { "pod=\"", "host=\"", "hostname=\"", "instance=\"", "node=\"" };
+    char *end = *text == '{' && text[1] != '"' ? strchr(text, '}') : NULL;
+    for (size_t i = 0; end && i < COUNT_OF(keys); i++) {
+        const char *key = memmem(text, (size_t)(end - text), keys[i], strlen(keys[i]));
+        if (key)
+            postmark_add_name(postmark, key + strlen(keys[i]), strcspn(key + strlen(keys[i]), "\""), HOST_GUESSED);
+    }
+    return end && (end == text + 1 || memchr(text, '=', (size_t)(end - text))) ? end + 1 : NULL;
+}
+
+/* Compose's "NAME  |", and the "NAME:" of tools that run a command on many hosts. */
+static char *strip_service(char *text, struct postmark *postmark)
+{
+    const size_t length = strspn(text, NAME_LETTERS);
+    char *bar = text + length + strspn(text + length, " ");
+    if (!length || is_level(text, length) || (*bar != '|' && !is_tag(text, length)))
+        return NULL;
+    postmark_add_name(postmark, text, length, *bar == '|' ? HOST_POD : HOST_GUESSED);
+    return bar + 1;
+}
+
+/* stern's "[NAMESPACE] POD CONTAINER". Nothing marks its end, but no message of ours starts as such a name does. */
+static char *strip_names(const struct prefix_reader *reader, char *text, struct postmark *postmark)
+{
+    const char *names[3];
+    size_t count = 0;
+    for (struct stamp stamp; count < COUNT_OF(names); count++) {
+        const size_t length = strspn(text, LOWER DIGITS "._-");
+        if (!length || !isalnum((unsigned char)*text) || !strchr(SEPARATORS, text[length]) ||
+            after_prefix(text, "0x") || after_prefix(text, "kernel callstack") || is_level(text, length) ||
+            strspn(text, DIGITS) == length || stamp_read(text, reader->latest_ms, &stamp))
+            break;
+        names[count] = text;
+        text = next_word(text + length);
+    }
+    if (!count || (islower((unsigned char)*text) && !after_prefix(text, "kernel callstack") &&
+                   strcspn(text, "+") >= strcspn(text, " ")))
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        postmark_add_name(postmark, names[i], strcspn(names[i], SEPARATORS),
+                          i == (count == 3) ? HOST_GUESSED : HOST_NONE);
+    return text;
+}
+
+/* Where the file's name ends in a line of grep's context, which has no colon there. */
+static size_t context_file_length(const struct prefix_reader *reader, const char *text)
+{
+    const char *rest = *reader->grep_file ? after_prefix(text, reader->grep_file) : NULL;
+    if (!rest && (rest = memmem(text, strcspn(text, " :"), ".log", 4)))
+        rest += 4 + (rest[4] == '.' ? strspn(rest + 4, LOWER DIGITS ".") : 0);
+    return rest && *rest == '-' ? (size_t)(rest - text) : 0;
+}
+
+static char *strip_grep(struct prefix_reader *reader, char *text, struct postmark *postmark)
+{
+    struct stamp stamp;
+    if (stamp_read(text, reader->latest_ms, &stamp))
+        return text;
+    size_t length = strspn(text, NAME_LETTERS "~+=%");
+    const bool is_match = text[length] == ':' && strspn(text, DIGITS) < length &&
+                          (strcspn(text, "./") < length || (islower((unsigned char)*text) && text[length + 1] != ' '));
+    const size_t context = context_file_length(reader, text);
+    if (is_match && (!context || context + 1 + strspn(text + context + 1, LOWER DIGITS ".") >= length))
+        *(char *)mempcpy(reader->grep_file, text, least_of(length, HOST_BYTES - 1)) = '\0';
+    else
+        length = context;
+    postmark_add_name(postmark, text, length, HOST_FILE);
+    text += length + (length > 0);
+    const size_t number = strspn(text, DIGITS);
+    const bool is_numbered = number && text[number] && strchr(":-\t", text[number]);
+    return is_numbered && !stamp_read(text, reader->latest_ms, &stamp) ? text + number + 1 : text;
+}
+
+char *prefix_skip_quotes(char *line)
+{
+    char *start = line + strspn(line, " ");
+    char *end = start + strspn(start, ">`* ");
+    return end > start ? end : line;
+}
+
+static char *find_syslog_header(const struct prefix_reader *reader, char *text, struct postmark *postmark)
+{
+    for (char *next = text; *next && next - text < SEARCH_BYTES && !after_prefix(next, " 0x"); next++) {
+        struct stamp stamp;
+        const uint32_t length = strchr(" :=(", *next) ? stamp_read(next + 1, reader->latest_ms, &stamp) : 0;
+        char *rest = length && stamp.kind == STAMP_UNIX ? strip_syslog_header(next + 1 + length, postmark) : NULL;
+        if (rest) {
+            postmark->stamp = stamp;
+            return rest;
+        }
+        if (after_prefix(next, "stalled for") || after_prefix(next, "[shard"))
+            break;
+    }
+    return NULL;
+}
+
+/* "<13>", after the count of octets that a TCP sender puts first. */
+static char *skip_priority(char *text)
+{
+    char *start = text + strspn(text, DIGITS " ");
+    const size_t digits = *start == '<' ? strspn(start + 1, DIGITS) : 0;
+    return digits && start[digits + 1] == '>' ? start + digits + 2 : text;
+}
+
+/* One that says whose line it is, and has the time too. */
+static char *strip_header(char *text, bool is_structured, struct postmark *postmark)
+{
+    char *rest = is_structured ? strip_structured_header(text, postmark) : strip_cri_header(text, postmark);
+    return rest ? rest : strip_syslog_header(text, postmark);
+}
+
+char *prefix_strip(struct prefix_reader *reader, char *line, struct postmark *postmark)
+{
+    char *text = strip_grep(reader, prefix_skip_quotes(line), postmark);
+    bool has_header = false;
+    for (unsigned layer = 0; layer < LAYER_LIMIT && !postmark->is_framed; layer++) {
+        struct stamp stamp;
+        char *word = skip_priority(next_word(text));
+        const bool is_structured = after_prefix(word, "1 ") && stamp_read(word + 2, reader->latest_ms, &stamp);
+        word += is_structured ? 2 : 0;
+        const size_t length = strcspn(word, SEPARATORS);
+        const uint32_t stamp_length = stamp_read(word, reader->latest_ms, &stamp);
+        char *rest = NULL;
+        if (stamp_length) {
+            rest = strip_header(word + stamp_length, is_structured, postmark);
+            postmark->stamp = !postmark->stamp.kind || (rest && !has_header) ? stamp : postmark->stamp;
+            has_header |= rest != NULL;
+            rest = rest ? rest : word + stamp_length + (word[stamp_length] == ':');
+        } else if (!has_header && (rest = strip_brackets(reader, word, postmark))) {
+            char *message = postmark->stamp.kind ? strip_syslog_header(rest, postmark) : NULL;
+            has_header = message;
+            rest = message ? message : rest;
+        } else if (!has_header && (rest = strip_service(word, postmark))) {
+            rest = prefix_skip_quotes(rest);
+        } else if (is_level(word, length) ||
+                   (!layer && length && word[length] == '\t' && isdigit((unsigned char)*word))) {
+            rest = word + length;
+        } else if (!has_header && !(rest = strip_braces(word, postmark))) {
+            rest = !*postmark->origin ? strip_names(reader, word, postmark) : NULL;
+            if (!rest && *word != '{')
+                has_header = (rest = find_syslog_header(reader, word, postmark)) != NULL;
+        }
+        if (!rest)
+            break;
+        text = rest;
+    }
+    return text;
+}

@@ -1,0 +1,237 @@
+#include "log/reader.h"
+
+#include "base/name.h"
+#include "base/number.h"
+#include "log/unwrap.h"
+#include "symbol/demangle.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#define BUILD_ID_LIMIT 1024
+
+static void note_unread(struct log_reader *reader, const char *text)
+{
+    if (!reader->unread++)
+        snprintf(reader->first_unread, sizeof reader->first_unread, "%s", text);
+}
+
+static uint32_t add_named_frame(struct stacks *stacks, const struct logged_frame *frame, bool is_type)
+{
+    scoped_text struct text symbol = { 0 };
+    scoped_text struct text name = { 0 };
+    /* A type's name is mangled as it is in the symbol of its typeinfo. */
+    text_add(&symbol, "_ZTI%s", frame->function);
+    if (is_type)
+        demangle(&name, text_string(&symbol));
+    const char *type = after_prefix(text_string(&name), "typeinfo for ");
+    if (type)
+        return stacks_add_marker(stacks, type);
+    text_cut(&name, 0);
+    if (*frame->function)
+        name_add_normalized(&name, frame->function);
+    else
+        text_add(&name, "[%s]", base_name(frame->module));
+    return stacks_add_marker(stacks, text_string(&name));
+}
+
+static uint32_t add_stack(struct stacks *stacks, const struct message *message)
+{
+    const bool kernel = message->kind == MESSAGE_KERNEL_TRACE;
+    union stack_buffer buffer;
+    const char *last_path = NULL;
+    uint32_t module = NO_INDEX;
+    buffer.stack.truncated = buffer.stack.depth = 0;
+    for (const struct logged_frame *frame = message->frames; frame < message->frames + message->frame_count; frame++) {
+        if (frame->module != last_path && !frame->function)
+            module = stacks_add_module(stacks, kernel ? "[kernel]" : frame->module, "", kernel);
+        last_path = frame->module;
+        buffer.stack.locations[buffer.stack.depth++] =
+            frame->function ? add_named_frame(stacks, frame, message->kind == MESSAGE_QUEUED)
+                            : stacks_add_location(stacks, module, frame->address);
+    }
+    return stacks_add(stacks, &buffer.stack);
+}
+
+static uint32_t add_origin(struct log_reader *reader, const struct postmark *postmark)
+{
+    char key[HOST_BYTES + ORIGIN_BYTES];
+    const char *end = stpcpy(stpcpy(key, postmark->host_rank == HOST_FILE ? postmark->host : ""), postmark->origin);
+    return pool_add(&reader->origins, key, (size_t)(end - key));
+}
+
+static void add_entry(struct log_reader *reader, const struct message *message, const struct postmark *postmark)
+{
+    struct pool *strings = &reader->stacks->strings;
+    const struct log_entry entry = { .stamp = postmark->stamp,
+                                     .amount = message->amount,
+                                     .noise_bytes = reader->noise_bytes,
+                                     .line = reader->lines,
+                                     .host = pool_string(strings, postmark->host),
+                                     .group = pool_string(strings, message->group),
+                                     .build_id = pool_string(strings, message->build_id),
+                                     .detail = pool_string(strings, message->detail),
+                                     .origin = add_origin(reader, postmark),
+                                     .file = reader->file,
+                                     .stack = add_stack(reader->stacks, message),
+                                     .kernel_stack = NO_INDEX,
+                                     .count = (uint32_t)message->count,
+                                     .shard = message->shard,
+                                     .kind = message->kind,
+                                     .report = message->report,
+                                     .has_trace = message->has_trace,
+                                     .from_signal = message->from_signal,
+                                     .needs_trace = message->needs_trace,
+                                     .is_cut = reader->is_cut };
+    reader->exhausted |= entry.origin == NO_INDEX || entry.stack == NO_INDEX || !array_add(&reader->entries, entry) ||
+                         (*entry.build_id && reader->build_ids.count < BUILD_ID_LIMIT &&
+                          !strings_add_once(&reader->build_ids, entry.build_id));
+}
+
+static void take_message(struct log_reader *reader, char *text, const struct postmark *postmark)
+{
+    struct message message;
+    const size_t length = strlen(text);
+    message_parse(text, &message);
+    if (message.kind == MESSAGE_QUEUED && !reader->is_in_queue)
+        message.kind = MESSAGE_OTHER;
+    if (length)
+        reader->is_in_queue =
+            message.kind == MESSAGE_QUEUED || (message.kind == MESSAGE_HEADING && message.report == REPORT_LONG_QUEUE);
+    if (message.kind == MESSAGE_OTHER)
+        reader->noise_bytes += length;
+    else if (message.kind == MESSAGE_UNREAD)
+        note_unread(reader, trim(text));
+    else if (message.kind == MESSAGE_SUPPRESSED || message.kind == MESSAGE_JOURNAL_GAP)
+        *(message.kind == MESSAGE_SUPPRESSED ? &reader->suppressed : &reader->journal_gaps) += message.amount;
+    else
+        add_entry(reader, &message, postmark);
+}
+
+static void take_messages(void *reader, char *text, const struct postmark *postmark)
+{
+    for (char *second; (second = message_find_second(text)); text = second) {
+        *second = '\0';
+        take_message(reader, text, postmark);
+        *second = 'R';
+    }
+    take_message(reader, text, postmark);
+}
+
+void log_reader_init(struct log_reader *reader, struct stacks *stacks, int64_t latest_ms)
+{
+    *reader = (struct log_reader){
+        .stacks = stacks, .envelope = { .deliver = take_messages, .context = reader, .prefix.latest_ms = latest_ms }
+    };
+    sieve_init(&reader->sieve);
+    pool_add(&reader->origins, "", 0);
+}
+
+void log_reader_release(struct log_reader *reader)
+{
+    if (!reader->held.length)
+        return;
+    reader->lines++;
+    envelope_take_line(&reader->envelope, reader->held.data);
+    text_cut(&reader->held, 0);
+}
+
+static bool wants_any_line(const struct log_reader *reader)
+{
+    return reader->is_in_queue || envelope_wants_line(&reader->envelope);
+}
+
+static bool can_matter(const struct log_reader *reader, const char *line, size_t length)
+{
+    return sieve_find(&reader->sieve, &(struct sieve_cursor){ .end = line + length }, line) < line + length;
+}
+
+static void take_line(struct log_reader *reader, char *line, size_t length, bool is_cut)
+{
+    text_make_plain(line, length);
+    for (length = strlen(line); length && line[length - 1] == '\r';)
+        line[--length] = '\0';
+    const char *words = prefix_skip_quotes(line);
+    if (!words[strspn(words, " \t")] && !wants_any_line(reader))
+        return;
+    const bool may_go_on = reader->held.length && reader->held.length < LOG_LINE_LIMIT_BYTES;
+    const char *joint = may_go_on ? unwrap_joint(reader->held.data, words) : NULL;
+    if (!joint)
+        log_reader_release(reader);
+    reader->is_cut = is_cut && !ends_with(line, "}");
+    if (joint)
+        text_add(&reader->held, "%s%s", joint, words);
+    else if (wants_any_line(reader) || can_matter(reader, line, length))
+        text_add_bytes(&reader->held, line, length);
+    else
+        reader->noise_bytes += length;
+    /* Nobody wraps a record. */
+    if (reader->envelope.has_long_records || ends_with(line, "}"))
+        log_reader_release(reader);
+}
+
+/* Of a line that is too long, only the end is read. */
+static void add_to_line(struct log_reader *reader, const char *bytes, size_t length)
+{
+    struct text *line = &reader->unfinished;
+    if (line->length + length > LOG_LINE_LIMIT_BYTES && line->length) {
+        if (memmem(line->data, line->length, "Reactor stalled", strlen("Reactor stalled")) && !reader->is_too_long)
+            note_unread(reader, "(a line of more than 1 MiB)");
+        reader->is_too_long = true;
+        text_cut(line, 0);
+    }
+    text_add_bytes(line, bytes, length);
+}
+
+static void end_line(struct log_reader *reader, bool is_cut)
+{
+    if (reader->unfinished.length)
+        take_line(reader, reader->unfinished.data, reader->unfinished.length, is_cut);
+    text_cut(&reader->unfinished, 0);
+    reader->is_too_long = false;
+    reader->exhausted |= reader->unfinished.exhausted || reader->held.exhausted || reader->envelope.exhausted;
+}
+
+void log_reader_feed(struct log_reader *reader, const char *bytes, size_t length)
+{
+    struct sieve_cursor cursor = { .end = bytes + length };
+    if (!reader->has_begun && length)
+        envelope_begin_file(&reader->envelope, bytes, length);
+    reader->has_begun |= length > 0;
+    for (const char *next = bytes; next < cursor.end && !reader->exhausted;) {
+        if (!reader->unfinished.length && !reader->held.length && !wants_any_line(reader)) {
+            const char *found = sieve_find(&reader->sieve, &cursor, next);
+            const char *previous_end = memrchr(next, '\n', (size_t)(found - next));
+            const size_t skipped = previous_end ? (size_t)(previous_end + 1 - next) : 0;
+            reader->noise_bytes += skipped;
+            next += skipped;
+        }
+        const char *line_end = memchr(next, '\n', (size_t)(cursor.end - next));
+        add_to_line(reader, next, (size_t)((line_end ? line_end : cursor.end) - next));
+        if (!line_end)
+            break;
+        end_line(reader, false);
+        next = line_end + 1;
+    }
+}
+
+void log_reader_end_file(struct log_reader *reader)
+{
+    end_line(reader, true);
+    log_reader_release(reader);
+    reader->is_cut = true;
+    envelope_end_file(&reader->envelope);
+    reader->has_begun = reader->is_cut = reader->is_in_queue = false;
+    reader->file++;
+}
+
+void log_reader_free(struct log_reader *reader)
+{
+    if (reader->stacks)
+        envelope_end_file(&reader->envelope);
+    array_free(&reader->entries);
+    array_free(&reader->build_ids);
+    pool_free(&reader->origins);
+    text_free(&reader->unfinished);
+    text_free(&reader->held);
+}

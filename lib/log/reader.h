@@ -1,0 +1,41 @@
+/* From the bytes of a log to its entries. */
+#pragma once
+
+#include "log/entry.h"
+#include "log/envelope.h"
+#include "log/sieve.h"
+#include "trace/stacks.h"
+
+#define UNREAD_SAMPLE_BYTES 200
+
+struct log_reader {
+    entry_array entries;
+    string_array build_ids;
+    uint64_t suppressed, journal_gaps;
+    uint64_t unread; /* lines that look like reports, and were not understood */
+    char first_unread[UNREAD_SAMPLE_BYTES];
+    uint32_t file;
+    bool exhausted;
+
+    struct stacks *stacks;
+    struct sieve sieve;
+    struct envelope_reader envelope;
+    struct pool origins;
+    struct text unfinished; /* a line whose end has not come */
+    struct text held;       /* a line that the next may continue */
+    uint64_t lines, noise_bytes;
+    bool has_begun, is_too_long, is_cut;
+    bool is_in_queue; /* the lines of a long queue hold nothing that the sieve knows */
+};
+
+/* `latest_ms` is for stamps without a year. The reader must not move. */
+void log_reader_init(struct log_reader *reader, struct stacks *stacks, int64_t latest_ms);
+
+void log_reader_feed(struct log_reader *reader, const char *bytes, size_t length);
+
+/* For a followed log that has gone quiet: stops waiting for the rest of a wrapped line. */
+void log_reader_release(struct log_reader *reader);
+
+void log_reader_end_file(struct log_reader *reader);
+
+void log_reader_free(struct log_reader *reader);
