@@ -38,9 +38,14 @@ INTERNAL := $(BUILD)/obj/libinternal.a
 SHARED := libshardkit.so.$(VERSION)
 PROGRAMS := $(COMMANDS:%=$(BUILD)/bin/%) $(BUILD)/bin/sharddemo
 MANUALS := $(COMMANDS:%=$(BUILD)/man/%.1)
+PORTABLE := $(BUILD)/portable/shardkit-$(VERSION)
+PLATFORM := linux-$(shell uname -m)
+# The manual, and what it links to.
+DOCUMENTS = $(sort README.md $(wildcard docs/*) LICENSE \
+	$(shell grep -ohE '\((\.\./)?(lib|cmd|integrations|tests)/[^)]*' README.md docs/*.md | sed -E 's|^.(\.\./)?||'))
 DISTRIBUTED := .ci .clang-format .clang-tidy .gitignore GNUmakefile LICENSE README.md cmd docs integrations lib tests
 
-.PHONY: all programs packages install uninstall dist deb demo clean
+.PHONY: all programs packages install uninstall dist deb portable rpm image demo clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -114,8 +119,7 @@ install: all
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/systemd/system" integrations/systemd/*.service
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/shardkit" $(DESCRIPTIONS) integrations/prometheus/shardkit.rules.yml \
 		integrations/example/pegged.c
-	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/doc/shardkit" README.md
-	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/doc/shardkit/docs" docs/*
+	for file in $(DOCUMENTS); do install -D -m 644 "$$file" "$(DESTDIR)$(DATADIR)/doc/shardkit/$$file" || exit; done
 	for command in $(COMMANDS); do \
 		install -D -m 644 integrations/completion/shardkit.bash "$(DESTDIR)$(COMPLETIONDIR)/$$command" || exit; \
 	done
@@ -143,6 +147,36 @@ deb: all
 	$(MAKE) --no-print-directory --silent install DESTDIR=$(abspath $(BUILD))/stage PREFIX=/usr \
 		LIBDIR=/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH)
 	integrations/debian/build $(BUILD)/stage $(VERSION) $(BUILD)
+
+$(BUILD)/portable/parts/launcher: $(call objects,integrations/portable/*.c)
+$(BUILD)/portable/parts/sharddemo: $(call objects,integrations/demo/*.c)
+$(BUILD)/portable/parts/launcher $(BUILD)/portable/parts/sharddemo:
+	@mkdir -p $(@D)
+	$(LINK) -static-pie $^ -pthread -o $@
+
+# The shared libarchive would bring libxml2 and ICU, which are larger than all else together.
+$(BUILD)/portable/parts/shardstall: $(call objects,cmd/shardstall/*.c cmd/common/*.c) $(INTERNAL)
+	@mkdir -p $(@D)
+	$(LINK) $^ -l:libarchive.a -llzma $(LIBS) -lsmartcols -o $@
+
+$(BUILD)/shardkit-$(VERSION)-$(PLATFORM).tar.gz: $(PROGRAMS) $(MANUALS) $(DOCUMENTS) $(wildcard integrations/*/*) \
+		$(addprefix $(BUILD)/portable/parts/,launcher sharddemo shardstall)
+	rm -rf $(PORTABLE)
+	$(MAKE) --no-print-directory --silent install DESTDIR=$(abspath $(PORTABLE)) PREFIX=
+	integrations/portable/build $(PORTABLE) $(BUILD)/portable/parts
+	tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner -C $(dir $(PORTABLE)) --file $@ $(notdir $(PORTABLE))
+
+portable: $(BUILD)/shardkit-$(VERSION)-$(PLATFORM).tar.gz
+
+rpm: portable
+	@integrations/packages install rpm
+	rpmbuild --quiet -bb --define '_topdir $(abspath $(BUILD))/rpm' --define '_rpmdir $(abspath $(BUILD))' \
+		--define '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
+		--define 'shardkit_version $(VERSION)' --define 'tree $(abspath $(PORTABLE))' integrations/rpm/shardkit.spec
+
+image: portable
+	@integrations/packages install image
+	integrations/image/build $(PORTABLE) $(VERSION) $(BUILD)/shardkit-$(VERSION)-$(PLATFORM).oci.tar
 
 # A second make, because this one asked pkg-config before the packages were there.
 demo:

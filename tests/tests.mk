@@ -5,7 +5,7 @@ TARGETS := $(patsubst tests/live/programs/%,$(BUILD)/tests/%,$(basename $(wildca
 PEERS := $(patsubst tests/live/%.c,$(BUILD)/tests/%,$(wildcard tests/live/*.c)) $(BUILD)/tests/pegged
 C_FILES := $(shell find lib cmd integrations tests -name '*.c' -not -path 'tests/data/*')
 FORMATTED := $(C_FILES) $(shell find lib cmd integrations tests \( -name '*.h' -o -name '*.cc' \) -not -path 'tests/data/*')
-SCRIPTS := .ci/run integrations/packages integrations/demo/run integrations/debian/build integrations/completion/shardkit.bash \
+SCRIPTS := .ci/run integrations/packages integrations/demo/run $(wildcard integrations/*/build) integrations/completion/shardkit.bash \
 	tests/run tests/guest/boot tests/bench/run tests/fuzz/run \
 	$(wildcard tests/*.bash tests/*/*.bash tests/*/*.bats)
 JOBS = -j"$$(nproc)"
@@ -13,7 +13,7 @@ JOBS = -j"$$(nproc)"
 .PHONY: check test test-programs test-sanitized test-threads fuzz fuzzers lint format typecheck bench
 
 test:
-	@integrations/packages install build test deb
+	@integrations/packages install build test deb rpm image
 	@$(MAKE) --no-print-directory --silent $(JOBS) all test-programs
 	@tests/run $(BUILD) $(ONLY)
 

@@ -58,12 +58,15 @@ int print_json(json_t *document)
 
 sk_targets *find_targets(const struct selection *selection)
 {
-    const sk_find_options options = {
-        .name = selection->name, .pid = selection->pid, .runtime = selection->runtime, .sysroot = selection->sysroot
-    };
+    const sk_find_options options = { .size = sizeof options,
+                                      .name = selection->name,
+                                      .pid = selection->pid,
+                                      .runtime = selection->runtime,
+                                      .sysroot = selection->sysroot };
     sk_error error;
     raise_file_limit();
-    sk_targets *targets = targets_find(&options, selection->transcript, &error);
+    sk_targets *targets =
+        selection->transcript ? targets_find(&options, selection->transcript, &error) : sk_find(&options, &error);
     if (!targets)
         remark("%s", error.message);
     return targets;
@@ -89,7 +92,7 @@ static void keep_server(sk_targets *targets, const char *choice)
 
 sk_targets *find_one_target(const struct selection *selection)
 {
-    scoped(targets_free_scoped) sk_targets *targets = find_targets(selection);
+    scoped(sk_targets_free_scoped) sk_targets *targets = find_targets(selection);
     if (targets && targets->found.count > 1 && selection->access.choice)
         keep_server(targets, selection->access.choice);
     if (!targets || targets->found.count == 1)

@@ -73,10 +73,10 @@ static int run_audit(const struct request *request, sk_targets *targets, const s
     if (!any_reactor && (!request->children || request->expect || request->expect_mask))
         return trouble("%s (pid %d) is not a reactor, so it has no shards to check; use --show or --children, or "
                        "describe it with --runtime FILE",
-                       targets->found.items[0]->name, targets->found.items[0]->pid);
+                       sk_target_name(sk_targets_get(targets, 0)), sk_target_pid(sk_targets_get(targets, 0)));
     scoped(placement_free) struct placement placement = { 0 };
     scoped(findings_free) struct findings findings = { 0 };
-    if (placement_read(targets, targets->found.count, &request->placement, &placement, &error) < 0 ||
+    if (placement_read(targets, sk_targets_count(targets), &request->placement, &placement, &error) < 0 ||
         judge_placement(&placement, expectation, shards, &findings, &error) < 0)
         return trouble("%s", error.message);
     if (!request->selection.json)
@@ -97,13 +97,13 @@ static int check(struct request *request)
         return trouble("%s", error.message);
     scoped(transcript_free) struct transcript transcript = { 0 };
     request->selection.transcript = request->snapshot ? &transcript : NULL;
-    scoped(targets_free_scoped) sk_targets *targets = find_targets(&request->selection);
+    scoped(sk_targets_free_scoped) sk_targets *targets = find_targets(&request->selection);
     request->selection.transcript = NULL;
     if (!targets)
         return EXIT_TROUBLE;
     scoped_cpus hwloc_bitmap_t shards = NULL;
     if ((request->selection.shards &&
-         !(shards = target_parse_shards(targets->found.items[0], request->selection.shards, &error))) ||
+         !(shards = target_parse_shards(sk_targets_get(targets, 0), request->selection.shards, &error))) ||
         (request->children && placement_add_children(targets, &error) < 0))
         return trouble("%s", error.message);
     return command_finish(request->show ? show_affinities(targets, shards, request->selection.json)

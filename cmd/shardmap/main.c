@@ -102,13 +102,13 @@ static int map(const struct request *request, const sk_targets *targets)
     sk_error error;
     scoped_topology hwloc_topology_t topology = NULL;
     const bool places = request->long_form || request->tree || request->selection.json || request->topology;
-    if (target_check_reactor(targets->found.items[0], &error) < 0 ||
+    if (target_check_reactor(sk_targets_get(targets, 0), &error) < 0 ||
         (places && topology_load(targets->host, request->topology, &topology, &error) < 0))
         return trouble("%s", error.message);
-    const size_t wanted = request->all ? targets->found.count : 1;
+    const size_t wanted = request->all ? sk_targets_count(targets) : 1;
     scoped_array ARRAY(struct view) views = { 0 };
     for (size_t i = 0; i < wanted; i++) {
-        struct view view = { .target = targets->found.items[i], .topology = topology };
+        struct view view = { .target = sk_targets_get(targets, i), .topology = topology };
         const char *list = request->selection.shards;
         if ((list && !(view.shards = target_parse_shards(view.target, list, &error))) || !array_add(&views, view))
             remark("%s", error.message);
@@ -117,9 +117,9 @@ static int map(const struct request *request, const sk_targets *targets)
     array_each (view, &views)
         hwloc_bitmap_free(view->shards);
     scoped_text struct text others = { 0 };
-    if (status == EXIT_DONE && wanted < targets->found.count)
-        remark("this is the newest match, pid %d; there is also %s: use -p PID or --all", targets->found.items[0]->pid,
-               targets_describe(targets, 1, &others));
+    if (status == EXIT_DONE && wanted < sk_targets_count(targets))
+        remark("this is the newest match, pid %d; there is also %s: use -p PID or --all",
+               sk_target_pid(sk_targets_get(targets, 0)), targets_describe(targets, 1, &others));
     return status;
 }
 
@@ -150,6 +150,6 @@ int main(int argc, char **argv)
         return trouble("'%s' is not an option; name a process with -n NAME or -p PID", argv[operand]);
     if (request.cpus_only + request.tree + (request.long_form || request.selection.json) > 1)
         return trouble("--cpus, --tree and --long or --json are different outputs; choose one");
-    scoped(targets_free_scoped) sk_targets *targets = find_targets(&request.selection);
+    scoped(sk_targets_free_scoped) sk_targets *targets = find_targets(&request.selection);
     return targets ? command_finish(map(&request, targets)) : EXIT_TROUBLE;
 }

@@ -127,7 +127,7 @@ int run_diff(struct request *request)
     if (status == EXIT_DONE && reports[0])
         status = compare_reports(request, reports, sets);
     for (size_t side = 0; side < SIDES; side++) {
-        report_free(reports[side]);
+        sk_report_free(reports[side]);
         hwloc_bitmap_free(sets[side]);
     }
     return status;

@@ -28,6 +28,7 @@ static const struct subcommand {
     { "diff", run_diff, " shard polling class json runtime pid at from to against ", true },
     { "top", run_top, VIEWING SAMPLING ATTACHING EVENTS " cpu count ", false },
     { "watch", run_watch, VIEWING SAMPLING ATTACHING " for dir output cooldown max-size count textfile ", false },
+    { "describe", run_describe, " name pid shard frequency stack-size duration ", false },
     { "record", run_record, " threshold runtime " SAMPLING ATTACHING " dir max-size textfile ", false },
 };
 
@@ -165,7 +166,8 @@ int main(int argc, char **argv)
                  "       shardprof report DIR         its incidents; with --at TIME, one of them\n"
                  "       shardprof diff FILE [FILE]   two profiles, two times, or a shard and its peers\n"
                  "       shardprof top                a report every second\n"
-                 "       shardprof watch              wait for trouble, and record it",
+                 "       shardprof watch              wait for trouble, and record it\n"
+                 "       shardprof describe -p PID    propose a description of an idle reactor that we do not know",
         .summary = "Split each shard's time into work, kernel, polling and waiting, and say what is wrong.",
         .options = options,
         .given = &given

@@ -44,13 +44,18 @@ static json_t *document_for(const struct request *request, const sk_report *repo
     return document;
 }
 
+void print_remarks(const sk_report *report)
+{
+    for (size_t i = 0; sk_report_remark(report, i); i++)
+        remark("%s", sk_report_remark(report, i));
+}
+
 int present(const struct request *request, sk_report *report, const char *source)
 {
     struct print_options options = apply_view(request, report);
     options.source = source;
     options.brief = request->explain;
-    array_each (line, &report->window->remarks)
-        remark("%s", *line);
+    print_remarks(report);
     if (!request->selection.json)
         print_report(report, &options);
     else if (print_json(document_for(request, report)) != EXIT_DONE)
@@ -130,7 +135,7 @@ static int profile_target(struct request *request)
         signal(SIGUSR1, on_switch);
         signal(SIGUSR2, on_switch);
     }
-    scoped(targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
+    scoped(sk_targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
     if (!targets)
         return EXIT_TROUBLE;
     /* A command has the terminal for its own output. */
@@ -142,8 +147,8 @@ static int profile_target(struct request *request)
         options.seconds = NO_END_SECONDS;
     catch_interrupts();
     sk_error error;
-    scoped(report_free_scoped) sk_report *report =
-        report_profile(targets->found.items[0], &options, &request->extras, &error);
+    scoped(sk_report_free_scoped) sk_report *report =
+        report_profile(sk_targets_get(targets, 0), &options, &request->extras, &error);
     if (shown)
         fputs("\r\033[K", stderr);
     if (report)

@@ -235,7 +235,7 @@ static int list_incidents(struct request *request)
         print_incidents(&archive, print->all);
         return command_finish(status);
     }
-    scoped(report_free_scoped) sk_report *report = read_archive(request, &archive, NULL, NULL, &error);
+    scoped(sk_report_free_scoped) sk_report *report = read_archive(request, &archive, NULL, NULL, &error);
     if (!report)
         return trouble("%s", error.message);
     scoped_json json_t *more =
@@ -255,7 +255,7 @@ int run_report(struct request *request)
     raise_file_limit();
     if (is_folder(path) && !request->times.count && !request->from && !request->to)
         return list_incidents(request);
-    scoped(report_free_scoped) sk_report *report =
+    scoped(sk_report_free_scoped) sk_report *report =
         read_operand(request, path, request->times.count ? request->times.items[0] : NULL, &before);
     if (!report || !goes_by_clock(request, path))
         return report ? present_and_save(request, report, path) : EXIT_TROUBLE;

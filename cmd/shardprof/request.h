@@ -32,6 +32,9 @@ int run_top(struct request *request);
 int run_watch(struct request *request);
 int run_record(struct request *request);
 int run_diff(struct request *request);
+int run_describe(struct request *request);
+
+void print_remarks(const sk_report *report);
 
 /* Makes the report list the functions that the request asks for, and gives the options for printing it. */
 struct print_options apply_view(const struct request *request, sk_report *report);

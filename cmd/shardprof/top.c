@@ -50,7 +50,7 @@ static void free_kept_report(struct top *top)
         array_each (thread, &top->viewer.kept->window->threads)
             if (thread->members)
                 hwloc_bitmap_free(take(thread->cpus));
-    report_free(take(top->viewer.kept));
+    sk_report_free(take(top->viewer.kept));
 }
 
 static bool draw_report(void *context, sk_report **report)
@@ -165,7 +165,7 @@ static void close_screen(struct top *top)
 
 int run_top(struct request *request)
 {
-    scoped(targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
+    scoped(sk_targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
     if (!targets)
         return EXIT_TROUBLE;
     sk_profile_options options = request->profile;
@@ -191,7 +191,7 @@ int run_top(struct request *request)
         setenv("NO_COLOR", "1", true);
     }
     sk_error error;
-    const int result = report_repeatedly(targets->found.items[0], &options, &request->extras, &top.viewer, &error);
+    const int result = report_repeatedly(sk_targets_get(targets, 0), &options, &request->extras, &top.viewer, &error);
     if (has_screen)
         close_screen(&top);
     pool_free(&top.remarks);

@@ -56,7 +56,7 @@ static int save_outputs(const struct request *request, struct stall_log *log, st
                         const struct trace_groups *groups)
 {
     sk_error error;
-    scoped(report_free_scoped) sk_report *report = stalls_report(log, decoder, &error);
+    scoped(sk_report_free_scoped) sk_report *report = stalls_report(log, decoder, &error);
     if (!report || add_group_findings(&request->style, &groups->of_kind[REPORT_STALL], report, &error) < 0)
         return trouble("%s", error.message);
     int status = EXIT_DONE;
@@ -121,10 +121,10 @@ static int run(struct request *request)
                                        .search = request->debug,
                                        .budget = command_budget() };
     if (request->selection.name || request->selection.pid) {
-        scoped(targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
+        scoped(sk_targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
         if (!targets)
             return EXIT_TROUBLE;
-        const int32_t pid = targets->found.items[0]->pid;
+        const int32_t pid = sk_target_pid(sk_targets_get(targets, 0));
         snprintf(process_binary, sizeof process_binary, "/proc/%d/exe", pid);
         options.count = 1;
         options.files = options.shown_paths = process_paths;

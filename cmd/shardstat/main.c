@@ -65,7 +65,7 @@ static int report_intervals(const struct request *request, struct statistics *st
 
 static int watch(const struct request *request)
 {
-    scoped(targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
+    scoped(sk_targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
     if (!targets)
         return EXIT_TROUBLE;
     sk_error error;
@@ -74,7 +74,7 @@ static int watch(const struct request *request)
         statistics_start(targets, &request->statistics, &error);
     if (!statistics)
         return trouble("%s", error.message);
-    scoped(output_free) struct output output = { .pid = targets->found.items[0]->pid,
+    scoped(output_free) struct output output = { .pid = sk_target_pid(sk_targets_get(targets, 0)),
                                                  .counters = statistics_counters(statistics),
                                                  .io = request->statistics.io ? statistics_io(statistics) : NULL,
                                                  .json = request->selection.json,
@@ -84,12 +84,12 @@ static int watch(const struct request *request)
                                                  .children = request->statistics.monitor.children,
                                                  .cpus = request->machine ? (int)sysconf(_SC_NPROCESSORS_ONLN) : 1 };
     catch_interrupts();
-    if (output.files && !output.io && runtime_has_metric(targets->found.items[0]->runtime, IO_OPERATIONS->name))
+    if (output.files && !output.io && runtime_has_metric(sk_targets_get(targets, 0)->runtime, IO_OPERATIONS->name))
         remark("--files cannot see asynchronous I/O, which is how this program uses its disks; --io shows that");
     if (request->command && !launch_release())
         return EXIT_TROUBLE;
     if (!output.json)
-        print_heading(request, targets->found.items[0], output.cpus);
+        print_heading(request, sk_targets_get(targets, 0), output.cpus);
     const int status = report_intervals(request, statistics, &output);
     output_summary(&output);
     return status == EXIT_DONE ? command_finish(status) : status;

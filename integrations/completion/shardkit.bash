@@ -13,6 +13,18 @@ _shardkit_files() {
     mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$2" -- "$1")
 }
 
+# Of the CPUs; a reactor has no more shards than that.
+_shardkit_numbers() {
+    seq 0 $(($(getconf _NPROCESSORS_CONF) - 1))
+}
+
+# Completes the last item of a list: _shardkit_list WORD OPTION
+_shardkit_list() {
+    local before=${1%"${1##*,}"}
+    _shardkit_match "${1##*,}" < <([[ $2 == --class ]] && printf '%s\n' work kernel polling unknown stalls || _shardkit_numbers)
+    COMPREPLY=("${COMPREPLY[@]/#/$before}")
+}
+
 _shardkit() {
     local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} help argument
     COMPREPLY=()
@@ -37,10 +49,18 @@ _shardkit() {
     NAME) _shardkit_match "$word" < <(grep -shE '^[[:alnum:]_.+-]+$' /proc/[0-9]*/comm | sort -u) ;;
     PID) _shardkit_match "$word" < <(cd /proc && printf '%s\n' [0-9]*) ;;
     LEVEL) _shardkit_match "$word" < <(printf '%s\n' note warning critical never) ;;
+    "MS|off") _shardkit_match "$word" < <(printf '%s\n' off 2 5 20) ;;
+    "URL|none") _shardkit_match "$word" < <(echo none) ;;
+    "LIST|others") _shardkit_match "$word" < <(echo others && _shardkit_numbers) ;;
+    LIST | "CPUS|MAP") _shardkit_list "$word" "$previous" ;;
+    EVENT) _shardkit_match "$word" < <(printf '%s\n' cycles instructions cache-references cache-misses branches branch-misses \
+        cpu-clock task-clock page-faults minor-faults major-faults context-switches cpu-migrations syscalls) ;;
+    TID) _shardkit_match "$word" < <(cd /proc && printf '%s\n' [0-9]*/task/* | sed 's|.*/||') ;;
+    TIME) _shardkit_match "$word" < <(printf '%s\n' now today yesterday -10m -1h -1d) ;;
     "")
         if [[ $word == -* ]]; then
             _shardkit_match "$word" < <(sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p' <<<"$help")
-        elif [[ ${COMP_WORDS[0]} == *shardprof && ! " ${COMP_WORDS[*]:0:COMP_CWORD} " =~ \ (report|record|diff|top|watch)\  ]]; then
+        elif [[ ${COMP_WORDS[0]} == *shardprof && ! " ${COMP_WORDS[*]:0:COMP_CWORD} " =~ \ (report|record|diff|describe|top|watch)\  ]]; then
             _shardkit_match "$word" < <(sed -nE 's/^ +shardprof ([a-z]+) .*/\1/p' <<<"$help" | sort -u)
         elif [[ ${COMP_WORDS[0]} == *shardstall || " ${COMP_WORDS[*]} " =~ \ (report|diff)\  ]]; then
             _shardkit_files "$word" -f

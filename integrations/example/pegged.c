@@ -1,4 +1,5 @@
-/* A plain shardmap and shardprof --pegged that use shardkit.h alone. It builds as C and as C++:
+/* A plain shardmap and shardprof --pegged, with the hottest shard's stalls, that use shardkit.h alone. It builds as C
+ * and as C++:
  *     cc pegged.c $(pkg-config --cflags --libs shardkit) -o pegged && sudo ./pegged [NAME] */
 #include <shardkit.h>
 
@@ -16,10 +17,14 @@ static void print_report(const sk_report *report)
     SIZED(sk_ledger, ledger);
     SIZED(sk_function, function);
     SIZED(sk_finding, finding);
-    size_t hottest;
+    SIZED(sk_stall, stall);
+    size_t hottest = 0;
     if (sk_report_hottest(report, &hottest) == 0 && sk_report_ledger(report, hottest, &ledger) == 0)
         printf("hottest: shard %d, load %.0f, in %s\n", ledger.shard, ledger.load,
                sk_report_function(report, hottest, 0, &function) == 0 ? function.name : "nothing seen");
+    for (size_t i = 0; sk_report_stall(report, hottest, i, &stall) == 0; i++)
+        printf("stall: %.1f ms, %s, in %s\n", stall.length_ms, stall.cause,
+               stall.function ? stall.function : "nothing seen");
     for (size_t i = 0; sk_report_finding(report, i, &finding) == 0; i++)
         printf("%s: %s\n", finding.id, finding.message);
     for (size_t i = 0; sk_report_remark(report, i); i++)

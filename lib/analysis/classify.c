@@ -101,6 +101,14 @@ bool frame_is_plumbing(const struct walk *walk)
            (after_prefix(function, "std::__invoke") || after_prefix(function, "std::_Function_handler"));
 }
 
+bool frame_is_programs(const struct walk *walk)
+{
+    const char *function = walk->frame->function;
+    return !walk->kernel && !walk_inlined(walk) &&
+           !is_c_library(walk->stacks->modules.items[walk->location->module].path) && !after_prefix(function, "__") &&
+           !after_prefix(function, "std::") && !equal(function, "clock_gettime") && !equal(function, "syscall");
+}
+
 /* Whether a user frame only passes a call on to the kernel. */
 static bool is_wrapper(const struct walk *walk, const char *call)
 {
@@ -238,8 +246,14 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
 {
     struct stack_class class = { 0 };
     struct clues clues = { 0 };
+    const bool by_leaves = runtime_polls(classifier->runtime, POLLING_LEAVES);
+    bool is_past_leaf = false;
     for (struct walk walk = walk_begin(classifier->stacks, stack); walk_next(&walk); clues.depth++) {
-        const struct meaning meaning = meaning_of(classifier, &walk);
+        struct meaning meaning = meaning_of(classifier, &walk);
+        const bool is_leaf = by_leaves && !is_past_leaf && frame_is_programs(&walk);
+        is_past_leaf |= is_leaf;
+        if (by_leaves && !is_leaf && meaning.rule && meaning.rule->purpose == PURPOSE_POLLING)
+            meaning.rule = NULL;
         note_frame(&class, &clues, &walk, &meaning);
     }
     class.rootless = !clues.in_loop && !clues.starts_thread;
@@ -268,8 +282,8 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
 
 struct classifier *classifier_new(const struct stacks *stacks, const struct runtime *runtime)
 {
-    const bool polls =
-        runtime_knows_polling(runtime) && !runtime->unmatched_is_work && !runtime_polls(runtime, POLLING_NEVER);
+    const bool polls = runtime_knows_polling(runtime) && !runtime->unmatched_is_work &&
+                       !runtime_polls(runtime, POLLING_NEVER) && !runtime_polls(runtime, POLLING_LEAVES);
     struct classifier *classifier = calloc(1, sizeof *classifier);
     if (classifier)
         *classifier = (struct classifier){ .stacks = stacks,

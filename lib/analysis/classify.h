@@ -69,6 +69,9 @@ struct stack_class *classes_without_polling(const struct stack_class *classes, s
 /* Whether the frame is the standard library's glue, which says less than its caller does. */
 bool frame_is_plumbing(const struct walk *walk);
 
+/* Whether the frame is a whole function of the program or of its runtime: not inlined, and not the language's. */
+bool frame_is_programs(const struct walk *walk);
+
 /* Whether a function is the runtime's or the language's, or starts a thread. */
 bool function_is_glue(const struct runtime *runtime, const char *function);
 

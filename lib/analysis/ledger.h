@@ -228,6 +228,9 @@ void ledger_split_unsampled(struct ledger *ledger);
 
 /* Replaces each shard's samples and functions with those of its stalls. False when memory is exhausted. */
 bool ledger_show_stalls(struct ledger *ledger);
+/* As it is shown: reclaim is then a part of the allocator. */
+struct overhead_share listed_overhead(const struct shard_ledger *shard, enum overhead kind);
+
 const char *stall_cause_name(enum stall_cause cause);
 /* NULL when it has none. */
 const struct stall *longest_stall(const struct shard_ledger *shard);

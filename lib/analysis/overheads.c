@@ -51,3 +51,14 @@ bool account_overheads(struct ledger *ledger, struct shard_ledger *shard)
     }
     return true;
 }
+
+struct overhead_share listed_overhead(const struct shard_ledger *shard, enum overhead kind)
+{
+    const struct overhead_share *reclaim = &shard->overheads[OVERHEAD_RECLAIM];
+    struct overhead_share share = kind == OVERHEAD_RECLAIM ? (struct overhead_share){ 0 } : shard->overheads[kind];
+    if (kind == OVERHEAD_ALLOCATOR) {
+        share.caller = reclaim->percent > share.percent ? reclaim->caller : share.caller;
+        share.percent += reclaim->percent;
+    }
+    return share;
+}

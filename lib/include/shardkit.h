@@ -117,7 +117,58 @@ typedef struct sk_ledger {
     double sampled_load;
     /* Shares of wall time. Those that are not NaN sum to 100. */
     double work, kernel, polling, unknown, waiting, throttled, blocked, sleeping;
+    double foreground_load; /* less its background groups, such as compaction */
+    double peak_load;       /* over 100 ms */
+    /* How long a request that comes at a random moment waits for the loop's next turn. NaN without a heartbeat. */
+    double delay_p50_ms, delay_p99_ms, delay_p999_ms, delay_max_ms;
+    int64_t stalls; /* how many sk_report_stall gives; -1 when they were not looked for */
 } sk_ledger;
+
+/* A stretch in which a shard neither turned its loop nor slept in its own wait. */
+typedef struct sk_stall {
+    size_t size;
+    uint64_t start_ns;     /* on the target's host, by CLOCK_MONOTONIC */
+    int64_t start_unix_ms; /* or 0 */
+    double length_ms;
+    /* "task", "flood", "poller", "kernel", "fault", "blocked", "starved", "throttled", "steal" or "unknown" */
+    const char *cause;
+    const char *function; /* the program's own that is to blame; NULL when unknown, as may be the next two */
+    const char *stack;    /* such as "a <- b" */
+    const char *detail;   /* the system call, or the task that had its CPU */
+    int32_t ongoing;      /* 1 when it had not ended with the window */
+} sk_stall;
+
+/* The disk requests of one class, on one shard and mount point. */
+typedef struct sk_io {
+    size_t size;
+    const char *class_name, *mountpoint;
+    double operations_per_second, bytes_per_second;
+    double queue_ms, disk_ms; /* the means for a request: in the application's queue, and in the disk */
+    double queue_length;
+} sk_io;
+
+/* A part of a shard's time that serves no request. */
+typedef struct sk_overhead {
+    size_t size;
+    const char *kind;   /* as in the JSON's "overheads" */
+    const char *caller; /* the program's function that causes most of it, or NULL */
+    double percent;
+} sk_overhead;
+
+/* A check that could neither pass nor fail. */
+typedef struct sk_skipped {
+    size_t size;
+    const char *id; /* that its finding would have */
+    const char *reason;
+} sk_skipped;
+
+/* What the measurement took. */
+typedef struct sk_cost {
+    size_t size;
+    double cpu_seconds;
+    double largest_shard_percent; /* of any one shard's CPU */
+    uint64_t peak_rss_bytes;      /* or 0 */
+} sk_cost;
 
 typedef struct sk_function {
     size_t size;
@@ -145,12 +196,33 @@ typedef struct sk_finding {
 SK_API sk_report *sk_profile(const sk_target *target, const sk_profile_options *options, sk_error *error);
 /* The same from counters alone: it takes no samples and needs no privileges. */
 SK_API sk_report *sk_read_load(const sk_target *target, const sk_profile_options *options, sk_error *error);
+
+typedef struct sk_open_options {
+    size_t size;
+    double from_seconds, to_seconds; /* the window, from the file's start; by default all of it */
+    const char *runtime;             /* a description's name or file, in place of the recorded rules */
+    const char *shards;              /* these four are as in sk_profile_options */
+    double threshold;
+    uint64_t flags;
+    uint64_t memory_bytes;
+} sk_open_options;
+
+/* Reports on a recording, a perf.data or folded stacks. */
+SK_API sk_report *sk_open(const char *path, const sk_open_options *options, sk_error *error);
 SK_API void sk_report_free(sk_report *report);
 
 /* These three return -1 past the end. Functions come largest first, and findings gravest first. */
 SK_API int sk_report_ledger(const sk_report *report, size_t index, sk_ledger *ledger);
 SK_API int sk_report_function(const sk_report *report, size_t ledger_index, size_t index, sk_function *function);
 SK_API int sk_report_finding(const sk_report *report, size_t index, sk_finding *finding);
+/* So do these. Stalls come in order of time. */
+SK_API int sk_report_stall(const sk_report *report, size_t ledger_index, size_t index, sk_stall *stall);
+SK_API int sk_report_io(const sk_report *report, size_t ledger_index, size_t index, sk_io *io);
+SK_API int sk_report_overhead(const sk_report *report, size_t ledger_index, size_t index, sk_overhead *overhead);
+SK_API int sk_report_skipped(const sk_report *report, size_t index, sk_skipped *skipped);
+SK_API int sk_report_cost(const sk_report *report, sk_cost *cost);
+/* The window's length, or NaN for an input without times. */
+SK_API double sk_report_seconds(const sk_report *report);
 /* Gives the index of the ledger with the highest load, or returns -1 when no load is known. */
 SK_API int sk_report_hottest(const sk_report *report, size_t *ledger_index);
 /* What could not be measured, and why: a line each, and NULL past the end. */

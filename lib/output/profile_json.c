@@ -130,16 +130,12 @@ static json_t *overheads_json(const struct shard_ledger *shard)
 {
     if (!shard->thread->profiled || !shard->thread->sampled)
         return json_null();
-    const struct overhead_share *reclaim = &shard->overheads[OVERHEAD_RECLAIM];
     json_t *list = json_array();
     for (enum overhead kind = OVERHEAD_EXCEPTIONS; kind < OVERHEAD_COUNT; kind++) {
-        const struct overhead_share *share = &shard->overheads[kind];
-        /* Reclaim is listed as part of the allocator. */
-        const double more = kind == OVERHEAD_ALLOCATOR ? reclaim->percent : 0;
-        if (kind != OVERHEAD_RECLAIM && share->percent + more > 0)
+        const struct overhead_share share = listed_overhead(shard, kind);
+        if (share.percent > 0)
             json_array_append_new(list, json_pack("{ss so so}", "kind", overhead_names[kind], "percent",
-                                                  json_figure(share->percent + more), "caller",
-                                                  json_text(more > share->percent ? reclaim->caller : share->caller)));
+                                                  json_figure(share.percent), "caller", json_text(share.caller)));
     }
     return list;
 }

@@ -89,6 +89,7 @@ const struct field runtime_fields[] = {
     WITH(runtime, polling_mode, FIELD_ENUM, polling_mode_names),
     FIELD(runtime, unmatched_is_work, FIELD_BOOL), FIELD(runtime, debug_package, FIELD_STRING),
     FIELD(runtime, partition_advice, FIELD_STRING), FIELD(runtime, client_advice, FIELD_STRING),
+    FIELD(runtime, queue_advice, FIELD_STRING), FIELD(runtime, shard_advice, FIELD_STRING),
     { 0 },
 };
 // clang-format on

@@ -81,6 +81,40 @@ static const char *describe_partition(struct rule_context *context, const struct
     return partition ? finding_printf(context, "%s", text_string(&text)) : NULL;
 }
 
+const char *explain_queue(struct rule_context *context, struct text *message)
+{
+    const struct ledger *ledger = context->ledger;
+    const struct series *busiest = NULL;
+    double most = PARTITION_PERCENT;
+    array_each (series, &ledger->trace->series.list) {
+        if (series->id != context->shard->thread->shard || !series->labels ||
+            !equal(series->metric.name, "queue_usage"))
+            continue;
+        const double percent = window_summary(ledger->window, &series->metric, series->id, series->labels)->last;
+        busiest = percent >= most ? series : busiest;
+        most = fmax(most, percent);
+    }
+    if (!busiest)
+        return NULL;
+    text_add(message, " Its busiest receive queue takes %.0f%% of it: %s.", most,
+             describe_partition(context, busiest->labels));
+    return ledger->runtime && ledger->runtime->queue_advice
+               ? fill_advice(context, ledger->runtime->queue_advice, busiest->labels)
+               : "spread that queue's traffic over more queues";
+}
+
+static const char *explain_untold(struct rule_context *context, struct text *message)
+{
+    const struct runtime *runtime = context->ledger->runtime;
+    const char *advice = explain_queue(context, message);
+    if (advice || (runtime && runtime->shard_advice))
+        return advice ? advice : fill_advice(context, runtime->shard_advice, NULL);
+    if (!runtime || !runtime->queue_advice)
+        text_add(message,
+                 " Whether that is a hot client or a hot partition cannot be told: the counts by shard are missing.");
+    return closer_look(context, "-o profile.html");
+}
+
 /* Adds the reason to `message`, and returns the next step. */
 static const char *explain_skew(struct rule_context *context, const struct traffic *traffic, struct text *message)
 {
@@ -116,9 +150,7 @@ static const char *explain_skew(struct rule_context *context, const struct traff
                  traffic->cost_us.hot, traffic->cost_us.peers);
         return "shardprof diff on a recording shows what its requests do that the others' do not";
     default:
-        text_add(message,
-                 " Whether that is a hot client or a hot partition cannot be told: the counts by shard are missing.");
-        return closer_look(context, "-o profile.html");
+        return explain_untold(context, message);
     }
     return runtime && runtime->client_advice ? fill_advice(context, runtime->client_advice, NULL)
            : traffic->skew == SKEW_HOT_CLIENT
@@ -181,6 +213,8 @@ static const char *check_imbalance(struct rule_context *context)
     if (!shards || thread_is_stopped(ledger->window, hottest->thread) || load < LEAST_PERCENT ||
         load - others < GAP_POINTS)
         return NULL;
+    if (shard_may_be_polling(ledger, hottest))
+        return "polling cannot be told from work";
     context_set_shard(context, hottest);
     const double node = hot > 1 ? list_hot(ledger, hottest, loads.items[cool], shards) : (double)NAN;
     scoped_text struct text message = { 0 };

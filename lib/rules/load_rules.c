@@ -56,12 +56,37 @@ static const char *pegged_by(struct rule_context *context)
     return source == LOAD_GAUGE ? ", by the application's lagging gauge" : ", by the application's own count";
 }
 
+bool shard_may_be_polling(const struct ledger *ledger, const struct shard_ledger *shard)
+{
+    return ledger->method == METHOD_NONE && shard->load_source == LOAD_SAMPLES && cpus_only(shard->thread->cpus) >= 0 &&
+           shard->time[STATE_SLEEPING] + or_zero(shard->time[STATE_BLOCKED]) < SLEEPER_PERCENT;
+}
+
+static const char *note_spinning(struct rule_context *context)
+{
+    const struct hot_function *function = hottest_function(context->shard);
+    struct finding *finding =
+        finding_add(context, SK_NOTE,
+                    finding_printf(context,
+                                   "%s is pinned and never sleeps. Polling cannot be told from work in this program, "
+                                   "so it may be idle or pegged.",
+                                   context->label),
+                    finding_printf(context, "if it polls when idle, run shardprof describe -p %d at a quiet time",
+                                   context->ledger->trace->pid));
+    finding->id = "spinning";
+    finding_add_text(finding, "function", function ? function->function : NULL);
+    finding_add_text(finding, "callers", function ? function->callers : NULL);
+    return "polling cannot be told from work";
+}
+
 static const char *check_pegged(struct rule_context *context)
 {
     const struct shard_ledger *shard = context->shard;
     if (!(shard->load >= context->thresholds.pegged_percent) ||
         (context->thresholds.counters_only && shard->load_source == LOAD_GAUGE))
         return NULL;
+    if (shard_may_be_polling(context->ledger, shard))
+        return note_spinning(context);
     const struct group_share *group =
         shard->groups.count && shard->groups.items[0].running >= shard->load / 2 ? &shard->groups.items[0] : NULL;
     const struct group_share *starved = starved_foreground(shard);
@@ -79,9 +104,13 @@ static const char *check_pegged(struct rule_context *context)
     if (shard->only_task && !shard->has_heartbeat && window_last_scrape(context->ledger->window) != SCRAPE_READ)
         text_add(&message,
                  "; every sample is in one kind of task, and without metrics it cannot be told from a stuck one");
+    text_add(&message, ".");
+    const char *queue_advice = explain_queue(context, &message);
     struct finding *finding =
-        finding_add(context, harmless ? SK_NOTE : SK_WARNING, finding_printf(context, "%s.", text_string(&message)),
-                    harmless ? "nothing, unless latency suffers" : closer_look(context, "-o profile.html"));
+        finding_add(context, harmless ? SK_NOTE : SK_WARNING, finding_printf(context, "%s", text_string(&message)),
+                    harmless       ? "nothing, unless latency suffers"
+                    : queue_advice ? queue_advice
+                                   : closer_look(context, "-o profile.html"));
     const struct hot_function *function = hottest_function(shard);
     finding_add_number(finding, "work", shard->time[STATE_WORK]);
     finding_add_number(finding, "kernel", shard->time[STATE_KERNEL]);
@@ -117,6 +146,16 @@ static bool is_serving(const struct shard_ledger *shard)
     return percent > shard->time[STATE_KERNEL] / 2;
 }
 
+static bool is_polling_call(const char *call)
+{
+    static const char *const calls[] = { "sched_yield", "*poll",         "epoll_*wait*",   "*select*",
+                                         "recv*",       "io_*getevents", "io_uring_enter", "clock_gettime" };
+    for (size_t i = 0; call && i < COUNT_OF(calls); i++)
+        if (pattern_matches(calls[i], call))
+            return true;
+    return false;
+}
+
 static const char *check_kernel_heavy(struct rule_context *context)
 {
     const struct shard_ledger *shard = context->shard;
@@ -128,6 +167,8 @@ static const char *check_kernel_heavy(struct rule_context *context)
     const struct kernel_share unsorted = { .cause = CAUSE_OTHER, .percent = kernel };
     const struct kernel_share *most =
         shard->method == METHOD_COUNTERS || !shard->kernel.count ? &unsorted : &shard->kernel.items[0];
+    if (shard_may_be_polling(context->ledger, shard) && is_polling_call(most->call))
+        return "polling cannot be told from work";
     const double faults = shard->minor_faults_per_second + shard->major_faults_per_second;
     scoped_text struct text where = { 0 };
     describe_kernel_share(&where, most);

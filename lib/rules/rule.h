@@ -99,6 +99,12 @@ const char *closer_look(struct rule_context *context, const char *option);
 const struct hot_function *hottest_function(const struct shard_ledger *shard);
 /* Such as "asleep in fsync, under log::flush". */
 const char *describe_stall(struct rule_context *context, const struct stall *stall);
+/* Whether it is pinned and never sleeps, in a program whose polling we do not know: it is then as likely to be idle. */
+bool shard_may_be_polling(const struct ledger *ledger, const struct shard_ledger *shard);
+
+/* If one receive queue takes much of the shard, adds that to `message` and returns the next step; else NULL. */
+const char *explain_queue(struct rule_context *context, struct text *message);
+
 /* Whether it is stopped, or surely in one task for the whole window. */
 bool shard_is_stuck(const struct ledger *ledger, const struct shard_ledger *shard);
 /* Whether it waits long enough on one lock for `lock-contention`. */

@@ -141,8 +141,11 @@ struct catalog *catalog_load(const char *choice, sk_error *error)
         if (add(catalog, fmemopen((void *)built_in[i].text, strlen(built_in[i].text), "r"), built_in[i].file_name,
                 error) < 0)
             return NULL;
-    if (add_site(catalog, error) < 0 || (choice && choose(catalog, choice, error) < 0) ||
-        inherit_all(catalog, error) < 0)
+    if (add_site(catalog, error) < 0)
+        return NULL;
+    if (choice && equal(choice, NO_RUNTIME) && !find_by_name(catalog, catalog->runtimes.count, choice))
+        return allocated(calloc(1, sizeof *catalog), error);
+    if ((choice && choose(catalog, choice, error) < 0) || inherit_all(catalog, error) < 0)
         return NULL;
     drop_replaced(catalog);
     return take(catalog);

@@ -4,13 +4,14 @@
 #include "runtime/runtime.h"
 
 #define SITE_RUNTIMES SHARDKIT_SYSCONFDIR "/shardkit/runtimes"
+#define NO_RUNTIME "none"
 
 struct catalog {
     ARRAY(struct runtime *) runtimes; /* one of each name, the user's last */
     const struct runtime *chosen;     /* or NULL: detect it */
 };
 
-/* `choice` is NULL, a name or a file. */
+/* `choice` is NULL, a name, a file, or NO_RUNTIME for an empty catalog. */
 struct catalog *catalog_load(const char *choice, sk_error *error);
 void catalog_free(struct catalog *catalog);
 DEFINE_SCOPED(struct catalog, catalog_free)

@@ -112,7 +112,7 @@ static const char *set_mode(struct parser *parser, const struct key *key, const 
             parser->runtime->polling_mode = mode;
             return NULL;
         }
-    return "must be rules, optional, never or counters";
+    return "must be rules, optional, never, counters or leaves";
 }
 
 static const char *set_adapter(struct parser *parser, const struct key *key, const char *value)
@@ -318,6 +318,8 @@ static const struct key keys[] = {
     { "overheads", "cross_shard", add_string, MEMBER(overhead_frames[OVERHEAD_CROSS_SHARD]) },
     { "overheads", "metrics", add_string, MEMBER(overhead_frames[OVERHEAD_METRICS]) },
     { "advice", "hot_partition", set_string, MEMBER(partition_advice) },
+    { "advice", "hot_queue", set_string, MEMBER(queue_advice) },
+    { "advice", "hot_shard", set_string, MEMBER(shard_advice) },
     { "advice", "hot_client", set_string, MEMBER(client_advice) },
     { "sleeping", "call", add_string, MEMBER(wait_calls) },
     { "heartbeat", "thread_local", set_switch, MEMBER(has_heartbeat) },

@@ -47,10 +47,13 @@ static const size_t lists[] = {
     MEMBER(background_classes),
 };
 
-const char *const polling_mode_names[] = {
-    [POLLING_UNSET] = "",      [POLLING_RULES] = "rules",       [POLLING_OPTIONAL] = "optional",
-    [POLLING_NEVER] = "never", [POLLING_COUNTERS] = "counters", NULL
-};
+const char *const polling_mode_names[] = { [POLLING_UNSET] = "",
+                                           [POLLING_RULES] = "rules",
+                                           [POLLING_OPTIONAL] = "optional",
+                                           [POLLING_NEVER] = "never",
+                                           [POLLING_COUNTERS] = "counters",
+                                           [POLLING_LEAVES] = "leaves",
+                                           NULL };
 
 const char *const overhead_names[OVERHEAD_COUNT] = {
     [OVERHEAD_NONE] = "none",           [OVERHEAD_EXCEPTIONS] = "exceptions", [OVERHEAD_LOCK] = "lock",
@@ -103,6 +106,8 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
     runtime->unmatched_is_work |= parent->unmatched_is_work;
     inherit_string(runtime, &runtime->adapter, parent->adapter);
     inherit_string(runtime, &runtime->debug_package, parent->debug_package);
+    inherit_string(runtime, &runtime->queue_advice, parent->queue_advice);
+    inherit_string(runtime, &runtime->shard_advice, parent->shard_advice);
     inherit_string(runtime, &runtime->partition_advice, parent->partition_advice);
     inherit_string(runtime, &runtime->client_advice, parent->client_advice);
     inherit_string(runtime, &runtime->adapter_origin, parent->adapter_origin);

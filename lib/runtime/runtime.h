@@ -26,6 +26,7 @@ enum polling_mode {
     POLLING_OPTIONAL, /* by the rules; but if one shard sleeps, none is spinning */
     POLLING_NEVER,    /* it sleeps instead */
     POLLING_COUNTERS, /* empty and full polls run the same functions */
+    POLLING_LEAVES,   /* a polling rule matches only the program's deepest function, and all else is work */
 };
 
 /* Work that serves no request. */
@@ -88,6 +89,7 @@ struct runtime {
     string_array ignored_labels;   /* each is LABEL=PATTERN */
     ARRAY(struct metric_rule) metrics;
     const char *partition_advice, *client_advice; /* or NULL; %shard and the partition's labels are filled in */
+    const char *queue_advice, *shard_advice;      /* likewise: for a hot queue, and where nothing tells why */
     string_array background_groups, background_classes;
 
     string_array cpu_flags, count_flags, unpinned_flags;

@@ -1,5 +1,7 @@
 # Starts and stops what live tests look at. tests/run gives each file its own PID and network namespaces.
 
+PATH=$PATH:/usr/sbin
+
 # Prints, in ticks, the CPU time of all that is outside our PID namespace, with what the hypervisor took.
 foreign_ticks() {
     cat /proc/stat /proc/[0-9]*/stat 2>/dev/null | awk '$1 == "cpu" { ticks += $2 + $3 + $4 + $9 }
@@ -82,6 +84,12 @@ share_with_user() {
 
 as_user() {
     "${AS_USER[@]}" "$@"
+}
+
+needs() {
+    for program in "$@"; do
+        command -v "$program" >/dev/null || skip "$program is not installed"
+    done
 }
 
 needs_user_sampling() {

@@ -4,14 +4,6 @@
 load ../common
 load live
 
-PATH=$PATH:/usr/sbin
-
-needs() {
-    for program in "$@"; do
-        command -v "$program" >/dev/null || skip "$program is not installed"
-    done
-}
-
 start_haproxy() {
     needs haproxy wrk
     cat >haproxy.cfg <<END

@@ -1,7 +1,8 @@
-/* A conversation over a UNIX socket, with every wait and every reply bounded. */
+/* A conversation over a UNIX socket or TCP, with every wait and every reply bounded. */
 #pragma once
 
 #include "host/host.h"
+#include "source/metrics/access.h"
 #include "source/metrics/deadline.h"
 
 #include <jansson.h>
@@ -12,11 +13,13 @@
 /* Counters have 64 bits without a sign, which jansson's integers do not hold. */
 #define CHANNEL_JSON_FLAGS (JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES)
 
-/* Set the first four members, and `fd` to -1. */
+/* Set all but the last member, and `fd` to -1. */
 struct channel {
     const struct host *host;
-    int32_t pid; /* whose socket it must be, and in whose root; 0 for a path that the user gave */
-    const char *path;
+    int32_t pid;      /* whose socket it must be, and in whose root; 0 for a path that the user gave */
+    const char *path; /* or HOST:PORT */
+    bool is_tcp;
+    const struct credentials *credentials;
     const struct deadline *deadline;
 
     int fd;

@@ -9,7 +9,7 @@
 
 struct finder {
     const sk_target *target;
-    const char *scheme;
+    const char *scheme; /* NULL when the ports are the adapter's */
     struct pool *strings;
     candidate_array *places;
 };
@@ -43,6 +43,20 @@ static int add_socket(struct finder *finder, const char *path, sk_error *error)
                : fail_memory(error);
 }
 
+/* Takes a URL such as redis://HOST:PORT too. */
+static int add_tcp(struct finder *finder, const char *address, sk_error *error)
+{
+    const char *start = strstr(address, "://") ? strstr(address, "://") + 3 : address;
+    const char *name = pool_substring(finder->strings, start, strcspn(start, "/"));
+    if (strchr(start, '@') || !strchr(name, ':'))
+        return fail(error, SK_BAD_INPUT,
+                    "--metrics takes HOST:PORT, a socket's path or 'none'; a password goes in --credentials FILE");
+    return array_add(finder->places,
+                     (struct candidate){ .address = name, .name = name, .is_socket = true, .is_tcp = true })
+               ? 0
+               : fail_memory(error);
+}
+
 /* The path in "/PATH", "./PATH", "unix:PATH" or "unix://PATH"; else NULL. */
 static const char *socket_path(const char *choice)
 {
@@ -58,6 +72,8 @@ static int add_given(struct finder *finder, const char *choice, sk_error *error)
     const char *path = is_file ? choice : socket_path(choice);
     if (path && finder->target->runtime->adapter)
         return add_socket(finder, pool_string(finder->strings, path), error);
+    if (!finder->scheme)
+        return add_tcp(finder, choice, error);
     if (socket_path(choice) || !*choice)
         return add_url(finder, "", error);
     const char *scheme_end = strstr(choice, "://");
@@ -85,6 +101,15 @@ static bool add_configured_ports(const struct finder *finder, id_array *ports)
     return true;
 }
 
+/* A server that shows its address in place of its arguments, as in "server *:6379". */
+static bool add_title_port(const sk_target *target, id_array *ports)
+{
+    const char *colon = strrchr(text_string(&target->arguments), ':');
+    const char *digits = colon ? colon + 1 : "";
+    uint64_t port;
+    return !scan_decimal(&digits, &port) || port > UINT16_MAX || ids_add_once(ports, (int32_t)port);
+}
+
 /* `tried` gets what was looked for. */
 static int add_listeners(struct finder *finder, struct text *tried, sk_error *error)
 {
@@ -104,7 +129,7 @@ static int add_listeners(struct finder *finder, struct text *tried, sk_error *er
     }
     /* The file may have changed since it started, so the usual ports are tried too. */
     const bool given = ports.count;
-    if (!given && !add_configured_ports(finder, &ports))
+    if (!given && (!add_configured_ports(finder, &ports) || (!finder->scheme && !add_title_port(target, &ports))))
         return fail_memory(error);
     array_each (port, &target->runtime->ports)
         if (!given && !ids_add_once(&ports, *port))
@@ -113,11 +138,12 @@ static int add_listeners(struct finder *finder, struct text *tried, sk_error *er
         text_join(tried, " or ", "port %d", *port);
     if (sockets_find_listeners(target->host, target->pid, &ports, &listeners, error) < 0)
         return -1;
-    array_each (listener, &listeners)
-        if (add_paths(finder,
-                      pool_format(finder->strings, "%s%s:%u", finder->scheme, listener->address, listener->port),
-                      error) < 0)
+    array_each (listener, &listeners) {
+        const char *server = pool_format(finder->strings, "%s%s:%u", finder->scheme ? finder->scheme : "",
+                                         listener->address, listener->port);
+        if ((finder->scheme ? add_paths : add_tcp)(finder, server, error) < 0)
             return -1;
+    }
     return 0;
 }
 
@@ -140,10 +166,13 @@ static int add_sockets(struct finder *finder, struct text *tried, sk_error *erro
     return 0;
 }
 
-int discover_endpoints(const sk_target *target, const struct access *access, struct pool *strings,
-                       candidate_array *places, sk_error *error)
+int discover_endpoints(const sk_target *target, const struct access *access, bool adapter_speaks_tcp,
+                       struct pool *strings, candidate_array *places, sk_error *error)
 {
-    struct finder finder = { .target = target, .scheme = http_scheme(access), .strings = strings, .places = places };
+    struct finder finder = { .target = target,
+                             .scheme = adapter_speaks_tcp ? NULL : http_scheme(access),
+                             .strings = strings,
+                             .places = places };
     if (access->choice)
         return add_given(&finder, access->choice, error);
     scoped_text struct text tried = { 0 };

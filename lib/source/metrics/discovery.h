@@ -7,15 +7,16 @@
 struct candidate {
     const char *address; /* a URL, or a socket's path */
     const char *name;    /* for showing: it holds no credentials */
-    bool is_socket;
-    bool unfiltered; /* it answers a filter with nothing, or the user gave a query of their own */
+    bool is_socket;      /* for the adapter */
+    bool is_tcp;         /* and then its address is HOST:PORT */
+    bool unfiltered;     /* it answers a filter with nothing, or the user gave a query of their own */
     bool takes_one_filter;
 };
 typedef ARRAY(struct candidate) candidate_array;
 
 /* Adds at least one, the likeliest first. Fails with SK_BAD_INPUT when the user's choice is no address. */
-int discover_endpoints(const sk_target *target, const struct access *access, struct pool *strings,
-                       candidate_array *places, sk_error *error);
+int discover_endpoints(const sk_target *target, const struct access *access, bool adapter_speaks_tcp,
+                       struct pool *strings, candidate_array *places, sk_error *error);
 
 /* Whether the process itself listens on the port, or the socket, that `choice` names. */
 bool is_own_endpoint(const sk_target *target, const char *choice);

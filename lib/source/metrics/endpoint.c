@@ -11,6 +11,7 @@ struct endpoint {
     int32_t pid; /* whose listeners the places are; 0 when the user gave one */
     struct http *http;
     const struct adapter *adapter;
+    struct credentials credentials; /* for an adapter that speaks TCP, which then has no `http` */
     bool load_only;
     unsigned requests;
     candidate_array places; /* once one has answered, only that one */
@@ -32,9 +33,12 @@ int endpoint_find(const sk_target *target, const struct access *access, struct e
         return -1;
     *found =
         (struct endpoint){ .runtime = target->runtime, .host = target->host, .pid = access->choice ? 0 : target->pid };
-    if ((target->runtime->adapter && !(found->adapter = adapter_of(target->runtime, error))) ||
-        !(found->http = http_new(target->host, found->pid, access, error)) ||
-        discover_endpoints(target, access, &found->strings, &found->places, error) < 0)
+    if (target->runtime->adapter && !(found->adapter = adapter_of(target->runtime, error)))
+        return -1;
+    const bool speaks_tcp = found->adapter && found->adapter->speaks_tcp;
+    if ((speaks_tcp ? access_read(access, &found->credentials, error) < 0
+                    : !(found->http = http_new(target->host, found->pid, access, error))) ||
+        discover_endpoints(target, access, speaks_tcp, &found->strings, &found->places, error) < 0)
         return -1;
     *endpoint = take(found);
     return 0;
@@ -144,11 +148,17 @@ static int read_url(struct endpoint *endpoint, struct candidate *place, const st
     return 0;
 }
 
-static int read_socket(const struct endpoint *endpoint, const char *path, const struct deadline *deadline,
+static int read_socket(const struct endpoint *endpoint, const struct candidate *place, const struct deadline *deadline,
                        struct scrape *scrape, struct readings *readings, sk_error *error)
 {
     scoped(channel_close) struct channel channel = {
-        .host = endpoint->host, .pid = endpoint->pid, .path = path, .deadline = deadline, .fd = -1
+        .host = endpoint->host,
+        .pid = endpoint->pid,
+        .path = place->address,
+        .is_tcp = place->is_tcp,
+        .credentials = &endpoint->credentials,
+        .deadline = deadline,
+        .fd = -1,
     };
     const uint64_t start_ns = now_ns();
     if (endpoint->adapter->read_load(&channel, scrape, error) < 0)
@@ -167,7 +177,7 @@ static int read_place(struct endpoint *endpoint, struct candidate *place, const 
     scoped(scrape_free) struct scrape scrape;
     scrape_begin(&scrape, endpoint->runtime, strings);
     endpoint->requests++;
-    return read_socket(endpoint, place->address, deadline, &scrape, readings, error);
+    return read_socket(endpoint, place, deadline, &scrape, readings, error);
 }
 
 int endpoint_read(struct endpoint *endpoint, const struct deadline *deadline, struct pool *strings,

@@ -6,7 +6,10 @@
 #include "host/sockets.h"
 
 #include <curl/curl.h>
+#include <fcntl.h>
 
+/* The portable build has Debian's libcurl, which does not look there. */
+#define RED_HAT_AUTHORITIES "/etc/pki/tls/certs/ca-bundle.crt"
 #define REFUSAL_LIMIT_BYTES 4096
 
 struct http {
@@ -60,6 +63,8 @@ static void secure(CURL *request, const struct access *access, const struct cred
     if (access->ca_file) {
         curl_easy_setopt(request, CURLOPT_CAINFO, access->ca_file);
         curl_easy_setopt(request, CURLOPT_CAPATH, NULL);
+    } else if (faccessat(AT_FDCWD, RED_HAT_AUTHORITIES, R_OK, 0) == 0) {
+        curl_easy_setopt(request, CURLOPT_CAINFO, RED_HAT_AUTHORITIES);
     }
     curl_easy_setopt(request, CURLOPT_SSLCERT, access->certificate_file);
     curl_easy_setopt(request, CURLOPT_SSLKEY, access->key_file);

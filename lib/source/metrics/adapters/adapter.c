@@ -4,7 +4,8 @@
 
 const struct adapter *adapter_of(const struct runtime *runtime, sk_error *error)
 {
-    static const struct adapter *const adapters[] = { &ceph_adapter, &dpdk_adapter, &spdk_adapter };
+    static const struct adapter *const adapters[] = { &ceph_adapter, &dpdk_adapter, &ovs_adapter, &spdk_adapter,
+                                                      &valkey_adapter };
     scoped_text struct text names = { 0 };
     for (size_t i = 0; i < COUNT_OF(adapters); i++) {
         if (equal(adapters[i]->name, runtime->adapter))
@@ -24,8 +25,14 @@ double adapter_number(const json_t *value)
 int adapter_add(struct scrape *scrape, const char *name, const char *label, const json_t *number, double value,
                 sk_error *error)
 {
+    return adapter_add_numbered(scrape, name, label, adapter_number(number), value, error);
+}
+
+int adapter_add_numbered(struct scrape *scrape, const char *name, const char *label, double number, double value,
+                         sk_error *error)
+{
     char digits[32];
-    snprintf(digits, sizeof digits, "%.0f", adapter_number(number));
+    snprintf(digits, sizeof digits, "%.0f", number);
     const struct exposed_series series = {
         .name = name, .labels = { { label, digits } }, .label_count = 1, .value = value
     };

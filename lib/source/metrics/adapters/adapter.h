@@ -13,9 +13,10 @@ struct adapter {
     const char *name;
     adapter_read *read_load;
     adapter_read *read_details; /* or NULL; its failure costs only the details */
+    bool speaks_tcp;            /* so the runtime's ports are its, and not for HTTP */
 };
 
-extern const struct adapter ceph_adapter, dpdk_adapter, spdk_adapter;
+extern const struct adapter ceph_adapter, dpdk_adapter, ovs_adapter, spdk_adapter, valkey_adapter;
 
 /* The runtime's adapter. Fails, with file and line, when it names one that there is not. */
 const struct adapter *adapter_of(const struct runtime *runtime, sk_error *error);
@@ -23,6 +24,10 @@ const struct adapter *adapter_of(const struct runtime *runtime, sk_error *error)
 /* Adds a series with one label, whose value is a number. It is left out unless both are numbers. */
 int adapter_add(struct scrape *scrape, const char *name, const char *label, const json_t *number, double value,
                 sk_error *error);
+
+/* The same for a number that is not from JSON. */
+int adapter_add_numbered(struct scrape *scrape, const char *name, const char *label, double number, double value,
+                         sk_error *error);
 
 /* NaN for what is no number. */
 double adapter_number(const json_t *value);
