@@ -64,8 +64,8 @@ static const char *other_format(const char *start, size_t length)
 /* A log that was cut in place may start with NULs, and one from a crash may have a run of them. */
 static bool looks_binary(const char *start, size_t length)
 {
-    for (size_t i = 1; i + 1 < length; i++)
-        if (!start[i] && start[i - 1] && start[i + 1])
+    for (const char *zero = start; (zero = memchr(zero, '\0', length - (size_t)(zero - start))); zero++)
+        if (zero > start && zero + 1 < start + length && zero[-1] && zero[1])
             return true;
     return false;
 }
@@ -75,7 +75,7 @@ static int feed(void *context, const char *bytes, size_t length, sk_error *error
     struct input *input = context;
     if (!input->has_text && other_format(bytes, length))
         return fail(error, SK_BAD_INPUT, "%s", other_format(bytes, length));
-    input->is_binary |= !input->has_text && looks_binary(bytes, length);
+    input->is_binary = input->is_binary || looks_binary(bytes, length);
     input->has_text |= length > 0;
     return stall_log_feed(input->log, bytes, length, error);
 }
@@ -131,6 +131,7 @@ int read_log(struct stall_log *log, int fd, const char *name, sk_error *error)
     if (result < 0)
         return fail(error, cause.status, "%s %s", name, cause.message);
     stall_log_end_file(log);
+    log->binary_files += input.is_binary;
     return input.is_binary && log->reader.entries.count + log->assembler.lines == entries
                ? fail(error, SK_BAD_INPUT, "%s is not text; give a log, plain or packed with gzip, xz or zstd", name)
                : 0;

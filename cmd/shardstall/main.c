@@ -30,10 +30,10 @@ static void on_stall(void *context, const struct trace_set *stall)
 {
     const struct follower *follower = context;
     struct stall_log *log = follower->log;
+    const uint32_t stack = backtrace_decode(follower->decoder, &log->stacks, stall).stack;
     /* A followed log may never end, so the refusal of another build cannot wait for that. */
     log->abandoned = backtrace_decoder_check(follower->decoder, NULL) < 0;
-    const uint32_t stack = log->abandoned ? NO_INDEX : backtrace_decode(follower->decoder, &log->stacks, stall).stack;
-    if (stack != NO_INDEX)
+    if (stack != NO_INDEX && !log->abandoned)
         print_stall(&log->stacks, stall, stack);
 }
 

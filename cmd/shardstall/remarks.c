@@ -20,11 +20,16 @@ void list_remarks(struct stall_log *log, const struct trace_groups *groups, stri
         !reader->unread ? NULL
                         : pool_format(strings, "%" PRIu64 " line%s like a report, but not understood; the first is: %s",
                                       reader->unread, is_or_are(reader->unread), reader->first_unread),
-        log->assembler.guessed_order ? "a log without times looks newest first, and was read in the reverse order"
-                                     : NULL,
-        log->assembler.doubted_order ? "a log without times may be newest first, which would count a stall twice; if "
-                                       "so, reverse its order with tac"
-                                     : NULL,
+        log->binary_files
+            ? "binary data among the text was passed over; unpack archives, and give each packed file by itself"
+            : NULL,
+        log->assembler.guessed_order
+            ? "a log whose times do not show its order looks newest first, and was read in the reverse order"
+            : NULL,
+        log->assembler.doubted_order
+            ? "a log whose times do not show its order may be newest first, which would count a stall twice; if "
+              "so, reverse its order with tac"
+            : NULL,
         !log->undated ? NULL
                       : pool_format(strings,
                                     "%" PRIu64 " report%s without a date, and counted in spite of --since and --until; "
@@ -37,8 +42,9 @@ void list_remarks(struct stall_log *log, const struct trace_groups *groups, stri
         !groups->misfits
             ? NULL
             : pool_format(strings,
-                          "%" PRIu64 " trace%s left unnamed, with no build ID and with callers that do not fit the "
-                          "binary; give -e the build that wrote the log",
+                          "%" PRIu64
+                          " trace%s left unnamed, with no build ID and with callers that do not fit the binary, or "
+                          "cannot be checked in a debug file; give -e the executable that wrote the log",
                           groups->misfits, is_or_are(groups->misfits)),
         groups->of_other_boot ? OTHER_BOOT_REMARK : NULL,
     };

@@ -25,8 +25,8 @@ static bool is_near(const struct log_entry *a, const struct log_entry *b)
 
 static void add_report(struct assembler *assembler, struct log_stream *stream, struct log_entry report)
 {
-    /* A file without hosts may be another node's. */
-    if (!*report.build_id && stream->build_id && (*report.host || report.file == stream->build_file))
+    report.inherits_build = !*report.build_id && stream->build_id;
+    if (report.inherits_build)
         report.build_id = stream->build_id;
     assembler->exhausted |= report.stack == NO_INDEX || !array_add(&assembler->reports, report);
 }
@@ -42,10 +42,8 @@ static void close_report(struct assembler *assembler, struct log_stream *stream)
     array_each (location, &stream->frames)
         buffer.stack.locations[buffer.stack.depth++] = *location;
     report->stack = stacks_add(assembler->stacks, &buffer.stack);
-    if (*report->build_id) {
+    if (*report->build_id)
         stream->build_id = report->build_id;
-        stream->build_file = report->file;
-    }
     if (stream->failed_allocation.count) {
         stream->failed_allocation.stack = report->stack;
         stream->failed_allocation.build_id = report->build_id;
@@ -118,7 +116,7 @@ static void add_kernel_trace(const struct assembler *assembler, struct log_strea
 
 static struct log_stream *stream_of(struct assembler *assembler, const struct log_entry *entry)
 {
-    const struct log_file *file = &assembler->files.items[entry->file];
+    const struct log_file *file = &assembler->files->items[entry->file];
     const uint64_t key = key_of_pair(entry->origin, *entry->host && file->is_dated ? 0 : file->lane + 1);
     /* Only the first line of a long message has a prefix. */
     if (!entry->origin && !entry->stamp.kind && entry->kind != MESSAGE_HEADING && entry->kind != MESSAGE_BANNER &&
@@ -145,10 +143,11 @@ static void add_entry(struct assembler *assembler, const struct log_entry *entry
         for (size_t i = assembler->reports.count; is_read_backward && i-- > 0;) {
             struct log_entry *later = &assembler->reports.items[i];
             const bool is_own = later->origin == stream - assembler->streams.items && later->file == entry->file;
+            later->inherits_build |= is_own && !*later->build_id;
             later->build_id = is_own && !*later->build_id ? entry->build_id : later->build_id;
         }
         stream->build_id = is_read_backward ? NULL : entry->build_id;
-        stream->build_file = entry->file;
+
     } else if (entry->kind == MESSAGE_KERNEL_TRACE) {
         add_kernel_trace(assembler, stream, entry, is_read_backward);
     } else if (entry->kind == MESSAGE_QUEUED) {
@@ -196,17 +195,17 @@ static void add_part(struct assembler *assembler, const struct part *part, uint6
 static void place_file(struct assembler *assembler, struct log_file *file)
 {
     const struct log_file *before = NULL;
-    array_each (other, &assembler->files) {
+    array_each (other, assembler->files) {
         bool is_followed = other->is_placed && other->is_dated && file->is_dated && other->last_us <= file->first_us &&
                            other->first_us < file->last_us && (!before || other->last_us > before->last_us);
-        array_each (third, &assembler->files) {
+        array_each (third, assembler->files) {
             if (!is_followed)
                 break;
             is_followed = !third->is_placed || third->lane != other->lane || third->last_us <= file->first_us;
         }
         before = is_followed ? other : before;
     }
-    file->lane = before ? before->lane : (uint32_t)(file - assembler->files.items);
+    file->lane = before ? before->lane : (uint32_t)(file - assembler->files->items);
     file->is_placed = true;
 }
 
@@ -221,26 +220,17 @@ void assembler_add(struct assembler *assembler, const entry_array *entries, uint
 {
     scoped_array ARRAY(struct part) parts = { 0 };
     array_each (entry, entries) {
-        while (assembler->files.count <= entry->file && !assembler->exhausted)
-            assembler->exhausted = !array_add(&assembler->files, (struct log_file){ 0 });
-        if (assembler->exhausted || ((!parts.count || entry[-1].file != entry->file) &&
-                                     !array_add(&parts, (struct part){ .entries = entry }))) {
+        const struct part part = { .first_us = assembler->files->items[entry->file].first_us, .entries = entry };
+        if ((!parts.count || entry[-1].file != entry->file) && !array_add(&parts, part)) {
             assembler->exhausted = true;
             return;
         }
-        struct log_file *file = &assembler->files.items[entry->file];
-        if (entry->stamp.kind == STAMP_UNIX) {
-            file->first_us = file->is_dated && file->first_us < entry->stamp.us ? file->first_us : entry->stamp.us;
-            file->last_us = file->last_us > entry->stamp.us ? file->last_us : entry->stamp.us;
-            file->is_dated = true;
-        }
-        array_last(&parts)->first_us = file->first_us;
         array_last(&parts)->count++;
     }
     array_sort(&parts, earliest_part_first);
     array_each (part, &parts) {
-        if (!assembler->files.items[part->entries->file].is_placed)
-            place_file(assembler, &assembler->files.items[part->entries->file]);
+        if (!assembler->files->items[part->entries->file].is_placed)
+            place_file(assembler, &assembler->files->items[part->entries->file]);
         add_part(assembler, part, now_ns);
     }
 }
@@ -258,6 +248,5 @@ void assembler_free(struct assembler *assembler)
         array_free(&stream->frames);
     array_free(&assembler->streams);
     array_free(&assembler->reports);
-    array_free(&assembler->files);
     map_free(&assembler->stream_by_key);
 }

@@ -7,7 +7,7 @@
 /* The entries of one process. */
 struct log_stream {
     const char *build_id; /* the last that it gave, or NULL */
-    uint32_t build_file;  /* in which it did */
+
     struct log_entry report, last_part;
     struct log_entry failed_allocation; /* for which the open report aborts, if its count is not 0 */
     struct log_entry
@@ -17,23 +17,16 @@ struct log_stream {
     bool is_open, is_one_line;
 };
 
-/* Files without hosts are of one node only if one ends before the other begins. Such files share a lane. */
-struct log_file {
-    int64_t first_us, last_us;
-    uint32_t lane;
-    bool is_dated, is_placed;
-};
-
-/* Set `stacks`, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct assembler {
     struct stacks *stacks;
+    log_file_array *files;
     entry_array reports;
     bool guessed_order, doubted_order; /* see struct log_order */
     bool exhausted;
 
     ARRAY(struct log_stream) streams;
     struct map stream_by_key;
-    ARRAY(struct log_file) files;
     uint32_t latest_stream;
     uint64_t lines;
 };

@@ -51,7 +51,9 @@ void backtrace_decoder_close(struct backtrace_decoder *decoder)
 struct program *backtrace_decoder_program(const struct backtrace_decoder *decoder, const char *build_id)
 {
     for (size_t i = 0; i < decoder->program_count; i++)
-        if (equal(decoder->programs[i].binary->build_id, build_id))
+        if (strlen(build_id) < LEAST_BUILD_ID_DIGITS
+                ? equal(decoder->programs[i].binary->build_id, build_id)
+                : after_prefix(decoder->programs[i].binary->build_id, build_id) != NULL)
             return (struct program *)&decoder->programs[i];
     return NULL;
 }
@@ -65,7 +67,7 @@ const char *backtrace_decoder_path(const struct backtrace_decoder *decoder, cons
 
 int backtrace_decoder_check(const struct backtrace_decoder *decoder, sk_error *error)
 {
-    if (!decoder->program_count || !decoder->build_ids->count)
+    if (!decoder->program_count || !decoder->build_ids->count || decoder->has_named)
         return 0;
     array_each (build_id, decoder->build_ids)
         if (backtrace_decoder_program(decoder, *build_id))
@@ -126,7 +128,7 @@ uint32_t backtrace_name_location(struct program *program, struct stacks *stacks,
     return stacks_name(stacks, index, frames, count, unnamed) ? index : NO_INDEX;
 }
 
-/* Of the callers that lie in the binary's code, how many there are and how many end a call. */
+/* Of the callers that lie in code that we can read, how many there are and how many end a call. */
 struct fit {
     uint32_t callers, calls;
 };
@@ -141,10 +143,16 @@ static struct fit fit_of(const struct program *program, const struct stacks *sta
         if ((hidden && (i == hidden || i + 1 == hidden)) ||
             !program_is_module(program, &stacks->modules.items[location->module]))
             continue;
-        fit.callers += program_has_address(program, location->offset, false);
-        fit.calls += program_has_address(program, location->offset, true);
+        const bool is_shown = program_shows_calls(program, location->offset);
+        fit.callers += is_shown;
+        fit.calls += is_shown && program_has_address(program, location->offset, true);
     }
     return fit;
+}
+
+static bool is_misfit(struct fit fit)
+{
+    return fit.callers >= LEAST_CALLERS_TO_REFUSE && fit.calls * 4 < fit.callers;
 }
 
 /* For a trace that gives no build ID. Where there may be several builds it must fit one well; else only not badly. */
@@ -155,8 +163,7 @@ static struct program *choose_by_fit(struct backtrace_decoder *decoder, const st
     struct program *chosen = NULL;
     for (struct program *program = decoder->programs; program < decoder->programs + decoder->program_count; program++) {
         const struct fit fit = fit_of(program, stacks, stack, hidden);
-        if (is_in_doubt ? fit.calls * 2 <= fit.callers
-                        : fit.callers >= LEAST_CALLERS_TO_REFUSE && fit.calls * 4 < fit.callers)
+        if (is_in_doubt ? fit.calls * 2 <= fit.callers : is_misfit(fit))
             continue;
         if (chosen && !equal(chosen->binary->build_id, program->binary->build_id))
             return NULL;
@@ -182,17 +189,29 @@ static bool has_addresses(const struct stacks *stacks, const struct stack *stack
     return stack->depth && !stacks->locations.items[stack->locations[0]].frame_count;
 }
 
+struct program *backtrace_decoder_choose(struct backtrace_decoder *decoder, const struct stacks *stacks,
+                                         const struct stack *stack, const struct trace_set *trace)
+{
+    const uint32_t hidden = trace->from_signal ? handler_depth_by_offsets(stacks, stack) : 0;
+    struct program *program = *trace->build_id ? backtrace_decoder_program(decoder, trace->build_id) : NULL;
+    /* The program may have been replaced since it last gave its ID. */
+    if (!*trace->build_id || (program && trace->inherits_build && is_misfit(fit_of(program, stacks, stack, hidden))))
+        program = choose_by_fit(decoder, stacks, stack, hidden);
+    decoder->has_named |= program && has_addresses(stacks, stack);
+    return program;
+}
+
 struct decoded_trace backtrace_decode(struct backtrace_decoder *decoder, struct stacks *stacks,
                                       const struct trace_set *trace)
 {
     const struct stack *user = stacks_get(stacks, trace->stack);
     const struct stack *kernel = trace->kernel_stack == NO_INDEX ? NULL : stacks_get(stacks, trace->kernel_stack);
     uint32_t hidden = trace->from_signal ? handler_depth_by_offsets(stacks, user) : 0;
-    struct program *program = *trace->build_id ? backtrace_decoder_program(decoder, trace->build_id)
-                                               : choose_by_fit(decoder, stacks, user, hidden);
+    struct program *program = backtrace_decoder_choose(decoder, stacks, user, trace);
+    const bool has_build = !*trace->build_id || backtrace_decoder_program(decoder, trace->build_id);
     const bool is_unnamed = decoder->program_count && !program && has_addresses(stacks, user);
-    struct decoded_trace decoded = { .lacks_build = is_unnamed && *trace->build_id,
-                                     .misfits = is_unnamed && !*trace->build_id,
+    struct decoded_trace decoded = { .lacks_build = is_unnamed && !has_build,
+                                     .misfits = is_unnamed && has_build,
                                      .is_other_boot = kernel && decoder->kernel.symbols.count &&
                                                       !kernel_names_fit(&decoder->kernel, stacks, kernel) };
     if (trace->from_signal && !hidden)

@@ -15,6 +15,7 @@ struct backtrace_decoder {
     size_t program_count;
     struct symbol_index kernel;
     const string_array *build_ids; /* all that the log gives */
+    bool has_named;                /* some trace was found to be of one of its binaries */
 };
 
 struct decoder_options {
@@ -29,11 +30,16 @@ struct decoder_options {
 int backtrace_decoder_open(struct backtrace_decoder *decoder, const struct decoder_options *options, sk_error *error);
 void backtrace_decoder_close(struct backtrace_decoder *decoder);
 
-/* Fails when the log names builds, and we have binaries, and none is of those. */
+/* Fails when the log names builds, and we have binaries, and none is of those or has fitted a trace. */
 int backtrace_decoder_check(const struct backtrace_decoder *decoder, sk_error *error);
 
 /* NULL when we have none of that build. */
 struct program *backtrace_decoder_program(const struct backtrace_decoder *decoder, const char *build_id);
+
+/* The binary that wrote a trace, by its build ID and its callers; or NULL. Of `trace`, it reads only those and how it
+ * came about. */
+struct program *backtrace_decoder_choose(struct backtrace_decoder *decoder, const struct stacks *stacks,
+                                         const struct stack *stack, const struct trace_set *trace);
 
 /* Of the binary that named the addresses of a module, or NULL. */
 const char *backtrace_decoder_path(const struct backtrace_decoder *decoder, const struct module_info *module);

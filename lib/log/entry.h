@@ -20,7 +20,16 @@ struct log_entry {
     enum message_kind kind;
     enum report_kind report;
     bool has_trace, from_signal, needs_trace;
-    bool is_cut; /* its file ends within it */
+    bool inherits_build; /* from the banner, or from an earlier report */
+    bool is_cut;         /* its file ends within it */
 };
 
 typedef ARRAY(struct log_entry) entry_array;
+
+struct log_file {
+    int64_t first_us, last_us; /* if it is dated */
+    uint32_t lane; /* once it is placed: files without hosts are of one node only if one ends before the other begins */
+    bool is_dated, is_placed;
+};
+
+typedef ARRAY(struct log_file) log_file_array;

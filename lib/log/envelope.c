@@ -7,6 +7,8 @@
 
 /* Such as a shipper's JSON around a CRI line around the program's JSON. */
 #define NESTING_LIMIT 4
+/* Within one JSON text. */
+#define LEVEL_LIMIT 10
 #define PARTIAL_LINE_LIMIT 16
 #define FORM_BYTES 8192
 
@@ -51,10 +53,11 @@ void text_make_plain(char *text, size_t length)
     static const struct respelling table[] = {
         { "\xc2\xa0", " " },    { "\xe2\x80\xaf", " " }, { "&nbsp;", " " },    { "&gt;", ">" },
         { "\xe2\x80\x8b", "" }, { "\xef\xbb\xbf", "" },  { "#033[", "\033[" }, { "^[[", "\033[" },
+        { "\x1e", "" },         { "{noformat}", "" },    { "{code}", "" },
     };
     for (char *next = text; (next = memchr(next, '\0', length - (size_t)(next - text)));)
         *next = ' ';
-    respell(text, "\xc2\xe2\xef&#^", table, COUNT_OF(table));
+    respell(text, "\xc2\xe2\xef&#^\x1e{", table, COUNT_OF(table));
     strip_colours(text);
 }
 
@@ -86,7 +89,8 @@ static void open_payload(struct envelope_reader *reader, char *payload, struct p
     size_t index = 0;
     while (index < reader->partial_lines.count &&
            (!equal(reader->partial_lines.items[index].postmark.origin, postmark->origin) ||
-            !equal(reader->partial_lines.items[index].postmark.host, postmark->host)))
+            !equal(reader->partial_lines.items[index].postmark.host, postmark->host) ||
+            reader->partial_lines.items[index].postmark.is_stdout != postmark->is_stdout))
         index++;
     postmark->is_framed = false;
     if (index == reader->partial_lines.count && !postmark->is_partial) {
@@ -104,17 +108,34 @@ static void open_payload(struct envelope_reader *reader, char *payload, struct p
         release_partial_line(reader, index, depth);
 }
 
-static bool open_record(struct envelope_reader *reader, json_t *record, const struct postmark *outer, unsigned depth)
+static bool open_record(struct envelope_reader *reader, json_t *record, const struct postmark *outer, unsigned depth,
+                        unsigned level);
+
+/* A reply such as CloudWatch's or Loki's has lists of records, somewhere within. */
+static bool open_lists(struct envelope_reader *reader, json_t *holder, const struct postmark *outer, unsigned depth,
+                       unsigned level)
 {
-    scoped_text struct text message = { 0 };
-    struct postmark postmark = *outer;
+    const char *key;
     size_t index;
     json_t *item;
     bool has_message = false;
-    json_array_foreach (record, index, item)
-        has_message |= json_is_object(item) && open_record(reader, item, outer, depth);
+    if (level == LEVEL_LIMIT)
+        return false;
+    json_object_foreach (holder, key, item)
+        has_message |= open_lists(reader, item, outer, depth, level + 1);
+    json_array_foreach (holder, index, item)
+        has_message |=
+            (json_is_object(item) || json_is_array(item)) && open_record(reader, item, outer, depth, level + 1);
+    return has_message;
+}
+
+static bool open_record(struct envelope_reader *reader, json_t *record, const struct postmark *outer, unsigned depth,
+                        unsigned level)
+{
+    scoped_text struct text message = { 0 };
+    struct postmark postmark = *outer;
     if (!record_read(record, reader->prefix.latest_ms, reader->ends_lines, &postmark, &message))
-        return has_message;
+        return open_lists(reader, record, &postmark, depth, level);
     reader->exhausted |= message.exhausted;
     if (message.data)
         text_make_plain(message.data, message.length);
@@ -126,10 +147,10 @@ static bool open_json(struct envelope_reader *reader, const char *text, const st
 {
     text += strspn(text, " \t");
     text += strlen("@cee:") * (after_prefix(text, "@cee:") != NULL);
-    scoped_json json_t *record = *text == '{' || after_prefix(text, "[{")
+    scoped_json json_t *record = *text == '{' || (*text == '[' && strchr(text, '{'))
                                      ? json_loads(text, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, NULL)
                                      : NULL;
-    return record && open_record(reader, record, postmark, depth);
+    return record && open_record(reader, record, postmark, depth, 0);
 }
 
 /* JSON that is cut short, or that we do not know, is read as text. */
@@ -148,7 +169,7 @@ static void open_text(struct envelope_reader *reader, char *text, struct postmar
 static void end_long_record(struct envelope_reader *reader)
 {
     if (reader->record_fields)
-        open_record(reader, reader->record_fields, &(struct postmark){ 0 }, 1);
+        open_record(reader, reader->record_fields, &(struct postmark){ 0 }, 1, 0);
     json_decref(take(reader->record_fields));
     if (reader->record_text.length)
         open_text(reader, reader->record_text.data, &(struct postmark){ 0 }, 0);
@@ -178,7 +199,7 @@ static void take_record_line(struct envelope_reader *reader, char *line)
     const size_t name_length = strspn(line + indent, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
     struct stamp stamp;
     if (reader->record_text.length || equal(line + indent, "{")) {
-        text_add(&reader->record_text, "%s", line);
+        text_add(&reader->record_text, "%s\n", line);
         if ((line[indent] == '}' && indent == strspn(text_string(&reader->record_text), " \t")) ||
             reader->record_text.length > LOG_LINE_LIMIT_BYTES)
             end_long_record(reader);
@@ -192,14 +213,18 @@ static void take_record_line(struct envelope_reader *reader, char *line)
     } else if (!indent && strstr(line, " [s=") && stamp_read(line, reader->prefix.latest_ms, &stamp)) {
         end_long_record(reader);
         add_field(reader, "time", line);
-    } else if (reader->last_field == names[0]) {
+    } else if (reader->last_field == names[0] && (indent || !strstr(line, "Reactor stalled"))) {
         add_field(reader, names[0], line);
+    } else if (!indent || !reader->record_fields) {
+        end_long_record(reader);
+        open_text(reader, line, &(struct postmark){ 0 }, 0);
     }
 }
 
 void envelope_begin_file(struct envelope_reader *reader, const char *start, size_t length)
 {
-    static const char *const marks[] = { "\n__REALTIME_TIMESTAMP=", "\n    _HOSTNAME=", "\n    MESSAGE=" };
+    static const char *const marks[] = { "\n__REALTIME_TIMESTAMP=", "\n    _HOSTNAME=", "\n    MESSAGE=", "\n{\n\t\"",
+                                         "\n{\n  \"" };
     char head[FORM_BYTES];
     *(char *)mempcpy(head, start, least_of(length, sizeof head - 1)) = '\0';
     const char *brace = head + strspn(head, "[ \t\r\n");

@@ -117,12 +117,11 @@ static bool add_kind(struct stall_log *log, struct backtrace_decoder *decoder, e
 int trace_groups_make(struct stall_log *log, struct backtrace_decoder *decoder, struct trace_groups *groups,
                       sk_error *error)
 {
-    if (backtrace_decoder_check(decoder, error) < 0)
-        return -1;
+
     for (enum report_kind kind = 0; kind < REPORT_KINDS; kind++)
         if (!add_kind(log, decoder, kind, groups))
             return fail_memory(error);
-    return 0;
+    return backtrace_decoder_check(decoder, error);
 }
 
 void trace_groups_free(struct trace_groups *groups)

@@ -8,7 +8,6 @@
 
 /* perf's marker for the start of a context is a small negative number. */
 #define FIRST_MARKER (UINT64_MAX - 4095)
-#define LEAST_BUILD_ID_DIGITS 16
 #define AMOUNT_LIMIT (UINT64_C(1) << 62)
 #define REPEAT_LIMIT 1000000
 /* A sentence may end in an address or two. */
@@ -22,7 +21,7 @@ bool logged_frame_parse(char *word, struct logged_frame *frame)
     char *plus = strrchr(word, '+');
     const char *digits = after_prefix(plus ? plus + 1 : word, "0x");
     /* syslog, JSON and chats may close a bracket or a quote after the last one. */
-    if (!digits || !scan_hex(&digits, &frame->address) || (*digits && digits[strspn(digits, "])\"'`},;")]))
+    if (!digits || !scan_hex(&digits, &frame->address) || (*digits && digits[strspn(digits, "])\"'`},;.")]))
         return false;
     if (plus)
         *plus = '\0';
@@ -37,21 +36,20 @@ const char *build_id_parse(char *text)
     size_t length = 0;
     for (; isxdigit((unsigned char)text[length]); length++)
         text[length] = (char)tolower((unsigned char)text[length]);
-    /* One that the text ends in may be cut. */
-    const bool is_whole = text[length] || length == 40;
     text[length] = '\0';
-    return length >= LEAST_BUILD_ID_DIGITS && is_whole ? text : "";
+    return length >= LEAST_BUILD_ID_DIGITS ? text : "";
 }
 
 /* Returns whether there was nothing else. */
 static bool take_frames(char *text, struct message *message)
 {
+    char *id = strstr(text, "(BuildId:");
+    if (id) {
+        *id = '\0';
+        message->build_id = build_id_parse(id + strlen("(BuildId:"));
+    }
     for (char *rest = text; rest && *(rest += *rest == ' ');) {
         struct logged_frame frame;
-        if (after_prefix(rest, "(BuildId:")) {
-            message->build_id = build_id_parse(rest + strlen("(BuildId:"));
-            return true;
-        }
         if (!logged_frame_parse(strsep(&rest, " "), &frame))
             return false;
         if (frame.address < FIRST_MARKER && message->frame_count < TRACE_LIMIT)
@@ -229,7 +227,9 @@ static bool read_ignored_future(char *text, struct message *message)
     char *exception = after_words(text, "Exceptional future ignored: ");
     if (!exception)
         return false;
-    read_heading(text, exception, REPORT_IGNORED_FUTURE, message);
+    /* The exception's own text may have an address, or a trace. */
+    char *trace = after_words(exception, ", backtrace:");
+    read_heading(text, trace ? trace - strlen("backtrace:") : exception, REPORT_IGNORED_FUTURE, message);
     const char *what = strstr(exception, " (");
     set_detail(message, exception, what ? (size_t)(what - exception) : strlen(exception));
     return true;

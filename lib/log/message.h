@@ -5,6 +5,8 @@
 
 #define TRACE_LIMIT 256
 #define DETAIL_BYTES 128
+/* Of an ID that was cut, this many still tell builds apart. */
+#define LEAST_BUILD_ID_DIGITS 16
 
 enum report_kind {
     REPORT_STALL,

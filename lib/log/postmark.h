@@ -25,6 +25,7 @@ struct postmark {
     char origin[ORIGIN_BYTES]; /* every name and process id, one after another */
     bool is_framed;            /* by a runtime that cuts long lines */
     bool is_partial;           /* and the rest is to come */
+    bool is_stdout;            /* whose parts may come between those of stderr */
 };
 
 /* Names that are too long are cut. */

@@ -42,8 +42,10 @@ static bool is_level(const char *word, size_t length)
 /* These end in a colon as a tag does, and are the message's own. */
 static bool is_tag(const char *word, size_t length)
 {
-    return islower((unsigned char)*word) && word[length] == ':' && (!word[length + 1] || isblank(word[length + 1])) &&
-           !is_among(word, length, " callstack allocation backtrace fault ignored at ") && !is_level(word, length);
+    return length && isalpha((unsigned char)*word) && word[length] == ':' &&
+           (!word[length + 1] || isblank(word[length + 1])) &&
+           !is_among(word, length, " callstack allocation backtrace fault ignored at rate-limit ") &&
+           !is_level(word, length);
 }
 
 /* "node1 scylla[812]:", with or without the host, the process id, and a level between. */
@@ -55,7 +57,8 @@ static char *strip_syslog_header(char *text, struct postmark *postmark)
         const size_t name = strspn(text, NAME_LETTERS);
         const size_t pid = text[name] == '[' ? strspn(text + name + 1, DIGITS) : 0;
         const size_t length = strcspn(text, " \t");
-        if (name && pid ? text[name + 1 + pid] == ']' : is_tag(text, name)) {
+        if (name && pid ? text[name + 1 + pid] == ']'
+                        : is_tag(text, name) && (host_length || islower((unsigned char)*text))) {
             const size_t tag = pid ? name + pid + 2 : name;
             postmark_add_name(postmark, host, host_length, HOST_SYSLOG);
             postmark_add_name(postmark, text, tag, HOST_NONE);
@@ -100,6 +103,7 @@ static char *strip_cri_header(char *text, struct postmark *postmark)
         return NULL;
     postmark->is_framed = true;
     postmark->is_partial = text[8] == 'P';
+    postmark->is_stdout = text[4] == 'o';
     return text + 9 + (text[9] == ' ');
 }
 
@@ -109,7 +113,7 @@ static char *strip_brackets(const struct prefix_reader *reader, char *text, stru
     char *end = *text == '[' ? strchr(text, ']') : NULL;
     const char *inside = text + 1;
     struct stamp stamp;
-    if (!end || after_prefix(inside, "shard ") || *inside == '{')
+    if (!end || after_prefix(inside, "shard ") || memchr(text, '{', (size_t)(end - text)))
         return NULL;
     const size_t length = (size_t)(end - inside);
     const char *pod = after_prefix(inside, "pod/");
@@ -118,23 +122,36 @@ static char *strip_brackets(const struct prefix_reader *reader, char *text, stru
     } else if (pod) {
         postmark_add_name(postmark, pod, strcspn(pod, "/]"), HOST_POD);
         postmark_add_name(postmark, inside, length, HOST_NONE);
-    } else if (strspn(inside, NAME_LETTERS ":") == length && !is_level(inside, length)) {
+    } else if ((strspn(inside, NAME_LETTERS ":") == length || strspn(inside, LOWER DIGITS ".- ") == length) &&
+               !is_level(inside, length)) {
         postmark_add_name(postmark, inside, length, strspn(inside, DIGITS) == length ? HOST_NONE : HOST_GUESSED);
     }
     return end + 1;
 }
 
-/* Loki's {pod="NAME", ...}. */
-static char *strip_braces(char *text, struct postmark *postmark)
+/* "KEY=VALUE" or KEY="VALUE", of logfmt or among Loki's labels. Only the message's value is left. */
+static char *strip_pair(const struct prefix_reader *reader, char *text, struct postmark *postmark)
 {
-    static const char *const keys[] = { "pod=\"", "host=\"", "hostname=\"", "instance=\"", "node=\"" };
-    char *end = *text == '{' && text[1] != '"' ? strchr(text, '}') : NULL;
-    for (size_t i = 0; end && i < COUNT_OF(keys); i++) {
-        const char *key = memmem(text, (size_t)(end - text), keys[i], strlen(keys[i]));
-        if (key)
-            postmark_add_name(postmark, key + strlen(keys[i]), strcspn(key + strlen(keys[i]), "\""), HOST_GUESSED);
+    text += *text == '{' && text[1] != '"';
+    const size_t key = strspn(text, LOWER DIGITS "._");
+    if (!key || text[key] != '=')
+        return *text == '}' ? text + 1 : NULL;
+    const bool is_quoted = text[key + 1] == '"';
+    char *value = text + key + 1 + is_quoted;
+    const size_t length = strcspn(value, is_quoted ? "\"" : " ");
+    if (is_among(text, key, " msg message log line ")) {
+        value[is_quoted ? length : strlen(value)] = '\0';
+        return value;
     }
-    return end && (end == text + 1 || memchr(text, '=', (size_t)(end - text))) ? end + 1 : NULL;
+    if (is_among(text, key, " ts time timestamp "))
+        stamp_read(value, reader->latest_ms, &postmark->stamp);
+    else if (is_among(text, key, " pod pod_name "))
+        postmark_add_name(postmark, value, length, HOST_POD);
+    else if (is_among(text, key, " host hostname instance node node_name "))
+        postmark_add_name(postmark, value, length, HOST_GUESSED);
+    else if (is_among(text, key, " container container_name namespace job filename unit pid "))
+        postmark_add_name(postmark, value, length, HOST_NONE);
+    return value + length + (value[length] == '"');
 }
 
 /* Compose's "NAME  |", and the "NAME:" of tools that run a command on many hosts. */
@@ -142,7 +159,8 @@ static char *strip_service(char *text, struct postmark *postmark)
 {
     const size_t length = strspn(text, NAME_LETTERS);
     char *bar = text + length + strspn(text + length, " ");
-    if (!length || is_level(text, length) || (*bar != '|' && !is_tag(text, length)))
+    if (!length || is_level(text, length) ||
+        (*bar != '|' && !(is_tag(text, length) && (islower((unsigned char)*text) || strcspn(text, DIGITS) < length))))
         return NULL;
     postmark_add_name(postmark, text, length, *bar == '|' ? HOST_POD : HOST_GUESSED);
     return bar + 1;
@@ -154,7 +172,7 @@ static char *strip_names(const struct prefix_reader *reader, char *text, struct 
     const char *names[3];
     size_t count = 0;
     for (struct stamp stamp; count < COUNT_OF(names); count++) {
-        const size_t length = strspn(text, LOWER DIGITS "._-");
+        const size_t length = strspn(text, LOWER DIGITS "._-/");
         if (!length || !isalnum((unsigned char)*text) || !strchr(SEPARATORS, text[length]) ||
             after_prefix(text, "0x") || after_prefix(text, "kernel callstack") || is_level(text, length) ||
             strspn(text, DIGITS) == length || stamp_read(text, reader->latest_ms, &stamp))
@@ -185,7 +203,7 @@ static char *strip_grep(struct prefix_reader *reader, char *text, struct postmar
     struct stamp stamp;
     if (stamp_read(text, reader->latest_ms, &stamp))
         return text;
-    size_t length = strspn(text, NAME_LETTERS "~+=%");
+    size_t length = strspn(text, NAME_LETTERS "~+%");
     const bool is_match = text[length] == ':' && strspn(text, DIGITS) < length &&
                           (strcspn(text, "./") < length || (islower((unsigned char)*text) && text[length + 1] != ' '));
     const size_t context = context_file_length(reader, text);
@@ -262,9 +280,9 @@ char *prefix_strip(struct prefix_reader *reader, char *line, struct postmark *po
         } else if (!has_header && (rest = strip_service(word, postmark))) {
             rest = prefix_skip_quotes(rest);
         } else if (is_level(word, length) ||
-                   (!layer && length && word[length] == '\t' && isdigit((unsigned char)*word))) {
+                   (!layer && length && word[length] == '\t' && strspn(word, DIGITS) == length)) {
             rest = word + length;
-        } else if (!has_header && !(rest = strip_braces(word, postmark))) {
+        } else if (!has_header && !(rest = strip_pair(reader, word, postmark))) {
             rest = !*postmark->origin ? strip_names(reader, word, postmark) : NULL;
             if (!rest && *word != '{')
                 has_header = (rest = find_syslog_header(reader, word, postmark)) != NULL;

@@ -37,15 +37,19 @@ bool program_is_module(const struct program *program, const struct module_info *
     return !*module->path || equal(base_name(module->path), base_name(program->path));
 }
 
-bool program_has_address(const struct program *program, uint64_t offset, bool returns_here)
+bool program_shows_calls(const struct program *program, uint64_t offset)
 {
     const uint8_t *bytes;
     GElf_Ehdr header;
-    if (!elf_file_code_ending_at(program->binary->elf, offset, CALL_BYTES, &bytes))
-        return false;
-    /* A debug file has the layout without the code. */
-    return !returns_here || !bytes || !gelf_getehdr(program->binary->elf, &header) ||
-           header.e_machine != arch.elf_machine || arch_ends_in_call(bytes);
+    return elf_file_code_ending_at(program->binary->elf, offset, CALL_BYTES, &bytes) && bytes &&
+           gelf_getehdr(program->binary->elf, &header) && header.e_machine == arch.elf_machine;
+}
+
+bool program_has_address(const struct program *program, uint64_t offset, bool returns_here)
+{
+    const uint8_t *bytes;
+    return elf_file_code_ending_at(program->binary->elf, offset, CALL_BYTES, &bytes) &&
+           (!returns_here || !program_shows_calls(program, offset) || arch_ends_in_call(bytes));
 }
 
 static uint32_t add_address(struct program *program, uint64_t offset)

@@ -23,5 +23,8 @@ bool program_is_module(const struct program *program, const struct module_info *
 /* Whether it has code there; and with `returns_here`, code that ends a call instruction. */
 bool program_has_address(const struct program *program, uint64_t offset, bool returns_here);
 
+/* False for a debug file, which has the layout without the code; and for another machine's code. */
+bool program_shows_calls(const struct program *program, uint64_t offset);
+
 /* A location of `named`; NULL when memory is exhausted. `known` has the addresses that may be asked for next. */
 const struct location *program_look_up(struct program *program, const struct stacks *known, uint64_t offset);

@@ -60,9 +60,44 @@ static uint32_t add_origin(struct log_reader *reader, const struct postmark *pos
     return pool_add(&reader->origins, key, (size_t)(end - key));
 }
 
+static void note_time(void *context, char *message, const struct postmark *postmark)
+{
+    struct log_file *file = array_last(&((struct log_reader *)context)->files);
+    (void)message;
+    if (postmark->stamp.kind != STAMP_UNIX)
+        return;
+    file->first_us = file->is_dated && file->first_us < postmark->stamp.us ? file->first_us : postmark->stamp.us;
+    file->last_us = file->last_us > postmark->stamp.us ? file->last_us : postmark->stamp.us;
+    file->is_dated = true;
+}
+
+/* The first and the last line tell when the file begins and ends, whatever else they say. */
+static void note_last_line(struct log_reader *reader)
+{
+    struct envelope_reader envelope = { .deliver = note_time, .context = reader, .prefix = reader->envelope.prefix };
+    if (reader->last_line.length) {
+        text_make_plain(reader->last_line.data, reader->last_line.length);
+        envelope_take_line(&envelope, reader->last_line.data);
+    }
+    envelope_end_file(&envelope);
+    text_cut(&reader->last_line, 0);
+}
+
+static void keep_last_line(struct log_reader *reader, const char *bytes, size_t length, bool is_first)
+{
+    const char *end = is_first ? memchr(bytes, '\n', length) : memrchr(bytes, '\n', length);
+    const char *before = end ? memrchr(bytes, '\n', (size_t)(end - bytes)) : NULL;
+    const char *start = before ? before + 1 : bytes;
+    if (!end || (!before && !is_first))
+        return;
+    text_cut(&reader->last_line, 0);
+    text_add_bytes(&reader->last_line, start, (size_t)(end - start));
+}
+
 static void add_entry(struct log_reader *reader, const struct message *message, const struct postmark *postmark)
 {
     struct pool *strings = &reader->stacks->strings;
+    note_time(reader, NULL, postmark);
     const struct log_entry entry = { .stamp = postmark->stamp,
                                      .amount = message->amount,
                                      .noise_bytes = reader->noise_bytes,
@@ -72,7 +107,7 @@ static void add_entry(struct log_reader *reader, const struct message *message, 
                                      .build_id = pool_string(strings, message->build_id),
                                      .detail = pool_string(strings, message->detail),
                                      .origin = add_origin(reader, postmark),
-                                     .file = reader->file,
+                                     .file = (uint32_t)reader->files.count - 1,
                                      .stack = add_stack(reader->stacks, message),
                                      .kernel_stack = NO_INDEX,
                                      .count = (uint32_t)message->count,
@@ -195,9 +230,16 @@ static void end_line(struct log_reader *reader, bool is_cut)
 void log_reader_feed(struct log_reader *reader, const char *bytes, size_t length)
 {
     struct sieve_cursor cursor = { .end = bytes + length };
-    if (!reader->has_begun && length)
+    if (!reader->has_begun && length) {
+        reader->has_begun = array_add(&reader->files, (struct log_file){ 0 });
+        reader->exhausted |= !reader->has_begun;
+        if (reader->exhausted)
+            return;
         envelope_begin_file(&reader->envelope, bytes, length);
-    reader->has_begun |= length > 0;
+        keep_last_line(reader, bytes, length, true);
+        note_last_line(reader);
+    }
+    keep_last_line(reader, bytes, length, false);
     for (const char *next = bytes; next < cursor.end && !reader->exhausted;) {
         if (!reader->unfinished.length && !reader->held.length && !wants_any_line(reader)) {
             const char *found = sieve_find(&reader->sieve, &cursor, next);
@@ -219,10 +261,10 @@ void log_reader_end_file(struct log_reader *reader)
 {
     end_line(reader, true);
     log_reader_release(reader);
+    note_last_line(reader);
     reader->is_cut = true;
     envelope_end_file(&reader->envelope);
     reader->has_begun = reader->is_cut = reader->is_in_queue = false;
-    reader->file++;
 }
 
 void log_reader_free(struct log_reader *reader)
@@ -234,4 +276,6 @@ void log_reader_free(struct log_reader *reader)
     pool_free(&reader->origins);
     text_free(&reader->unfinished);
     text_free(&reader->held);
+    text_free(&reader->last_line);
+    array_free(&reader->files);
 }

@@ -14,7 +14,7 @@ struct log_reader {
     uint64_t suppressed, journal_gaps;
     uint64_t unread; /* lines that look like reports, and were not understood */
     char first_unread[UNREAD_SAMPLE_BYTES];
-    uint32_t file;
+    log_file_array files; /* the last is the one being read */
     bool exhausted;
 
     struct stacks *stacks;
@@ -23,6 +23,7 @@ struct log_reader {
     struct pool origins;
     struct text unfinished; /* a line whose end has not come */
     struct text held;       /* a line that the next may continue */
+    struct text last_line;  /* that was whole in a block, for its time */
     uint64_t lines, noise_bytes;
     bool has_begun, is_too_long, is_cut;
     bool is_in_queue; /* the lines of a long queue hold nothing that the sieve knows */

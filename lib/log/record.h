@@ -5,6 +5,6 @@
 #include "base/text.h"
 #include "log/postmark.h"
 
-/* Adds the record's message to `message`, and the rest to the postmark. False if it has no message.
- * `ends_lines` says that a whole line's message would end in a line end, as in Docker's own files. */
+/* Adds the record's message to `message`, and the rest to the postmark. False if it has no message; it may then hold
+ * other records. `ends_lines` says that a whole line's message would end in a line end, as in Docker's own files. */
 bool record_read(json_t *record, int64_t latest_ms, bool ends_lines, struct postmark *postmark, struct text *message);

@@ -38,7 +38,7 @@ int stall_log_init(struct stall_log *log, const struct stall_log_options *option
     const int64_t tomorrow_ms = unix_now_ms() + MS_PER_DAY;
     *log = (struct stall_log){ .options = *options,
                                .stacks.room_bytes = options->room_bytes,
-                               .assembler.stacks = &log->stacks };
+                               .assembler = { .stacks = &log->stacks, .files = &log->reader.files } };
     if (read_bounds(log, unix_now_ms(), error) < 0)
         return -1;
     /* syslog gives no year, so the one that is asked for is the best guess. */
@@ -56,7 +56,7 @@ static int64_t unix_ms_of(const struct log_entry *report)
 static uint32_t add_to_set(struct stall_log *log, const struct trace_set *event)
 {
     const uint64_t key[] = { key_of_pair(event->stack, (uint32_t)event->shard),
-                             key_of_pair(event->kind, event->from_signal),
+                             key_of_pair(event->kind, 2U * event->from_signal + event->inherits_build),
                              (uintptr_t)event->host,
                              (uintptr_t)event->group,
                              (uintptr_t)event->build_id,
@@ -100,6 +100,7 @@ static void count_event(struct stall_log *log, const struct log_entry *first, co
                                .build_id = shown->build_id,
                                .detail = shown->detail,
                                .from_signal = shown->from_signal,
+                               .inherits_build = shown->inherits_build,
                                .count = last->count,
                                .total = last->count * last->amount,
                                .largest = last->amount,
@@ -133,9 +134,9 @@ static void count_reports(struct stall_log *log, uint64_t now_ns)
     entry_array *reports = &log->assembler.reports;
     struct period seen = { 0 };
     size_t kept = 0;
-    array_each (report, reports)
-        period_join(&seen, (struct period){ unix_ms_of(report), unix_ms_of(report) });
-    /* "03:12" is of the log's last day, and not of today. It may be just past the last report. */
+    array_each (file, &log->reader.files)
+        period_join(&seen, (struct period){ file->first_us / US_PER_MS, file->last_us / US_PER_MS });
+    /* "03:12" is the last such time in the log, and not today's. It may be just past the end of a short log. */
     if (seen.last_ms && !log->has_wanted)
         read_bounds(log, seen.last_ms + (seen.last_ms - seen.first_ms < MS_PER_DAY / 2 ? MS_PER_DAY / 4 : 0), NULL);
     log->has_wanted |= seen.last_ms != 0;

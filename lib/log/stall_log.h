@@ -16,7 +16,7 @@ struct trace_set {
     uint32_t stack, kernel_stack; /* the second, of the largest, is NO_INDEX for none */
     int32_t shard;
     const char *host, *group, *build_id, *detail; /* or "" */
-    bool from_signal;
+    bool from_signal, inherits_build;
     uint64_t count, total, largest; /* milliseconds, bytes or tasks */
     struct period period;
 };
@@ -41,10 +41,11 @@ struct stall_log {
     bool abandoned; /* tells whoever feeds it that the rest is not wanted */
 
     uint64_t reports, stalls, total_ms;
-    uint64_t undated;     /* of those that were counted in spite of `since` and `until` */
-    uint64_t outside;     /* those that these left out */
-    uint64_t cut_files;   /* packed files that end early; whoever feeds it counts them */
-    struct stacks stacks; /* not named, and with the handler's own frames */
+    uint64_t undated;      /* of those that were counted in spite of `since` and `until` */
+    uint64_t outside;      /* those that these left out */
+    uint64_t cut_files;    /* packed files that end early; whoever feeds it counts these */
+    uint64_t binary_files; /* and those with binary data among their text */
+    struct stacks stacks;  /* not named, and with the handler's own frames */
     ARRAY(struct trace_set) sets;
     ARRAY(struct timed_stall) timeline;
     struct log_reader reader;

@@ -61,7 +61,7 @@ static bool is_frame(const char *start, size_t length, const char *rest, size_t 
 static bool is_broken_in_frame(const char *line, const char *next)
 {
     const char *space = strrchr(line, ' ');
-    if (!space || !space[1] || space == line)
+    if (!space || !space[1] || space == line || strchr(" \t", *next))
         return false;
     const char *before = memrchr(line, ' ', (size_t)(space - line));
     const char *previous = before ? before + 1 : line;
@@ -83,5 +83,9 @@ const char *unwrap_joint(const char *line, const char *next)
         return joint_in_heading(heading, next);
     if (bracket && fit_form(bracket, "(BuildId: ") && !strchr(bracket, ')'))
         return next[strspn(next, "BuildI: " HEX)] == ')' ? "" : NULL;
+    const char *banner = strstr(line, "with build-id");
+    const char *id = banner ? banner + strlen("with build-id") : NULL;
+    if (id && !id[strspn(id, " " HEX)])
+        return strspn(next, " " HEX) == 0 ? NULL : *id ? "" : " ";
     return is_broken_in_frame(line, next) ? "" : NULL;
 }

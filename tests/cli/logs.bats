@@ -264,3 +264,60 @@ END
     holds '. as $page | [.cells[] | $page.clock[0][1] + .[1] * $page.length_ms / $page.slots] | sort |
            (.[0] | near(1772593200000; 1100)) and (.[1] | near(1772593800000; 1100))'
 }
+
+@test "records within replies, logfmt and other prefixes keep two hosts apart" {
+    while IFS= read -r form; do
+        echo "$form"
+        for fields in "db1 066 66" "db1 130 130" "db2 260 260"; do
+            read -r host ms length <<<"$fields"
+            line=${form//HOST/$host} && line=${line//ISO/2026-03-04T03:00:00.${ms}Z} && line=${line//UNIX/1772593200$ms}
+            echo "${line//TEXT/$(report "" "$length")}"
+        done >form.log
+        exits 0 shardstall --json form.log
+        holds '[.stalls, .total_ms] == [2, 390] and (.groups[0] | (.frames | length) == 3 and (.hosts | length) == 2 and .first_unix_ms == 1772593200130)'
+    done <<'END'
+{"events":[{"logStreamName":"HOST","timestamp":UNIX,"message":"TEXT"}]}
+{"hits":{"hits":[{"_source":{"@timestamp":"ISO","agent":{"hostname":"x"},"host":{"name":"HOST"},"error":{"message":"no"},"message":"TEXT"}}]}}
+{"data":{"result":[{"stream":{"pod":"HOST"},"values":[["UNIX000000","TEXT"]]}]}}
+{"resourceLogs":[{"resource":{"attributes":[{"key":"host.name","value":{"stringValue":"HOST"}}]},"scopeLogs":[{"logRecords":[{"timeUnixNano":"UNIX000000","body":{"stringValue":"TEXT"}}]}]}]}
+kube.app: [UNIX, {"log":"TEXT","kubernetes":{"pod_name":"HOST","labels":{"log":"true"}}}]
+ts=ISO level=warn host=HOST msg="TEXT"
+ISO {job="logs", node_name="HOST"} TEXT
+ISO ecs/scylla/HOST TEXT
+[HOST scylla] ISO TEXT.
+ISO HOST Scylla: TEXT{noformat}
+END
+}
+
+@test "what stands beside a report does not take it away" {
+    exits 0 shardstall --json <(printf '{\n  "cluster": "prod"\n}\n' && report "" 66 && report "" 130)
+    holds '[.reports, .stalls] == [2, 1]'
+    exits 0 shardstall --json <(printf '%s\n' "ERROR [shard 1:main] assert - Backtrace below:" "0x51 0x52 0x53" "   --------" \
+        "Exceptional future ignored: bad (page at 0x7f00 in x), backtrace: 0x61 0x62")
+    holds '[.backtraces[].groups[].frames | length] == [3, 2]'
+    exits 0 shardstall --json <(printf '2026-03-04T03:00:00Z %s\n' "stderr P Reactor stalled for 66 ms on sh" "stdout F hello" "stderr F ard 1. Backtrace: $TRACE")
+    holds '.groups[0] | .shards == [1] and (.frames | length) == 3'
+    exits 0 shardstall <(report "" 66 && seq 9999 | gzip)
+    [[ $stderr == *"binary data"* ]]
+    for stall in "066 66" "130 130"; do
+        printf '2026-03-04T%sZ stderr F %s\n' 01:00:00 start "03:00:00.${stall% *}" "$(report "" "${stall#* }")" 09:00:00 end >"${stall% *}.log"
+    done
+    exits 0 shardstall --json 066.log 130.log
+    holds '.stalls == 2'
+}
+
+@test "a trace from before an upgrade is not named by the new build, nor by its debug file" {
+    objcopy --only-keep-debug new new.debug
+    { report "" 50 "$(./old)" && echo "Scylla version 2 with build-id $NEW starting ..." && report "" 50 "$(./new)"; } >before.log
+    { report "" 50 "$(./new) (BuildId: $NEW)" && report "" 50 "$(./old)"; } >after.log
+    for run in "new before.log" "new.debug before.log" "new after.log"; do
+        exits 0 shardstall --json -e "${run% *}" "${run#* }"
+        holds '[.groups[].frames[0].function] | sort == [null, "new_leaf"]'
+        exits 0 shardstall --json --decode -e "${run% *}" <"${run#* }"
+        holds '[.frames[].function | values] == ["new_leaf", "second", "third", "fourth", "fifth", "main"]'
+    done
+    exits 0 shardstall --json -e old before.log
+    holds '[.groups[].frames[0].function] | sort == [null, "old_leaf"]'
+    refuses "build ID $OLD" shardstall -e new.debug <(printf 'Scylla version 1 with build-id\n%s starting ...\n' $OLD && report "" 50 "$(./new)")
+    refuses "build ID ${OLD:0:30}," shardstall -e new.debug <(report "" 50 "$(./old) ... (BuildId: ${OLD:0:30}")
+}
