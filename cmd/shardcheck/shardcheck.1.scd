@@ -67,7 +67,7 @@ What passed is listed at the end, and so is what could not be checked.
 	Write JSON.
 
 *--runtime* _NAME_|_FILE_
-	Use this runtime description instead of detecting one.
+	Use this runtime description instead of detecting one; none uses none.
 
 *--sysroot* _DIR_
 	Read proc/ and sys/ from a saved tree.

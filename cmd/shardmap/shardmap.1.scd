@@ -48,7 +48,7 @@ several, the newest is mapped and the rest are named on standard error.
 	Write JSON.
 
 *--runtime* _NAME_|_FILE_
-	Use this runtime description instead of detecting one.
+	Use this runtime description instead of detecting one; none uses none.
 
 *--metrics* _URL_|none
 	Where the application's metrics are, for *--long*.

@@ -18,6 +18,8 @@ shardprof - say which shard is in trouble, and where its time goes
 
 *shardprof top* | *watch* [_OPTION_]...
 
+*shardprof describe* *-p* _PID_ [_OPTION_]...
+
 # DESCRIPTION
 
 Over one window, shardprof reads the application's own counters, the kernel's
@@ -55,7 +57,8 @@ LOAD is the share of the window in which the shard had something to do. UTIL is
 the application's own gauge, which lags. What was not measured is n/a.
 
 A process that matches no runtime description gets a row for each busy thread.
-All its user time counts as work.
+All its user time counts as work. A pinned thread of it that never sleeps may be
+polling, and so is not called pegged.
 
 With a _COMMAND_, shardprof runs it, follows its threads and children until it
 ends, and exits with its status. Threads under 5% of the run are pooled by name.
@@ -95,6 +98,11 @@ end at any time. Such a run does not tell blocked time from sleep.
 	Measure as *record* does, and save only when there is a warning: from 10 s
 	before the trouble until *-d* seconds after the warning. Then print the
 	verdict, rest, and go on. shardprof-watch.service runs it.
+
+*describe*
+	Print a runtime description for a reactor that none knows, with its evidence.
+	The program must be idle or lightly loaded. It samples for 3 s at up to
+	4,999 Hz. *-s* chooses the shards to learn from.
 
 # OPTIONS
 
@@ -243,7 +251,7 @@ end at any time. Such a run does not tell blocked time from sleep.
 	Write JSON.
 
 *--runtime* _NAME_|_FILE_
-	Use this runtime description instead of detecting one.
+	Use this runtime description instead of detecting one; none uses none.
 
 *--metrics* _URL_|none
 	Where the application's metrics are. By default shardprof tries the sockets
@@ -268,7 +276,7 @@ end at any time. Such a run does not tell blocked time from sleep.
 
 *--credentials* _FILE_
 	Log in with this file's one line: USER:PASSWORD, or a bearer token. Put
-	"Bearer " before a token that has a colon.
+	"Bearer " before a token that has a colon. Valkey takes a password alone too.
 
 *--memory* _SIZE_
 	The most memory to use, such as 64M. The default is 256M, or half of what our

@@ -118,7 +118,7 @@ the interval. It misses children whose parent ignores SIGCHLD.
 	Write a line of JSON for each interval, and no summary.
 
 *--runtime* _NAME_|_FILE_
-	Use this runtime description instead of detecting one.
+	Use this runtime description instead of detecting one; none uses none.
 
 *--metrics* _URL_|none
 	Where the application's metrics are: a URL, HOST:PORT or a socket's path.

@@ -39,11 +39,14 @@ completes() {
 
 @test "completion offers subcommands, and each option's kind of value" {
     cd "$BATS_TEST_TMPDIR" && mkdir folder && touch 'file one'
-    [[ $(completes shardprof "" | xargs) == "diff record report top watch" ]]
+    [[ $(completes shardprof "" | xargs) == "describe diff record report top watch" ]]
     [[ $(completes shardprof report f) == $'file one\nfolder' && $(completes shardprof -o fil) == "file one" ]]
     [[ $(completes shardprof watch --dir f) == folder && $(completes shardcheck --fail-on = w) == warning ]]
     [[ $(completes shardmap --runtime s | xargs) == "scylla seastar shadow spdk" && -z $(completes shardprof -d "") ]]
     completes shardstat -p "$$" | grep -qx "$$"
+    [[ $(completes shardprof --class work,k) == work,kernel && $(completes shardprof --stalls o) == off ]]
+    [[ $(completes shardprof -s 1,0) == 1,0 && $(completes shardstall --since y) == yesterday && $(completes shardmap --metrics n) == none ]]
+    diff <(completes shardprof -e "") <(sed -nE 's/^ +\{ "([a-z-]+)", PERF_TYPE.*/\1/p' "$TOP/lib/perf/events.c" | sort)
 }
 
 @test "the man page and the completion have every option in --help, and no other" {
@@ -62,6 +65,13 @@ completes() {
     stage=$BATS_TEST_TMPDIR/stage
     make -s -C "$TOP" install BUILD="$SHARDKIT_BUILD" DESTDIR="$stage" PREFIX=/opt/sk
     [[ -x $stage/opt/sk/bin/shardprof && -s $stage/opt/sk/share/man/man1/shardmap.1 ]]
+    while IFS=: read -r page link; do
+        file=$(dirname "$page")/${link%#*}
+        [[ $link != '#'* ]] || file=$page
+        echo "$page links to $link"
+        [[ $link != *'#'* ]] && test -f "$file" && continue
+        sed -nE 's/^#+ //p' "$file" | tr -d ',:"`'\' | tr ' [:upper:]' '-[:lower:]' | grep -x "${link#*#}"
+    done < <(grep -roP --include='*.md' '\]\(\K(?!https?:)[^)]+' "$stage/opt/sk/share/doc")
     declared=$(sed -nE 's/^SK_API .*[ *](sk_[a-z_]+)\(.*/\1/p' "$stage/opt/sk/include/shardkit.h" | sort)
     diff <(echo "$declared") "$TOP/tests/data/interface/symbols"
     diff <(echo "$declared") <(nm -D --defined-only "$stage/opt/sk/lib/libshardkit.so" | awk '$2 == "T" { sub(/@.*/, "", $3); print $3 }' | sort)

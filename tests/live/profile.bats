@@ -160,6 +160,12 @@ load live
     [[ ${lines[1]} == "shard: 1, cpu: $CPU1" && ${lines[2]} == "hottest: shard 1, load "*", in nothing seen" && $output == *", in hash_rows"* ]]
 }
 
+@test "the example lists the hottest shard's stalls" {
+    start_demo --sleep --load 1:stall=30
+    exits 0 pegged sharddemo
+    grep -E '^stall: (29|3[0-9])\.[0-9] ms, task, in hash_rows$' <<<"$output"
+}
+
 @test "a program built against the released header runs on this library" {
     start_demo --load 1:work=100
     exits 0 old_client

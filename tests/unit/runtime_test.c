@@ -33,7 +33,7 @@ static void an_error_names_file_line_and_key(void **state)
         { HEAD "[metrics]\nbusy = busy_total\n", "mine.ini:5: 'busy' must be a metric's name and its unit" },
         { HEAD "[shards]\nthread = worker\n", "mine.ini:5: 'thread' needs %shard" },
         { HEAD "[metrics]\nbusy = cycles ticks\n", "mine.ini:5: 'busy' in ticks needs a 'total'" },
-        { HEAD "[polling]\nmode = spin\n", "mine.ini:5: 'mode' must be rules, optional, never or counters" },
+        { HEAD "[polling]\nmode = spin\n", "mine.ini:5: 'mode' must be rules, optional, never, counters or leaves" },
         { HEAD "[work]\nframe =\n", "mine.ini:5: 'frame' has no value" },
         { HEAD "name = again\n", "mine.ini:4: 'name' is given twice" },
         { HEAD "just words\n", "mine.ini:4: write '[section]' or 'key = value'" },
