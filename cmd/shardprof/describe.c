@@ -106,6 +106,16 @@ static sk_report *profile_shards(struct request *request, const struct text *sha
     return report;
 }
 
+static void remark_if_known(const sk_target *target)
+{
+    scoped(sk_targets_free_scoped) sk_targets *targets =
+        sk_find(&(sk_find_options){ .size = sizeof(sk_find_options), .pid = sk_target_pid(target) }, NULL);
+    const char *runtime = targets ? sk_target_runtime(sk_targets_get(targets, 0)) : NULL;
+    if (runtime)
+        remark("the description '%s' already applies; this one would take its place, and has no metrics or heartbeat",
+               runtime);
+}
+
 int run_describe(struct request *request)
 {
     if (!request->selection.pid && !request->selection.name)
@@ -131,6 +141,10 @@ int run_describe(struct request *request)
     print_remarks(report);
     if (!report->ledger->trace->frequency_hz)
         return trouble("no samples could be taken, so its polling cannot be learnt; run it as root");
+    if (proposal.may_be_busy)
+        remark(
+            "even its most idle shard is nearly always in one function, which may be work; if so, try at a quiet time");
+    remark_if_known(target);
     add_polling(&text, &proposal, report->ledger);
     printf(
         "# A proposal, which holds only if the program was idle or lightly loaded. Save it, and check it under load:\n"

@@ -143,7 +143,7 @@ int main(int argc, char **argv)
           "watch: how long steady trouble must last (default 5)" },
         { 0, "dir", "DIR", OPTION_TEXT, &request.directory, "record, watch: where to record (watch's default is .)" },
         { 0, "cooldown", "SECONDS", OPTION_MOMENT, &request.cooldown_seconds,
-          "watch: the rest after each recording (default 5m)" },
+          "watch: how long to wait after each recording (default 5m)" },
         { 0, "max-size", "SIZE", OPTION_SIZE, &request.max_size_bytes,
           "record, watch: how much the recordings may take (default 2G, 100M)" },
         { 0, "textfile", "FILE", OPTION_TEXT, &request.textfile,

@@ -21,7 +21,10 @@ _shardkit_numbers() {
 # Completes the last item of a list: _shardkit_list WORD OPTION
 _shardkit_list() {
     local before=${1%"${1##*,}"}
-    _shardkit_match "${1##*,}" < <([[ $2 == --class ]] && printf '%s\n' work kernel polling unknown stalls || _shardkit_numbers)
+    case $2 in
+    --class) _shardkit_match "${1##*,}" < <(printf '%s\n' work kernel polling unknown stalls) ;;
+    *) _shardkit_match "${1##*,}" < <(_shardkit_numbers) ;;
+    esac
     COMPREPLY=("${COMPREPLY[@]/#/$before}")
 }
 
@@ -38,7 +41,14 @@ _shardkit() {
     help=$("${COMP_WORDS[0]}" --help 2>/dev/null) || return
     [[ ! $previous =~ ^--?[a-zA-Z][a-z-]*$ ]] ||
         argument=$(sed -nE "s/^  ($previous, --[a-z-]+|....$previous) ([A-Z][^ ]*).*/\2/p" <<<"$help")
+    [[ $previous != --tls-name ]] || argument=HOST
     case ${argument:-} in
+    HOST) _shardkit_match "$word" < <(compgen -A hostname) ;;
+    SIZE) _shardkit_match "$word" < <(printf '%s\n' 64M 256M 1G 2G) ;;
+    SECONDS) _shardkit_match "$word" < <(printf '%s\n' 1 5 30 1m 5m) ;;
+    HZ) _shardkit_match "$word" < <(printf '%s\n' 97 499 997 4999) ;;
+    # Bash cuts a word at a colon, so this stops before one.
+    URL) _shardkit_match "$word" < <(printf '%s\n' http https localhost) ;;
     "NAME|FILE")
         _shardkit_match "$word" < <("${COMP_WORDS[0]}" --runtime "" 2>&1 | sed -E 's/.*use one of (.*), or .*/\1/; s/, /\n/g')
         _shardkit_files "$word" -f

@@ -105,8 +105,9 @@ bool frame_is_programs(const struct walk *walk)
 {
     const char *function = walk->frame->function;
     return !walk->kernel && !walk_inlined(walk) &&
-           !is_c_library(walk->stacks->modules.items[walk->location->module].path) && !after_prefix(function, "__") &&
-           !after_prefix(function, "std::") && !equal(function, "clock_gettime") && !equal(function, "syscall");
+           !is_c_library(walk->stacks->modules.items[walk->location->module].path) && !equal(function, "[plt]") &&
+           !after_prefix(function, "__") && !after_prefix(function, "std::") && !equal(function, "clock_gettime") &&
+           !equal(function, "syscall");
 }
 
 /* Whether a user frame only passes a call on to the kernel. */

@@ -13,6 +13,7 @@ struct proposal {
     bool are_pinned;
 
     const struct shard_ledger *teacher; /* the spinning shard that looks most idle; NULL when all sleep */
+    bool may_be_busy;                   /* that shard is in one function, which is not named like polling */
     ARRAY(struct proposed_frame {
         const char *pattern;
         double percent;          /* the most that it has of any shard's samples */

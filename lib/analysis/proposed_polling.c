@@ -12,6 +12,8 @@
 /* A turn of the loop is far shorter than the time between two samples, so these are as if drawn by lot. A task may last
  * from one to the next. This is how much of the way from chance to certainty it takes. */
 #define STRETCH_FRACTION 0.3
+/* An empty poll goes through several functions. */
+#define ONE_FUNCTION_PERCENT 90.0
 #define LEAST_PAIRS 20
 #define LEAST_PERCENT 0.02
 #define WAIT_CALL_PERCENT 20.0
@@ -149,6 +151,8 @@ static bool add_frames(const struct ledger *ledger, const struct shard_ledger *s
                                               .percent = leaf->samples * shard->per_sample,
                                               .left_out_as = judge(leaf, shard, shard == proposal->teacher) };
         struct proposed_frame *known = NULL;
+        proposal->may_be_busy |= shard == proposal->teacher && !sounds_like_polling(leaf->function) &&
+                                 percent_of(leaf->samples, (double)shard->samples) >= ONE_FUNCTION_PERCENT;
         array_each (other, &proposal->frames)
             known = other->pattern == frame.pattern ? other : known;
         if (known)

@@ -184,7 +184,11 @@ static const char *other_cause(const struct ledger *ledger, const struct shard_l
         return doing;
     if (shard->time[STATE_BLOCKED] >= lead / 2)
         return "being blocked";
-    return or_zero(shard->time[STATE_WAITING]) + or_zero(shard->time[STATE_THROTTLED]) >= lead / 2
+    /* What all of them wait explains no gap. */
+    double least_wait = INFINITY;
+    array_each (other, &ledger->shards)
+        least_wait = fmin(least_wait, or_zero(other->time[STATE_WAITING]) + or_zero(other->time[STATE_THROTTLED]));
+    return or_zero(shard->time[STATE_WAITING]) + or_zero(shard->time[STATE_THROTTLED]) - least_wait >= lead / 2
                ? "waiting for its CPU"
                : NULL;
 }

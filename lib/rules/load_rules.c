@@ -62,8 +62,10 @@ bool shard_may_be_polling(const struct ledger *ledger, const struct shard_ledger
            shard->time[STATE_SLEEPING] + or_zero(shard->time[STATE_BLOCKED]) < SLEEPER_PERCENT;
 }
 
-static const char *note_spinning(struct rule_context *context)
+static const char *check_spinning(struct rule_context *context)
 {
+    if (!shard_may_be_polling(context->ledger, context->shard))
+        return NULL;
     const struct hot_function *function = hottest_function(context->shard);
     struct finding *finding =
         finding_add(context, SK_NOTE,
@@ -73,11 +75,12 @@ static const char *note_spinning(struct rule_context *context)
                                    context->label),
                     finding_printf(context, "if it polls when idle, run shardprof describe -p %d at a quiet time",
                                    context->ledger->trace->pid));
-    finding->id = "spinning";
     finding_add_text(finding, "function", function ? function->function : NULL);
     finding_add_text(finding, "callers", function ? function->callers : NULL);
-    return "polling cannot be told from work";
+    return NULL;
 }
+
+const struct rule spinning_rule = { .id = "spinning", .scope = SCOPE_SHARD, .check = check_spinning, .unlisted = true };
 
 static const char *check_pegged(struct rule_context *context)
 {
@@ -86,7 +89,7 @@ static const char *check_pegged(struct rule_context *context)
         (context->thresholds.counters_only && shard->load_source == LOAD_GAUGE))
         return NULL;
     if (shard_may_be_polling(context->ledger, shard))
-        return note_spinning(context);
+        return "polling cannot be told from work";
     const struct group_share *group =
         shard->groups.count && shard->groups.items[0].running >= shard->load / 2 ? &shard->groups.items[0] : NULL;
     const struct group_share *starved = starved_foreground(shard);

@@ -15,7 +15,7 @@
     RULE(busy_without_work) RULE(lock_contention) RULE(exceptions) RULE(memory_pressure) RULE(slow_disk) \
     RULE(io_queue) RULE(backlog) RULE(cross_shard) \
     RULE(interrupt_cpus) \
-    RULE(pegged) RULE(kernel_heavy) RULE(stalls) RULE(bursts) RULE(stall_histogram) \
+    RULE(pegged) RULE(spinning) RULE(kernel_heavy) RULE(stalls) RULE(bursts) RULE(stall_histogram) \
     RULE(imbalance) \
     RULE(confidence) \
     RULE(expectation) RULE(unpinned) RULE(shared_cpu) RULE(configuration) RULE(quota) RULE(intruders) \

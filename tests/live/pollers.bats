@@ -81,6 +81,15 @@ start_testpmd() {
     holds ".profiled == [0] and (.shards[0] | .load_source == \"counter\" and .load > 30 and (.load | near(100 * ($after - $before) / ($ended - $began); 5)))"
 }
 
+@test "a Valkey that is stuck in a script is not called healthy" {
+    start_valkey --busy-reply-threshold 100
+    spawn valkey-cli -p 7000 eval 'while true do end' 0
+    sleep 0.5
+    exits 1 shardprof -d 1 --json --fail-on warning
+    holds 'any(.findings[]; .shard == 0 and .severity != "note" and (.id | IN("stuck", "pegged")))'
+    [[ $stderr == *"SCRIPT KILL"* ]]
+}
+
 @test "Valkey's password comes from --credentials, and is shown nowhere" {
     start_valkey --requirepass s3cret --unixsocket "$PWD/own.sock" --user ops on '>t0ken' +info
     exits 0 shardprof -p "$VALKEY" -d 0.3
@@ -93,6 +102,9 @@ start_testpmd() {
     done
     exits 0 shardprof -p "$VALKEY" -d 0.3 --credentials <(echo wr0ng)
     [[ $stderr == *"refuses the credentials"* && $stderr$output != *wr0ng* ]]
+    [[ $(valkey-cli -p 7000 -a s3cret info stats) == *acl_access_denied_auth:1$'\r'* ]]
+    refuses "a password goes in --credentials" shardprof -p "$VALKEY" --metrics 127.0.0.1:7000,password=s3cret
+    [[ $stderr != *s3cret* ]]
 }
 
 @test "what describe proposes for an idle testpmd calls it polling, and a busy one work" {

@@ -19,7 +19,7 @@ enter() {
 }
 
 screen() {
-    tm capture-pane -p "$@"
+    tm capture-pane -p
 }
 
 on_screen() {
@@ -74,6 +74,7 @@ ends_with() {
 
 # The shards in the table, from the top.
 listed() {
+    # shellcheck disable=SC2053 # a pattern
     [[ $(screen | sed -nE 's/^[> ][* ] +([0-9]+) +[0-9]+ +[0-9]+\.[0-9] .*/\1/p' | xargs) == $1 ]]
 }
 

@@ -48,7 +48,8 @@ static int add_tcp(struct finder *finder, const char *address, sk_error *error)
 {
     const char *start = strstr(address, "://") ? strstr(address, "://") + 3 : address;
     const char *name = pool_substring(finder->strings, start, strcspn(start, "/"));
-    if (strchr(start, '@') || !strchr(name, ':'))
+    int32_t port;
+    if (strpbrk(start, "@?=,") || !strchr(name, ':') || !parse_id(strrchr(name, ':') + 1, &port))
         return fail(error, SK_BAD_INPUT,
                     "--metrics takes HOST:PORT, a socket's path or 'none'; a password goes in --credentials FILE");
     return array_add(finder->places,

@@ -5,6 +5,9 @@
 #include "source/metrics/adapters/adapter.h"
 #include "source/metrics/discovery.h"
 
+/* Each failed log-in is an entry in the server's audit log. */
+#define REFUSAL_WAIT_NS (300 * NS_PER_SECOND)
+
 struct endpoint {
     const struct runtime *runtime;
     const struct host *host;
@@ -14,6 +17,8 @@ struct endpoint {
     struct credentials credentials; /* for an adapter that speaks TCP, which then has no `http` */
     bool load_only;
     unsigned requests;
+    sk_error refusal; /* of our credentials */
+    uint64_t refused_ns;
     candidate_array places; /* once one has answered, only that one */
     struct pool strings;
 };
@@ -176,8 +181,16 @@ static int read_place(struct endpoint *endpoint, struct candidate *place, const 
         return read_url(endpoint, place, deadline, strings, readings, error);
     scoped(scrape_free) struct scrape scrape;
     scrape_begin(&scrape, endpoint->runtime, strings);
+    if (endpoint->refused_ns && now_ns() - endpoint->refused_ns < REFUSAL_WAIT_NS)
+        return fail(error, SK_DENIED, "%s", endpoint->refusal.message);
     endpoint->requests++;
-    return read_socket(endpoint, place, deadline, &scrape, readings, error);
+    if (read_socket(endpoint, place, deadline, &scrape, readings, error) == 0)
+        return 0;
+    if (error->status == SK_DENIED && !error->system_errno && endpoint->credentials.secret) {
+        endpoint->refusal = *error;
+        endpoint->refused_ns = now_ns();
+    }
+    return -1;
 }
 
 int endpoint_read(struct endpoint *endpoint, const struct deadline *deadline, struct pool *strings,

@@ -35,7 +35,8 @@ static int ask(struct channel *channel, const char *request, struct text *reply,
     return 0;
 }
 
-/* A refusal is not repeated, since a server that does not know a command quotes its arguments. */
+/* The reply is not read out: a server that does not know a command quotes its arguments, and one without a password
+ * refuses, and yet answers the next. */
 static int log_in(struct channel *channel, sk_error *error)
 {
     const struct credentials *credentials = channel->credentials;
@@ -46,11 +47,7 @@ static int log_in(struct channel *channel, sk_error *error)
     if (has_user)
         text_add(&request, "$%zu\r\n%s\r\n", strlen(credentials->user), credentials->user);
     text_add(&request, "$%zu\r\n%s\r\n", strlen(credentials->secret), credentials->secret);
-    if (ask(channel, text_string(&request), &reply, error) < 0)
-        return -1;
-    return after_prefix(text_string(&reply), "+OK")
-               ? 0
-               : fail(error, SK_DENIED, "it refuses the credentials; write PASSWORD or USER:PASSWORD in that file");
+    return ask(channel, text_string(&request), &reply, error);
 }
 
 static int read_load(struct channel *channel, struct scrape *scrape, sk_error *error)
@@ -60,7 +57,14 @@ static int read_load(struct channel *channel, struct scrape *scrape, sk_error *e
         ask(channel, INFO_REQUEST, &reply, error) < 0)
         return -1;
     if (after_prefix(text_string(&reply), "-NOAUTH"))
-        return fail(error, SK_DENIED, "it wants a password; put that in a file, and give --credentials FILE");
+        return fail(
+            error, SK_DENIED, "%s",
+            channel->credentials->secret
+                ? "it refuses the credentials; write USER:PASSWORD in that file, with 'default' for the usual user"
+                : "it wants a password; put that in a file, and give --credentials FILE");
+    /* For all other clients, that is a hang. */
+    if (after_prefix(text_string(&reply), "-BUSY"))
+        return fail(error, SK_TIMED_OUT, "it is busy with a script, which SCRIPT KILL or FUNCTION KILL ends");
     if (*text_string(&reply) == '-')
         return fail(error, SK_NOT_FOUND, "it answers '%.*s'", (int)least_of(strcspn(reply.data + 1, "\r"), 200),
                     reply.data + 1);
