@@ -114,7 +114,7 @@ static void count_repeats(const struct ledger *ledger, const struct shard_ledger
             event->count != 1)
             continue;
         const uint32_t index = previous ? map_get(&survey->leaf_by_stack, previous->stack) : NO_INDEX;
-        if (index < survey->leaves.count && event->start_ns - previous->start_ns < period_ns * 3 / 2) {
+        if (previous && index < survey->leaves.count && event->start_ns - previous->start_ns < period_ns * 3 / 2) {
             survey->leaves.items[index].pairs++;
             survey->leaves.items[index].repeats += index == map_get(&survey->leaf_by_stack, event->stack);
         }

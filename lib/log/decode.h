@@ -47,9 +47,9 @@ const char *backtrace_decoder_path(const struct backtrace_decoder *decoder, cons
 /* The same address with its name, as another location; NO_INDEX without memory. `program` may be NULL.
  * `returns_here` says that it is a caller's, and so must end a call instruction: some releases print a library's
  * offsets without its path, and such a one is marked, not given a wrong name. */
-uint32_t backtrace_name_location(struct program *program, struct stacks *stacks, uint32_t location, bool returns_here);
+uint32_t backtrace_name_location(struct program *program, struct stacks *stacks, uint32_t logged, bool returns_here);
 /* `names` may be NULL. */
-uint32_t backtrace_name_kernel_location(const struct symbol_index *names, struct stacks *stacks, uint32_t location);
+uint32_t backtrace_name_kernel_location(const struct symbol_index *names, struct stacks *stacks, uint32_t logged);
 
 struct decoded_trace {
     uint32_t stack;     /* the kernel's frames if any, then its own, without the handler's; NO_INDEX without memory */

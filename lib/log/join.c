@@ -161,8 +161,8 @@ void reports_arrange(entry_array *reports, const struct stacks *stacks)
                reports->items[end].stamp.us == run->stamp.us)
             end++;
         const size_t originals = count_originals(run, end - first);
-        for (size_t i = originals; i < end - first; i++)
-            run[i % originals].copies += run[i].count + run[i].copies;
+        for (size_t i = end - first; i-- > originals;)
+            run[i - originals].copies += run[i].count + run[i].copies;
         memmove(&reports->items[kept], run, originals * sizeof *run);
         kept += originals;
     }

@@ -104,7 +104,7 @@ static json_t *stall_json(const struct stall_writer *writer, const struct shard_
     uint32_t blamed = NO_INDEX;
     uint64_t blamed_ns = 0;
     for (size_t i = last ? (size_t)(last - writer->seen.items) + 1 : 0;
-         i-- > 0 && writer->seen.items[i].start_ns == stall->start_ns;) {
+         writer->seen.items && i-- > 0 && writer->seen.items[i].start_ns == stall->start_ns;) {
         const struct event *event = writer->seen.items[i].event;
         if (&window->threads.items[event->thread] != shard->thread)
             continue;

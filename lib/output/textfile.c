@@ -95,7 +95,7 @@ static bool count_stalls(struct textfile_totals *totals, const struct ledger *le
             !array_insert(&totals->shards, place, (struct stall_totals){ .shard = id }))
             return false;
         array_each (stall, &shard->stalls)
-            count_stall(array_find_id(&totals->shards, id), stall);
+            count_stall(&totals->shards.items[place], stall);
     }
     return true;
 }

@@ -11,15 +11,39 @@ static uint64_t read_timeslices(const struct offcpu_thread *probe)
     return task_files_read_schedstat(&probe->files, &schedstat) ? schedstat.timeslices : 0;
 }
 
-/* /proc does not give the frame pointer. If a frame needs it before any has saved it, it is the lowest address that
- * holds a link up the stack and from which the walk reaches the thread's first function. */
+/* How well a return address fits the function that is to return there. */
+enum call_fit {
+    FIT_NONE,
+    FIT_OTHER_FUNCTION, /* which may have jumped to it */
+    FIT_INDIRECT,
+    FIT_EXACT,
+};
+
+static enum call_fit fit_of_call(const struct code_address *callee, const struct code_address *caller)
+{
+    const uint8_t *bytes;
+    uint64_t start;
+    int64_t distance;
+    if (!callee->module->elf || callee->module != caller->module ||
+        !elf_file_function_start(callee->module->elf, callee->offset, &start) ||
+        !elf_file_code_ending_at(caller->module->elf, caller->offset, CALL_BYTES, &bytes) || !bytes ||
+        !arch_direct_call(bytes, &distance))
+        return FIT_INDIRECT;
+    return caller->offset + 1 + (uint64_t)distance == start ? FIT_EXACT : FIT_OTHER_FUNCTION;
+}
+
+/* /proc does not give the frame pointer. If a frame needs it before any has saved it, it is an address that holds a
+ * link up the stack and from which the walk reaches the thread's first function. Calls that have returned leave such
+ * links too, so it is the lowest of those whose call fits best. */
 static size_t unwind_without_frame_pointer(struct address_space *space, struct snapshot *snapshot,
                                            struct code_address *frames, size_t limit, bool *truncated)
 {
     const size_t known = unwind(space, snapshot, frames, limit, truncated);
     const uint64_t start = snapshot->registers.values[arch.stack_pointer];
     const struct registers given = snapshot->registers;
-    if (!*truncated)
+    struct registers best = given;
+    enum call_fit best_fit = FIT_NONE;
+    if (!*truncated || !known)
         return known;
     snapshot->registers.known |= UINT64_C(1) << arch.frame_pointer;
     for (size_t offset = 0; offset + sizeof start <= snapshot->stack_bytes && offset < FRAME_SEARCH_BYTES;
@@ -30,10 +54,14 @@ static size_t unwind_without_frame_pointer(struct address_space *space, struct s
             continue;
         snapshot->registers.values[arch.frame_pointer] = start + offset;
         const size_t count = unwind(space, snapshot, frames, limit, truncated);
-        if (!*truncated && count > known)
+        const enum call_fit fit =
+            !*truncated && count > known ? fit_of_call(&frames[known - 1], &frames[known]) : FIT_NONE;
+        if (fit == FIT_EXACT)
             return count;
+        best = fit > best_fit ? snapshot->registers : best;
+        best_fit = fit > best_fit ? fit : best_fit;
     }
-    snapshot->registers = given;
+    snapshot->registers = best;
     return unwind(space, snapshot, frames, limit, truncated);
 }
 

@@ -15,7 +15,7 @@
 /* Around a time that was asked for. */
 #define NEAR_MS 5000
 #define LEAD_MS 10000
-#define LONGEST_HALF_MS 30000
+#define LONGEST_HALF_MS INT64_C(30000)
 #define SCRAPE_REACH_MS 6000
 #define QUICK_BYTES (2 * MIB)
 
@@ -74,7 +74,8 @@ int archive_open(struct archive *archive, const char *path, const struct replay_
     array_each (file, &archive->files) {
         const struct digest *digest = &file->digest;
         struct coverage *last = archive->covered.count ? array_last(&archive->covered) : NULL;
-        if (last && last->digest->instance == digest->instance && digest->start_ms <= last->end_ms + BREAK_MS)
+        if (archive->covered.count && last->digest->instance == digest->instance &&
+            digest->start_ms <= last->end_ms + BREAK_MS)
             last->end_ms = digest->end_ms > last->end_ms ? digest->end_ms : last->end_ms;
         else if (!array_add(&archive->covered, (struct coverage){ digest->start_ms, digest->end_ms, digest }))
             return fail_memory(error);

@@ -39,7 +39,7 @@ struct replay_options {
 };
 
 /* Reads a recording, a perf.data or folded stacks; "-" is standard input. */
-sk_report *report_read(const char *path, const struct replay_options *replay, const sk_profile_options *options,
+sk_report *report_read(const char *path, const struct replay_options *options, const sk_profile_options *profile,
                        sk_error *error);
 
 enum output_kind {

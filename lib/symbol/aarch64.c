@@ -40,6 +40,15 @@ uint64_t arch_code_address(uint64_t saved)
     return link;
 }
 
+bool arch_direct_call(const uint8_t bytes[CALL_BYTES], int64_t *distance)
+{
+    uint32_t instruction;
+    memcpy(&instruction, bytes + CALL_BYTES - sizeof instruction, sizeof instruction);
+    /* BL counts instructions from its own start, in 26 bits with a sign. */
+    *distance = ((int64_t)((instruction & 0x3ffffff) ^ 0x2000000) - 0x2000000 - 1) * 4;
+    return instruction >> 26 == 0x25;
+}
+
 bool arch_ends_in_call(const uint8_t bytes[CALL_BYTES])
 {
     uint32_t instruction;

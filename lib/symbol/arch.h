@@ -35,6 +35,9 @@ uint64_t arch_code_address(uint64_t saved);
 /* Whether the last of these bytes could be the last of a call instruction. */
 bool arch_ends_in_call(const uint8_t bytes[CALL_BYTES]);
 
+/* False unless they end in a direct call. `distance` is from their end to the function that it calls. */
+bool arch_direct_call(const uint8_t bytes[CALL_BYTES], int64_t *distance);
+
 /* A loop that spins lies within this many bytes on either side of any of its instructions. */
 #define SPIN_REACH_BYTES 64
 

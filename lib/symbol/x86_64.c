@@ -4,6 +4,7 @@
 
 #include <asm/perf_regs.h>
 #include <elf.h>
+#include <string.h>
 
 #define BIT(number) (UINT64_C(1) << (number))
 
@@ -57,6 +58,14 @@ static unsigned indirect_call_length(uint8_t modrm, uint8_t sib)
     const bool has_sib = mode != 3 && (modrm & 7) == 4;
     const bool absolute = mode == 0 && ((has_sib ? sib : modrm) & 7) == 5;
     return 2U + has_sib + (mode == 1 ? 1 : mode == 2 || absolute ? 4 : 0);
+}
+
+bool arch_direct_call(const uint8_t bytes[CALL_BYTES], int64_t *distance)
+{
+    int32_t displacement;
+    memcpy(&displacement, bytes + CALL_BYTES - sizeof displacement, sizeof displacement);
+    *distance = displacement;
+    return bytes[CALL_BYTES - 1 - sizeof displacement] == 0xe8;
 }
 
 bool arch_ends_in_call(const uint8_t bytes[CALL_BYTES])

@@ -90,6 +90,15 @@ start_testpmd() {
     [[ $stderr == *"SCRIPT KILL"* ]]
 }
 
+@test "a command that sleeps is shown under its caller, and not under calls that have returned" {
+    start_valkey --enable-debug-command yes
+    valkey-cli -p 7000 eval 'return 1' 0
+    spawn valkey-cli -p 7000 debug sleep 30
+    sleep 0.3
+    exits 0 shardprof -d 1 --metrics none
+    [[ $output == *"called by debugCommand <- call"* ]]
+}
+
 @test "Valkey's password comes from --credentials, and is shown nowhere" {
     start_valkey --requirepass s3cret --unixsocket "$PWD/own.sock" --user ops on '>t0ken' +info
     exits 0 shardprof -p "$VALKEY" -d 0.3

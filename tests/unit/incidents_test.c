@@ -33,8 +33,8 @@ static void trouble_that_moves_between_shards_has_not_lasted(void **state)
     add(&incidents, pegged(2000, 4000), "5");
     add(&incidents, pegged(4000, 6000), "1");
     assert_int_equal(incidents.count, 2);
-    assert_int_equal(incidents.items[0].end_ms, 4000);
-    assert_int_equal(hwloc_bitmap_weight(incidents.items[0].shards), 2);
+    assert_true(incidents.count && incidents.items[0].end_ms == 4000 &&
+                hwloc_bitmap_weight(incidents.items[0].shards) == 2);
 }
 
 static void a_quiet_window_ends_it_but_a_break_in_measuring_does_not(void **state)
