@@ -19,7 +19,7 @@ load ../common
 
 @test "lib names no runtime and no metric, and neither prints nor exits" {
     run -1 grep -rniE 'seastar|scylla|redpanda|crimson|ceph|dpdk|spdk|haproxy|nginx|shadow|reactor_[a-z]' "$TOP/lib" --exclude-dir=adapters --exclude-dir=log
-    run -1 grep -rnE '\b(printf|puts|perror|exit|abort)\(|stderr' "$TOP/lib" --include='*.c'
+    run -1 grep -rnE '\b(printf|puts|perror|exit|abort)\(|[(,] ?stderr\b' "$TOP/lib" --include='*.c'
 }
 
 # Prints what bash would offer for the last word: completes WORD...
@@ -42,7 +42,7 @@ completes() {
     [[ $(completes shardprof "" | xargs) == "describe diff record report top watch" ]]
     [[ $(completes shardprof report f) == $'file one\nfolder' && $(completes shardprof -o fil) == "file one" ]]
     [[ $(completes shardprof watch --dir f) == folder && $(completes shardcheck --fail-on = w) == warning ]]
-    [[ $(completes shardmap --runtime s | xargs) == "scylla seastar shadow spdk" && -z $(completes shardprof -d "") ]]
+    [[ $(completes shardmap --runtime s | xargs) == "scylla seastar shadow spdk" && $(completes shardprof -d 3) == 30 && -z $(completes shardprof --count "") ]]
     completes shardstat -p "$$" | grep -qx "$$"
     [[ $(completes shardprof --class work,k) == work,kernel && $(completes shardprof --stalls o) == off ]]
     [[ $(completes shardprof -s 1,0) == 1,0 && $(completes shardstall --since y) == yesterday && $(completes shardmap --metrics n) == none ]]

@@ -8,11 +8,15 @@ foreign_ticks() {
         /^[0-9]+ \(/ { sub(/.*\) /, ""); ticks -= $12 + $13 + $14 + $15 } END { print ticks }'
 }
 
+steal_ticks() {
+    awk '$1 == "cpu" { print $9 }' /proc/stat
+}
+
 # Another program's burst on our CPUs is real starvation, and is rightly reported. So a failed test runs once more if,
-# and only if, others took a tenth of a CPU during it.
+# and only if, others took a tenth of a CPU during it, or the hypervisor took the 50 ms that make a stall a warning.
 retry_if_disturbed() {
     local taken=$(($(foreign_ticks) - FOREIGN_TICKS)) lasted=$(((${EPOCHREALTIME/[.,]/} - BEGAN_US) / 10000))
-    [[ -z ${BATS_TEST_COMPLETED:-} ]] && ((taken >= 10 && taken * 10 >= lasted)) || return 0
+    [[ -z ${BATS_TEST_COMPLETED:-} ]] && (((taken >= 10 && taken * 10 >= lasted) || $(steal_ticks) - STEAL_TICKS >= 5)) || return 0
     echo "# disturbed: others took $taken ticks of CPU time within $lasted" >&3
     export BATS_TEST_RETRIES=1
 }
@@ -27,7 +31,7 @@ setup() {
     # The first two CPUs that we may use.
     read -r CPU0 CPU1 _ < <(hwloc-calc --physical-output --intersect pu "$(hwloc-bind --get)" | tr , '\n' | sort -n | xargs)
     export CPU0 CPU1
-    FOREIGN_TICKS=$(foreign_ticks) BEGAN_US=${EPOCHREALTIME/[.,]/}
+    FOREIGN_TICKS=$(foreign_ticks) STEAL_TICKS=$(steal_ticks) BEGAN_US=${EPOCHREALTIME/[.,]/}
 }
 
 teardown() {
