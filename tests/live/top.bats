@@ -210,7 +210,8 @@ listed() {
     press w
     shows '^saved [0-9.]+ s in top-[0-9-]+\.shardprof$'
     exits 0 shardprof report "$(screen | awk '/^saved/ { print $NF }')" --json
-    holds "(.seconds | near($seconds; 0.8)) and .shards[0].load_source == \"counter\" and .shards[0].top[0].function == \"hash_rows\"
+    # A second lasts longer when its scrape waits for a stall, as at most three do. The pause is no part of it.
+    holds "(.seconds | near($seconds + 1; 1.2)) and .shards[0].load_source == \"counter\" and .shards[0].top[0].function == \"hash_rows\"
         and (.shards[1].stalls | map(select(.length_ms > 650)) | length >= 2)"
     press p
     shows '^.. +1 .*[^ ]{8}$'
