@@ -17,7 +17,7 @@ CFLAGS ?= -O2 -g
 OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
 
-REQUIRES := hwloc numa libdw libelf libcurl jansson inih yaml-0.1 zlib libzstd
+REQUIRES := hwloc numa libdw libelf libcurl jansson inih yaml-0.1 zlib libzstd libmnl
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wno-unknown-warning-option -Wno-format-truncation
 COMPILE = -std=gnu11 -D_GNU_SOURCE -DSHARDKIT_VERSION='"$(VERSION)"' -DSHARDKIT_SYSCONFDIR='"$(SYSCONFDIR)"' \

@@ -9,6 +9,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#define INDENT 9
+/* Of one chain, so that it fits the first screen. */
+#define LINKS_SHOWN 4
+
 static bool use_colour(void)
 {
     const char *refusal = getenv("NO_COLOR");
@@ -32,33 +36,49 @@ void print_wrapped(size_t column, int indent, const char *text)
     print_line("%s", text);
 }
 
-static void print_cause(const struct cause *cause)
+static void print_cause(const cause_array *causes, const struct cause *cause)
 {
     static const char *const colours[] = {
         [SK_NOTE] = "\033[36m", [SK_WARNING] = "\033[1;33m", [SK_CRITICAL] = "\033[1;31m"
     };
-    const int indent = 9;
     const struct finding *finding = cause->worst;
+    const char *link = cause_link(causes, cause);
     const bool colour = use_colour();
     scoped_text struct text message = { 0 };
-    printf("%s%-8s %s%s  ", colour ? colours[finding->severity] : "", severity_name(finding->severity), finding->id,
-           colour ? "\033[0m" : "");
-    print_wrapped((size_t)indent + strlen(finding->id) + 2, indent, describe_cause(cause, &message));
-    /* It may be a command, which must stay on one line. */
-    print_line("%*snext: %s", indent, "", finding->advice);
+    if (link)
+        printf("%*s%s (%s) ", INDENT, "", link, finding->id);
+    else
+        printf("%s%-8s %s%s  ", colour ? colours[finding->severity] : "", severity_name(finding->severity), finding->id,
+               colour ? "\033[0m" : "");
+    print_wrapped(INDENT + strlen(finding->id) + 2 + (link ? strlen(link) + 2 : 0), INDENT, describe_cause(cause, &message));
 }
 
 void print_findings(const struct findings *findings, bool each)
 {
     scoped(causes_free) cause_array causes = { 0 };
+    scoped_text struct text left_out = { 0 };
+    size_t links = 0;
     if (each || !join_findings(findings, &causes)) {
+        causes_free(&causes);
         array_each (finding, &findings->list)
-            print_cause(&(struct cause){ .worst = finding, .count = 1 });
-        return;
+            (void)array_add(&causes, (struct cause){ .worst = finding, .count = 1 });
     }
-    array_each (cause, &causes)
-        print_cause(cause);
-    if (causes.count < findings->list.count && !findings->list.items[0].row)
+    array_each (cause, &causes) {
+        links = cause->worst->depth ? links + 1 : 0;
+        if (each || links <= LINKS_SHOWN)
+            print_cause(&causes, cause);
+        else
+            text_join(&left_out, ", ", "%s", cause->worst->id);
+        const char *advice = chain_advice(&causes, cause);
+        if (advice && left_out.length)
+            print_line("%*salso %s; --all shows them", INDENT, "", text_string(&left_out));
+        /* It may be a command, which must stay on one line. */
+        if (advice) {
+            print_line("%*snext: %s", INDENT, "", advice);
+            text_cut(&left_out, 0);
+        }
+    }
+    if (causes.count < findings->list.count && !findings->list.items[0].row && findings->list.items[0].harm == HARM_NONE)
         puts("--all gives each shard's finding, with its own remedy.");
 }
 

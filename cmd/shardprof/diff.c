@@ -5,6 +5,7 @@
 #include "base/name.h"
 #include "common/table.h"
 #include "output/comparison_json.h"
+#include "output/summary.h"
 
 #include <inttypes.h>
 
@@ -57,12 +58,24 @@ static const char *conclusion(const struct comparison *comparison)
                : "No function differs by more than the noise, nor does a class: no differences.";
 }
 
+static void print_requests(const struct comparison *comparison, size_t side, const char *title)
+{
+    scoped_text struct text text = { 0 };
+    text_add_requests(&text, comparison->requests[side]);
+    if (!comparison->requests[0]->lack || !comparison->requests[1]->lack)
+        print_line("%s: %s.", title, comparison->requests[side]->lack ? "n/a" : text_string(&text));
+}
+
 static void print_comparison(const struct comparison *comparison, const char *const labels[SIDES], bool timed)
 {
     static const char *const headings[] = { "A", "B", "A-B", "NOISE", "CLASS", "FUNCTION" };
     struct table table = { 0 };
     for (size_t side = 0; side < SIDES; side++)
         print_line("%s: %s%s", headings[side], labels[side], comparison->shard_count[side] > 1 ? ", as a mean" : "");
+    const bool is_one_window = comparison->requests[0] == comparison->requests[1];
+    print_requests(comparison, 0, is_one_window ? "Requests, on all shards" : "Requests of A");
+    if (!is_one_window)
+        print_requests(comparison, 1, "Requests of B");
     printf("Figures are shares of a shard's %s.\n", timed ? "time" : "samples");
     printf("NOISE is the most that chance explains, with %" PRIu64 " and %" PRIu64 " samples.\n\n",
            comparison->samples[0], comparison->samples[1]);

@@ -7,7 +7,7 @@
 #include <signal.h>
 
 /* Which options each form takes, between blanks. */
-#define VIEWING " all leaves shard pegged threshold polling class json runtime fail-on "
+#define VIEWING " all leaves shard pegged threshold latency polling class json runtime fail-on "
 #define TREES " callers callees lines explain output "
 #define SAMPLING " frequency stack-size duration stalls "
 #define METRICS " metrics tls-name cacert cert key credentials "
@@ -23,13 +23,13 @@ static const struct subcommand {
 } subcommands[] = {
     { "a live profile", run_profile, VIEWING TREES SAMPLING ATTACHING EVENTS " cpu paused ", false },
     { "a command", run_profile,
-      " all pegged threshold polling class json runtime fail-on " TREES SAMPLING METRICS EVENTS " paused ", false },
+      " all pegged threshold latency polling class json runtime fail-on " TREES SAMPLING METRICS EVENTS " paused ", false },
     { "report", run_report, VIEWING TREES " pid at from to ", true },
     { "diff", run_diff, " shard polling class json runtime pid at from to against ", true },
     { "top", run_top, VIEWING SAMPLING ATTACHING EVENTS " cpu count ", false },
     { "watch", run_watch, VIEWING SAMPLING ATTACHING " for dir output cooldown max-size count textfile ", false },
     { "describe", run_describe, " name pid shard frequency stack-size duration ", false },
-    { "record", run_record, " threshold runtime " SAMPLING ATTACHING " dir max-size textfile ", false },
+    { "record", run_record, " threshold latency runtime " SAMPLING ATTACHING " dir max-size textfile ", false },
 };
 
 static int read_classes(struct request *request)
@@ -52,18 +52,26 @@ static int read_classes(struct request *request)
     return EXIT_DONE;
 }
 
-static int read_stalls(struct request *request)
+/* A bare number, or a time with its unit. */
+static bool parse_milliseconds(const char *text, double *ms)
 {
     double seconds;
+    if (parse_real(text, ms) && *ms > 0 && isfinite(*ms))
+        return true;
+    if (!parse_seconds(text, &seconds))
+        return false;
+    *ms = seconds * 1000;
+    return true;
+}
+
+static int read_lengths(struct request *request)
+{
     if (request->stalls && equal(request->stalls, "off"))
         request->profile.stall_ms = -1;
-    else if (request->stalls &&
-             !(parse_real(request->stalls, &request->profile.stall_ms) && request->profile.stall_ms > 0)) {
-        if (!parse_seconds(request->stalls, &seconds))
-            return trouble("'%s' is not a stall's length; give --stalls milliseconds, such as 5, or off",
-                           request->stalls);
-        request->profile.stall_ms = seconds * 1000;
-    }
+    else if (request->stalls && !parse_milliseconds(request->stalls, &request->profile.stall_ms))
+        return trouble("'%s' is not a stall's length; give --stalls milliseconds, such as 5, or off", request->stalls);
+    if (request->latency && !parse_milliseconds(request->latency, &request->profile.latency_ms))
+        return trouble("'%s' is not a latency; give --latency milliseconds, such as 20", request->latency);
     return read_classes(request);
 }
 
@@ -95,7 +103,7 @@ static int dispatch(struct request *request, const struct command *command, uint
     /* Until the target is known, any CPU may be a shard's. */
     if (!subcommand->takes_files)
         pacer_place(request->extras.pacer, pacer_allowed(request->extras.pacer), TENANCY_SHARED);
-    return read_stalls(request) == EXIT_DONE ? subcommand->run(request) : EXIT_TROUBLE;
+    return read_lengths(request) == EXIT_DONE ? subcommand->run(request) : EXIT_TROUBLE;
 }
 
 int main(int argc, char **argv)
@@ -122,6 +130,7 @@ int main(int argc, char **argv)
           "also save a .shardprof recording, .html, .folded, .pprof or .json; repeatable" },
         { 0, "threshold", "PERCENT", OPTION_NUMBER, &request.profile.threshold,
           "the load from which a shard is pegged (default 90)" },
+        { 0, "latency", "MS", OPTION_TEXT, &request.latency, "the p99 above which requests are slow (default 50)" },
         ALL_OPTION(&request.print.all),
         { 0, "polling", NULL, OPTION_FLAG, &request.polling, "keep polling among the hot functions" },
         { 0, "class", "LIST", OPTION_TEXT, &request.classes,

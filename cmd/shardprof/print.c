@@ -56,6 +56,16 @@ static void print_heading(const struct ledger *ledger, const char *source)
     print_wrapped(0, 0, text_string(&line));
 }
 
+static void print_activities(const struct shard_ledger *shard)
+{
+    scoped_text struct text line = { 0 };
+    array_each (share, &shard->activities)
+        if (share->percent >= NOTABLE_PERCENT / 2 && shard->activities.items[0].section)
+            text_join(&line, ", ", "%s %.1f%%", share->name, share->percent);
+    if (line.length)
+        print_line("  by activity: %s", text_string(&line));
+}
+
 static void print_groups(const struct shard_ledger *shard)
 {
     scoped_text struct text line = { 0 };
@@ -206,6 +216,8 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
         print_overheads(shard);
     print_stalls(shard);
     print_io(shard);
+    if (!report->window->trace->event)
+        print_activities(shard);
     print_groups(shard);
     if (options->callers)
         print_tree(report, shard, TREE_CALLERS, options->callers);
@@ -240,9 +252,12 @@ void print_report(const sk_report *report, const struct print_options *options)
     scoped(pool_free) struct pool strings = { 0 };
     scoped(summary_lines_free) struct summary_lines summary = { 0 };
     print_heading(ledger, options->source);
+    describe_requests(ledger, &summary);
+    print_lines(&summary);
     putchar('\n');
     print_findings(&report->findings, options->all);
     describe_verdict(report, &summary);
+    describe_activities(ledger, &summary);
     if (report->findings.list.count || summary.list.count) {
         print_lines(&summary);
         putchar('\n');

@@ -13,7 +13,7 @@ struct request {
     struct print_options print;
     struct repeated outputs, times;
     const char *from, *to;
-    const char *stalls, *classes, *against, *directory, *textfile;
+    const char *stalls, *latency, *classes, *against, *directory, *textfile;
     uint64_t max_size_bytes; /* or 0 */
     bool only_stalls;        /* from `classes` */
     bool pegged, polling, paused, explain;

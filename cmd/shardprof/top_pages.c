@@ -59,22 +59,31 @@ static void add_wrapped(struct page *page, enum style style, int32_t indent, con
     }
 }
 
-static void add_cause(struct page *page, const struct cause *cause)
+static void add_cause(struct page *page, const cause_array *causes, const struct cause *cause)
 {
     static const enum style styles[] = {
         [SK_NOTE] = STYLE_NOTE, [SK_WARNING] = STYLE_WARNING, [SK_CRITICAL] = STYLE_CRITICAL
     };
     const struct finding *finding = cause->worst;
     scoped_text struct text message = { 0 };
-    add_wrapped(page, styles[finding->severity], FINDING_INDENT,
-                pool_format(&page->strings, "%-8s %s  %s", severity_name(finding->severity), finding->id,
-                            describe_cause(cause, &message)));
+    const char *link = cause_link(causes, cause);
+    const char *heading = link ? pool_format(&page->strings, "%*s%s (%s)", FINDING_INDENT, "", link, finding->id)
+                               : pool_format(&page->strings, "%-8s %s ", severity_name(finding->severity), finding->id);
+    add_wrapped(page, link ? STYLE_PLAIN : styles[finding->severity], FINDING_INDENT,
+                pool_format(&page->strings, "%s %s", heading, describe_cause(cause, &message)));
 }
 
 static void add_sentences(struct page *page, const string_array *sentences)
 {
     array_each (sentence, sentences)
         add_wrapped(page, STYLE_PLAIN, 0, *sentence);
+}
+
+void page_add_requests(struct page *page, const sk_report *report)
+{
+    scoped(summary_lines_free) struct summary_lines summary = { 0 };
+    describe_requests(report->ledger, &summary);
+    add_sentences(page, &summary.list);
 }
 
 void page_add_verdict(struct page *page, const sk_report *report, size_t most_lines)
@@ -84,7 +93,7 @@ void page_add_verdict(struct page *page, const sk_report *report, size_t most_li
     scoped(summary_lines_free) struct summary_lines summary = { 0 };
     join_findings(&report->findings, &causes);
     for (size_t i = 0; i < causes.count && page->lines.count <= limit; i++)
-        add_cause(page, &causes.items[i]);
+        add_cause(page, &causes, &causes.items[i]);
     describe_verdict(report, &summary);
     add_sentences(page, &summary.list);
     /* They say what could not be measured. */
@@ -105,13 +114,16 @@ void page_add_findings(struct page *page, const sk_report *report)
     const struct ledger *ledger = report->ledger;
     scoped(causes_free) cause_array causes = { 0 };
     scoped(summary_lines_free) struct summary_lines summary = { 0 };
+    page_add_requests(page, report);
     join_findings(&report->findings, &causes);
     array_each (cause, &causes) {
-        add_cause(page, cause);
-        add_wrapped(page, STYLE_PLAIN, FINDING_INDENT,
-                    pool_format(&page->strings, "%*snext: %s", FINDING_INDENT, "", cause->worst->advice));
+        add_cause(page, &causes, cause);
+        if (chain_advice(&causes, cause))
+            add_wrapped(page, STYLE_PLAIN, FINDING_INDENT,
+                        pool_format(&page->strings, "%*snext: %s", FINDING_INDENT, "", chain_advice(&causes, cause)));
     }
     describe_verdict(report, &summary);
+    describe_activities(ledger, &summary);
     describe_caveats(ledger, &summary);
     add_sentences(page, &summary.list);
     add_sentences(page, &report->window->remarks);
@@ -181,6 +193,11 @@ static void add_causes(struct page *page, const struct shard_ledger *shard)
         if (shard->overheads[kind].percent >= NOTABLE_PERCENT)
             page_printf(page, STYLE_PLAIN, "  overhead: %.1f%%  %s", shard->overheads[kind].percent,
                         overhead_names[kind]);
+    array_each (share, &shard->activities)
+        if (share->percent >= LEAST_PERCENT && shard->activities.items[0].section)
+            text_add(&line, "%s%s %.1f%%", line.length ? ", " : "  by activity: ", share->name, share->percent);
+    add_text(page, STYLE_PLAIN, &line, false);
+    text_cut(&line, 0);
     array_each (group, &shard->groups)
         if (group->running >= VISIBLE_PERCENT)
             text_add(&line, "%s%s %.1f%%", line.length ? ", " : "  by scheduling group: ", group->name, group->running);

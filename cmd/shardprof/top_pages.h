@@ -24,6 +24,7 @@ void page_free(struct page *page);
 /* The gravest findings or else the verdict, in at most `most_lines`. */
 void page_add_verdict(struct page *page, const sk_report *report, size_t most_lines);
 /* All of them, with advice, caveats and remarks. */
+void page_add_requests(struct page *page, const sk_report *report);
 void page_add_findings(struct page *page, const sk_report *report);
 /* Its states, its longest recent stall and its functions; unless `brief`, also its time in the kernel and blocked. */
 void page_add_shard(struct page *page, const sk_report *report, const struct shard_row *row, bool leaves, bool brief);

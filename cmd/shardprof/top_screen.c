@@ -270,11 +270,15 @@ static struct sight draw_shards(struct screen *screen, int32_t bottom)
 {
     const bool roomy = bottom >= ROOMY_HEIGHT - 1;
     const int32_t verdict_lines = roomy ? VERDICT_LINES : 1;
-    const int32_t top = 1 + verdict_lines + 1;
+    scoped(page_free) struct page requests = { .width = screen->width };
+    page_add_requests(&requests, screen->report);
+    const int32_t request_lines = requests.lines.count > 0;
+    const int32_t top = 1 + request_lines + verdict_lines + 1;
     const int32_t chosen = chosen_index(screen);
     scoped(page_free) struct page verdict = { .width = screen->width };
     page_add_verdict(&verdict, screen->report, (size_t)verdict_lines);
-    draw_lines(&verdict, 1, 0, verdict_lines);
+    draw_lines(&requests, 1, 0, request_lines);
+    draw_lines(&verdict, 1 + request_lines, 0, verdict_lines);
     rows_draw_heading(top - 1, screen->width, screen->report->ledger);
     const struct sight sight =
         scroll_to(screen, (int32_t)screen->rows.count, bottom - top - (roomy ? PREVIEW_LINES + 1 : 0), chosen);

@@ -29,6 +29,12 @@ NAMED static void serve_query(uint64_t duration_ns)
     sink++;
 }
 
+NAMED static void tidy_up(uint64_t duration_ns)
+{
+    hash_rows(duration_ns);
+    sink += 2;
+}
+
 NAMED static void read_entropy(uint64_t duration_ns)
 {
     static _Thread_local int fd = -1;
@@ -106,7 +112,7 @@ NAMED static void use_token(uint64_t duration_ns)
 
 const struct load_kind load_kinds[] = {
     { .name = "work", .help = "=PERCENT  computes", .task = serve_query },
-    { .name = "upkeep", .help = "=PERCENT  computes in the background group", .task = serve_query, .upkeep = true },
+    { .name = "upkeep", .help = "=PERCENT  computes in the background group", .task = tidy_up, .upkeep = true },
     { .name = "kernel", .help = "=PERCENT  reads /dev/urandom", .task = read_entropy },
     { .name = "deep", .help = "=PERCENT  computes under a 48 KiB stack frame", .task = use_large_frame },
     { .name = "fault", .help = "=PERCENT  touches fresh memory", .task = touch_fresh_memory },
@@ -129,5 +135,10 @@ const struct load_kind load_kinds[] = {
       .help = "=MS       after each second, short tasks run for this long",
       .task = serve_query,
       .bursts = true },
+    { .name = "sweep",
+      .help = "=MS       the same in the background group",
+      .task = tidy_up,
+      .bursts = true,
+      .upkeep = true },
     { .name = NULL },
 };

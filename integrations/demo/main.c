@@ -14,7 +14,7 @@
 struct settings {
     long shards, port, seconds;
     const char *address;
-    char *cpus, *load;
+    char *cpus, *load, *requests;
     bool sleeps, unpinned;
 };
 
@@ -44,6 +44,12 @@ static void print_help(void)
          "  --port N           metrics on this port (default 9280; 0 for none)\n"
          "  --address A        and this loopback address (default 127.0.0.1)\n"
          "  --seconds N        exit after this long (default 600)\n"
+         "  --requests KEY=N,...   make up requests on each shard:\n"
+         "          rate=N        a second (default 1000)\n"
+         "         queue=MS       each waits this long for a permit\n"
+         "        remote=MS       each waits this long for something that no series shows\n"
+         "       timeout=PERCENT  so many time out\n"
+         "          shed=PERCENT  so many of the rest are shed\n"
          "  --load SHARD:KIND=AMOUNT,...   where KIND is idle or one of:");
     for (const struct load_kind *kind = load_kinds; kind->name; kind++)
         printf("      %8s%s\n", kind->name, kind->help);
@@ -60,6 +66,7 @@ static struct settings read_flags(int argc, char **argv)
         { "address", required_argument, NULL, 'a' },
         { "seconds", required_argument, NULL, 's' },
         { "load", required_argument, NULL, 'l' },
+        { "requests", required_argument, NULL, 'r' },
         { "help", no_argument, NULL, 'h' },
         { 0 },
     };
@@ -72,6 +79,7 @@ static struct settings read_flags(int argc, char **argv)
         settings.address = code == 'a' ? optarg : settings.address;
         settings.cpus = code == 'c' ? optarg : settings.cpus;
         settings.load = code == 'l' ? optarg : settings.load;
+        settings.requests = code == 'r' ? optarg : settings.requests;
         settings.sleeps |= code == 'z';
         settings.unpinned |= code == 'o';
         if (code == 'h') {
@@ -122,17 +130,47 @@ static void assign_loads(const struct settings *settings, struct shard *shards)
     free(copy);
 }
 
+static struct request_plan plan_requests(const struct settings *settings)
+{
+    struct request_plan plan = { .per_second = settings->requests ? 1000 : 0 };
+    const struct {
+        const char *key;
+        uint64_t *value;
+        long most;
+    } keys[] = { { "rate", &plan.per_second, 1000000 },
+                 { "queue", &plan.queue_ms, INT32_MAX },
+                 { "remote", &plan.remote_ms, INT32_MAX },
+                 { "timeout", &plan.timeout_percent, 100 },
+                 { "shed", &plan.shed_percent, 100 } };
+    const size_t count = sizeof keys / sizeof *keys;
+    char *copy = settings->requests ? strdup(settings->requests) : NULL;
+    for (char *rest = copy; rest;) {
+        char *item = strsep(&rest, ",");
+        const char *key = strsep(&item, "=");
+        size_t i = 0;
+        while (i < count && strcmp(keys[i].key, key) != 0)
+            i++;
+        require(i < count, "reading a key in --requests");
+        *keys[i % count].value = (uint64_t)number(item, keys[i % count].most, "reading an amount in --requests");
+    }
+    free(copy);
+    return plan;
+}
+
 int main(int argc, char **argv)
 {
     static struct shard shards[SHARD_LIMIT];
     const struct settings settings = read_flags(argc, argv);
+    const struct request_plan plan = plan_requests(&settings);
     assign_cpus(&settings, shards);
     assign_loads(&settings, shards);
     signal(SIGPIPE, SIG_IGN);
     alarm((unsigned)settings.seconds);
     const int listener = settings.port ? metrics_listen(settings.address, (uint16_t)settings.port) : -1;
-    for (int i = 0; i < settings.shards; i++)
+    for (int i = 0; i < settings.shards; i++) {
+        shards[i].requests.plan = &plan;
         shard_start(&shards[i], !settings.sleeps);
+    }
     puts("ready");
     fflush(stdout);
     if (listener >= 0)

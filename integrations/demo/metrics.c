@@ -48,6 +48,8 @@ static void write_metrics(FILE *reply, const struct shard *shards, int count)
     for (int i = 0; i < count; i++)
         fprintf(reply, "demo_group_seconds_total{group=\"%s\",shard=\"%d\"} %f\n",
                 shards[i].kind && shards[i].kind->upkeep ? "upkeep" : "queries", i, (double)shards[i].busy_ns / 1e9);
+    for (int i = 0; i < count; i++)
+        requests_write(reply, &shards[i].requests, i);
 }
 
 void metrics_serve(int listener, struct shard *shards, int count)

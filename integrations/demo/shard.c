@@ -92,6 +92,7 @@ __attribute__((noinline)) static void *shard_loop(void *argument)
         const uint64_t now = now_ns();
         last_turn_ns = now;
         update_gauge(shard, &schedule, now);
+        requests_poll(&shard->requests, now);
         if (shard->asked)
             shard->asked = false;
         const uint64_t task_ns = due_task_ns(shard, &schedule, now);
@@ -102,7 +103,7 @@ __attribute__((noinline)) static void *shard_loop(void *argument)
                 poll_events(shard, 0);
             shard->busy_ns += now_ns() - now;
         } else if (shard->sleeps) {
-            poll_events(shard, shard->kind ? (int)((schedule.next_ns - now) / MS) : 500);
+            poll_events(shard, shard->requests.plan->per_second ? 1 : shard->kind ? (int)((schedule.next_ns - now) / MS) : 500);
         } else if (turn % SPINS_PER_SYSTEM_CALL == 0) {
             poll_events(shard, 0);
         }

@@ -11,6 +11,8 @@ struct meaning {
     enum kernel_frame kind;
     enum overhead overhead;
     const char *call, *jumped_call;
+    uint16_t activity, fallback_activity;
+    uint64_t marks;
     bool is_library; /* the runtime's, or the language's */
     bool starts_thread;
 };
@@ -72,6 +74,40 @@ bool function_is_glue(const struct runtime *runtime, const char *function)
     return starts_thread(function) || is_library(runtime, function);
 }
 
+uint64_t mark_of(const struct runtime *runtime, const struct section *finding)
+{
+    uint64_t mark = 1;
+    runtime_each_section (section, runtime, SECTION_FINDING)
+        if (section_value(section, "frame")) {
+            if (section == finding)
+                return mark;
+            mark <<= 1;
+        }
+    return 0;
+}
+
+static void match_sections(const struct runtime *runtime, const char *function, struct meaning *meaning)
+{
+    scoped_text struct text qualified = { 0 };
+    meaning->activity = meaning->fallback_activity = NO_ACTIVITY;
+    if (!runtime || !runtime->sections.count)
+        return;
+    name_add_qualified(&qualified, function);
+    array_each (section, &runtime->sections)
+        array_each (entry, &section->entries) {
+            const bool is_fallback = equal(entry->key, "fallback");
+            uint16_t *activity = is_fallback ? &meaning->fallback_activity : &meaning->activity;
+            if ((!is_fallback && !equal(entry->key, "frame")) ||
+                (section->kind == SECTION_ACTIVITY && *activity != NO_ACTIVITY) ||
+                !(pattern_matches(entry->value, function) || pattern_matches(entry->value, text_string(&qualified))))
+                continue;
+            if (section->kind == SECTION_ACTIVITY)
+                *activity = (uint16_t)(section - runtime->sections.items);
+            else
+                meaning->marks |= mark_of(runtime, section);
+        }
+}
+
 static struct meaning meaning_of(struct classifier *classifier, const struct walk *walk)
 {
     const char *function = walk->frame->function;
@@ -79,7 +115,7 @@ static struct meaning meaning_of(struct classifier *classifier, const struct wal
     const uint32_t index = map_get(&classifier->meaning_by_name, key);
     if (index < classifier->meanings.count)
         return classifier->meanings.items[index];
-    const struct meaning meaning = { .rule = runtime_match_frame(classifier->runtime, function),
+    struct meaning meaning = { .rule = runtime_match_frame(classifier->runtime, function),
                                      .is_library = !walk->kernel && is_library(classifier->runtime, function),
                                      .starts_thread = starts_thread(function),
                                      .overhead = walk->kernel ? OVERHEAD_NONE
@@ -87,6 +123,7 @@ static struct meaning meaning_of(struct classifier *classifier, const struct wal
                                      .kind = walk->kernel ? kernel_frame_kind(function) : KERNEL_PLAIN,
                                      .call = walk->kernel ? kernel_frame_call(function) : NULL,
                                      .jumped_call = walk->kernel ? kernel_frame_jumped_call(function) : NULL };
+    match_sections(classifier->runtime, function, &meaning);
     if (array_add(&classifier->meanings, meaning))
         map_put(&classifier->meaning_by_name, key, classifier->meanings.count - 1);
     return meaning;
@@ -147,6 +184,7 @@ enum state state_for(enum purpose purpose, enum kernel_cause cause)
 struct clues {
     const struct frame_rule *fallback;
     uint32_t depth, fallback_depth;
+    uint16_t fallback_activity;
     const char *jumped_call;
     const char *own_caller; /* the program's */
     bool in_kernel, in_call, of_child;
@@ -198,6 +236,11 @@ static void note_frame(struct stack_class *class, struct clues *clues, const str
     clues->in_kernel |= walk->kernel;
     clues->of_child = equal(function, CHILD_FRAME);
     clues->starts_thread |= meaning->starts_thread;
+    class->marks |= meaning->marks;
+    /* Of several activities, the first in the description counts. */
+    class->activity = meaning->activity < class->activity ? meaning->activity : class->activity;
+    if (meaning->fallback_activity < clues->fallback_activity)
+        clues->fallback_activity = meaning->fallback_activity;
     class->softirq |= meaning->kind == KERNEL_SOFTIRQ;
     class->receives |= meaning->kind == KERNEL_RECEIVE;
     if (!class->function && meaning->kind != KERNEL_UNLOCK && !frame_is_plumbing(walk)) {
@@ -245,8 +288,8 @@ static enum purpose purpose_without_rule(const struct classifier *classifier, co
 
 static struct stack_class classify(struct classifier *classifier, uint32_t stack)
 {
-    struct stack_class class = { 0 };
-    struct clues clues = { 0 };
+    struct stack_class class = { .activity = NO_ACTIVITY };
+    struct clues clues = { .fallback_activity = NO_ACTIVITY };
     const bool by_leaves = runtime_polls(classifier->runtime, POLLING_LEAVES);
     bool is_past_leaf = false;
     for (struct walk walk = walk_begin(classifier->stacks, stack); walk_next(&walk); clues.depth++) {
@@ -274,6 +317,8 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
         class.function = "[unknown]";
         class.unnamed = true;
     }
+    class.shares_code = class.activity == NO_ACTIVITY;
+    class.activity = class.shares_code ? clues.fallback_activity : class.activity;
     if (clues.of_child)
         class.rule = NULL;
     class.state =

@@ -30,6 +30,10 @@ enum kernel_cause {
     CAUSE_LOCK,
 };
 
+#define NO_ACTIVITY UINT16_MAX
+/* Of the findings that have frames, this many can be told. */
+#define MARK_LIMIT 64
+
 struct stack_class {
     enum state state;
     const struct frame_rule *rule; /* of the deepest frame that matches one, or NULL */
@@ -43,6 +47,9 @@ struct stack_class {
     const struct module_info *module; /* the leaf's, or NULL */
     enum overhead overhead;
     const char *overhead_caller; /* the program's function that causes it, or NULL */
+    uint16_t activity; /* an index in the runtime's sections, or NO_ACTIVITY */
+    bool shares_code;  /* it is that activity's only by a fallback */
+    uint64_t marks;    /* a bit for each finding with frames, in their order, of which it has one */
     bool spins;                  /* the leaf is a spin loop */
     bool truncated;
     bool softirq;
@@ -50,6 +57,9 @@ struct stack_class {
     bool rootless;       /* it reaches neither the loop nor the start of a thread */
     const char *callers; /* of its function, as text; worked out when the first shard needs them */
 };
+
+/* The bit of a finding in `marks`; 0 when it has no frames, or is past the limit. */
+uint64_t mark_of(const struct runtime *runtime, const struct section *finding);
 
 enum state state_for(enum purpose purpose, enum kernel_cause cause);
 

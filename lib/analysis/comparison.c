@@ -99,6 +99,7 @@ int compare_sides(const struct side sides[SIDES], unsigned states, struct compar
     for (size_t side = 0; side < SIDES; side++) {
         array_each (shard, &sides[side].ledger->shards)
             comparison->shard_count[side] += is_on(&sides[side], shard);
+        comparison->requests[side] = &sides[side].ledger->requests;
         if (!comparison->shard_count[side])
             return fail(error, SK_NOT_FOUND,
                         "the %s side has no sampled shard; record without -s, so that there are peers",

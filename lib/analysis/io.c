@@ -169,8 +169,11 @@ static void find_limit(const struct window *window, const struct io_rate *own, s
         const char *device = series_label(series, "device");
         const double rate =
             device_rate(window, of_bytes ? DISK_BYTES : DISK_OPERATIONS, device, series_label(series, "direction"));
-        if (rate >= limit * REACHED_FRACTION && carries(window, device, own) &&
-            (of_bytes ? own->bytes_per_second : own->operations_per_second) >= limit * DEVICE_FRACTION) {
+        const double own_rate = of_bytes ? own->bytes_per_second : own->operations_per_second;
+        /* The limit counts requests before the device merges them, and after it splits the application's. */
+        const bool is_reached = rate >= limit * REACHED_FRACTION ||
+                                (own_rate >= limit * REACHED_FRACTION && own_rate * REACHED_FRACTION <= limit);
+        if (is_reached && fmin(rate, own_rate) >= limit * DEVICE_FRACTION && carries(window, device, own)) {
             found->name = device;
             found->cgroup = series_label(series, "cgroup");
             found->direction = series_label(series, "direction");

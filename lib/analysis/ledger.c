@@ -246,13 +246,18 @@ static bool build(struct ledger *ledger, struct classifier *classifier)
             (shard->thread->shard >= 0 && !io_list(window, ledger->runtime, shard->thread->shard, &shard->io)))
             return false;
         account_loop_overhead(ledger, shard);
+        if (!account_activities(ledger, shard))
+            return false;
         account_loop_delay(ledger, shard);
         blank_untold_states(shard);
     }
     ledger->method = weakest_method(ledger);
     array_sort(&ledger->shards, compare_rows);
     account_quality(ledger);
-    return account_others(ledger) && account_peaks(ledger) && !ledger->strings.exhausted;
+    ledger->connections = connections_account(window);
+    return selection_index_build(&ledger->selection, window) &&
+           requests_account(&ledger->requests, &ledger->selection, ledger->runtime, &ledger->strings) &&
+           account_others(ledger) && account_peaks(ledger) && !ledger->strings.exhausted;
 }
 
 struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, struct classifier *classifier,
@@ -275,6 +280,7 @@ void ledger_free(struct ledger *ledger)
     array_each (shard, &ledger->shards) {
         array_free(&shard->functions);
         array_free(&shard->groups);
+        array_free(&shard->activities);
         array_free(&shard->intruders);
         array_free(&shard->residency);
         array_free(&shard->blocks);
@@ -284,6 +290,8 @@ void ledger_free(struct ledger *ledger)
     }
     array_free(&ledger->shards);
     array_free(&ledger->others);
+    array_free(&ledger->selection.series);
+    array_free(&ledger->requests.kinds);
     array_free(&ledger->cpu_usage);
     array_free(&ledger->interrupts);
     array_free(&ledger->unnamed_modules);

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "analysis/classify.h"
+#include "analysis/connections.h"
 #include "analysis/io.h"
+#include "analysis/requests.h"
 #include "trace/machine.h"
 #include "trace/window.h"
 
@@ -48,6 +50,17 @@ struct group_share {
     double queued;  /* tasks; the fewer of the window's two ends */
     double wait_ms; /* of one of those, for its turn */
 };
+
+#define OTHER_ACTIVITY "other"
+
+/* A part of work and kernel. */
+struct activity_share {
+    const char *name;
+    double percent;
+    const struct section *section; /* NULL for OTHER_ACTIVITY */
+};
+
+typedef ARRAY(struct activity_share) activity_array;
 
 /* A part of work, kernel and blocked. */
 struct overhead_share {
@@ -121,14 +134,22 @@ struct stall {
     const char *function; /* the program's own that is to blame; or NULL, as may be the next two */
     const char *stack;    /* for display */
     const char *detail;   /* the system call, or the task that had its CPU */
+    const struct section *activity; /* that most of it was in, or NULL */
+    uint64_t marks;                 /* the findings whose frames a good part of it had */
 };
+
+/* Whether it is told by its activity, rather than by its function. */
+static inline bool stall_is_by_activity(const struct stall *stall)
+{
+    return stall->activity && stall->cause < STALL_BLOCKED;
+}
 
 /* How long an event that arrives at a random moment waits for the loop's next turn. */
 struct loop_delay {
     double p50_ms, p99_ms, p999_ms, max_ms;
 };
 
-/* Stretches in which a shard was pegged. */
+/* Stretches in which a shard was pegged by foreground work. */
 struct bursts {
     unsigned count;
     double longest_ms;
@@ -146,7 +167,7 @@ struct shard_ledger {
     uint64_t samples, looks;
     double utilization, counter_load, sampled_load, load;
     enum load_source load_source;
-    double foreground_load; /* less its background groups */
+    double foreground_load; /* less its background work */
     double loop_overhead;   /* of `work`: the turns of the loop that found work, which only the counter can tell */
     double most_load;       /* `load`, or without one the most that it can be */
 
@@ -169,7 +190,10 @@ struct shard_ledger {
 
     ARRAY(struct hot_function) functions;
     ARRAY(struct group_share) groups;
-    double background; /* 0 without groups */
+    activity_array activities; /* OTHER_ACTIVITY comes last */
+    double background;         /* by its groups and its activities; 0 without either */
+    double sampled_background; /* the part of work and kernel that has the frames of a background activity */
+    double shared_background;  /* the fraction of the samples without sure frames that the groups show to be so */
     struct overhead_share overheads[OVERHEAD_COUNT];
     io_array io;
 
@@ -206,6 +230,9 @@ struct ledger {
     cpu_usage_array cpu_usage;
     interrupt_rate_array interrupts; /* highest first */
     struct throttling quota;
+    struct selection_index selection;
+    struct requests requests;
+    struct connections connections;
     unsigned own_stalls;             /* that we caused */
     bool shows_stalls;               /* the shards' counts are their stalls' stacks */
     uint64_t samples;                /* of all threads */
@@ -230,6 +257,14 @@ void ledger_split_unsampled(struct ledger *ledger);
 bool ledger_show_stalls(struct ledger *ledger);
 /* As it is shown: reclaim is then a part of the allocator. */
 struct overhead_share listed_overhead(const struct shard_ledger *shard, enum overhead kind);
+
+/* These two take and give NULL for none. */
+bool activity_is_background(const struct section *activity);
+const struct section *activity_of(const struct ledger *ledger, const struct stack_class *class);
+/* The largest named one in the foreground or the background, or NULL. */
+const struct activity_share *main_activity(const struct shard_ledger *shard, bool background);
+/* The named ones, as means over the profiled shards. False when memory is exhausted. */
+bool ledger_activities(const struct ledger *ledger, activity_array *means);
 
 const char *stall_cause_name(enum stall_cause cause);
 /* NULL when it has none. */

@@ -12,6 +12,7 @@ void account_on_cpu(const struct ledger *ledger, struct shard_ledger *shard);
 bool account_kernel(struct ledger *ledger, struct shard_ledger *shard);
 bool account_load(const struct ledger *ledger, struct shard_ledger *shard);
 void account_loop_overhead(const struct ledger *ledger, struct shard_ledger *shard);
+bool account_activities(const struct ledger *ledger, struct shard_ledger *shard);
 bool account_functions(struct ledger *ledger, struct shard_ledger *shard);
 bool account_overheads(struct ledger *ledger, struct shard_ledger *shard);
 bool account_stalls(struct ledger *ledger, struct shard_ledger *shard);

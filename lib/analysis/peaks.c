@@ -16,7 +16,7 @@
 
 struct timeline {
     size_t cells;
-    double *busy_ns; /* by row, then cell; at last as running totals */
+    double *busy_ns; /* by row, then cell; at last as running totals. Each shard has a second row: its foreground. */
 };
 
 static void add_busy(const struct window *window, const struct timeline *timeline, size_t row, uint64_t start_ns,
@@ -70,6 +70,12 @@ static bool can_tell_peak(const struct window *window, const struct shard_ledger
                           : shard->thread->sampled;
 }
 
+static double foreground_fraction(const struct ledger *ledger, const struct shard_ledger *shard,
+                                  const struct stack_class *class)
+{
+    return class->shares_code ? 1 - shard->shared_background : !activity_is_background(activity_of(ledger, class));
+}
+
 bool account_peaks(struct ledger *ledger)
 {
     const struct window *window = ledger->window;
@@ -80,7 +86,7 @@ bool account_peaks(struct ledger *ledger)
         ledger->trace->retention.resolution_ns > 2 * CELL_NS || !trace_has_shards(ledger->trace) || !ledger->samples)
         return true;
     scoped_free double *busy_ns = timeline.busy_ns =
-        calloc(ledger->shards.count * (timeline.cells + 1) + 1, sizeof *busy_ns);
+        calloc(2 * ledger->shards.count * (timeline.cells + 1) + 1, sizeof *busy_ns);
     scoped(map_free) struct map row_by_thread = { 0 };
     array_each (shard, &ledger->shards)
         if (!busy_ns || !map_put(&row_by_thread, (uint64_t)(shard->thread - window->threads.items),
@@ -93,21 +99,27 @@ bool account_peaks(struct ledger *ledger)
         if (row == NO_INDEX || !window_clip(window, &event))
             continue;
         const struct shard_ledger *shard = &ledger->shards.items[row];
-        if (event.kind == EVENT_SAMPLE && shard->classes[event.stack].state <= STATE_KERNEL)
-            add_busy(window, &timeline, row, event.start_ns, event.end_ns,
-                     (double)event.count * sample_ns(window, shard));
-        else if (event.kind == EVENT_STALL && event.state == STALL_SLEPT)
-            add_busy(window, &timeline, row, event.start_ns, event.end_ns, (double)(event.end_ns - event.start_ns));
+        const bool is_sample = event.kind == EVENT_SAMPLE;
+        if (is_sample ? shard->classes[event.stack].state > STATE_KERNEL : event.state != STALL_SLEPT)
+            continue;
+        const double own_ns =
+            is_sample ? (double)event.count * sample_ns(window, shard) : (double)(event.end_ns - event.start_ns);
+        add_busy(window, &timeline, 2 * (size_t)row, event.start_ns, event.end_ns, own_ns);
+        add_busy(window, &timeline, 2 * (size_t)row + 1, event.start_ns, event.end_ns,
+                 own_ns * (is_sample ? foreground_fraction(ledger, shard, &shard->classes[event.stack]) : 1));
     }
     array_each (shard, &ledger->shards) {
-        double *totals = busy_ns + (size_t)(shard - ledger->shards.items) * (timeline.cells + 1);
+        double *totals = busy_ns + 2 * (size_t)(shard - ledger->shards.items) * (timeline.cells + 1);
+        double *foreground = totals + timeline.cells + 1;
         if (isnan(shard->sampled_load))
             continue;
-        for (size_t cell = 1; cell <= timeline.cells; cell++)
+        for (size_t cell = 1; cell <= timeline.cells; cell++) {
             totals[cell] += totals[cell - 1];
+            foreground[cell] += foreground[cell - 1];
+        }
         /* A low rate still shows a burst that is long enough. */
         if (shard->samples)
-            find_bursts(window, shard, totals, timeline.cells);
+            find_bursts(window, shard, foreground, timeline.cells);
         if (!can_tell_peak(window, shard))
             continue;
         shard->peak_load = or_zero(shard->load);

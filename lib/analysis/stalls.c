@@ -12,6 +12,7 @@
 /* With this much of a shard's time in stalls that its samples deny, the word is no heartbeat. */
 #define SENSELESS_PERCENT 10.0
 #define STEAL_PERCENT 0.05
+#define MARKED_FRACTION (1.0 / 3)
 
 const char *stall_cause_name(enum stall_cause cause)
 {
@@ -72,7 +73,7 @@ static enum stall_cause cause_of(const struct stack_class *class, const struct e
 }
 
 struct tallies {
-    struct ranking causes, functions, tasks, pollers;
+    struct ranking causes, functions, tasks, pollers, activities;
     double total, polling, scraping;
 };
 
@@ -82,6 +83,7 @@ static void tallies_free(struct tallies *tallies)
     ranking_free(&tallies->functions);
     ranking_free(&tallies->tasks);
     ranking_free(&tallies->pollers);
+    ranking_free(&tallies->activities);
 }
 
 static bool tally(const struct ledger *ledger, struct stall_stacks stacks, struct tallies *tallies)
@@ -94,6 +96,7 @@ static bool tally(const struct ledger *ledger, struct stall_stacks stacks, struc
         ranking_add(&tallies->causes, NULL, cause_of(class, &entry), seen,
                     weight * (class->cause == CAUSE_FAULT ? 2.5 : 1));
         ranking_add(&tallies->functions, class->caller, 0, seen, weight);
+        ranking_add(&tallies->activities, NULL, class->activity, class, weight);
         if (entry.task)
             ranking_add(&tallies->tasks, entry.task, 0, NULL, weight);
         if (entry.in_loop_poller)
@@ -103,7 +106,7 @@ static bool tally(const struct ledger *ledger, struct stall_stacks stacks, struc
         tallies->scraping += entry.answers_scrape || !ledger->classes[seen->stack].rule ? weight : 0;
     }
     return ranking_finish(&tallies->causes) && ranking_finish(&tallies->functions) && ranking_finish(&tallies->tasks) &&
-           ranking_finish(&tallies->pollers);
+           ranking_finish(&tallies->pollers) && ranking_finish(&tallies->activities);
 }
 
 /* A loop that stands still is in one poller, or in tasks. */
@@ -158,11 +161,25 @@ static enum stall_cause cause_off_cpu(const struct shard_ledger *shard, const st
                : STALL_STARVED;
 }
 
+static uint64_t marks_of(const struct ledger *ledger, struct stall_stacks stacks, double total)
+{
+    double weights[MARK_LIMIT] = { 0 };
+    uint64_t marks = 0;
+    for (const struct event *seen = stacks.items; seen < stacks.items + stacks.count; seen++)
+        for (uint64_t rest = ledger->classes[seen->stack].marks; rest; rest &= rest - 1) {
+            const int bit = __builtin_ctzll(rest);
+            weights[bit] += (double)seen->count;
+            marks |= (uint64_t)(weights[bit] >= total * MARKED_FRACTION) << bit;
+        }
+    return marks;
+}
+
 static void blame(struct ledger *ledger, const struct event *event, const struct tallies *tallies, struct stall *stall)
 {
     const struct ranked *function = &tallies->functions.entries.items[0];
     const struct event *shown = function->detail;
     stall->function = function->name;
+    stall->activity = activity_of(ledger, tallies->activities.entries.items[0].detail);
     stall->stack = describe_from_caller(ledger, shown->stack, FRAMES_SHOWN);
     if (event->state == STALL_SLEPT)
         return;
@@ -201,6 +218,7 @@ static enum verdict_on_stall explain(struct ledger *ledger, const struct shard_l
         return STALL_IS_OURS;
     stall->cause = event->state == STALL_SLEPT ? STALL_BLOCKED : STALL_UNKNOWN;
     stall->detail = event->call;
+    stall->marks = marks_of(ledger, stacks, tallies.total);
     if (stacks.count)
         blame(ledger, event, &tallies, stall);
     return STALL_COUNTS;

@@ -64,7 +64,8 @@ int sk_report_finding(const sk_report *report, size_t index, sk_finding *finding
                              .message = found->message,
                              .advice = found->advice,
                              .severity = found->severity,
-                             .shard = found->shard };
+                             .shard = found->shard,
+.explains = found->explains };
     return copy_out(finding, &own, sizeof own);
 }
 
@@ -82,7 +83,8 @@ int sk_report_stall(const sk_report *report, size_t ledger_index, size_t index, 
                            .function = found->function,
                            .stack = found->stack,
                            .detail = found->detail,
-                           .ongoing = found->ongoing };
+                           .ongoing = found->ongoing,
+.activity = found->activity ? found->activity->name : NULL };
     return copy_out(stall, &own, sizeof own);
 }
 
@@ -113,6 +115,31 @@ int sk_report_overhead(const sk_report *report, size_t ledger_index, size_t inde
                 sizeof *overhead);
     }
     return -1;
+}
+
+int sk_report_activity(const sk_report *report, size_t ledger_index, size_t index, sk_activity *activity)
+{
+    if (ledger_index >= report->ledger->shards.count ||
+        index >= report->ledger->shards.items[ledger_index].activities.count)
+        return -1;
+    const struct activity_share *share = &report->ledger->shards.items[ledger_index].activities.items[index];
+    const sk_activity own = { .name = share->name,
+                              .percent = share->percent,
+                              .background = activity_is_background(share->section) };
+    return copy_out(activity, &own, sizeof own);
+}
+
+int sk_report_request(const sk_report *report, size_t index, sk_request *request)
+{
+    if (index >= report->ledger->requests.kinds.count)
+        return -1;
+    const struct request_rate *rate = &report->ledger->requests.kinds.items[index];
+    const sk_request own = { .kind = rate->kind,
+                             .per_second = rate->per_second,
+                             .failed_percent = rate->failed_percent,
+                             .p50_ms = rate->p50_ms,
+                             .p99_ms = rate->p99_ms };
+    return copy_out(request, &own, sizeof own);
 }
 
 int sk_report_skipped(const sk_report *report, size_t index, sk_skipped *skipped)

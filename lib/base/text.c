@@ -3,6 +3,7 @@
 #include "base/array.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -58,6 +59,25 @@ void text_add_hex(struct text *text, const void *bytes, size_t length)
 {
     for (size_t i = 0; i < length; i++)
         text_add(text, "%02x", ((const uint8_t *)bytes)[i]);
+}
+
+void text_add_figure(struct text *text, double figure)
+{
+    char digits[32];
+    if (fabs(figure) < 9.95 && round(figure * 10) != round(figure) * 10) {
+        text_add(text, "%.1f", figure);
+        return;
+    }
+    const int length = snprintf(digits, sizeof digits, "%.0f", fmin(fabs(figure), 1e24));
+    text_add(text, "%s", figure <= -0.5 ? "-" : "");
+    for (int i = 0; i < length; i++)
+        text_add(text, "%s%c", i && (length - i) % 3 == 0 ? "," : "", digits[i]);
+}
+
+void text_add_duration(struct text *text, double ms)
+{
+    text_add_figure(text, ms < 999.5 ? fmax(ms, 0.1) : ms / 1000);
+    text_add(text, ms < 999.5 ? " ms" : " s");
 }
 
 void text_cut(struct text *text, size_t length)
@@ -122,23 +142,18 @@ void text_add_escaped(struct text *text, const char *string, enum escape escape)
 
 bool pattern_matches(const char *pattern, const char *string)
 {
-    const char *after_star = NULL;
-    const char *retry = NULL;
-    while (*string) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            retry = string;
-        } else if (*pattern == *string) {
-            pattern++;
-            string++;
-        } else if (after_star) {
-            pattern = after_star;
-            string = ++retry;
-        } else {
+    for (; *pattern != '*'; pattern++, string++)
+        if (*pattern != *string || !*pattern)
+            return *pattern == *string;
+    const char *end = string + strlen(string);
+    /* Each piece between two stars takes its first place. Names of templates are long, so it is left to memmem. */
+    for (const char *star; (star = strchr(++pattern, '*')); pattern = star) {
+        string = memmem(string, (size_t)(end - string), pattern, (size_t)(star - pattern));
+        if (!string)
             return false;
-        }
+        string += star - pattern;
     }
-    return pattern[strspn(pattern, "*")] == '\0';
+    return ends_with(string, pattern);
 }
 
 const char *after_prefix(const char *string, const char *prefix)

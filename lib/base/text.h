@@ -21,6 +21,9 @@ PRINTF_LIKE(2) void text_add(struct text *text, const char *format, ...);
 /* Adds `separator` first, unless the text is empty. */
 PRINTF_LIKE(3) void text_join(struct text *text, const char *separator, const char *format, ...);
 void text_add_hex(struct text *text, const void *bytes, size_t length);
+/* Such as "9,600" or "0.4"; and such as "2.1 ms" or "5.2 s". */
+void text_add_figure(struct text *text, double figure);
+void text_add_duration(struct text *text, double ms);
 void text_cut(struct text *text, size_t length);
 /* Never NULL. */
 const char *text_string(const struct text *text);

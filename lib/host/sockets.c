@@ -77,7 +77,7 @@ static bool read_table(const struct host *host, int32_t pid, const char *table, 
     return true;
 }
 
-static bool inode_of(const char *link, uint64_t *inode)
+bool socket_inode(const char *link, uint64_t *inode)
 {
     const char *digits = after_prefix(link, "socket:[");
     return digits && scan_decimal(&digits, inode);
@@ -102,7 +102,7 @@ static void read_names(struct socket_names *names, const struct host *host, int3
 const char *socket_describe(struct socket_names *names, const struct host *host, int32_t pid, const char *link)
 {
     uint64_t inode;
-    if (!inode_of(link, &inode))
+    if (!socket_inode(link, &inode))
         return link;
     if (names->pid != pid && map_get(&names->name_by_inode, inode) == NO_INDEX)
         read_names(names, host, pid);
@@ -129,7 +129,7 @@ int sockets_owned(const struct host *host, int32_t pid, const struct map *index_
         /* A process with more capabilities than we have shows its descriptors, and not what they are. */
         if (!host_read_link(host, link, sizeof link, "proc/%d/fd/%d", pid, descriptors.items[i]) && errno == EACCES)
             return fail_errno(error, "cannot see which sockets are pid %d's", pid);
-        if (inode_of(link, &inode) && map_get(index_by_inode, inode) != NO_INDEX && map_get(&seen, inode) == NO_INDEX &&
+        if (socket_inode(link, &inode) && map_get(index_by_inode, inode) != NO_INDEX && map_get(&seen, inode) == NO_INDEX &&
             (!map_put(&seen, inode, 0) || !array_add(indexes, map_get(index_by_inode, inode))))
             return fail_memory(error);
     }
@@ -158,9 +158,34 @@ int sockets_find_listeners(const struct host *host, int32_t pid, const id_array 
     return 0;
 }
 
+uint64_t sockets_in_use(const struct host *host, int32_t pid, int family)
+{
+    char text[512];
+    uint64_t count;
+    return host_read_into(host, text, sizeof text, "proc/%d/net/sockstat%s", pid, family == AF_INET ? "" : "6") > 0 &&
+                   field_number(text, family == AF_INET ? "TCP: inuse" : "TCP6: inuse", &count)
+               ? count
+               : UINT64_MAX;
+}
+
+/* The table has a line of names and one of numbers for each protocol, and this is TCP's sixth. */
+uint64_t sockets_passive_opens(const struct host *host, int32_t pid)
+{
+    scoped_free char *text = host_read(host, NULL, "proc/%d/net/snmp", pid);
+    const char *names = text ? strstr(text, "\nTcp: ") : NULL;
+    const char *numbers = names ? strstr(names + 1, "\nTcp: ") : NULL;
+    uint64_t count = 0;
+    if (numbers) {
+        numbers++;
+        skip_words(&numbers, 6);
+        scan_decimal(&numbers, &count);
+    }
+    return count;
+}
+
 struct socket_request {
     int namespace_fd;
-    int family;
+    int family, type, protocol;
     int fd;
     int failure;
 };
@@ -169,12 +194,12 @@ static void *open_in_namespace(void *argument)
 {
     struct socket_request *request = argument;
     if (setns(request->namespace_fd, CLONE_NEWNET) == 0)
-        request->fd = socket(request->family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        request->fd = socket(request->family, request->type | SOCK_CLOEXEC, request->protocol);
     request->failure = errno;
     return NULL;
 }
 
-int sockets_open_beside(const struct host *host, int32_t pid, int family)
+int sockets_open_beside(const struct host *host, int32_t pid, int family, int type, int protocol)
 {
     scoped_fd const int theirs = host_open_file(host, "proc/%d/ns/net", pid);
     struct stat their_namespace;
@@ -182,9 +207,9 @@ int sockets_open_beside(const struct host *host, int32_t pid, int family)
     if (theirs < 0 || fstat(theirs, &their_namespace) < 0 || stat("/proc/thread-self/ns/net", &our_namespace) < 0)
         return -1;
     if (their_namespace.st_ino == our_namespace.st_ino)
-        return socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        return socket(family, type | SOCK_CLOEXEC, protocol);
     /* A thread that then ends enters the namespace, so the caller never has to find its way back. */
-    struct socket_request request = { .namespace_fd = theirs, .family = family, .fd = -1 };
+    struct socket_request request = { .namespace_fd = theirs, .family = family, .type = type, .protocol = protocol, .fd = -1 };
     pthread_t thread;
     errno = pthread_create(&thread, NULL, open_in_namespace, &request);
     if (errno)

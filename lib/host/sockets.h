@@ -23,8 +23,15 @@ FILE *sockets_open_table(const struct host *host, int32_t pid, const char *table
 int sockets_owned(const struct host *host, int32_t pid, const struct map *index_by_inode, index_array *indexes,
                   sk_error *error);
 
-/* A TCP socket in the process's network namespace, or -1 with errno set. */
-int sockets_open_beside(const struct host *host, int32_t pid, int family);
+/* A socket in the process's network namespace, or -1 with errno set. */
+int sockets_open_beside(const struct host *host, int32_t pid, int family, int type, int protocol);
+
+/* Of that namespace: its TCP sockets of one family, or UINT64_MAX; and the connections that it has accepted, or 0. */
+uint64_t sockets_in_use(const struct host *host, int32_t pid, int family);
+uint64_t sockets_passive_opens(const struct host *host, int32_t pid);
+
+/* False unless the link is such as "socket:[123]". */
+bool socket_inode(const char *link, uint64_t *inode);
 
 /* The names of one network namespace's sockets, read on first need. A zeroed one is empty. */
 struct socket_names {

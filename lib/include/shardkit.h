@@ -105,6 +105,7 @@ typedef struct sk_profile_options {
     uint64_t memory_bytes;
     const char *tls_name; /* the name that the endpoint's certificate has, where that is not its address */
     double stall_ms;      /* the shortest stall to look for; default 2, and below 0 for none */
+    double latency_ms;    /* the p99 above which requests are slow; default 50 */
 } sk_profile_options;
 
 typedef struct sk_ledger {
@@ -117,7 +118,7 @@ typedef struct sk_ledger {
     double sampled_load;
     /* Shares of wall time. Those that are not NaN sum to 100. */
     double work, kernel, polling, unknown, waiting, throttled, blocked, sleeping;
-    double foreground_load; /* less its background groups, such as compaction */
+    double foreground_load; /* less its background work, such as compaction */
     double peak_load;       /* over 100 ms */
     /* How long a request that comes at a random moment waits for the loop's next turn. NaN without a heartbeat. */
     double delay_p50_ms, delay_p99_ms, delay_p999_ms, delay_max_ms;
@@ -136,7 +137,25 @@ typedef struct sk_stall {
     const char *stack;    /* such as "a <- b" */
     const char *detail;   /* the system call, or the task that had its CPU */
     int32_t ongoing;      /* 1 when it had not ended with the window */
+    const char *activity; /* such as "compaction", or NULL */
 } sk_stall;
+
+/* What clients get, for one kind of request, by the application's own counters. */
+typedef struct sk_request {
+    size_t size;
+    const char *kind;  /* such as "read" */
+    double per_second; /* served or not */
+    double failed_percent;
+    double p50_ms, p99_ms;
+} sk_request;
+
+/* A part of a shard's work and kernel time, in the program's own terms. */
+typedef struct sk_activity {
+    size_t size;
+    const char *name; /* such as "compaction"; the rest is "other" */
+    double percent;
+    int32_t background; /* 1 when it is meant to take what CPU is left */
+} sk_activity;
 
 /* The disk requests of one class, on one shard and mount point. */
 typedef struct sk_io {
@@ -190,6 +209,7 @@ typedef struct sk_finding {
     const char *advice;
     sk_severity severity;
     int32_t shard; /* -1 when it is about no one shard */
+    const char *explains; /* the id of the finding that it is a cause of, or NULL */
 } sk_finding;
 
 /* Samples the target for the window, and blocks as long. The report does not need the target afterwards. */
@@ -201,17 +221,19 @@ typedef struct sk_open_options {
     size_t size;
     double from_seconds, to_seconds; /* the window, from the file's start; by default all of it */
     const char *runtime;             /* a description's name or file, in place of the recorded rules */
-    const char *shards;              /* these four are as in sk_profile_options */
+    const char *shards;              /* these five are as in sk_profile_options */
     double threshold;
     uint64_t flags;
     uint64_t memory_bytes;
+    double latency_ms;
 } sk_open_options;
 
 /* Reports on a recording, a perf.data or folded stacks. */
 SK_API sk_report *sk_open(const char *path, const sk_open_options *options, sk_error *error);
 SK_API void sk_report_free(sk_report *report);
 
-/* These three return -1 past the end. Functions come largest first, and findings gravest first. */
+/* These three return -1 past the end. Functions come largest first, and findings gravest first, each followed
+ * by its causes. */
 SK_API int sk_report_ledger(const sk_report *report, size_t index, sk_ledger *ledger);
 SK_API int sk_report_function(const sk_report *report, size_t ledger_index, size_t index, sk_function *function);
 SK_API int sk_report_finding(const sk_report *report, size_t index, sk_finding *finding);
@@ -219,6 +241,8 @@ SK_API int sk_report_finding(const sk_report *report, size_t index, sk_finding *
 SK_API int sk_report_stall(const sk_report *report, size_t ledger_index, size_t index, sk_stall *stall);
 SK_API int sk_report_io(const sk_report *report, size_t ledger_index, size_t index, sk_io *io);
 SK_API int sk_report_overhead(const sk_report *report, size_t ledger_index, size_t index, sk_overhead *overhead);
+SK_API int sk_report_activity(const sk_report *report, size_t ledger_index, size_t index, sk_activity *activity);
+SK_API int sk_report_request(const sk_report *report, size_t index, sk_request *request);
 SK_API int sk_report_skipped(const sk_report *report, size_t index, sk_skipped *skipped);
 SK_API int sk_report_cost(const sk_report *report, sk_cost *cost);
 /* The window's length, or NaN for an input without times. */

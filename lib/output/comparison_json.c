@@ -15,6 +15,7 @@ static json_t *side_json(const struct comparison *comparison, size_t side, const
     json_t *object = json_object();
     json_set(object, "label", json_text(label));
     json_set(object, "shards", json_integer((json_int_t)comparison->shard_count[side]));
+    json_set(object, "requests", json_requests(comparison->requests[side]));
     json_set(object, "load", json_figure(comparison->load[side]));
     json_set(object, "time", states_json(comparison->time[side]));
     json_set(object, "stalls", json_figure(comparison->stalls[side]));

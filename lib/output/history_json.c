@@ -20,6 +20,18 @@ void json_set_period(json_t *object, int64_t start_ms, int64_t end_ms)
     json_set(object, "end_unix_ms", json_integer(end_ms));
 }
 
+static json_t *requests_json(const struct incident_requests *requests)
+{
+    if (!*requests->kind)
+        return json_null();
+    json_t *object = json_object();
+    json_set(object, "kind", json_text(requests->kind));
+    json_set(object, "per_second", json_figure(requests->per_second));
+    json_set(object, "failed_percent", json_figure(requests->failed_percent));
+    json_set(object, "p99_ms", json_figure(requests->p99_ms));
+    return json_pack("[o]", object);
+}
+
 json_t *incidents_json(const incident_array *incidents)
 {
     json_t *list = json_array();
@@ -34,6 +46,7 @@ json_t *incidents_json(const incident_array *incidents)
         json_set(object, "shards", shards);
         json_set(object, "cause", json_text(incident->cause));
         json_set(object, "longest_ms", json_figure(incident->longest_ms > 0 ? incident->longest_ms : (double)NAN));
+        json_set(object, "requests", requests_json(&incident->requests));
         json_array_append_new(list, object);
     }
     return list;

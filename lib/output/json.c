@@ -56,11 +56,17 @@ json_t *json_findings(const struct findings *findings)
         json_t *evidence = json_object();
         for (size_t i = 0; i < finding->evidence_count; i++)
             json_object_set_new(evidence, finding->evidence[i].key, json_evidence(&finding->evidence[i]));
-        json_array_append_new(list, json_pack("{ss ss so so so so so so}", "id", finding->id, "severity",
-                                              severity_name(finding->severity), "pid", json_from(finding->pid, 1),
-                                              "shard", json_from(finding->shard, 0), "tid", json_from(finding->tid, 1),
-                                              "message", json_text(finding->message), "evidence", evidence, "advice",
-                                              json_text(finding->advice)));
+        json_t *object = json_object();
+        json_set(object, "id", json_text(finding->id));
+        json_set(object, "severity", json_text(severity_name(finding->severity)));
+        json_set(object, "pid", json_from(finding->pid, 1));
+        json_set(object, "shard", json_from(finding->shard, 0));
+        json_set(object, "tid", json_from(finding->tid, 1));
+        json_set(object, "message", json_text(finding->message));
+        json_set(object, "evidence", evidence);
+        json_set(object, "advice", json_text(finding->advice));
+        json_set(object, "explains", json_text(finding->explains));
+        json_array_append_new(list, object);
     }
     return list;
 }
@@ -98,4 +104,21 @@ json_t *json_io_rate(const struct io_rate *rate)
     json_set(object, "disk_ms", json_precise(rate->disk_ms));
     json_set(object, "queue_length", json_figure(rate->queue_length));
     return object;
+}
+
+json_t *json_requests(const struct requests *requests)
+{
+    if (requests->lack)
+        return json_null();
+    json_t *list = json_array();
+    array_each (rate, &requests->kinds) {
+        json_t *object = json_object();
+        json_set(object, "kind", json_text(rate->kind));
+        json_set(object, "per_second", json_figure(rate->per_second));
+        json_set(object, "failed_percent", json_figure(rate->failed_percent));
+        json_set(object, "p50_ms", json_figure(rate->p50_ms));
+        json_set(object, "p99_ms", json_figure(rate->p99_ms));
+        json_array_append_new(list, object);
+    }
+    return list;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/io.h"
+#include "analysis/requests.h"
 #include "base/cpus.h"
 #include "base/json_scoped.h"
 #include "rules/finding.h"
@@ -21,6 +22,8 @@ json_t *json_from(int64_t value, int64_t least);
 json_t *json_cpus(hwloc_const_bitmap_t cpus);
 json_t *json_strings(const string_array *strings);
 json_t *json_io_rate(const struct io_rate *rate);
+/* null where the application does not tell. */
+json_t *json_requests(const struct requests *requests);
 json_t *json_findings(const struct findings *findings);
 
 /* Adds "passed" and "skipped". */

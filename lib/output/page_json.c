@@ -19,23 +19,15 @@ static json_t *short_name_json(const char *function)
     return json_text(function ? text_string(&name) : NULL);
 }
 
-static const struct evidence *find_evidence(const struct finding *finding, const char *key)
-{
-    for (size_t i = 0; i < finding->evidence_count; i++)
-        if (equal(finding->evidence[i].key, key))
-            return &finding->evidence[i];
-    return NULL;
-}
-
-static json_t *cause_json(const struct ledger *ledger, const struct cause *cause)
+static json_t *cause_json(const struct ledger *ledger, const cause_array *causes, const struct cause *cause)
 {
     const struct finding *worst = cause->worst;
-    const struct evidence *function = find_evidence(worst, "function");
-    const struct evidence *stall_cause = find_evidence(worst, "cause");
+    const struct evidence *function = finding_evidence(worst, "function");
+    const struct evidence *stall_cause = finding_evidence(worst, "cause");
     scoped_text struct text message = { 0 };
     json_t *rows = json_array();
     if (!function)
-        function = find_evidence(worst, "caller");
+        function = finding_evidence(worst, "caller");
     array_each (shard, &ledger->shards)
         if (shard == worst->row || (shard->thread->shard >= 0 && cpus_has(cause->shards, shard->thread->shard)))
             json_array_insert_new(rows, shard == worst->row ? 0 : json_array_size(rows),
@@ -44,7 +36,8 @@ static json_t *cause_json(const struct ledger *ledger, const struct cause *cause
     json_set(object, "id", json_text(worst->id));
     json_set(object, "severity", json_text(severity_name(worst->severity)));
     json_set(object, "message", json_text(describe_cause(cause, &message)));
-    json_set(object, "advice", json_text(worst->advice));
+    json_set(object, "advice", json_text(chain_advice(causes, cause)));
+    json_set(object, "link", json_text(cause_link(causes, cause)));
     json_set(object, "rows", rows);
     json_set(object, "function", short_name_json(function ? function->text : NULL));
     json_set(object, "cause", json_text(stall_cause ? stall_cause->text : NULL));
@@ -58,7 +51,7 @@ static json_t *causes_json(const struct ledger *ledger, const struct findings *f
         return NULL;
     json_t *list = json_array();
     array_each (cause, &causes)
-        json_array_append_new(list, cause_json(ledger, cause));
+        json_array_append_new(list, cause_json(ledger, &causes, cause));
     return list;
 }
 
@@ -71,6 +64,15 @@ static json_t *caveats_json(const struct ledger *ledger, const struct findings *
         (void)array_add(&lines.list, pool_format(&lines.strings, "Not checked: %s.", text_string(&skipped)));
     describe_caveats(ledger, &lines);
     return json_strings(&lines.list);
+}
+
+/* null where there is no such line. */
+static json_t *sentence_json(const struct ledger *ledger,
+                             void (*describe)(const struct ledger *ledger, struct summary_lines *lines))
+{
+    scoped(summary_lines_free) struct summary_lines lines = { 0 };
+    describe(ledger, &lines);
+    return json_text(lines.list.count ? lines.list.items[0] : NULL);
 }
 
 /* A stall's stacks have its thread and its times. */
@@ -233,6 +235,9 @@ json_t *page_json(const struct time_slots *slots, const struct findings *finding
         json_t *value;
     } fields[] = {
         { "report", report_json(ledger, findings) },
+        { "requests", sentence_json(ledger, describe_requests) },
+        { "activities", sentence_json(ledger, describe_activities) },
+        { "quiet", json_text(describe_quiet(ledger, findings)) },
         { "causes", causes_json(ledger, findings) },
         { "caveats", caveats_json(ledger, findings) },
         { "unit", json_text(unit_of(ledger->window)) },

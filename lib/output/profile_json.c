@@ -121,6 +121,7 @@ static json_t *stalls_json(const struct ledger *ledger, const struct shard_ledge
         json_set(object, "function", json_text(stall->function));
         json_set(object, "stack", json_text(stall->stack));
         json_set(object, "detail", json_text(stall->detail));
+        json_set(object, "activity", json_text(stall->activity ? stall->activity->name : NULL));
         json_array_append_new(list, object);
     }
     return list;
@@ -138,6 +139,29 @@ static json_t *overheads_json(const struct shard_ledger *shard)
                                                   json_figure(share.percent), "caller", json_text(share.caller)));
     }
     return list;
+}
+
+static json_t *activities_json(const struct shard_ledger *shard)
+{
+    if (!shard->thread->profiled || !shard->thread->sampled || isnan(shard->time[STATE_WORK]))
+        return json_null();
+    json_t *list = json_array();
+    array_each (share, &shard->activities)
+        json_array_append_new(list, json_pack("{so so sb}", "name", json_text(share->name), "percent",
+                                              json_figure(share->percent), "background", activity_is_background(share->section)));
+    return list;
+}
+
+static json_t *connections_json(const struct connections *connections)
+{
+    if (connections->lack)
+        return json_null();
+    json_t *object = json_object();
+    json_set(object, "count", json_figure(connections->count));
+    json_set(object, "new_per_second", json_figure(connections->accepted_per_second));
+    json_set(object, "unread_percent", json_figure(connections->unread_percent));
+    json_set(object, "lost_percent", json_figure(fmin(100, or_zero(percent_of(connections->lost, connections->segments)))));
+    return object;
 }
 
 static json_t *io_json(const struct window *window, const struct shard_ledger *shard)
@@ -181,6 +205,7 @@ static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger
     json_set(object, "series", series_json(ledger->window, thread));
     json_set(object, "overheads", overheads_json(shard));
     json_set(object, "io", io_json(ledger->window, shard));
+    json_set(object, "activities", activities_json(shard));
     return object;
 }
 
@@ -257,6 +282,8 @@ json_t *profile_json(const struct ledger *ledger, const struct findings *finding
     json_set(document, "profiled", profiled);
     json_set(document, "method", json_text(method_name(ledger->method)));
     json_set(document, "time_basis", json_text(window_is_timed(ledger->window) ? "wall" : "samples"));
+    json_set(document, "requests", json_requests(&ledger->requests));
+    json_set(document, "connections", connections_json(&ledger->connections));
     json_set(document, "shards", shards);
     json_set(document, "others", others_json(ledger));
     json_set(document, "findings", json_findings(findings));

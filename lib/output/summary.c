@@ -1,6 +1,9 @@
 #include "output/summary.h"
 
 #include "base/number.h"
+#include "rules/chain.h"
+
+#define ACTIVITIES_SHOWN 6
 
 #define add_line(lines, ...) ((void)array_add(&(lines)->list, pool_format(&(lines)->strings, __VA_ARGS__)))
 
@@ -27,6 +30,57 @@ void describe_skipped(const struct findings *findings, const char *separator, st
     }
 }
 
+void text_add_requests(struct text *text, const struct requests *requests)
+{
+    const size_t start = text->length;
+    array_each (rate, &requests->kinds) {
+        if (!(rate->per_second > 0))
+            continue;
+        text_add(text, "%s", text->length > start ? "; " : "");
+        text_add_figure(text, fmax(rate->per_second, 0.1));
+        text_add(text, " %s a second", rate->plural);
+        if (rate->failed_percent > 0) {
+            text_add(text, ", ");
+            text_add_failures(text, rate, false);
+        }
+        if (!isnan(rate->p99_ms)) {
+            text_add(text, ", p99 ");
+            text_add_duration(text, rate->p99_ms);
+        }
+    }
+    if (text->length == start)
+        text_add(text, "%s", requests->waiting >= 1 ? "none is served" : "none");
+}
+
+void describe_requests(const struct ledger *ledger, struct summary_lines *lines)
+{
+    scoped_text struct text text = { 0 };
+    text_add_requests(&text, &ledger->requests);
+    if (!ledger->requests.lack)
+        add_line(lines, "Requests: %s.", text_string(&text));
+}
+
+void describe_activities(const struct ledger *ledger, struct summary_lines *lines)
+{
+    scoped_array activity_array means = { 0 };
+    scoped_text struct text text = { 0 };
+    ledger_activities(ledger, &means);
+    for (size_t i = 0; i < means.count && i < ACTIVITIES_SHOWN && means.items[i].percent >= NOTABLE_PERCENT; i++)
+        text_join(&text, ", ", "%s %.0f%%", means.items[i].name, means.items[i].percent);
+    if (text.length && !ledger->trace->event)
+        add_line(lines, "Time goes to: %s%s.", text_string(&text), ledger->shards.count > 1 ? ", in the mean" : "");
+}
+
+const char *describe_quiet(const struct ledger *ledger, const struct findings *findings)
+{
+    if (requests_are_served(findings))
+        return "No warnings";
+    if (!ledger->requests.lack)
+        return "The reactor is in order, but requests were checked only in part";
+    return trace_has_shards(ledger->trace) ? "Only the reactor was checked, not its requests"
+                                           : "Only the threads were checked, not their requests";
+}
+
 void describe_verdict(const sk_report *report, struct summary_lines *lines)
 {
     struct pool *strings = &lines->strings;
@@ -38,18 +92,20 @@ void describe_verdict(const sk_report *report, struct summary_lines *lines)
     array_each (shard, &report->ledger->shards)
         if (may_be_hotter(shard, hottest) && (!doubtful || shard->most_load > doubtful->most_load))
             doubtful = shard;
+    const char *opening = quiet ? pool_format(strings, "%s: ", describe_quiet(report->ledger, &report->findings)) : "";
     if (doubtful)
         add_line(lines,
                  "Which is the hottest cannot be told: the load of %s was not measured, and may be up to %.0f%%.",
                  shard_label(doubtful, strings), doubtful->most_load);
     else if (hottest && !pegged && (quiet || (asked && hottest->load < report->options.threshold)))
-        add_line(lines, "%s%s is the hottest%s, at %.0f%%%s, and is not pegged.", quiet ? "No warnings: " : "",
+        add_line(lines, "%s%s is the hottest%s, at %.0f%%%s, and is not pegged.", opening,
                  shard_label(hottest, strings),
                  hottest == ledger_hottest(report->ledger, false) ? "" : " of those profiled", hottest->foreground_load,
                  hottest->background >= NOTABLE_PERCENT ? " of foreground work" : "");
-    else if (quiet && !report->findings.list.count)
-        add_line(lines, "No findings%s.",
-                 window_is_timed(report->window) ? "" : "; without times, load cannot be judged");
+    else if (quiet && !report->findings.list.count && !window_is_timed(report->window))
+        add_line(lines, "No findings; without times, load cannot be judged.");
+    else if (quiet && window_is_timed(report->window))
+        add_line(lines, "%s.", describe_quiet(report->ledger, &report->findings));
     scoped_text struct text skipped = { 0 };
     describe_skipped(&report->findings, "; ", &skipped);
     if (quiet && skipped.length)

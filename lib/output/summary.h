@@ -12,11 +12,19 @@ struct summary_lines {
     struct pool strings;
 };
 
+/* These add a line such as "Requests: 9,600 reads a second, 96% time out." and "Time goes to: reads 7%.", or nothing. */
+void describe_requests(const struct ledger *ledger, struct summary_lines *lines);
+void describe_activities(const struct ledger *ledger, struct summary_lines *lines);
+/* How a verdict without warnings begins: "No warnings", or what little was checked. */
+const char *describe_quiet(const struct ledger *ledger, const struct findings *findings);
 void describe_verdict(const sk_report *report, struct summary_lines *lines);
 void describe_caveats(const struct ledger *ledger, struct summary_lines *lines);
 void summary_lines_free(struct summary_lines *lines);
 
 /* Adds "ID, ID (reason)" for each reason. */
 void describe_skipped(const struct findings *findings, const char *separator, struct text *text);
+
+/* Adds "9,600 reads a second, p99 2 ms" for each kind that has any, or "none". */
+void text_add_requests(struct text *text, const struct requests *requests);
 
 bool ledger_has_pools(const struct ledger *ledger);

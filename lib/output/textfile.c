@@ -171,6 +171,41 @@ static void put_io(struct writer *writer, const struct ledger *ledger, bool in_d
         }
 }
 
+static void put_requests(struct writer *writer, const struct requests *requests)
+{
+    static const struct {
+        const char *name, *help;
+    } families[] = {
+        { "shardkit_requests_per_second", "Requests of each kind in the last window, served or not." },
+        { "shardkit_requests_failed_ratio", "Share of them that timed out, failed or were shed." },
+        { "shardkit_requests_p50_seconds", "Their median latency, by the application's own histogram." },
+        { "shardkit_requests_p99_seconds", "Their p99 latency, by the application's own histogram." },
+    };
+    for (size_t i = 0; i < COUNT_OF(families) && !requests->lack; i++) {
+        begin_family(writer, families[i].name, families[i].help);
+        array_each (rate, &requests->kinds) {
+            const double values[COUNT_OF(families)] = { rate->per_second, rate->failed_percent / 100,
+                                                        rate->p50_ms / 1000, rate->p99_ms / 1000 };
+            scoped_text struct text labels = { 0 };
+            add_label(&labels, "kind", rate->kind);
+            put(writer, values[i], ",%s", text_string(&labels));
+        }
+    }
+}
+
+static void put_activities(struct writer *writer, const struct ledger *ledger)
+{
+    scoped_array activity_array means = { 0 };
+    if (ledger_activities(ledger, &means) && means.count)
+        begin_family(writer, "shardkit_activity_ratio",
+                     "Share of the last window that went to each activity, as a mean over the shards.");
+    array_each (mean, &means) {
+        scoped_text struct text labels = { 0 };
+        add_label(&labels, "activity", mean->name);
+        put(writer, mean->percent / 100, ",%s", text_string(&labels));
+    }
+}
+
 static void put_findings(struct writer *writer, const struct findings *findings)
 {
     scoped(pool_free) struct pool written = { 0 };
@@ -209,7 +244,9 @@ int textfile_write(const char *path, const struct ledger *ledger, const struct f
     if (output_file_open(&file, path, error) < 0)
         return -1;
     struct writer writer = { .stream = file.stream, .labels = text_string(&labels) };
+    put_requests(&writer, &ledger->requests);
     put_shards(&writer, ledger);
+    put_activities(&writer, ledger);
     if (totals)
         put_stalls(&writer, ledger, totals);
     put_loop_delay(&writer, ledger);

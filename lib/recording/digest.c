@@ -35,10 +35,15 @@ struct digest digest_of(const struct trace *trace, const incident_array *inciden
 static json_t *incident_json(const struct incident *incident)
 {
     scoped_text struct text shards = { 0 };
-    return json_pack("[I I s i s o f b I]", (json_int_t)incident->start_ms, (json_int_t)incident->end_ms, incident->id,
+    const struct incident_requests *requests = &incident->requests;
+    json_t *item = json_pack("[I I s i s o f b I]", (json_int_t)incident->start_ms, (json_int_t)incident->end_ms, incident->id,
                      (int)incident->severity, cpus_format(&shards, incident->shards, CPUS_KERNEL),
                      json_text(incident->cause), round(incident->longest_ms), incident->is_sudden,
                      (json_int_t)incident->worst_ms);
+    if (*requests->kind)
+        json_array_append_new(item, json_pack("[o o o o]", json_text(requests->kind), json_figure(requests->per_second),
+                                              json_figure(requests->failed_percent), json_figure(requests->p99_ms)));
+    return item;
 }
 
 bool digest_pack(const struct digest *digest, char field[DIGEST_BYTES])
@@ -54,7 +59,7 @@ bool digest_pack(const struct digest *digest, char field[DIGEST_BYTES])
             if ((int)incident->severity == severity)
                 json_array_append_new(list, incident_json(incident));
     size_t length;
-    while ((length = json_dumpb(object, field + SUBFIELD_HEAD_BYTES, TEXT_BYTES, JSON_COMPACT)) > TEXT_BYTES)
+    while ((length = json_dumpb(object, field + SUBFIELD_HEAD_BYTES, TEXT_BYTES, JSON_COMPACT | JSON_REAL_PRECISION(12))) > TEXT_BYTES)
         json_array_remove(list, json_array_size(list) - 1);
     memcpy(field, subfield_head, SUBFIELD_HEAD_BYTES);
     memset(field + SUBFIELD_HEAD_BYTES + length, ' ', TEXT_BYTES - length);
@@ -69,6 +74,18 @@ bool digest_store(int fd, const char field[DIGEST_BYTES])
 static bool is_period(json_int_t start_ms, json_int_t end_ms)
 {
     return start_ms >= 0 && start_ms <= end_ms && end_ms <= LAST_UNIX_MS;
+}
+
+static double figure_at(const json_t *list, size_t index)
+{
+    return json_is_number(json_array_get(list, index)) ? json_number_value(json_array_get(list, index)) : (double)NAN;
+}
+
+static void read_requests(const json_t *list, struct incident_requests *requests)
+{
+    const char *kind = json_string_value(json_array_get(list, 0));
+    *requests = (struct incident_requests){ "", figure_at(list, 1), figure_at(list, 2), figure_at(list, 3) };
+    snprintf(requests->kind, sizeof requests->kind, "%s", kind ? kind : "");
 }
 
 static bool read_incident(json_t *item, incident_array *incidents)
@@ -91,6 +108,7 @@ static bool read_incident(json_t *item, incident_array *incidents)
     incident.is_sudden = is_sudden;
     snprintf(incident.id, sizeof incident.id, "%s", texts[0]);
     snprintf(incident.cause, sizeof incident.cause, "%s", texts[2]);
+    read_requests(json_array_get(item, 9), &incident.requests);
     return shards && incidents_add(incidents, &incident);
 }
 

@@ -105,6 +105,30 @@ static bool read_thread(struct reader *reader, const json_t *item)
            thread->shard < CPUS_MAX && (thread->role != ROLE_SHARD || thread->shard >= 0);
 }
 
+/* One that a later release wrote, and we do not understand, is passed over. */
+static void read_section(struct runtime *runtime, const json_t *object)
+{
+    struct section heading = { .name = "", .cause = "", .origin = "" };
+    const size_t count = runtime->sections.count;
+    struct section *section =
+        fields_read(section_fields, object, &heading, &runtime->strings) ? runtime_open_section(runtime, &heading) : NULL;
+    if (!section || runtime->sections.count == count)
+        return;
+    bool is_whole = true;
+    size_t i;
+    json_t *entry;
+    json_array_foreach (json_object_get(object, "entries"), i, entry) {
+        const char *key;
+        const char *value;
+        is_whole = is_whole && json_unpack(entry, "[s s]", &key, &value) == 0 &&
+                   !section_add(section, key, value, &runtime->strings);
+    }
+    if (is_whole && !section_lacks(section))
+        return;
+    array_free(&section->entries);
+    runtime->sections.count--;
+}
+
 static bool read_runtime(struct recorded *recorded, const json_t *object)
 {
     runtime_free(recorded->runtime);
@@ -117,6 +141,8 @@ static bool read_runtime(struct recorded *recorded, const json_t *object)
         if (!array_add(&runtime->frames, (struct frame_rule){ .pattern = "" }) ||
             !fields_read(frame_rule_fields, item, array_last(&runtime->frames), &runtime->strings))
             return false;
+    json_array_foreach (json_object_get(object, "sections"), i, item)
+        read_section(runtime, item);
     for (size_t kind = 0; kind < OVERHEAD_COUNT; kind++)
         if (!read_strings(json_object_get(object, overhead_names[kind]), &runtime->strings,
                           &runtime->overhead_frames[kind]))

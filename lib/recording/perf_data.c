@@ -27,14 +27,14 @@ enum feature {
     FEATURE_DIRECTORY = 24,
 };
 
-struct section {
+struct file_section {
     uint64_t offset, size;
 };
 
 struct header {
     char magic[8];
     uint64_t size, attribute_size;
-    struct section attributes, data, event_types;
+    struct file_section attributes, data, event_types;
     uint64_t features[4];
 };
 
@@ -57,27 +57,27 @@ struct importer {
     uint64_t kernel_text; /* where the recorded kernel was loaded */
 };
 
-static bool within(const struct importer *importer, struct section section)
+static bool within(const struct importer *importer, struct file_section section)
 {
     return section.offset <= importer->size && section.size <= importer->size - section.offset;
 }
 
 /* Empty when the file lacks it. */
-static struct section feature_section(const struct importer *importer, enum feature feature)
+static struct file_section feature_section(const struct importer *importer, enum feature feature)
 {
     const uint64_t features = importer->header.features[0];
     const uint64_t earlier = (uint64_t)__builtin_popcountll(features & ((UINT64_C(1) << feature) - 1));
-    const struct section entry = { importer->header.data.offset + importer->header.data.size + earlier * sizeof entry,
+    const struct file_section entry = { importer->header.data.offset + importer->header.data.size + earlier * sizeof entry,
                                    sizeof entry };
-    struct section section = { 0 };
+    struct file_section section = { 0 };
     if ((features >> feature & 1) && within(importer, entry))
         memcpy(&section, importer->bytes + entry.offset, sizeof section);
-    return within(importer, section) ? section : (struct section){ 0 };
+    return within(importer, section) ? section : (struct file_section){ 0 };
 }
 
 static void feature_string(const struct importer *importer, enum feature feature, char *string, size_t size)
 {
-    const struct section section = feature_section(importer, feature);
+    const struct file_section section = feature_section(importer, feature);
     const int length =
         section.size > sizeof(uint32_t) && section.size < INT32_MAX ? (int)(section.size - sizeof(uint32_t)) : 0;
     snprintf(string, size, "%.*s", length,
@@ -88,11 +88,11 @@ static const char *read_events(struct importer *importer)
 {
     const struct header *header = &importer->header;
     size_t sampling_events = 0;
-    if (header->attribute_size <= sizeof(struct section) || !within(importer, header->attributes))
+    if (header->attribute_size <= sizeof(struct file_section) || !within(importer, header->attributes))
         return "is damaged; copy it again";
     for (uint64_t done = 0; header->attribute_size <= header->attributes.size - done; done += header->attribute_size) {
         struct perf_event_attr event = { 0 };
-        const size_t size = header->attribute_size - sizeof(struct section);
+        const size_t size = header->attribute_size - sizeof(struct file_section);
         memcpy(&event, importer->bytes + header->attributes.offset + done, size < sizeof event ? size : sizeof event);
         if (event.type == PERF_TYPE_SOFTWARE && event.config == PERF_COUNT_SW_DUMMY)
             continue;
@@ -208,7 +208,7 @@ static void expect_build_ids(const struct importer *importer, struct module_set 
 {
     const size_t id_offset = sizeof(struct perf_event_header) + sizeof(int32_t);
     const size_t path_offset = id_offset + 24;
-    const struct section section = feature_section(importer, FEATURE_BUILD_ID);
+    const struct file_section section = feature_section(importer, FEATURE_BUILD_ID);
     struct perf_event_header entry;
     for (uint64_t done = 0; section.size - done > path_offset; done += entry.size) {
         const uint8_t *bytes = importer->bytes + section.offset + done;

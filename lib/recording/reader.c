@@ -32,6 +32,7 @@ static int read_header(struct reader *reader, const json_t *header, sk_error *er
                     "is a recording of version %lld, and this shardprof reads up to %d; use a newer one", version,
                     RECORDING_VERSION);
     reader->recorded->threshold = json_number_value(json_object_get(header, "threshold"));
+    reader->recorded->latency_ms = json_number_value(json_object_get(header, "latency_ms"));
     reader->recorded->flags = (json_is_true(json_object_get(header, "polling")) ? SK_PROFILE_POLLING : 0U) |
                               (json_is_true(json_object_get(header, "pegged")) ? SK_PROFILE_HOTTEST : 0U);
     const json_int_t lead_ns = json_integer_value(json_object_get(header, "lead_ns"));

@@ -6,7 +6,7 @@
 /* What a recording holds besides the trace. */
 struct recorded {
     struct runtime *runtime; /* the rules that it was taken with, to be freed; or NULL */
-    double threshold;
+    double threshold, latency_ms;
     uint64_t flags;
     uint64_t until_ns; /* set it to read no further than this moment of the monotonic clock */
     uint64_t lead_ns;  /* the time before the trouble that it was taken for */

@@ -55,6 +55,8 @@ struct recorder *recorder_open_with(const char *path, const struct recording_hea
         json_pack("{ss si ss ss sf sb sb}", "format", RECORDING_FORMAT, "version", RECORDING_VERSION, "made_by",
                   head->made_by, "shardkit", SHARDKIT_VERSION, "threshold", options->threshold, "polling",
                   !!(options->flags & SK_PROFILE_POLLING), "pegged", !!(options->flags & SK_PROFILE_HOTTEST));
+    if (options->latency_ms > 0)
+        json_set(line, "latency_ms", json_real(options->latency_ms));
     if (head->lead_ns)
         json_set(line, "lead_ns", json_integer((json_int_t)head->lead_ns));
     return allocated(write_line(recorder, line, Z_NO_FLUSH) ? take(recorder) : NULL, error);
@@ -160,13 +162,27 @@ static bool add_new_stacks(struct recorder *recorder, const struct stacks *stack
     return next == stacks->locations.count && recorder->stacks_written == stacks_count(stacks);
 }
 
+static json_t *section_json(const struct section *section)
+{
+    json_t *entries = json_array();
+    array_each (entry, &section->entries)
+        json_array_append_new(entries, json_pack("[s o]", entry->key, json_text(entry->value)));
+    json_t *object = fields_json(section_fields, section);
+    json_set(object, "entries", entries);
+    return object;
+}
+
 static json_t *runtime_json(const struct runtime *runtime)
 {
     json_t *frames = json_array();
     array_each (rule, &runtime->frames)
         json_array_append_new(frames, fields_json(frame_rule_fields, rule));
     json_t *object = fields_json(runtime_fields, runtime);
+    json_t *sections = json_array();
+    array_each (section, &runtime->sections)
+        json_array_append_new(sections, section_json(section));
     add_list(object, "frames", frames);
+    add_list(object, "sections", sections);
     add_list(object, "background", json_strings(&runtime->background_groups));
     add_list(object, "background_io", json_strings(&runtime->background_classes));
     add_list(object, "wait_calls", json_strings(&runtime->wait_calls));

@@ -84,6 +84,11 @@ const struct field frame_rule_fields[] = {
     { 0 },
 };
 
+const struct field section_fields[] = {
+    WITH(section, kind, FIELD_ENUM, section_kind_names), FIELD(section, name, FIELD_STRING), FIELD(section, cause, FIELD_STRING),
+    FIELD(section, origin, FIELD_STRING), { 0 },
+};
+
 const struct field runtime_fields[] = {
     FIELD(runtime, name, FIELD_STRING),
     WITH(runtime, polling_mode, FIELD_ENUM, polling_mode_names),

@@ -39,7 +39,7 @@ struct field {
 extern const struct field trace_fields[]; /* struct trace, less its lists */
 extern const struct field thread_fields[], task_fields[], series_fields[], segment_fields[];
 extern const struct field point_fields[], event_fields[], module_fields[];
-extern const struct field frame_rule_fields[], runtime_fields[]; /* less the runtime's lists */
+extern const struct field frame_rule_fields[], section_fields[], runtime_fields[]; /* less their lists */
 extern const char *const event_kind_names[];
 
 json_t *fields_json(const struct field *fields, const void *source);

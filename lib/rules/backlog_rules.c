@@ -53,5 +53,5 @@ static const char *check_backlog(struct rule_context *context)
 }
 
 const struct rule backlog_rule = {
-    .id = "backlog", .scope = SCOPE_SHARD, .check = check_backlog, .needs = NEED_BUSY_COUNTER
+    .id = "backlog", .harm = HARM_IN_LATENCY, .scope = SCOPE_SHARD, .check = check_backlog, .needs = NEED_BUSY_COUNTER
 };

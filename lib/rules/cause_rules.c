@@ -1,5 +1,5 @@
 /* Rules for what keeps a shard from its work. Each takes the place of "pegged" when it explains much of it. */
-#include "rules/rule.h"
+#include "rules/wording.h"
 
 #include "analysis/callers.h"
 #include "base/number.h"
@@ -15,6 +15,9 @@
 
 /* A shard that runs this much more than it counts as busy is spinning when idle, and so has no reason to sleep. */
 #define SPINNING_POINTS 20.0
+#define BLOCKED_PERCENT 5.0
+/* Higher, since without looks at the sleeps it is only inferred. */
+#define INFERRED_BLOCKED_PERCENT 10.0
 #define BLOCKED_EPISODE_MS 100.0
 
 /* Below this, a shard that shares its CPU loses too little to matter. */
@@ -83,6 +86,30 @@ bool shard_is_stuck(const struct ledger *ledger, const struct shard_ledger *shar
 static const char keep_the_stack[] = "keep this stack and the application's log for the bug report; if the task does "
                                      "not end, drain and restart the node";
 
+/* Tells who holds up the shard's write, where that is known, in place of where the write is. */
+static void name_reader(struct rule_context *context, struct finding *finding, const char *trouble)
+{
+    const struct window *window = context->ledger->window;
+    const struct block *block = longest_block(context->shard);
+    const struct series *reader = NULL;
+    array_each (series, &window->trace->series.list)
+        if (series->id == context->shard->thread - window->threads.items && series_is(series, THREAD_READER) &&
+            window_summary(window, THREAD_READER, series->id, series->labels)->points)
+            reader = series;
+    if (!reader || !block || !block->file)
+        return;
+    const double pid = window_summary(window, THREAD_READER, reader->id, reader->labels)->last;
+    const char *name = series_label(reader, "name");
+    const bool is_stopped = *series_label(reader, "state");
+    finding->message = finding_printf(context, "%s %s: it waits to write to %s, and the reader, %s (pid %.0f), %s.",
+                                      context->label, trouble, block->file, name, pid,
+                                      is_stopped ? "is stopped" : "does not keep up");
+    finding->advice = is_stopped ? finding_printf(context, "mend the reader, and the node goes on: kill -CONT %.0f", pid)
+                                 : finding_printf(context, "mend the reader, and the node goes on: see what holds up pid %.0f, such as a full disk", pid);
+    finding_add_text(finding, "reader", name);
+    finding_add_number(finding, "reader_pid", pid);
+}
+
 static void add_stuck(struct rule_context *context, const struct stall *stall)
 {
     const char *stack = stall->cause == STALL_BLOCKED && stall->detail && stall->stack
@@ -100,6 +127,8 @@ static void add_stuck(struct rule_context *context, const struct stall *stall)
     finding_add_number(finding, "samples", (double)context->shard->samples);
     finding_add_text(finding, "cause", stall_cause_name(stall->cause));
     finding_add_text(finding, "stack", stack);
+    if (stall->cause == STALL_BLOCKED)
+        name_reader(context, finding, finding_printf(context, "has served nothing for %.1f s", stall->length_ms / 1000));
 }
 
 static const char *check_stuck(struct rule_context *context)
@@ -144,17 +173,19 @@ static const char *check_stuck(struct rule_context *context)
     finding_add_number(finding, "seconds", seconds);
     finding_add_number(finding, "samples", (double)shard->samples);
     finding_add_text(finding, "stack", stack);
+    if (asleep)
+        name_reader(context, finding, finding_printf(context, "has served nothing for all %.1f s", seconds));
     return NULL;
 }
 
 const struct rule stuck_rule = {
-    .id = "stuck",
+    .id = "stuck", .harm = HARM_ALWAYS,
     .scope = SCOPE_SHARD,
     .check = check_stuck,
     .watched = true,
     .needs = NEED_KERNEL_COUNTERS,
     .needs_to_pass = NEED_SAMPLES | NEED_RULES,
-    .explains = SYMPTOM_LOAD | SYMPTOM_DELAYS,
+    .replaces = SYMPTOM_LOAD | SYMPTOM_DELAYS,
 };
 
 static const char *advise_on_block(struct rule_context *context, const struct block *block)
@@ -166,22 +197,26 @@ static const char *advise_on_block(struct rule_context *context, const struct bl
                               context->shard->thread->pid);
     if (equal(block->call, "page fault"))
         return "look for swapping, or for a mapped file that is read from disk";
-    return "a reactor must not block: make that call asynchronous, or move it to another thread";
+    return block->file && *block->file == '/'
+               ? finding_printf(context, "see what is slow behind %s: its disk, or whoever reads it",
+                                shell_word(&context->findings->strings, block->file))
+               : advise_ticket(context, "--class stalls");
 }
 
 static const char *check_blocked(struct rule_context *context)
 {
     const struct shard_ledger *shard = context->shard;
+    const double least_percent = context->thresholds.counters_only ? INFERRED_BLOCKED_PERCENT : BLOCKED_PERCENT;
     const bool spins = context->thresholds.counters_only && shard->running >= shard->counter_load + SPINNING_POINTS;
     const double blocked =
         fmax(shard->time[STATE_BLOCKED], spins ? fmin(shard->time[STATE_SLEEPING], shard->counter_load) : (double)NAN);
     const struct block *longest = longest_block(shard);
     if (thread_is_stopped(context->ledger->window, shard->thread) && !context->thresholds.counters_only)
         return NULL;
-    if (!(blocked >= context->thresholds.blocked_percent) && !(longest && longest->longest_ms >= BLOCKED_EPISODE_MS))
+    if (!(blocked >= least_percent) && !(longest && longest->longest_ms >= BLOCKED_EPISODE_MS))
         return NULL;
     const struct block *block =
-        longest && blocked >= context->thresholds.blocked_percent ? &shard->blocks.items[0] : longest;
+        longest && blocked >= least_percent ? &shard->blocks.items[0] : longest;
     scoped_text struct text message = { 0 };
     text_add(&message, "%s is blocked %.0f%% of the time", context->label, blocked);
     if (!block)
@@ -197,23 +232,29 @@ static const char *check_blocked(struct rule_context *context)
     if (!block)
         return NULL;
     if (shard_contends(context->ledger, shard) &&
-        shard->overheads[OVERHEAD_LOCK].asleep >= blocked - context->thresholds.blocked_percent / 2)
+        shard->overheads[OVERHEAD_LOCK].asleep >= blocked - least_percent / 2)
         finding->told_by = "lock-contention";
     finding_add_number(finding, "longest_ms", longest->longest_ms > 0 ? round(longest->longest_ms) : (double)NAN);
     finding_add_text(finding, "call", block->call);
     finding_add_text(finding, "file", block->file);
     finding_add_text(finding, "caller", block->caller);
     finding_add_text(finding, "stack", block->stack);
+    if (block == longest)
+        name_reader(context, finding, finding_printf(context, "is blocked %.0f%% of the time", blocked));
+    /* Where most of it is the one sleep in which it is stuck, that says it all. */
+    if (!finding->told_by && shard_is_stuck(context->ledger, shard) &&
+        longest->longest_ms >= blocked * window_seconds(context->ledger->window) * 10 / 2)
+        finding->told_by = "stuck";
     return NULL;
 }
 
 const struct rule blocked_rule = {
-    .id = "blocked",
+    .id = "blocked", .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_blocked,
     .needs = NEED_KERNEL_COUNTERS,
     .needs_to_pass = NEED_SLEEPS,
-    .explains = SYMPTOM_LOAD | SYMPTOM_DELAYS,
+    .replaces = SYMPTOM_LOAD | SYMPTOM_DELAYS,
     .watched = true,
 };
 
@@ -266,9 +307,9 @@ static const char *check_starved(struct rule_context *context)
 }
 
 const struct rule starved_rule = {
-    .id = "starved",
+    .id = "starved", .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_starved,
     .needs = NEED_KERNEL_COUNTERS,
-    .explains = SYMPTOM_LOAD | SYMPTOM_DELAYS,
+    .replaces = SYMPTOM_LOAD | SYMPTOM_DELAYS,
 };

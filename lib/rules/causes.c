@@ -7,24 +7,19 @@ static bool is_among(const char *key, const char *const *keys)
     return *keys;
 }
 
-static const char *text_of(const struct finding *finding, const char *key)
-{
-    for (size_t i = 0; i < finding->evidence_count; i++)
-        if (finding->evidence[i].text && equal(finding->evidence[i].key, key))
-            return finding->evidence[i].text;
-    return "";
-}
-
 static bool have_one_cause(const struct finding *a, const struct finding *b)
 {
     static const char *const naming[] = { "cgroup", "intruder", "cause", "call",
                                           "group",  "source",   "class", "mountpoint" };
+    const bool of_activity = equal(a->id, "stalls") && *finding_text(a, "activity");
     bool same = equal(a->id, b->id) && a->severity == b->severity && a->pid == b->pid && a->shard >= 0 &&
-                b->shard >= 0 && a->shard != b->shard;
+                b->shard >= 0 && a->shard != b->shard && a->depth == b->depth;
+    if (of_activity)
+        return same && equal(finding_text(a, "activity"), finding_text(b, "activity"));
     for (size_t i = 0; same && i < COUNT_OF(naming); i++)
-        same = equal(text_of(a, naming[i]), text_of(b, naming[i]));
-    return same && (!equal(a->id, "lock-contention") || equal(text_of(a, "caller"), text_of(b, "caller"))) &&
-           (!equal(a->id, "stalls") || equal(text_of(a, "function"), text_of(b, "function")));
+        same = equal(finding_text(a, naming[i]), finding_text(b, naming[i]));
+    return same && (!equal(a->id, "lock-contention") || equal(finding_text(a, "caller"), finding_text(b, "caller"))) &&
+           (!equal(a->id, "stalls") || equal(finding_text(a, "function"), finding_text(b, "function")));
 }
 
 /* The first figure that its own rule gave. */
@@ -75,4 +70,20 @@ const char *describe_cause(const struct cause *cause, struct text *text)
         text_add(text, "on %d shards; the worst: ", hwloc_bitmap_weight(cause->shards));
     text_add(text, "%s", cause->worst->message);
     return text_string(text);
+}
+
+const char *cause_link(const cause_array *causes, const struct cause *cause)
+{
+    const uint32_t depth = cause->worst->depth;
+    const uint32_t before = cause > causes->items ? cause[-1].worst->depth : 0;
+    return !depth ? NULL : depth > before ? "because" : depth == before ? "and" : "also";
+}
+
+const char *chain_advice(const cause_array *causes, const struct cause *cause)
+{
+    if (cause < array_last(causes) && cause[1].worst->depth)
+        return NULL;
+    while (cause > causes->items && cause->worst->depth)
+        cause--;
+    return cause->worst->advice;
 }

@@ -26,6 +26,20 @@ void finding_add_text(struct finding *finding, const char *key, const char *text
         finding->evidence[finding->evidence_count++] = (struct evidence){ .key = key, .text = text };
 }
 
+const struct evidence *finding_evidence(const struct finding *finding, const char *key)
+{
+    for (size_t i = 0; i < finding->evidence_count; i++)
+        if (equal(finding->evidence[i].key, key))
+            return &finding->evidence[i];
+    return NULL;
+}
+
+const char *finding_text(const struct finding *finding, const char *key)
+{
+    const struct evidence *evidence = finding_evidence(finding, key);
+    return evidence && evidence->text ? evidence->text : "";
+}
+
 static int gravest_first(const void *left, const void *right)
 {
     const struct finding *a = left;

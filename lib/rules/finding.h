@@ -3,15 +3,28 @@
 
 #include "base/intern.h"
 
-#define EVIDENCE_LIMIT 20
+#define EVIDENCE_LIMIT 24
 
+struct request_rate;
 struct rule;
+struct section;
 struct shard_ledger;
+struct stall;
 
 struct evidence {
     const char *key;
     const char *text; /* or NULL for a number */
     double number;
+};
+
+/* How a finding bears on requests. */
+enum harm {
+    HARM_NONE,
+    HARM_SYMPTOM,        /* it is what clients get */
+    HARM_IN_LATENCY,     /* it shows in the application's own latency, if it matters */
+    HARM_BEFORE_READING, /* it takes the shard's time, so requests may wait before the application's clock starts */
+    HARM_BY_STALLS,      /* the same, and by no more than the loop's delay */
+    HARM_ALWAYS,         /* it may hurt requests in ways that neither shows */
 };
 
 struct finding {
@@ -25,6 +38,15 @@ struct finding {
     uint64_t order;      /* among those of its severity; findings_add adds its place in the list */
     double explained;    /* of a cause: the share of its shard's time that it accounts for */
     const char *told_by; /* of a symptom whose cause is known: the id of the finding that would say the same */
+    enum harm harm;
+    const char *explains;   /* the id of the finding that it is a cause of, or NULL */
+    uint32_t depth;         /* in its chain, whose head has 0 */
+    double delay_ms;        /* of a symptom: how long requests wait; NaN when they fail at once */
+    bool only_looks_closer; /* its advice is no remedy */
+    bool is_of_requests;    /* it is about foreground work, which a described finding may tell better */
+    const struct request_rate *requests; /* that a symptom is about, or NULL */
+    const struct stall *stall; /* the longest of those that it tells, or NULL */
+    const struct section *section;       /* that describes it, or NULL */
     const struct rule *rule;
     const struct shard_ledger *row; /* that it is about, or NULL */
 };
@@ -48,6 +70,10 @@ struct finding *findings_add(struct findings *findings, struct finding finding);
 /* These leave out NaN and NULL. `key` is a literal; `text` must last as long as the findings. */
 void finding_add_number(struct finding *finding, const char *key, double number);
 void finding_add_text(struct finding *finding, const char *key, const char *text);
+
+/* NULL when it has none; the second gives "". */
+const struct evidence *finding_evidence(const struct finding *finding, const char *key);
+const char *finding_text(const struct finding *finding, const char *key);
 
 /* Puts the gravest first, and otherwise keeps the order. */
 int findings_finish(struct findings *findings, sk_error *error);

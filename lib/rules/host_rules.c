@@ -33,11 +33,11 @@ static const char *check_throttled(struct rule_context *context)
 }
 
 const struct rule throttled_rule = {
-    .id = "throttled",
+    .id = "throttled", .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_throttled,
     .needs = NEED_KERNEL_COUNTERS | NEED_QUOTA,
-    .explains = SYMPTOM_LOAD | SYMPTOM_DELAYS,
+    .replaces = SYMPTOM_LOAD | SYMPTOM_DELAYS,
 };
 
 static const char *check_steal(struct rule_context *context)
@@ -55,11 +55,11 @@ static const char *check_steal(struct rule_context *context)
 }
 
 const struct rule steal_rule = {
-    .id = "steal",
+    .id = "steal", .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_steal,
     .needs = NEED_KERNEL_COUNTERS | NEED_CPU_TIMES,
-    .explains = SYMPTOM_LOAD | SYMPTOM_DELAYS,
+    .replaces = SYMPTOM_LOAD | SYMPTOM_DELAYS,
 };
 
 static const char *check_paging(struct rule_context *context)
@@ -82,11 +82,11 @@ static const char *check_paging(struct rule_context *context)
 }
 
 const struct rule paging_rule = {
-    .id = "paging",
+    .id = "paging", .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_paging,
     .needs = NEED_KERNEL_COUNTERS,
-    .explains = SYMPTOM_DELAYS,
+    .replaces = SYMPTOM_DELAYS,
 };
 
 static const struct interrupt_rate *busiest_interrupt(const struct ledger *ledger, int32_t cpu)
@@ -164,11 +164,11 @@ static const char *check_interrupts(struct rule_context *context)
 }
 
 const struct rule interrupts_rule = {
-    .id = "interrupts",
+    .id = "interrupts", .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_interrupts,
     .needs_to_pass = NEED_CPU_TIMES,
-    .explains = SYMPTOM_DELAYS,
+    .replaces = SYMPTOM_DELAYS,
 };
 
 static bool has_pinned_shard(const struct ledger *ledger, int32_t cpu)
@@ -199,7 +199,7 @@ static const char *check_interrupt_cpus(struct rule_context *context)
 }
 
 const struct rule interrupt_cpus_rule = {
-    .id = "interrupts",
+    .id = "interrupts", .harm = HARM_ALWAYS,
     .scope = SCOPE_WINDOW,
     .check = check_interrupt_cpus,
     .unlisted = true,

@@ -1,16 +1,15 @@
 /* Rules that compare the shards with each other. */
-#include "rules/rule.h"
+#include "rules/wording.h"
 
 #include "analysis/traffic.h"
 #include "base/number.h"
-
-#include <ctype.h>
 
 #define LEAST_PERCENT 50.0
 #define GAP_POINTS 15.0
 #define WARNING_PERCENT 75.0
 /* A partition with less of a shard's data operations is not the hot one. */
 #define PARTITION_PERCENT 25.0
+#define CLIENT_PERCENT 50.0
 
 typedef ARRAY(double) load_array;
 
@@ -51,33 +50,12 @@ static double list_hot(const struct ledger *ledger, const struct shard_ledger *h
     return is_node ? node_of(ledger, hottest) : (double)NAN;
 }
 
-/* Fills in %shard and the partition's labels. One that is not known is left for the user, in capitals. */
-static const char *fill_advice(struct rule_context *context, const char *advice, const struct labels *partition)
-{
-    scoped_text struct text filled = { 0 };
-    while (*advice) {
-        const size_t length = *advice == '%' ? strspn(advice + 1, "abcdefghijklmnopqrstuvwxyz_") : 0;
-        const char *name = finding_printf(context, "%.*s", (int)length, advice + 1);
-        const char *value = series_label(&(struct series){ .labels = partition }, name);
-        if (!length)
-            text_add(&filled, "%c", *advice);
-        else if (equal(name, "shard"))
-            text_add(&filled, "%d", context->shard->thread->shard);
-        else if (*value)
-            text_add(&filled, "%s", shell_word(&context->findings->strings, value));
-        else
-            while (*name)
-                text_add(&filled, "%c", toupper(*name++));
-        advice += 1 + length;
-    }
-    return finding_printf(context, "%s", text_string(&filled));
-}
-
 static const char *describe_partition(struct rule_context *context, const struct labels *partition)
 {
     scoped_text struct text text = { 0 };
     for (size_t i = 0; partition && i < SERIES_LABEL_LIMIT && partition->items[i].name; i++)
-        text_join(&text, ", ", "%s %s", partition->items[i].name, partition->items[i].value);
+        if (!equal(partition->items[i].name, OPERATIONS_LABEL))
+            text_join(&text, ", ", "%s %s", partition->items[i].name, partition->items[i].value);
     return partition ? finding_printf(context, "%s", text_string(&text)) : NULL;
 }
 
@@ -99,7 +77,7 @@ const char *explain_queue(struct rule_context *context, struct text *message)
     text_add(message, " Its busiest receive queue takes %.0f%% of it: %s.", most,
              describe_partition(context, busiest->labels));
     return ledger->runtime && ledger->runtime->queue_advice
-               ? fill_advice(context, ledger->runtime->queue_advice, busiest->labels)
+               ? fill_sentence(context, ledger->runtime->queue_advice, busiest->labels, NULL)
                : "spread that queue's traffic over more queues";
 }
 
@@ -108,7 +86,7 @@ static const char *explain_untold(struct rule_context *context, struct text *mes
     const struct runtime *runtime = context->ledger->runtime;
     const char *advice = explain_queue(context, message);
     if (advice || (runtime && runtime->shard_advice))
-        return advice ? advice : fill_advice(context, runtime->shard_advice, NULL);
+        return advice ? advice : fill_sentence(context, runtime->shard_advice, NULL, NULL);
     if (!runtime || !runtime->queue_advice)
         text_add(message,
                  " Whether that is a hot client or a hot partition cannot be told: the counts by shard are missing.");
@@ -121,16 +99,18 @@ static const char *explain_skew(struct rule_context *context, const struct traff
     const struct runtime *runtime = context->ledger->runtime;
     const struct contrast *requests = &traffic->requests;
     const struct contrast *connections = &traffic->connections;
+    const char *operations = series_label(&(struct series){ .labels = traffic->partition }, OPERATIONS_LABEL);
+    const struct peer_share *client = &context->ledger->connections.busiest;
     switch (traffic->skew) {
     case SKEW_HOT_PARTITION:
         text_add(message, " A hot partition: it has %.0f data operations a second against %.0f",
                  traffic->data_operations.hot, traffic->data_operations.peers);
         if (traffic->partition)
-            text_add(message, ", %.0f%% of them in %s", traffic->partition_percent,
+            text_add(message, ", %.0f%% of them %s%sin %s", traffic->partition_percent, operations, *operations ? " " : "",
                      describe_partition(context, traffic->partition));
         text_add(message, ".");
         return runtime && runtime->partition_advice
-                   ? fill_advice(context, runtime->partition_advice, traffic->partition)
+                   ? fill_sentence(context, runtime->partition_advice, traffic->partition, NULL)
                    : "find that shard's busiest key";
     case SKEW_HOT_CLIENT:
         text_add(message, " A hot client: it serves %.0f requests a second against %.0f", requests->hot,
@@ -152,7 +132,10 @@ static const char *explain_skew(struct rule_context *context, const struct traff
     default:
         return explain_untold(context, message);
     }
-    return runtime && runtime->client_advice ? fill_advice(context, runtime->client_advice, NULL)
+    if (client->name && percent_of(client->amount, client->of) >= CLIENT_PERCENT)
+        text_add(message, " The client %s sends %.0f%% of the node's request bytes.", client->name,
+                 fmin(100, percent_of(client->amount, client->of)));
+    return runtime && runtime->client_advice ? fill_sentence(context, runtime->client_advice, NULL, NULL)
            : traffic->skew == SKEW_HOT_CLIENT
                ? "find that client with ss -tnpi, and have it open a connection for each shard"
                : "have the clients connect again, so that they spread over the shards";
@@ -247,6 +230,10 @@ static const char *check_imbalance(struct rule_context *context)
     }
     struct finding *finding = finding_add(context, load >= WARNING_PERCENT ? SK_WARNING : SK_NOTE,
                                           finding_printf(context, "%s", text_string(&message)), advice);
+    /* Uneven traffic is what pegs the shard, and makes its other troubles matter. */
+    if (traffic.skew && traffic.skew != SKEW_COSTLY_REQUESTS)
+        finding->order = FIRST_CAUSE_ORDER;
+    finding->only_looks_closer = !traffic.skew || traffic.skew == SKEW_COSTLY_REQUESTS;
     finding_add_number(finding, "foreground_load", load);
     finding_add_number(finding, "others_median", others);
     finding_add_text(finding, "hot_shards", hot > 1 ? finding_printf(context, "%s", text_string(&list)) : NULL);
@@ -255,4 +242,4 @@ static const char *check_imbalance(struct rule_context *context)
     return NULL;
 }
 
-const struct rule imbalance_rule = { .id = "imbalance", .scope = SCOPE_WINDOW, .check = check_imbalance };
+const struct rule imbalance_rule = { .id = "imbalance", .harm = HARM_ALWAYS, .scope = SCOPE_WINDOW, .check = check_imbalance };

@@ -30,6 +30,13 @@ static bool continues(const struct incident *earlier, const struct incident *lat
            earlier->start_ms <= later->end_ms + gap_ms;
 }
 
+static bool is_worse(const struct incident_requests *a, const struct incident_requests *b)
+{
+    return *a->kind && (!*b->kind || (or_zero(a->failed_percent) != or_zero(b->failed_percent)
+                                          ? or_zero(a->failed_percent) > or_zero(b->failed_percent)
+                                          : a->p99_ms > b->p99_ms));
+}
+
 bool incidents_add(incident_array *incidents, const struct incident *incident)
 {
     for (size_t i = incidents->count; i-- > less_or_zero(incidents->count, RECENT_INCIDENTS);) {
@@ -40,6 +47,11 @@ bool incidents_add(incident_array *incidents, const struct incident *incident)
         earlier->end_ms = incident->end_ms > earlier->end_ms ? incident->end_ms : earlier->end_ms;
         earlier->severity = incident->severity > earlier->severity ? incident->severity : earlier->severity;
         earlier->worst_ms = incident->longest_ms > earlier->longest_ms ? incident->worst_ms : earlier->worst_ms;
+        if (is_worse(&incident->requests, &earlier->requests)) {
+            earlier->requests = incident->requests;
+            earlier->worst_ms = incident->worst_ms;
+            memcpy(earlier->cause, incident->cause, sizeof earlier->cause);
+        }
         earlier->longest_ms = fmax(earlier->longest_ms, incident->longest_ms);
         return hwloc_bitmap_or(earlier->shards, earlier->shards, incident->shards) == 0;
     }
@@ -58,20 +70,10 @@ static bool add_for_shard(incident_array *incidents, struct incident incident, i
            incidents_add(incidents, &incident);
 }
 
-static const char *evidence_text(const struct finding *finding, const char *key)
-{
-    for (size_t i = 0; i < finding->evidence_count; i++)
-        if (finding->evidence[i].text && equal(finding->evidence[i].key, key))
-            return finding->evidence[i].text;
-    return "";
-}
-
 static bool is_warned_of(const sk_report *report, const struct shard_ledger *shard, const struct stall *stall)
 {
     array_each (finding, &report->findings.list)
-        if (finding->row == shard && finding->severity >= SK_WARNING && equal(finding->id, "stalls") &&
-            equal(evidence_text(finding, "cause"), stall_cause_name(stall->cause)) &&
-            equal(evidence_text(finding, "function"), stall->function ? stall->function : ""))
+        if (finding->row == shard && finding->severity >= SK_WARNING && finding_tells_stall(finding, stall))
             return stall->length_ms >= RECURRING_STALL_MS;
     return false;
 }
@@ -87,10 +89,11 @@ static struct incident incident_of_stall(const struct trace *trace, const struct
         .is_sudden = stall->cause < STALL_STARVED,
     };
     scoped_text struct text cause = { 0 };
-    text_add(&cause, "%s", stall_cause_name(stall->cause));
-    if (stall->detail)
+    const bool is_by_activity = stall_is_by_activity(stall);
+    text_add(&cause, "%s%s", is_by_activity ? "in " : "", is_by_activity ? stall->activity->name : stall_cause_name(stall->cause));
+    if (stall->detail && !is_by_activity)
         text_add(&cause, " (%s)", stall->detail);
-    if (stall->function) {
+    if (stall->function && !is_by_activity) {
         text_add(&cause, " in ");
         name_add_short(&cause, stall->function);
     }
@@ -100,8 +103,12 @@ static struct incident incident_of_stall(const struct trace *trace, const struct
 
 static bool add_stalls(incident_array *incidents, const sk_report *report, int64_t after_ms)
 {
+    /* Where the application tells its requests, a stall that none of them feels is no incident. */
+    const double least_ms = report->ledger->requests.lack ? 0 : report->options.latency_ms;
     array_each (shard, &report->ledger->shards)
         array_each (stall, &shard->stalls) {
+            if (stall->length_ms < least_ms && !is_warned_of(report, shard, stall))
+                continue;
             struct incident incident = incident_of_stall(report->window->trace, stall);
             const bool warns =
                 stall->length_ms >= LONG_STALL_MS || (incident.is_sudden && is_warned_of(report, shard, stall));
@@ -111,6 +118,32 @@ static bool add_stalls(incident_array *incidents, const sk_report *report, int64
                 return false;
         }
     return true;
+}
+
+/* A chain is one incident: its head, and the deepest of its first causes. */
+static void describe_incident(const sk_report *report, const struct finding *finding, struct incident *incident)
+{
+    const struct finding *root = finding;
+    const struct request_rate *rate = finding->requests ? finding->requests : requests_slowest(&report->ledger->requests);
+    scoped_text struct text cause = { 0 };
+    for (const struct finding *next = finding + 1; next <= array_last(&report->findings.list) && next->depth &&
+                                                    (next->depth > root->depth || equal(next->id, root->id)); next++)
+        root = next->depth > root->depth ? next : root;
+    text_add(&cause, "%s", finding->message);
+    if (root != finding) {
+        text_cut(&cause, cause.length - ends_with(finding->message, "."));
+        text_add(&cause, ", because (%s) %s", root->id, root->message);
+    }
+    if (snprintf(incident->cause, sizeof incident->cause, "%s", text_string(&cause)) >= (int)sizeof incident->cause) {
+        char *space = memrchr(incident->cause, ' ', sizeof incident->cause - sizeof "...");
+        snprintf(space ? space : incident->cause, sizeof "...", "...");
+    }
+    if (!rate)
+        return;
+    incident->requests = (struct incident_requests){
+        .per_second = rate->per_second, .failed_percent = rate->failed_percent, .p99_ms = rate->p99_ms
+    };
+    snprintf(incident->requests.kind, sizeof incident->requests.kind, "%s", rate->kind);
 }
 
 bool incidents_add_report(incident_array *incidents, const sk_report *report, bool sudden_only, int64_t after_ms)
@@ -132,15 +165,12 @@ bool incidents_add_report(incident_array *incidents, const sk_report *report, bo
             incident.start_ms = incident_of_stall(trace, array_last(&shard->stalls)).start_ms;
             incident.is_sudden = true;
         }
-        if (finding->severity < SK_WARNING || equal(finding->id, "low-confidence") ||
+        if (finding->severity < SK_WARNING || equal(finding->id, "low-confidence") || (finding->depth && !incident.is_sudden) ||
             (timed_shard && shard->stalls.count && equal(finding->id, "stalls")) ||
             (incident.is_sudden ? incident.start_ms <= after_ms : sudden_only))
             continue;
         snprintf(incident.id, sizeof incident.id, "%s", finding->id);
-        if (snprintf(incident.cause, sizeof incident.cause, "%s", finding->message) >= (int)sizeof incident.cause) {
-            char *space = memrchr(incident.cause, ' ', sizeof incident.cause - sizeof "...");
-            snprintf(space ? space : incident.cause, sizeof "...", "...");
-        }
+        describe_incident(report, finding, &incident);
         if (!add_for_shard(incidents, incident, finding->shard))
             return false;
     }

@@ -6,14 +6,21 @@
 #define INCIDENT_ID_BYTES 32
 #define INCIDENT_CAUSE_BYTES 200
 
+/* The kind of request that fared worst, at its worst. Figures are NaN when they were not measured. */
+struct incident_requests {
+    char kind[INCIDENT_ID_BYTES]; /* "" where the application does not tell */
+    double per_second, failed_percent, p99_ms;
+};
+
 struct incident {
     int64_t start_ms, end_ms; /* Unix time */
-    int64_t worst_ms;         /* the start of its longest stall; else its own */
+    int64_t worst_ms;         /* the start of its longest stall, or of its worst step */
     char id[INCIDENT_ID_BYTES];
     sk_severity severity;
     hwloc_bitmap_t shards;            /* empty when it is about none */
     char cause[INCIDENT_CAUSE_BYTES]; /* the finding's message; of stalls, where they were */
     double longest_ms;                /* of stalls; else 0 */
+    struct incident_requests requests;
     bool is_sudden;                   /* it does its harm at once, and need not last */
     bool follows_break;               /* nothing was measured just before it */
 };

@@ -108,7 +108,7 @@ static void add_io_queue(struct rule_context *context, const struct io_rate *rat
         : full && !equal(capacity->taker, rate->class)
             ? finding_printf(context, "slow down %s; or if the disk can do more, raise its configured capacity",
                              capacity->taker)
-        : full ? "make fewer disk requests; or if the disk can do more, raise its configured capacity"
+        : full ? "have the clients send less; or if the disk can do more, raise its configured capacity"
                : "look for bursts or a limit on that class, with shardstat --io 1";
     struct finding *finding = finding_add(context, rate->background ? SK_NOTE : SK_WARNING,
                                           finding_printf(context, "%s", text_string(&message)), advice);
@@ -144,7 +144,7 @@ static const char *check_io_queue(struct rule_context *context)
     /* The application holds requests back from a slow disk. */
     if (!(capacity.used_percent >= FULL_PERCENT) && !worst->background &&
         without_stalls(context, worst, worst->disk_ms) >= DISK_MS)
-        return "another finding explains it";
+        return EXPLAINED_ELSEWHERE;
     if (!(capacity.used_percent >= FULL_PERCENT) && fits_in_a_stall(context, worst->queue_ms))
         return "the shard's own stalls may explain the wait";
     add_io_queue(context, worst, &capacity);
@@ -152,7 +152,7 @@ static const char *check_io_queue(struct rule_context *context)
 }
 
 const struct rule io_queue_rule = {
-    .id = "io-queue", .scope = SCOPE_SHARD, .check = check_io_queue, .needs_to_pass = NEED_BUSY_COUNTER
+    .id = "io-queue", .harm = HARM_IN_LATENCY, .scope = SCOPE_SHARD, .check = check_io_queue, .needs_to_pass = NEED_BUSY_COUNTER
 };
 
 static void add_slow_disk(struct rule_context *context, const struct io_rate *rate, struct io_device device)
@@ -219,5 +219,5 @@ static const char *check_slow_disk(struct rule_context *context)
 }
 
 const struct rule slow_disk_rule = {
-    .id = "slow-disk", .scope = SCOPE_SHARD, .check = check_slow_disk, .needs_to_pass = NEED_BUSY_COUNTER
+    .id = "slow-disk", .harm = HARM_IN_LATENCY, .scope = SCOPE_SHARD, .check = check_slow_disk, .needs_to_pass = NEED_BUSY_COUNTER
 };

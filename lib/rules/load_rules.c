@@ -1,5 +1,5 @@
 /* Rules for how much work a shard has, and of what kind. */
-#include "rules/rule.h"
+#include "rules/wording.h"
 
 #include "analysis/callers.h"
 #include "base/number.h"
@@ -7,6 +7,9 @@
 /* A group that waits its turn for this much of the time is being held up by the others. */
 #define GROUP_STARVED_PERCENT 25.0
 
+#define LISTED_ACTIVITY_PERCENT 10.0
+/* Background work is worth a note from here, since it explains a load that is otherwise alarming. */
+#define NOTED_BACKGROUND_PERCENT 50.0
 #define KERNEL_HEAVY_PERCENT 25.0
 #define KERNEL_HEAVY_WARNING_PERCENT 50.0
 
@@ -21,9 +24,24 @@ static const struct group_share *starved_foreground(const struct shard_ledger *s
     return NULL;
 }
 
-static bool is_harmless_background(const struct shard_ledger *shard)
+/* Its foreground load, and the time in which that waited for background work. */
+static double foreground_demand(const struct shard_ledger *shard)
 {
-    return shard->background > shard->load / 2 && !starved_foreground(shard);
+    double starved = 0;
+    array_each (group, &shard->groups)
+        starved = group->background ? starved : fmax(starved, group->starved);
+    return shard->foreground_load + fmin(starved, shard->background);
+}
+
+/* Such as "compaction 40%, flush 12%"; or "". */
+static const char *list_activities(struct rule_context *context, bool background)
+{
+    scoped_text struct text list = { 0 };
+    array_each (share, &context->shard->activities)
+        if (share->section && activity_is_background(share->section) == background &&
+            share->percent >= LISTED_ACTIVITY_PERCENT)
+            text_join(&list, ", ", "%s %.0f%%", share->name, share->percent);
+    return finding_printf(context, "%s", text_string(&list));
 }
 
 const struct hot_function *hottest_function(const struct shard_ledger *shard)
@@ -82,50 +100,66 @@ static const char *check_spinning(struct rule_context *context)
 
 const struct rule spinning_rule = { .id = "spinning", .scope = SCOPE_SHARD, .check = check_spinning, .unlisted = true };
 
+static void add_load(struct finding *finding, const struct shard_ledger *shard, const struct group_share *group,
+                     const struct activity_share *activity)
+{
+    const struct hot_function *function = hottest_function(shard);
+    finding_add_number(finding, "work", shard->time[STATE_WORK]);
+    finding_add_number(finding, "kernel", shard->time[STATE_KERNEL]);
+    finding_add_number(finding, "background", shard->groups.count || shard->background > 0 ? shard->background : (double)NAN);
+    finding_add_text(finding, "group", group ? group->name : NULL);
+    finding_add_text(finding, "activity", activity ? activity->name : NULL);
+    finding_add_text(finding, "function", function ? function->function : NULL);
+    finding_add_text(finding, "callers", function ? function->callers : NULL);
+}
+
 static const char *check_pegged(struct rule_context *context)
 {
     const struct shard_ledger *shard = context->shard;
-    if (!(shard->load >= context->thresholds.pegged_percent) ||
+    const bool is_pegged = shard->load >= context->thresholds.pegged_percent;
+    if ((!is_pegged && !(shard->sampled_background > 0 && shard->background >= NOTED_BACKGROUND_PERCENT)) ||
         (context->thresholds.counters_only && shard->load_source == LOAD_GAUGE))
         return NULL;
     if (shard_may_be_polling(context->ledger, shard))
         return "polling cannot be told from work";
+    const struct group_share *starved = starved_foreground(shard);
+    const bool harmless = !is_pegged || foreground_demand(shard) < context->thresholds.pegged_percent;
+    const bool background = shard->background > shard->load / 2;
+    const char *activities = list_activities(context, harmless || background);
+    const struct activity_share *activity = *activities ? main_activity(shard, harmless || background) : NULL;
     const struct group_share *group =
         shard->groups.count && shard->groups.items[0].running >= shard->load / 2 ? &shard->groups.items[0] : NULL;
-    const struct group_share *starved = starved_foreground(shard);
-    const bool background = shard->background > shard->load / 2;
-    const bool harmless = is_harmless_background(shard);
     scoped_text struct text message = { 0 };
-    text_add(&message, "%s is pegged at %.0f%%%s", context->label, shard->load,
-             background ? " by background work" : pegged_by(context));
-    if (group)
+    text_add(&message, "%s is %sat %.0f%%%s", context->label, is_pegged ? "pegged " : "", shard->load,
+             background ? " by background work" : harmless ? " with background work" : pegged_by(context));
+    if (activity)
+        text_add(&message, " (%s)", activities);
+    else if (group)
         text_add(&message, ", in group %s", group->name);
-    if (background && starved)
-        text_add(&message, ", and group %s waits its turn %.0f%% of the time", starved->name, starved->starved);
     if (harmless)
-        text_add(&message, ", which takes what CPU is left and holds up no other group");
+        text_add(&message, ", which takes what CPU is left; foreground work is at %.0f%%", shard->foreground_load);
+    else if (background && starved)
+        text_add(&message, ", and group %s waits its turn %.0f%% of the time", starved->name, starved->starved);
     if (shard->only_task && !shard->has_heartbeat && window_last_scrape(context->ledger->window) != SCRAPE_READ)
         text_add(&message,
                  "; every sample is in one kind of task, and without metrics it cannot be told from a stuck one");
     text_add(&message, ".");
     const char *queue_advice = explain_queue(context, &message);
+    const char *own_advice = section_sentence(context, activity ? activity->section : NULL, "advice", NULL);
     struct finding *finding =
         finding_add(context, harmless ? SK_NOTE : SK_WARNING, finding_printf(context, "%s", text_string(&message)),
                     harmless       ? "nothing, unless latency suffers"
                     : queue_advice ? queue_advice
+                    : own_advice   ? own_advice
                                    : closer_look(context, "-o profile.html"));
-    const struct hot_function *function = hottest_function(shard);
-    finding_add_number(finding, "work", shard->time[STATE_WORK]);
-    finding_add_number(finding, "kernel", shard->time[STATE_KERNEL]);
-    finding_add_number(finding, "background", shard->groups.count ? shard->background : (double)NAN);
-    finding_add_text(finding, "group", group ? group->name : NULL);
-    finding_add_text(finding, "function", function ? function->function : NULL);
-    finding_add_text(finding, "callers", function ? function->callers : NULL);
+    finding->only_looks_closer = !queue_advice && !(own_advice && background);
+    finding->is_of_requests = !harmless && !background;
+    add_load(finding, shard, group, activity);
     return NULL;
 }
 
 const struct rule pegged_rule = {
-    .id = "pegged",
+    .id = "pegged", .harm = HARM_ALWAYS,
     .scope = SCOPE_SHARD,
     .check = check_pegged,
     .needs = NEED_LOAD,
@@ -181,10 +215,9 @@ static const char *check_kernel_heavy(struct rule_context *context)
         context, kernel >= KERNEL_HEAVY_WARNING_PERCENT && !is_serving(shard) ? SK_WARNING : SK_NOTE,
         finding_printf(context, "%s spends %.0f%% of its %s in the kernel, %.0f%% in %s.", context->label, kernel,
                        timed ? "time" : "samples", most->percent, text_string(&where)),
-        most->cause == CAUSE_FAULT  ? "reuse that memory instead of mapping it afresh, or fault it in at start-up"
-        : most->cause == CAUSE_LOCK ? "see which other threads make that call: they contend for one kernel lock"
-        : most->cause == CAUSE_CALL ? "if that is not the work you expect, make fewer and larger calls"
-                                    : closer_look(context, "-o profile.html"));
+        most->cause == CAUSE_LOCK ? "see which other threads make that call: they contend for one kernel lock"
+                                  : closer_look(context, "-o profile.html"));
+    finding->only_looks_closer = true;
     finding_add_number(finding, "kernel", kernel);
     finding_add_number(finding, "work", shard->time[STATE_WORK]);
     finding_add_text(finding, "cause", kernel_cause_name(most->cause));
@@ -196,7 +229,7 @@ static const char *check_kernel_heavy(struct rule_context *context)
 }
 
 const struct rule kernel_heavy_rule = {
-    .id = "kernel-heavy",
+    .id = "kernel-heavy", .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_kernel_heavy,
     .needs_to_pass = NEED_SAMPLES | NEED_KERNEL_SAMPLES,

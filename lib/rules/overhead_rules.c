@@ -1,5 +1,5 @@
 /* Rules for work that serves no request. */
-#include "rules/rule.h"
+#include "rules/wording.h"
 
 #include "base/number.h"
 
@@ -64,12 +64,12 @@ static const char *check_exceptions(struct rule_context *context)
         context, SK_WARNING, share, share->percent,
         finding_printf(context, "%s throwing exceptions%s%s.", spends(context, share->percent),
                        rate > 0 ? finding_printf(context, ", %.0f a second", rate) : "", where(context, share)),
-        "find which requests fail or time out, in the application's log; that function should return its errors");
+        "find which requests fail or time out, in the application's log");
     finding_add_number(finding, "exceptions_per_second", rate > 0 ? rate : (double)NAN);
     return NULL;
 }
 
-const struct rule exceptions_rule = { .id = "exceptions",
+const struct rule exceptions_rule = { .id = "exceptions", .harm = HARM_BEFORE_READING,
                                       .scope = SCOPE_SHARD,
                                       .check = check_exceptions,
                                       .needs = NEED_SAMPLES,
@@ -155,13 +155,13 @@ static const char *check_lock_contention(struct rule_context *context)
                                     asleep ? "asleep" : "spinning", where(context, share),
                                     shared ? finding_printf(context, "Shards %s share it", shards)
                                            : "No other shard was seen to take it"),
-                     "give each shard its own copy of that data, or send a message to one owner");
+                     advise_ticket(context, "--callers"));
     finding_add_number(finding, "asleep", share->asleep);
     finding_add_text(finding, "shards", shared ? shards : NULL);
     return NULL;
 }
 
-const struct rule lock_contention_rule = { .id = "lock-contention",
+const struct rule lock_contention_rule = { .id = "lock-contention", .harm = HARM_BEFORE_READING,
                                            .scope = SCOPE_SHARD,
                                            .check = check_lock_contention,
                                            .needs = NEED_SAMPLES,
@@ -190,7 +190,7 @@ static const char *check_memory_pressure(struct rule_context *context)
     return NULL;
 }
 
-const struct rule memory_pressure_rule = { .id = "memory-pressure",
+const struct rule memory_pressure_rule = { .id = "memory-pressure", .harm = HARM_BEFORE_READING,
                                            .scope = SCOPE_SHARD,
                                            .check = check_memory_pressure,
                                            .needs_to_pass = NEED_SAMPLES | NEED_RULES };

@@ -26,12 +26,12 @@ static const struct shard_ledger *choose_hottest(const struct ledger *ledger)
 }
 
 /* A shard that is stuck comes first, then one that stalls or bursts. NULL when there is neither. */
-static const struct shard_ledger *choose_troubled(const struct ledger *ledger, double threshold,
+static const struct shard_ledger *choose_troubled(const struct ledger *ledger, struct thresholds thresholds,
                                                   hwloc_const_bitmap_t shards)
 {
     scoped(findings_free) struct findings findings = { 0 };
     const struct shard_ledger *chosen = NULL;
-    if (judge_profile(ledger, threshold, &findings, NULL) < 0)
+    if (judge_profile(ledger, thresholds, &findings, NULL) < 0)
         return NULL;
     array_each (finding, &findings.list) {
         const struct shard_ledger *shard = finding->row;
@@ -39,7 +39,7 @@ static const struct shard_ledger *choose_troubled(const struct ledger *ledger, d
             continue;
         if (finding->severity == SK_CRITICAL)
             return shard;
-        const bool holds_up = equal(finding->id, "stalls") || equal(finding->id, "bursts") ||
+        const bool holds_up = equal(finding->id, "stalls") || equal(finding->id, "bursts") || finding->section ||
                               (equal(finding->id, "blocked") && shard->stalls.count);
         if (holds_up && (!chosen || shard->loop_delay.p99_ms > chosen->loop_delay.p99_ms))
             chosen = shard;
@@ -47,12 +47,17 @@ static const struct shard_ledger *choose_troubled(const struct ledger *ledger, d
     return chosen;
 }
 
+static struct thresholds thresholds_of(const sk_report *report, bool counters_only)
+{
+    return (struct thresholds){ report->options.threshold, report->options.latency_ms, counters_only };
+}
+
 static int keep_only_hottest(sk_report *report, hwloc_const_bitmap_t shards, sk_error *error)
 {
     scoped(ledger_free_scoped) struct ledger *ledger = ledger_build(report->window, report->runtime, NULL, error);
     if (!ledger)
         return -1;
-    const struct shard_ledger *troubled = choose_troubled(ledger, report->options.threshold, shards);
+    const struct shard_ledger *troubled = choose_troubled(ledger, thresholds_of(report, false), shards);
     const struct shard_ledger *hottest = choose_hottest(ledger);
     const struct shard_ledger *chosen = troubled ? troubled : hottest;
     if (!chosen)
@@ -70,6 +75,8 @@ static int build(sk_report *report, const struct trace *trace, const struct repo
 {
     if (!(report->options.threshold > 0 && report->options.threshold <= 100))
         return fail(error, SK_BAD_INPUT, THRESHOLD_FAULT);
+    if (!(report->options.latency_ms > 0))
+        return fail(error, SK_BAD_INPUT, LATENCY_FAULT);
     if (options->runtime && !(report->runtime = copy_runtime(options->runtime, error)))
         return -1;
     const struct window_options view = { .range = options->range,
@@ -84,8 +91,8 @@ static int build(sk_report *report, const struct trace *trace, const struct repo
     report->ledger = ledger_build(report->window, report->runtime, options->classifier, error);
     if (!report->ledger)
         return -1;
-    return (options->is_unattended && !trace->frequency_hz ? judge_watch : judge_profile)(
-        report->ledger, report->options.threshold, &report->findings, error);
+    return judge_profile(report->ledger, thresholds_of(report, options->is_unattended && !trace->frequency_hz),
+                         &report->findings, error);
 }
 
 sk_report *report_build(const struct trace *trace, const struct report_options *options, sk_error *error)
@@ -95,6 +102,7 @@ sk_report *report_build(const struct trace *trace, const struct report_options *
         return NULL;
     report->options.flags = options->flags;
     report->options.threshold = options->threshold != 0 ? options->threshold : DEFAULT_PEGGED_PERCENT;
+    report->options.latency_ms = options->latency_ms != 0 ? options->latency_ms : DEFAULT_LATENCY_MS;
     report->shown_states = options->flags & SK_PROFILE_POLLING ? ALL_STATES : ALL_STATES & ~(1U << STATE_POLLING);
     return build(report, trace, options, error) < 0 ? NULL : take(report);
 }

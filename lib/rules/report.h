@@ -20,7 +20,7 @@ struct report_options {
     struct classifier *classifier; /* kept from an earlier report on this trace, with this runtime; or NULL */
     struct time_range range;
     hwloc_const_bitmap_t shards; /* to profile in place of those that were */
-    double threshold;
+    double threshold, latency_ms;
     bool is_unattended; /* without samples, find only what counters alone make sure of */
     uint64_t flags;     /* with SK_PROFILE_HOTTEST, only the hottest of the profiled shards stays so */
 };

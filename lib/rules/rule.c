@@ -25,6 +25,7 @@ struct finding *finding_add_placed(struct rule_context *context, const struct pl
                                                              .rule = context->rule,
                                                              .order = context->order,
                                                              .severity = severity,
+ .harm = context->rule->harm,
                                                              .pid = process ? process->target->pid : 0,
                                                              .shard = thread ? thread->shard : -1,
                                                              .tid = thread ? thread->tid : 0,
@@ -46,7 +47,7 @@ struct finding *finding_add(struct rule_context *context, sk_severity severity, 
     if (cpus_only(shard->thread->cpus) >= 0)
         finding_add_number(finding, "cpu", cpus_only(shard->thread->cpus));
     /* The symptoms that it replaces live on as evidence. */
-    if (context->rule->explains & SYMPTOM_LOAD) {
+    if (context->rule->replaces & SYMPTOM_LOAD) {
         finding_add_number(finding, "utilization", shard->utilization);
         finding_add_number(finding, "stall_reports", shard->stall_reports);
         finding_add_number(finding, "overrun", shard->overrun);
@@ -66,4 +67,16 @@ const char *closer_look(struct rule_context *context, const char *option)
     if (thread->shard < 0)
         return finding_printf(context, "shardprof -p %d %s", window->trace->pid, option);
     return finding_printf(context, "shardprof -p %d -s %d %s", window->trace->pid, thread->shard, option);
+}
+
+void context_add_outcome(struct rule_context *context, const char *id, const char *reason, bool is_by_shard)
+{
+    if (reason && !*reason)
+        return;
+    array_each (known, &context->outcomes)
+        if (equal(known->id, id)) {
+            known->reason = known->reason ? known->reason : reason;
+            return;
+        }
+    context->findings->strings.exhausted |= !array_add(&context->outcomes, (struct outcome){ id, reason, is_by_shard });
 }

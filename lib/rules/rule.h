@@ -39,15 +39,18 @@ struct pin {
     const struct target_thread *thread;
 };
 
-struct thresholds {
-    double pegged_percent, blocked_percent;
-    bool counters_only; /* there were no looks at the sleeps, and a gauge is no reason to act */
+/* What came of a check that may have found nothing. */
+struct outcome {
+    const char *id;
+    const char *reason; /* why it could not be ruled out everywhere, or NULL */
+    bool is_by_shard;   /* so one finding is outcome enough */
 };
 
 struct rule_context {
     const struct rule *rule;
     struct findings *findings;
     uint64_t order;
+    ARRAY(struct outcome) outcomes;
 
     const struct ledger *ledger;
     const struct shard_ledger *shard;
@@ -71,13 +74,20 @@ struct rule {
     const char *(*check)(struct rule_context *context);
     unsigned needs;         /* without these, it is not run */
     unsigned needs_to_pass; /* without these, it may find trouble, but cannot rule it out */
-    unsigned explains, symptom_of;
-    bool watched;  /* judge_watch runs it too */
+    unsigned replaces, symptom_of;
+    enum harm harm;
+    bool watched;  /* it is run on counters alone too */
     bool unlisted; /* it is never said to have passed */
 };
 
 /* What a check returns when it does not apply, and so has neither passed nor been skipped. */
 #define NOT_APPLICABLE ""
+/* A finding with this order comes after those of the requests, and before all others of its severity. */
+#define FIRST_CAUSE_ORDER (UINT64_C(3) << 56)
+#define EXPLAINED_ELSEWHERE "another finding explains it"
+
+/* A check with several parts passes if all of them do. */
+void context_add_outcome(struct rule_context *context, const char *id, const char *reason, bool is_by_shard);
 
 /* Adds the running rule's finding: about its shard if it has one, with that shard's load as evidence. */
 struct finding *finding_add(struct rule_context *context, sk_severity severity, const char *message,

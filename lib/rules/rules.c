@@ -1,16 +1,15 @@
 #include "rules/rules.h"
 
 #include "rules/advice.h"
+#include "rules/chain.h"
 
 /* Causes replace a symptom when they account for this much of the shard's time. */
 #define EXPLAINING_PERCENT 20.0
-#define BLOCKED_PERCENT 5.0
-/* Higher, since without looks at the sleeps it is only inferred. */
-#define WATCH_BLOCKED_PERCENT 10.0
 
 /* In the order in which findings of one severity are shown. A run of rules for each shard is shown shard by shard. */
 // clang-format off
 #define RULES(RULE) \
+    RULE(failing_requests) RULE(slow_requests) RULE(slow_client) RULE(described) RULE(network) \
     RULE(stuck) RULE(paging) RULE(blocked) RULE(throttled) RULE(steal) RULE(starved) RULE(interrupts) \
     RULE(busy_without_work) RULE(lock_contention) RULE(exceptions) RULE(memory_pressure) RULE(slow_disk) \
     RULE(io_queue) RULE(backlog) RULE(cross_shard) \
@@ -126,6 +125,22 @@ static const char *run_rule(struct rule_context *context)
     return context->rule->scope == SCOPE_PROCESS ? run_on_processes(context) : context->rule->check(context);
 }
 
+static bool is_replaced(const struct findings *findings, const struct finding *symptom)
+{
+    array_each (cause, &findings->list) {
+        if (cause == symptom)
+            continue;
+        /* Requests that time out are slow too. */
+        if (symptom->rule == &slow_requests_rule && cause->rule == &failing_requests_rule && cause->delay_ms > 0)
+            return true;
+        if (cause->section && !symptom->section && (!cause->row || cause->row == symptom->row) &&
+            (symptom->is_of_requests || symptom->severity == SK_NOTE) &&
+            section_matches(cause->section, "replaces", symptom->id))
+            return true;
+    }
+    return false;
+}
+
 static bool is_explained(const struct findings *findings, const struct finding *symptom)
 {
     const struct shard_ledger *shard = symptom->row;
@@ -139,39 +154,38 @@ static bool is_explained(const struct findings *findings, const struct finding *
     if (symptom->told_by)
         return false;
     array_each (cause, &findings->list)
-        explained += cause->row == shard && (cause->rule->explains & symptom->rule->symptom_of) ? cause->explained : 0;
+        explained += cause->row == shard && (cause->rule->replaces & symptom->rule->symptom_of) ? cause->explained : 0;
     /* A task overruns by however long it is held up, but only one that runs gets reported. */
     return explained >= EXPLAINING_PERCENT || (symptom->rule->symptom_of == SYMPTOM_DELAYS &&
                                                !(shard->stall_reports > 0) && explained >= shard->overrun / 2);
 }
 
-/* Marks the rules of the symptoms that causes on the same shard have replaced. */
-static void replace_symptoms(struct findings *findings, const char **reasons)
+/* Takes out the symptoms that causes on the same shard have replaced. */
+static void replace_symptoms(struct rule_context *context)
 {
+    struct findings *findings = context->findings;
     for (size_t next = findings->list.count; next-- > 0;) {
         const struct finding *finding = &findings->list.items[next];
-        if (!is_explained(findings, finding))
+        if (!is_explained(findings, finding) && !is_replaced(findings, finding))
             continue;
-        for (size_t i = 0; i < COUNT_OF(rules); i++)
-            reasons[i] = rules[i] == finding->rule ? "another finding explains it" : reasons[i];
+        array_each (outcome, &context->outcomes)
+            outcome->reason = equal(outcome->id, finding->id) ? EXPLAINED_ELSEWHERE : outcome->reason;
         array_remove(&findings->list, next, 1);
     }
 }
 
-static void list_outcome(struct findings *findings, const struct rule *rule, const char *reason)
+static void list_outcome(struct findings *findings, const struct outcome *outcome)
 {
     array_each (finding, &findings->list)
-        if (equal(finding->id, rule->id) && (!reason || rule->scope == SCOPE_SHARD))
+        if (equal(finding->id, outcome->id) && (!outcome->reason || outcome->is_by_shard))
             return;
-    if (!rule->unlisted && (!reason || *reason))
-        findings->strings.exhausted |= reason
-                                           ? !array_add(&findings->skipped, (struct skipped_check){ rule->id, reason })
-                                           : !array_add(&findings->passed, rule->id);
+    findings->strings.exhausted |=
+        outcome->reason ? !array_add(&findings->skipped, (struct skipped_check){ outcome->id, outcome->reason })
+                        : !array_add(&findings->passed, outcome->id);
 }
 
 static int judge(struct rule_context *context, sk_error *error)
 {
-    const char *reasons[COUNT_OF(rules)];
     uint64_t run = 0;
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         const struct rule *rule = context->rule = rules[i];
@@ -179,25 +193,23 @@ static int judge(struct rule_context *context, sk_error *error)
         context->order = run << 56;
         const bool applies = (rule->scope >= SCOPE_PROCESS) == (context->placement != NULL) &&
                              (rule->watched || !context->thresholds.counters_only);
-        reasons[i] = applies ? run_rule(context) : NOT_APPLICABLE;
+        const char *reason = applies ? run_rule(context) : NOT_APPLICABLE;
+        if (!rule->unlisted)
+            context_add_outcome(context, rule->id, reason, rule->scope == SCOPE_SHARD);
     }
-    replace_symptoms(context->findings, reasons);
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        list_outcome(context->findings, rules[i], reasons[i]);
-    return findings_finish(context->findings, error);
+    replace_symptoms(context);
+    array_each (outcome, &context->outcomes)
+        list_outcome(context->findings, outcome);
+    array_free(&context->outcomes);
+    if (findings_finish(context->findings, error) < 0)
+        return -1;
+    if (context->ledger)
+        chain_findings(context);
+    return context->findings->strings.exhausted ? fail_memory(error) : 0;
 }
 
-int judge_profile(const struct ledger *ledger, double pegged_percent, struct findings *findings, sk_error *error)
+int judge_profile(const struct ledger *ledger, struct thresholds thresholds, struct findings *findings, sk_error *error)
 {
-    const struct thresholds thresholds = { .pegged_percent = pegged_percent, .blocked_percent = BLOCKED_PERCENT };
-    return judge(&(struct rule_context){ .ledger = ledger, .findings = findings, .thresholds = thresholds }, error);
-}
-
-int judge_watch(const struct ledger *ledger, double pegged_percent, struct findings *findings, sk_error *error)
-{
-    const struct thresholds thresholds = { .pegged_percent = pegged_percent,
-                                           .blocked_percent = WATCH_BLOCKED_PERCENT,
-                                           .counters_only = true };
     return judge(&(struct rule_context){ .ledger = ledger, .findings = findings, .thresholds = thresholds }, error);
 }
 

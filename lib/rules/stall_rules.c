@@ -1,5 +1,5 @@
 /* Rules for a shard that holds up its requests now and then. */
-#include "rules/rule.h"
+#include "rules/wording.h"
 
 #include "base/name.h"
 #include "base/number.h"
@@ -10,7 +10,7 @@
 #define NOTABLE_OUTSIDE_MS 20.0
 /* Healthy shards reach 7. */
 #define OVERRUN_PERCENT 10.0
-/* Samples cannot tell background work from the rest. */
+/* From here, background work that the samples do not tell could pass for a burst. */
 #define BACKGROUND_PERCENT 5.0
 
 /* By the application's own counters. */
@@ -29,7 +29,7 @@ static const char *check_counters(struct rule_context *context)
         text_add(&message, "%s they run past their time slice %.0f%% of the time",
                  shard->stall_reports > 0 ? ", and" : ":", shard->overrun);
     struct finding *finding = finding_add(context, SK_WARNING, finding_printf(context, "%s.", text_string(&message)),
-                                          "make its hot functions yield; the application's log has each stall's stack");
+                                          "the application's log has each stall's stack; give it to shardstall");
     const struct hot_function *function = hottest_function(shard);
     finding_add_number(finding, "stall_reports", shard->stall_reports);
     finding_add_number(finding, "overrun", shard->overrun);
@@ -37,7 +37,7 @@ static const char *check_counters(struct rule_context *context)
     return NULL;
 }
 
-/* Notable stalls with one cause and function. */
+/* Notable stalls that are alike. */
 struct series_of_stalls {
     const struct stall *longest;
     unsigned count;
@@ -47,6 +47,18 @@ struct series_of_stalls {
 static bool is_outside(const struct stall *stall)
 {
     return stall->cause >= STALL_STARVED;
+}
+
+/* Of one activity, whatever their leaves; else with one cause and function. */
+static bool are_alike(const struct stall *a, const struct stall *b)
+{
+    return stall_is_by_activity(a) || stall_is_by_activity(b) ? stall_is_by_activity(a) == stall_is_by_activity(b) && a->activity == b->activity
+                                                  : a->cause == b->cause && a->function == b->function;
+}
+
+bool finding_tells_stall(const struct finding *finding, const struct stall *stall)
+{
+    return finding->stall && are_alike(finding->stall, stall);
 }
 
 static sk_severity severity_of(const struct series_of_stalls *series)
@@ -73,7 +85,7 @@ static struct series_of_stalls worst_series(const struct shard_ledger *shard)
         if (stall->length_ms < RECURRING_STALL_MS)
             continue;
         array_each (series, &all)
-            own = series->longest->cause == stall->cause && series->longest->function == stall->function ? series : own;
+            own = are_alike(series->longest, stall) ? series : own;
         if (!own && array_add(&all, (struct series_of_stalls){ .longest = stall, .shortest_ms = stall->length_ms }))
             own = array_last(&all);
         if (!own)
@@ -104,7 +116,10 @@ const char *describe_stall(struct rule_context *context, const struct stall *sta
                                         [STALL_STEAL] = "while the hypervisor had its CPU",
                                         [STALL_UNKNOWN] = "for a reason that was not seen" };
     scoped_text struct text text = { 0 };
-    text_add(&text, "%s", hows[stall->cause]);
+    if (stall_is_by_activity(stall))
+        text_add(&text, "in %s", stall->activity->name);
+    if (*hows[stall->cause])
+        text_join(&text, ", ", "%s", hows[stall->cause]);
     if (stall->detail)
         text_add(&text, " %s %s", stall->cause == STALL_STARVED ? "behind" : "in", stall->detail);
     if (stall->function) {
@@ -116,17 +131,10 @@ const char *describe_stall(struct rule_context *context, const struct stall *sta
 
 static const char *advise(struct rule_context *context, const struct stall *stall)
 {
+    const char *own = stall_is_by_activity(stall) ? section_sentence(context, stall->activity, "advice", NULL) : NULL;
+    if (stall->cause < STALL_STARVED)
+        return own ? own : advise_ticket(context, "--class stalls");
     switch (stall->cause) {
-    case STALL_TASK:
-    case STALL_POLLER:
-        return finding_printf(context, "make that function yield; %s", closer_look(context, "--class stalls"));
-    case STALL_FLOOD:
-        return "limit how many tasks it starts at once";
-    case STALL_KERNEL:
-    case STALL_BLOCKED:
-        return "a reactor must not block: make that call asynchronous, or move it to another thread";
-    case STALL_FAULT:
-        return "reuse that memory instead of mapping it afresh, or fault it in at start-up";
     case STALL_STARVED:
         return "keep other tasks off the shards' CPUs; shardcheck says how";
     case STALL_THROTTLED:
@@ -161,18 +169,21 @@ static const char *check_stalls(struct rule_context *context)
                                stall->function == shard->overheads[OVERHEAD_LOCK].caller && !is_outside(stall)
                            ? "lock-contention"
                            : stall_cause_name(stall->cause);
+    finding->stall = stall;
+    finding->is_of_requests = stall->cause < STALL_BLOCKED && !activity_is_background(stall->activity);
     finding_add_number(finding, "longest_ms", stall->length_ms);
     finding_add_number(finding, "count", series.count);
     finding_add_number(finding, "total_ms", series.total_ms);
     finding_add_number(finding, "stall_reports", shard->stall_reports);
     finding_add_number(finding, "overrun", shard->overrun);
     finding_add_text(finding, "cause", stall_cause_name(stall->cause));
+    finding_add_text(finding, "activity", stall_is_by_activity(stall) ? stall->activity->name : NULL);
     finding_add_text(finding, "function", stall->function);
     finding_add_text(finding, "stack", stall->stack);
     return NULL;
 }
 
-const struct rule stalls_rule = { .id = "stalls",
+const struct rule stalls_rule = { .id = "stalls", .harm = HARM_BY_STALLS,
                                   .scope = SCOPE_SHARD,
                                   .check = check_stalls,
                                   .needs = NEED_STALL_COUNTERS,
@@ -228,7 +239,7 @@ static const char *check_stall_histogram(struct rule_context *context)
 }
 
 const struct rule stall_histogram_rule = {
-    .id = "stalls", .scope = SCOPE_WINDOW, .check = check_stall_histogram, .unlisted = true
+    .id = "stalls", .harm = HARM_BY_STALLS, .scope = SCOPE_WINDOW, .check = check_stall_histogram, .unlisted = true
 };
 
 static const char *check_bursts(struct rule_context *context)
@@ -238,22 +249,23 @@ static const char *check_bursts(struct rule_context *context)
     const struct stall *stall = longest_stall(shard);
     if (shard->thread->shard < 0)
         return NOT_APPLICABLE;
-    if (shard->background >= BACKGROUND_PERCENT)
-        return "background work hides them";
-    if (!bursts->count || shard->load >= context->thresholds.pegged_percent ||
+    if (shard->background >= BACKGROUND_PERCENT && shard->sampled_background < shard->background / 4)
+        return "the samples do not tell its background work";
+    if (!bursts->count || shard->foreground_load >= context->thresholds.pegged_percent ||
         (stall && stall->length_ms > bursts->longest_ms / 2))
         return NULL;
     const struct hot_function *function = hottest_function(shard);
     struct finding *finding = finding_add(
         context, bursts->count > 1 ? SK_WARNING : SK_NOTE,
-        finding_printf(context, "%s was pegged %s, for %s%.0f ms, though its mean load is %.0f%%.", context->label,
+        finding_printf(context, "%s was pegged %s, for %s%.0f ms, though its mean %sload is %.0f%%.", context->label,
                        bursts->count > 1 ? finding_printf(context, "%u times", bursts->count) : "once",
-                       bursts->count > 1 ? "up to " : "", bursts->longest_ms, shard->load),
+                       bursts->count > 1 ? "up to " : "", bursts->longest_ms, shard->background >= 1 ? "foreground " : "", shard->foreground_load),
         closer_look(context, "-o profile.html"));
+    finding->only_looks_closer = finding->is_of_requests = true;
     finding_add_number(finding, "longest_ms", bursts->longest_ms);
     finding_add_number(finding, "count", bursts->count);
     finding_add_text(finding, "function", function ? function->function : NULL);
     return NULL;
 }
 
-const struct rule bursts_rule = { .id = "bursts", .scope = SCOPE_SHARD, .check = check_bursts, .needs = NEED_TIMELINE };
+const struct rule bursts_rule = { .id = "bursts", .harm = HARM_ALWAYS, .scope = SCOPE_SHARD, .check = check_bursts, .needs = NEED_TIMELINE };

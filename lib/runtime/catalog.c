@@ -216,10 +216,10 @@ const struct runtime *catalog_detect(const struct catalog *catalog, const string
     return best;
 }
 
-static const struct runtime *built_in_origin(const struct catalog *catalog, const struct frame_rule *rule)
+static const struct runtime *built_in_origin(const struct catalog *catalog, const char *origin)
 {
-    for (size_t i = 0; rule->origin && i < COUNT_OF(built_in); i++) {
-        const char *line = after_prefix(rule->origin, built_in[i].file_name);
+    for (size_t i = 0; origin && i < COUNT_OF(built_in); i++) {
+        const char *line = after_prefix(origin, built_in[i].file_name);
         char name[64];
         snprintf(name, sizeof name, "%.*s", (int)strcspn(built_in[i].file_name, "."), built_in[i].file_name);
         if (line && *line == ':')
@@ -232,8 +232,18 @@ int catalog_update(const struct catalog *catalog, struct runtime *recorded, sk_e
 {
     const struct runtime *current = NULL;
     size_t kept = 0;
+    array_each (section, &recorded->sections) {
+        const struct runtime *origin = built_in_origin(catalog, section->origin);
+        current = current ? current : origin;
+        if (origin)
+            array_free(&section->entries);
+        else
+            recorded->sections.items[kept++] = *section;
+    }
+    recorded->sections.count = kept;
+    kept = 0;
     array_each (rule, &recorded->frames) {
-        const struct runtime *origin = built_in_origin(catalog, rule);
+        const struct runtime *origin = built_in_origin(catalog, rule->origin);
         current = current ? current : origin;
         if (!origin)
             recorded->frames.items[kept++] = *rule;

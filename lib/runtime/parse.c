@@ -8,8 +8,9 @@
 
 #define FORMAT_VERSION "1"
 
-/* inih silently cuts what does not fit its 200-byte buffer. */
+/* inih silently cuts what does not fit its buffers. */
 #define LINE_LIMIT_BYTES 198
+#define HEADING_LIMIT_BYTES 49
 #define FILE_LIMIT_BYTES ((size_t)1 << 20)
 
 struct parser {
@@ -170,18 +171,23 @@ static const char *add_metric(struct parser *parser, const struct key *key, cons
     return strpbrk(value, " \t") ? "must be one metric's name" : add_metric_rule(parser, key, value, 1);
 }
 
+static const char *add_partition_metric(struct parser *parser, const struct key *key, const char *value)
+{
+    const char *counted = value + strcspn(value, " \t");
+    const char *fault = add_metric_rule(parser, key, value, 1);
+    if (!fault && *counted)
+        array_last(&parser->runtime->metrics)->detail = counted + strspn(counted, " \t");
+    return fault;
+}
+
 static const char *add_time_metric(struct parser *parser, const struct key *key, const char *value)
 {
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = { { "s", 1 }, { "ms", 1e-3 }, { "us", 1e-6 }, { "ns", 1e-9 }, { "ticks", 0 } };
     const char *unit = value + strcspn(value, " \t");
     unit += strspn(unit, " \t");
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (equal(unit, units[i].name) &&
-            (units[i].seconds > 0 || equal(key->name, "busy") || equal(key->name, "total")))
-            return add_metric_rule(parser, key, value, units[i].seconds);
+    if (!isnan(unit_seconds(unit)))
+        return add_metric_rule(parser, key, value, unit_seconds(unit));
+    if (equal(unit, "ticks") && (equal(key->name, "busy") || equal(key->name, "total")))
+        return add_metric_rule(parser, key, value, 0);
     return "must be a metric's name and its unit: s, ms, us or ns, or for 'busy' and 'total' ticks";
 }
 
@@ -286,7 +292,7 @@ static const struct key keys[] = {
     { "metrics", "requests", add_metric, 0 },
     { "metrics", "connections", add_metric, 0 },
     { "metrics", "data_operations", add_metric, 0 },
-    { "metrics", "partition_operations", add_metric, 0 },
+    { "metrics", "partition_operations", add_partition_metric, 0 },
     { "metrics", "class_label", add_string, MEMBER(class_labels) },
     { "metrics", "mount_label", add_string, MEMBER(mount_labels) },
     { "metrics", "pool_label", add_string, MEMBER(pool_labels) },
@@ -352,6 +358,7 @@ static int refuse_key(const char *section, const char *name, sk_error *error)
         if (i == 0 || !equal(keys[i].section, keys[i - 1].section))
             text_join(&sections, ", ", "[%s]", keys[i].section);
     }
+    text_add(&sections, ", [requests KIND], [activity NAME], [finding ID]");
     if (names.length)
         return fail(error, SK_BAD_INPUT, "[%s] has no key '%s'; use one of %s", section, name, text_string(&names));
     return fail(error, SK_BAD_INPUT, "'%s' is under [%s]; put it under one of %s", name, section,
@@ -374,17 +381,42 @@ static const char *bare_value(struct pool *strings, const char *value)
     return quoted ? pool_substring(strings, bare + 1, length - 2) : pool_string(strings, bare);
 }
 
+static int refuse_value(const char *name, const char *value, const char *fault, sk_error *error)
+{
+    for (const char *next = value; *next; next++)
+        if (*next & 0x80)
+            fault = "has a character outside ASCII, such as a non-breaking space; type the line again";
+    return fail(error, SK_BAD_INPUT, "'%s' %s", name, fault);
+}
+
+static const char no_value[] = "has no value; give one or remove the line";
+
+static int set_named_entry(struct parser *parser, struct section *heading, const char *name, const char *value,
+                           sk_error *error)
+{
+    struct runtime *runtime = parser->runtime;
+    const char *bare = bare_value(&runtime->strings, value);
+    heading->origin = origin(parser);
+    struct section *section = runtime_open_section(runtime, heading);
+    if (!section)
+        return fail(error, SK_BAD_INPUT, "there are over %d named sections; remove some", SECTION_LIMIT);
+    const char *fault = *bare ? section_add(section, name, bare, &runtime->strings) : no_value;
+    return fault ? refuse_value(name, bare, fault, error) : 0;
+}
+
 static int set_entry(struct parser *parser, const char *section, const char *name, const char *value, sk_error *error)
 {
+    struct section heading;
+    const char *heading_fault;
+    if (section_read_heading(section, &parser->runtime->strings, &heading, &heading_fault))
+        return heading_fault ? fail(error, SK_BAD_INPUT, "[%s] %s", section, heading_fault)
+                             : set_named_entry(parser, &heading, name, value, error);
     for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++) {
         if (!key_is(key, section, name))
             continue;
         const char *bare = bare_value(&parser->runtime->strings, value);
-        const char *fault = *bare ? key->set(parser, key, bare) : "has no value; give one or remove the line";
-        for (const char *next = bare; fault && *next; next++)
-            if (*next & 0x80)
-                fault = "has a character outside ASCII, such as a non-breaking space; type the line again";
-        return fault ? fail(error, SK_BAD_INPUT, "'%s' %s", name, fault) : 0;
+        const char *fault = *bare ? key->set(parser, key, bare) : no_value;
+        return fault ? refuse_value(name, bare, fault, error) : 0;
     }
     return refuse_key(section, name, error);
 }
@@ -407,6 +439,8 @@ static int keep_line(void *context, char *line, size_t length, sk_error *error)
         content = "";
     if (strlen(content) > LINE_LIMIT_BYTES)
         return fail(error, SK_BAD_INPUT, "the line is over %d bytes; shorten the pattern with *", LINE_LIMIT_BYTES);
+    if (*content == '[' && strcspn(content, "]") > HEADING_LIMIT_BYTES + 1)
+        return fail(error, SK_BAD_INPUT, "the section's name is over %d bytes; shorten it", HEADING_LIMIT_BYTES);
     return array_add(&parser->lines, pool_string(&parser->runtime->strings, content)) ? 0 : fail_memory(error);
 }
 
@@ -440,7 +474,11 @@ static int parse(struct parser *parser, FILE *file, const char *file_name, sk_er
     if (!parser->has_format || !parser->runtime->name)
         return fail(error, SK_BAD_INPUT, "%s: add '%s' under [runtime]", file_name,
                     parser->has_format ? "name = NAME" : "format = " FORMAT_VERSION);
-    return 0;
+    array_each (section, &parser->runtime->sections)
+        if (section_lacks(section))
+            return fail(error, SK_BAD_INPUT, "%s: [%s %s] has no '%s'; add one", section->origin,
+                        section_kind_names[section->kind], section->name, section_lacks(section));
+    return runtime_select_series(parser->runtime, error);
 }
 
 struct runtime *runtime_parse(FILE *file, const char *file_name, sk_error *error)

@@ -90,6 +90,84 @@ static bool inherit_list(struct runtime *runtime, string_array *own, const strin
     return true;
 }
 
+static struct section *find_heading(const struct runtime *runtime, const struct section *heading)
+{
+    array_each (section, &runtime->sections)
+        if (section->kind == heading->kind && equal(section->name, heading->name) &&
+            equal(section->cause, heading->cause))
+            return section;
+    return NULL;
+}
+
+struct section *runtime_open_section(struct runtime *runtime, const struct section *heading)
+{
+    struct section *known = find_heading(runtime, heading);
+    if (known || runtime->sections.count == SECTION_LIMIT)
+        return known;
+    const struct section copy = { .kind = heading->kind,
+                                  .name = pool_string(&runtime->strings, heading->name),
+                                  .cause = pool_string(&runtime->strings, heading->cause),
+                                  .origin = pool_string(&runtime->strings, heading->origin) };
+    return array_add(&runtime->sections, copy) ? array_last(&runtime->sections) : NULL;
+}
+
+const struct section *runtime_find_section(const struct runtime *runtime, enum section_kind kind, const char *name)
+{
+    return runtime ? find_heading(runtime, &(struct section){ .kind = kind, .name = name, .cause = "" }) : NULL;
+}
+
+/* One of its own with the same heading replaces the parent's. */
+static int inherit_sections(struct runtime *runtime, const struct runtime *parent, sk_error *error)
+{
+    array_each (section, &parent->sections) {
+        if (find_heading(runtime, section))
+            continue;
+        struct section *copy = runtime_open_section(runtime, section);
+        if (!copy)
+            return fail(error, SK_BAD_INPUT, "the description '%s' has over %d named sections; remove some",
+                        runtime->name, SECTION_LIMIT);
+        array_each (entry, &section->entries)
+            if (!array_add(&copy->entries,
+                           (struct section_entry){ entry->key, pool_string(&runtime->strings, entry->value) }))
+                return fail_memory(error);
+    }
+    return runtime_select_series(runtime, error);
+}
+
+void text_add_selected_name(struct text *text, const char *metric, enum series_use use)
+{
+    text_add(text, "%s:%s", use >= USE_LEAST ? "gauge" : "counter", metric);
+}
+
+static double select_series(void *context, const struct selector *selector, enum series_use use)
+{
+    struct runtime *runtime = context;
+    scoped_text struct text series = { 0 };
+    text_add_selected_name(&series, selector->name, use);
+    const struct metric_rule rule = { .name = pool_string(&runtime->strings, selector->name),
+                                      .series = pool_string(&runtime->strings, text_string(&series)),
+                                      .unit = "",
+                                      .listing = use >= USE_LEAST ? SELECTED_GAUGE : SELECTED_COUNTER,
+                                      .scale = 1,
+                                      .detail = pool_string(&runtime->strings, selector->matchers) };
+    size_t place = runtime->selected.count;
+    array_each (known, &runtime->selected) {
+        if (known->series == rule.series && known->detail == rule.detail)
+            return NAN;
+        place = known->series == rule.series ? (size_t)(known - runtime->selected.items) : place;
+    }
+    runtime->strings.exhausted |= !array_insert(&runtime->selected, place, rule);
+    return NAN;
+}
+
+int runtime_select_series(struct runtime *runtime, sk_error *error)
+{
+    runtime->selected.count = 0;
+    array_each (section, &runtime->sections)
+        section_visit_series(section, &(struct expression_input){ .series = select_series, .context = runtime });
+    return runtime->strings.exhausted ? fail_memory(error) : 0;
+}
+
 int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_error *error)
 {
     if (runtime->main_shard == -1)
@@ -131,6 +209,7 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
         copy.name = pool_string(&runtime->strings, rule->name);
         copy.series = pool_string(&runtime->strings, rule->series);
         copy.unit = pool_string(&runtime->strings, rule->unit);
+        copy.detail = rule->detail ? pool_string(&runtime->strings, rule->detail) : NULL;
         whole = whole && array_add(&runtime->metrics, copy);
     }
     array_each (rule, &parent->frames) {
@@ -139,7 +218,7 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
         copy.origin = rule->origin ? pool_string(&runtime->strings, rule->origin) : NULL;
         whole = whole && array_add(&runtime->frames, copy);
     }
-    return whole && !runtime->strings.exhausted ? 0 : fail_memory(error);
+    return whole ? inherit_sections(runtime, parent, error) : fail_memory(error);
 }
 
 void runtime_free(struct runtime *runtime)
@@ -154,6 +233,10 @@ void runtime_free(struct runtime *runtime)
     array_free(&runtime->ports);
     array_free(&runtime->metrics);
     array_free(&runtime->frames);
+    array_each (section, &runtime->sections)
+        array_free(&section->entries);
+    array_free(&runtime->sections);
+    array_free(&runtime->selected);
     pool_free(&runtime->strings);
     free(runtime);
 }
@@ -251,14 +334,18 @@ bool runtime_knows_polling(const struct runtime *runtime)
     return runtime && runtime->polling_mode > POLLING_RULES;
 }
 
+bool metric_rule_matches(const struct metric_rule *rule, const char *name, size_t length)
+{
+    const size_t own = strlen(rule->name);
+    return own <= length && memcmp(name + length - own, rule->name, own) == 0 &&
+           (own == length || name[length - own - 1] == '_');
+}
+
 const struct metric_rule *runtime_match_metric(const struct runtime *runtime, const char *name, size_t length)
 {
-    array_each (rule, &runtime->metrics) {
-        const size_t own = strlen(rule->name);
-        if (own <= length && memcmp(name + length - own, rule->name, own) == 0 &&
-            (own == length || name[length - own - 1] == '_'))
+    array_each (rule, &runtime->metrics)
+        if (metric_rule_matches(rule, name, length))
             return rule;
-    }
     return NULL;
 }
 

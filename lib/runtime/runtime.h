@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/scoped.h"
 #include "base/text.h"
+#include "runtime/section.h"
 
 /* Why a thread is running a frame. */
 enum purpose {
@@ -17,6 +18,9 @@ enum metric_listing {
     LISTED_NOT,
     LISTED_COUNTER,
     LISTED_GAUGE,
+    /* These are read by the expressions of its named sections. */
+    SELECTED_COUNTER,
+    SELECTED_GAUGE,
 };
 
 /* How to tell that a shard on a CPU has nothing to do. */
@@ -57,6 +61,7 @@ struct metric_rule {
     const char *unit;   /* of a listed one, or "" */
     enum metric_listing listing;
     double scale; /* to the series' unit; 0 for ticks of an unknown length */
+    const char *detail; /* of a selected one, its matchers; of a partition's, what it counts; else NULL */
 };
 
 static inline bool metric_tells_load(const struct metric_rule *rule)
@@ -86,7 +91,7 @@ struct runtime {
     string_array shard_labels, group_labels;
     string_array class_labels, mount_labels, pool_labels; /* of I/O */
     string_array partition_labels; /* each is a label, perhaps with a blank and what we call it */
-    string_array ignored_labels;   /* each is LABEL=PATTERN */
+    string_array ignored_labels;   /* each is a matcher, such as LABEL=PATTERN */
     ARRAY(struct metric_rule) metrics;
     const char *partition_advice, *client_advice; /* or NULL; %shard and the partition's labels are filled in */
     const char *queue_advice, *shard_advice;      /* likewise: for a hot queue, and where nothing tells why */
@@ -114,6 +119,9 @@ struct runtime {
 
     string_array wait_calls; /* in which the reactor itself sleeps */
 
+    ARRAY(struct section) sections;
+    ARRAY(struct metric_rule) selected; /* the series that those read; those of one metric lie together */
+
     struct pool strings;
 };
 
@@ -126,6 +134,10 @@ struct runtime *runtime_parse(FILE *file, const char *file_name, sk_error *error
 /* Adds what `parent` has, behind what `runtime` has. */
 int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_error *error);
 
+/* The section with this one's heading, which is added if there is none. NULL at SECTION_LIMIT, or without memory. */
+struct section *runtime_open_section(struct runtime *runtime, const struct section *heading);
+/* Works out `selected`, once the sections are whole. */
+int runtime_select_series(struct runtime *runtime, sk_error *error);
 void runtime_free(struct runtime *runtime);
 DEFINE_SCOPED(struct runtime, runtime_free)
 
@@ -156,3 +168,16 @@ extern const char *const overhead_names[OVERHEAD_COUNT];
 
 /* The rule for a metric's name that is either the rule's own, or that behind a prefix ending in '_'. Or NULL. */
 const struct metric_rule *runtime_match_metric(const struct runtime *runtime, const char *name, size_t length);
+/* Whether the name is the rule's in that way. */
+bool metric_rule_matches(const struct metric_rule *rule, const char *name, size_t length);
+
+/* The name in a trace of a series that an expression reads. */
+void text_add_selected_name(struct text *text, const char *metric, enum series_use use);
+
+/* NULL when there is none. `runtime` may be NULL. */
+const struct section *runtime_find_section(const struct runtime *runtime, enum section_kind kind, const char *name);
+
+#define runtime_each_section(section, runtime, wanted)   \
+    if (runtime)                                     \
+        array_each (section, &(runtime)->sections) \
+            if (section->kind == (wanted))

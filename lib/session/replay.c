@@ -162,6 +162,7 @@ sk_report *replay_report(const struct replay *replay, const char *path, struct t
         .range = range,
         .shards = shards,
         .threshold = options->threshold != 0 ? options->threshold : recorded->threshold,
+        .latency_ms = options->latency_ms != 0 ? options->latency_ms : fmax(recorded->latency_ms, 0),
         .flags = options->flags | (shards ? recorded->flags & SK_PROFILE_POLLING : recorded->flags),
     };
     return report_build(replay->trace, &merged, error);

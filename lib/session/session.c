@@ -28,7 +28,7 @@
     SOURCE(threads)         \
     SOURCE(thread_counters) \
     SOURCE(cpus)            \
-    SOURCE(cgroup) SOURCE(metrics) SOURCE(disks) SOURCE(samples) SOURCE(heartbeat) SOURCE(origin) SOURCE(own_cost)
+    SOURCE(cgroup) SOURCE(sockets) SOURCE(metrics) SOURCE(disks) SOURCE(samples) SOURCE(heartbeat) SOURCE(readers) SOURCE(origin) SOURCE(own_cost)
 #define DECLARE(name) extern const struct source name##_source;
 #define POINT_TO(name) &name##_source,
 SOURCES(DECLARE)

@@ -26,6 +26,8 @@ static int check_numbers(const sk_profile_options *options, sk_error *error)
                     "a stall is from 1 ms to a minute long; give --stalls such milliseconds, or off");
     if (!(options->threshold > 0 && options->threshold <= 100))
         return fail(error, SK_BAD_INPUT, THRESHOLD_FAULT);
+    if (!(options->latency_ms >= 0 && isfinite(options->latency_ms)))
+        return fail(error, SK_BAD_INPUT, LATENCY_FAULT);
     return 0;
 }
 

@@ -42,7 +42,7 @@ static const char *const section_names[] = {
 
 #define SECTION_COUNT COUNT_OF(section_names)
 
-struct section {
+struct image_section {
     uint32_t packing;
     uint64_t file_offset, file_end; /* of what is yet to be read */
     uint64_t size, done;            /* unpacked */
@@ -61,7 +61,7 @@ struct dwarf_image {
     Dwarf *dwarf;
     uint8_t *memory; /* NULL when libdw reads the file itself */
     size_t memory_bytes;
-    struct section sections[SECTION_COUNT];
+    struct image_section sections[SECTION_COUNT];
     uint64_t unit_start, unit_end;
     bool damaged;
 
@@ -72,22 +72,22 @@ struct dwarf_image {
     uint8_t packed[STEP_BYTES / 4], passed_over[STEP_BYTES];
 };
 
-static struct section find_section(const struct dwarf_image *image, const char *name)
+static struct image_section find_section(const struct dwarf_image *image, const char *name)
 {
     char old_name[32];
     GElf_Shdr header;
     snprintf(old_name, sizeof old_name, ".z%s", name + 1);
     const bool old_style = !elf_file_section(image->elf, name, &header);
     if ((old_style && !elf_file_section(image->elf, old_name, &header)) || header.sh_type == SHT_NOBITS)
-        return (struct section){ 0 };
-    struct section section = { .file_offset = header.sh_offset,
+        return (struct image_section){ 0 };
+    struct image_section section = { .file_offset = header.sh_offset,
                                .file_end = header.sh_offset + header.sh_size,
                                .size = header.sh_size };
     if (!old_style && !(header.sh_flags & SHF_COMPRESSED))
         return section;
     Elf64_Chdr packing = { 0 };
     if (pread(image->fd, &packing, sizeof packing, (off_t)header.sh_offset) <= 0)
-        return (struct section){ 0 };
+        return (struct image_section){ 0 };
     section.packing = old_style ? ELFCOMPRESS_ZLIB : packing.ch_type;
     section.size = packing.ch_size;
     /* "ZLIB", and the size. */
@@ -111,7 +111,7 @@ static void write_headers(struct dwarf_image *image, const Elf64_Ehdr *original)
     uint16_t count = 2;
     size_t name = 1;
     for (size_t i = 0; i < SECTION_COUNT; i++) {
-        struct section *section = &image->sections[i];
+        struct image_section *section = &image->sections[i];
         if (!section->size)
             continue;
         headers->sections[count++] = (Elf64_Shdr){
@@ -163,7 +163,7 @@ struct dwarf_image *dwarf_image_open(int fd, bool with_lines)
     image->elf = elf_file_begin(image->fd);
     bool packed = false;
     for (size_t i = 0; image->elf && i < SECTION_COUNT; i++) {
-        const struct section section = find_section(image, section_names[i]);
+        const struct image_section section = find_section(image, section_names[i]);
         packed |= section.packing != NOT_PACKED;
         if (with_lines || i != SECTION_LINES)
             image->sections[i] = section;
@@ -202,7 +202,7 @@ uint64_t dwarf_image_table_bytes(const struct dwarf_image *image)
 }
 
 /* The file is read, not mapped, so that it does not stay resident. */
-static void refill(struct dwarf_image *image, struct section *section)
+static void refill(struct dwarf_image *image, struct image_section *section)
 {
     if (image->input.pos < image->input.size)
         return;
@@ -237,7 +237,7 @@ static bool decompress(struct dwarf_image *image, uint32_t packing, ZSTD_outBuff
     return result == Z_OK || result == Z_STREAM_END;
 }
 
-static bool unpack_to(struct dwarf_image *image, struct section *section, uint64_t end, bool keep,
+static bool unpack_to(struct dwarf_image *image, struct image_section *section, uint64_t end, bool keep,
                       struct allowance *allowance)
 {
     while (!image->damaged && section->done < end) {
@@ -272,7 +272,7 @@ Dwarf *dwarf_image_unpack(struct dwarf_image *image, bool with_units, struct all
 
 bool dwarf_image_next_unit(struct dwarf_image *image, struct allowance *allowance)
 {
-    struct section *units = &image->sections[SECTION_UNITS];
+    struct image_section *units = &image->sections[SECTION_UNITS];
     const uint64_t first_page = image->unit_start & ~(uint64_t)(ALIGNMENT_BYTES - 1);
     madvise(units->bytes + first_page, aligned(units->done) - first_page, MADV_DONTNEED);
     uint32_t length = 0;

@@ -59,6 +59,35 @@
 #define SCRAPE_OUTCOME       SPARSE(METRIC_GAUGE, SUBJECT_PROCESS, "scrape_outcome", "")
 #define SCRAPE_DELAY         SPARSE(METRIC_GAUGE, SUBJECT_PROCESS, "scrape_delay", "ns")
 #define SCRAPE_LENGTH        SPARSE(METRIC_GAUGE, SUBJECT_PROCESS, "scrape_length", "ns")
+/* Rises with each reply that had all that the description selects. A counter that one of those lacks is at zero. */
+#define SCRAPE_WHOLE         SPARSE(METRIC_COUNTER, SUBJECT_PROCESS, "scrape_whole", "")
+
+/* Of the target's TCP sockets. First, its listeners for clients, for how long they were watched, and those clients. */
+#define SOCKET_LISTENERS     SPARSE(METRIC_GAUGE, SUBJECT_PROCESS, "socket_listeners", "")
+#define SOCKET_WATCHED       COUNTER(SUBJECT_PROCESS, "socket_watched", "ns")
+#define SOCKET_CONNECTIONS   SPARSE(METRIC_GAUGE, SUBJECT_PROCESS, "socket_connections", "")
+#define SOCKET_ACCEPTED      COUNTER(SUBJECT_PROCESS, "socket_accepted", "")
+/* Times, summed over connections: those that had requests; those of them whose requests lay unread from one reading
+ * to the next; and those of which nothing at all was read. */
+#define SOCKET_ACTIVE        COUNTER(SUBJECT_PROCESS, "socket_active", "ns")
+#define SOCKET_UNREAD        COUNTER(SUBJECT_PROCESS, "socket_unread", "ns")
+#define SOCKET_FROZEN        COUNTER(SUBJECT_PROCESS, "socket_frozen", "ns")
+/* The time in which there were such connections, and in which there were no others. */
+#define SOCKET_UNREAD_TIME   COUNTER(SUBJECT_PROCESS, "socket_unread_time", "ns")
+#define SOCKET_FROZEN_TIME   COUNTER(SUBJECT_PROCESS, "socket_frozen_time", "ns")
+/* These three also come labelled "peer", for the addresses that have most. */
+#define SOCKET_RECEIVED      COUNTER(SUBJECT_PROCESS, "socket_received", "bytes")
+#define SOCKET_SEGMENTS      COUNTER(SUBJECT_PROCESS, "socket_segments", "")
+#define SOCKET_LOST          COUNTER(SUBJECT_PROCESS, "socket_lost", "")
+/* Labelled "peer", with its port: the time in which it left replies untaken, and how much of them waits. */
+#define SOCKET_UNSENT_TIME   COUNTER(SUBJECT_PROCESS, "socket_unsent_time", "ns")
+#define SOCKET_UNSENT        SPARSE(METRIC_GAUGE, SUBJECT_PROCESS, "socket_unsent", "bytes")
+#define SOCKET_TAKEN         COUNTER(SUBJECT_PROCESS, "socket_taken", "bytes")
+/* Labelled "port". */
+#define LISTENER_DROPS       COUNTER(SUBJECT_PROCESS, "listener_drops", "")
+#define LISTENER_BACKLOG     SPARSE(METRIC_GAUGE, SUBJECT_PROCESS, "listener_backlog", "")
+/* Of a thread that sleeps in a write: the pid of the process that should read it. Labelled "name" and "state". */
+#define THREAD_READER        SPARSE(METRIC_GAUGE, SUBJECT_THREAD, "reader", "")
 
 /* The application's, under the keys that a description has for them. A group's are labelled "group". */
 #define SHARD_UTILIZATION    SPARSE(METRIC_GAUGE, SUBJECT_SHARD, "utilization", "percent")
@@ -96,6 +125,9 @@
 /* Of a shard's busiest partitions or tables alone, under the description's labels for them. */
 #define PARTITION_OPERATIONS SPARSE(METRIC_COUNTER, SUBJECT_SHARD, "partition_operations", "")
 // clang-format on
+
+/* A partition's label that tells what was counted, such as reads. */
+#define OPERATIONS_LABEL "operations"
 
 /* Which labels one of the application's metrics keeps. */
 enum labelling {

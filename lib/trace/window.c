@@ -131,6 +131,8 @@ static bool summarize(struct window *window)
             previous[i] = point;
         }
     for (size_t i = 0; i < count; i++)
+        summaries[i].seen_rise = summaries[i].rise;
+    for (size_t i = 0; i < count; i++)
         if (!summaries[i].covered_ns || summaries[i].rise < 0 ||
             (list[i].metric.sparse && (double)summaries[i].covered_ns < COVERED_FRACTION * window_ns(window)))
             summaries[i].rise = NAN;

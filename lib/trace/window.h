@@ -7,6 +7,7 @@
 /* What one series did within the window. */
 struct summary {
     double rise;
+    double seen_rise;     /* the same, however little of the window it covers; and 0 for none of it */
     uint64_t covered_ns;  /* how much time that rise took */
     uint64_t cut_step_ns; /* the longest step of which the window has only a share */
     double first, last;

@@ -5,7 +5,10 @@
  * Times are milliseconds of measured time from the window's start. A row is an index in `rows` and `report.shards`.
  * @typedef {object} PageData
  * @property {any} report what shardprof --json prints, less each shard's stalls and series
- * @property {Cause[]} causes the findings, joined by cause
+ * @property {?string} requests a sentence on what clients get
+ * @property {?string} activities and one on where the time goes
+ * @property {string} quiet what to say without warnings
+ * @property {Cause[]} causes the findings, joined by cause; each is followed by its own causes
  * @property {string[]} caveats
  * @property {"time" | "samples" | "stalled"} unit what a sample measures; the last is a millisecond in a log of stalls
  * @property {boolean} only_stalls whether --class stalls was given
@@ -26,7 +29,8 @@
  * @property {string} id
  * @property {"note" | "warning" | "critical"} severity
  * @property {string} message
- * @property {string} advice
+ * @property {?string} link the word that ties it to its chain, such as "because"
+ * @property {?string} advice the one next step, where a chain ends
  * @property {number[]} rows the worst first
  * @property {?string} function its short name
  * @property {?string} cause

@@ -48,21 +48,25 @@ function addEvidenceLink(box, cause) {
 
 function drawVerdict() {
   const list = byId("findings");
+  if (data.requests) add(add(list, "div"), "b", data.requests);
   if (data.causes.every(({ severity }) => severity === "note")) {
     const text =
       data.unit === "stalled" ? "No stalls are reported."
       : !shards.length ? "The profile is empty."
-      : data.unit === "time" ? "No warnings."
-      : "No warnings; without times, load cannot be judged.";
+      : data.unit === "time" ? `${data.quiet}.`
+      : "Without times, neither requests nor load can be judged.";
     add(add(list, "div", "", "finding"), "b", text);
   }
+  let chain = list;
   for (const cause of data.causes) {
-    const box = add(list, "div", "", `finding ${cause.severity}`);
-    add(box, "b", `${cause.severity} ${cause.id}: `);
+    if (!cause.link) chain = add(list, "div", "", `finding ${cause.severity}`);
+    const box = cause.link ? add(chain, "div") : chain;
+    add(box, "b", cause.link ? `${cause.link} (${cause.id}) ` : `${cause.severity} ${cause.id}: `);
     add(box, "span", `${cause.message} `);
     addEvidenceLink(box, cause);
-    add(box, "div", `next: ${cause.advice}`, "quiet");
+    if (cause.advice) add(chain, "div", `next: ${cause.advice}`, "quiet");
   }
+  if (data.activities && data.unit !== "stalled") add(list, "div", data.activities);
   // A log has none of what the checks look at, and its one remark is its total.
   if (data.unit === "stalled" && shards.length) add(list, "div", data.report.remarks.join(" "), "quiet");
   const caveats = data.unit === "stalled" ? [] : [...data.report.remarks, ...data.caveats];

@@ -14,7 +14,7 @@ DEFINE_SCOPED(struct addrinfo, freeaddrinfo)
 static int connect_to(struct channel *channel, const struct addrinfo *address, sk_error *error)
 {
     channel_close(channel);
-    channel->fd = channel->pid ? sockets_open_beside(channel->host, channel->pid, address->ai_family)
+    channel->fd = channel->pid ? sockets_open_beside(channel->host, channel->pid, address->ai_family, SOCK_STREAM, 0)
                                : socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (channel->fd < 0 || fcntl(channel->fd, F_SETFL, O_NONBLOCK) < 0 ||
         (connect(channel->fd, address->ai_addr, address->ai_addrlen) < 0 && errno != EINPROGRESS))

@@ -110,6 +110,25 @@ static int request(struct endpoint *endpoint, const char *url, const struct dead
     return scrape_finish(&scrape, readings, error);
 }
 
+/* A filter with %metric stands for one on each family that the named sections read. */
+static void add_filter(const struct runtime *runtime, const char *filter, struct text *query)
+{
+    static const char *const endings[] = { "_bucket", "_count", "_sum" };
+    const char *placeholder = strstr(filter, "%metric");
+    scoped(pool_free) struct pool added = { 0 };
+    if (!placeholder)
+        text_join(query, "&", "%s", filter);
+    array_each (rule, &runtime->selected) {
+        const size_t count = added.entries.count;
+        size_t length = strlen(rule->name);
+        for (size_t i = 0; i < COUNT_OF(endings); i++)
+            length -= ends_with(rule->name, endings[i]) ? strlen(endings[i]) : 0;
+        if (placeholder && pool_add(&added, rule->name, length) == count)
+            text_join(query, "&", "%.*s%.*s%s", (int)(placeholder - filter), filter, (int)length, rule->name,
+                      placeholder + strlen("%metric"));
+    }
+}
+
 /* The first filter goes last: of several, an older server keeps only that one. */
 static const char *filtered_url(struct endpoint *endpoint, const char *address, const struct readings *readings)
 {
@@ -119,7 +138,7 @@ static const char *filtered_url(struct endpoint *endpoint, const char *address, 
         if (!endpoint->load_only && readings->partitions.most_counts)
             text_join(&query, "&", "%s", *filter);
     for (size_t i = endpoint->load_only ? 1 : filters->count; i-- > 0;)
-        text_join(&query, "&", "%s", filters->items[i]);
+        add_filter(endpoint->runtime, filters->items[i], &query);
     return pool_format(&endpoint->strings, "%s?%s", address, text_string(&query));
 }
 
@@ -150,6 +169,7 @@ static int read_url(struct endpoint *endpoint, struct candidate *place, const st
     place->takes_one_filter = request(endpoint, place->address, deadline, strings, &whole, NULL) == 0;
     readings_free(place->takes_one_filter ? readings : &whole);
     *readings = place->takes_one_filter ? whole : *readings;
+    readings->is_partial = !place->takes_one_filter;
     return 0;
 }
 
@@ -170,7 +190,7 @@ static int read_socket(const struct endpoint *endpoint, const struct candidate *
         return -1;
     stamp(readings, start_ns, now_ns());
     if (endpoint->adapter->read_details && !endpoint->load_only)
-        endpoint->adapter->read_details(&channel, scrape, NULL);
+        readings->is_partial = endpoint->adapter->read_details(&channel, scrape, NULL) < 0;
     return scrape_finish(scrape, readings, error);
 }
 
@@ -199,6 +219,7 @@ int endpoint_read(struct endpoint *endpoint, const struct deadline *deadline, st
     sk_error cause = { 0 };
     const struct candidate *failed = endpoint->places.items;
     readings->values.count = 0;
+    readings->is_partial = endpoint->load_only;
     array_each (place, &endpoint->places) {
         sk_error own;
         if (read_place(endpoint, place, deadline, strings, readings, &own) == 0) {

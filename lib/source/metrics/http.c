@@ -33,7 +33,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
 {
     (void)purpose;
     struct http *http = context;
-    const int fd = sockets_open_beside(http->host, http->pid, address->family);
+    const int fd = sockets_open_beside(http->host, http->pid, address->family, SOCK_STREAM, 0);
     http->socket_errno = fd < 0 ? errno : 0;
     return fd;
 }

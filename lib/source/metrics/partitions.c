@@ -1,5 +1,7 @@
 #include "source/metrics/partitions.h"
 
+#include "trace/metrics.h"
+
 #define LABEL_LIMIT_BYTES 255
 
 uint64_t hash_series(const struct exposed_series *series)
@@ -22,9 +24,14 @@ static const char *value_for(const struct exposed_series *series, const char *en
     return NULL;
 }
 
-static void name_leader(struct leader *leader, const struct runtime *runtime, const struct exposed_series *series)
+static void name_leader(struct leader *leader, const struct runtime *runtime, const struct exposed_series *series,
+                        const char *operations)
 {
     text_cut(&leader->labels, 0);
+    if (operations) {
+        text_add_bytes(&leader->labels, OPERATIONS_LABEL, sizeof OPERATIONS_LABEL);
+        text_add_bytes(&leader->labels, operations, strlen(operations) + 1);
+    }
     array_each (entry, &runtime->partition_labels) {
         const char *value = value_for(series, *entry);
         const char *name = *entry + strcspn(*entry, " \t");
@@ -55,7 +62,7 @@ static struct leader *last_leader(struct partition_race *race, int32_t shard)
 }
 
 bool partitions_add(struct partition_race *race, const struct runtime *runtime, const struct exposed_series *series,
-                    int32_t shard)
+                    int32_t shard, const char *operations)
 {
     if (!runtime->partition_labels.count || !value_for(series, runtime->partition_labels.items[0]) ||
         race->counts.count >= race->most_counts)
@@ -69,7 +76,7 @@ bool partitions_add(struct partition_race *race, const struct runtime *runtime, 
     struct leader *leader = last_leader(race, shard);
     if (leader && count.value - before->value > leader->rise) {
         leader->rise = count.value - before->value;
-        name_leader(leader, runtime, series);
+        name_leader(leader, runtime, series, operations);
     }
     return leader && !leader->labels.exhausted;
 }

@@ -24,12 +24,13 @@ static const char *label_or_empty(const struct exposed_series *series, const str
 
 static bool is_ignored(const struct runtime *runtime, const struct exposed_series *series)
 {
-    array_each (entry, &runtime->ignored_labels)
-        for (size_t i = 0; i < series->label_count; i++) {
-            const char *rest = after_prefix(*entry, series->labels[i].name);
-            if (rest && *rest == '=' && pattern_matches(rest + 1, series->labels[i].value))
-                return true;
-        }
+    array_each (entry, &runtime->ignored_labels) {
+        struct matcher matcher;
+        const char *cursor = *entry;
+        const char *value = matcher_next(&cursor, &matcher) ? exposition_label(series, matcher.label) : NULL;
+        if (value && matcher_accepts(&matcher, value))
+            return true;
+    }
     return false;
 }
 
@@ -62,9 +63,9 @@ static size_t choose_labels(const struct runtime *runtime, const struct shard_me
     return length;
 }
 
-static bool add_to_sum(struct scrape *scrape, const struct shard_metric *known, const struct reading *reading)
+static bool add_to_sum(struct scrape *scrape, const void *metric, const struct reading *reading)
 {
-    const uintptr_t parts[] = { (uintptr_t)known, (uintptr_t)reading->shard, (uintptr_t)reading->labels,
+    const uintptr_t parts[] = { (uintptr_t)metric, (uintptr_t)reading->shard, (uintptr_t)reading->labels,
                                 (uintptr_t)reading->prefix };
     const uint64_t key = hash_bytes(parts, sizeof parts);
     const uint32_t index = map_get(&scrape->summed, key);
@@ -75,7 +76,76 @@ static bool add_to_sum(struct scrape *scrape, const struct shard_metric *known, 
     return true;
 }
 
-int scrape_add(struct scrape *scrape, const struct exposed_series *series, sk_error *error)
+static int check_room(const struct scrape *scrape, sk_error *error)
+{
+    return scrape->candidates.count >= READING_LIMIT || scrape->strings->entries.count > NAME_LIMIT
+               ? fail(error, SK_BAD_INPUT, "the reply is past the limit of %d series about shards, or %d names",
+                      READING_LIMIT, NAME_LIMIT)
+               : 0;
+}
+
+static const char *prefix_of(struct scrape *scrape, const struct metric_rule *rule, const char *name)
+{
+    return pool_substring(scrape->strings, name, strlen(name) - strlen(rule->name));
+}
+
+static void keep_label(struct labels *labels, const struct exposed_series *series, const char *name)
+{
+    for (size_t i = 0; i < series->label_count; i++)
+        for (size_t next = 0; next < SERIES_LABEL_LIMIT && equal(series->labels[i].name, name); next++)
+            if (!labels->items[next].name || equal(labels->items[next].name, name)) {
+                labels->items[next] = series->labels[i];
+                return;
+            }
+}
+
+/* Whether the rule selects the series. The labels by which it does are added to `labels`. */
+static bool selects(const struct metric_rule *rule, const struct exposed_series *series, struct labels *labels)
+{
+    bool is_selected = true;
+    const char *cursor = rule->detail;
+    for (struct matcher matcher; matcher_next(&cursor, &matcher);) {
+        const char *value = exposition_label(series, matcher.label);
+        is_selected &= matcher_accepts(&matcher, value ? value : "");
+        keep_label(labels, series, matcher.label);
+    }
+    return is_selected;
+}
+
+/* A series keeps the labels that the selectors of its metric name, and is summed over all others. */
+static int add_selected(struct scrape *scrape, const struct exposed_series *series, sk_error *error)
+{
+    const struct runtime *runtime = scrape->runtime;
+    const size_t length = strlen(series->name);
+    for (size_t next = 0; next < runtime->selected.count;) {
+        const struct metric_rule *rule = &runtime->selected.items[next];
+        const bool is_named = metric_rule_matches(rule, series->name, length);
+        struct reading reading = { .rule = rule, .shard = -1, .value = series->value };
+        struct labels labels = { 0 };
+        bool is_selected = false;
+        if (is_named)
+            keep_label(&labels, series, "le");
+        /* Buckets are many, and no question is asked of one shard's. */
+        const char *shard = is_named && !labels.items[0].name ? label_or_empty(series, &runtime->shard_labels) : "";
+        for (; next < runtime->selected.count && runtime->selected.items[next].series == rule->series; next++)
+            is_selected |= is_named && selects(&runtime->selected.items[next], series, &labels);
+        size_t bytes = length;
+        for (size_t i = 0; i < SERIES_LABEL_LIMIT && labels.items[i].name; i++)
+            bytes += strlen(labels.items[i].name) + strlen(labels.items[i].value);
+        if (!is_selected || !isfinite(series->value) || bytes > NAMES_LIMIT_BYTES || is_ignored(runtime, series) ||
+            (*shard && !parse_id(shard, &reading.shard)))
+            continue;
+        if (check_room(scrape, error) < 0)
+            return -1;
+        reading.labels = labels_intern(scrape->strings, &labels);
+        reading.prefix = prefix_of(scrape, rule, series->name);
+        if (!add_to_sum(scrape, rule, &reading) || scrape->strings->exhausted)
+            return fail_memory(error);
+    }
+    return 0;
+}
+
+static int add_keyed(struct scrape *scrape, const struct exposed_series *series, sk_error *error)
 {
     const struct runtime *runtime = scrape->runtime;
     const struct metric_rule *rule = runtime_match_metric(runtime, series->name, strlen(series->name));
@@ -88,21 +158,37 @@ int scrape_add(struct scrape *scrape, const struct exposed_series *series, sk_er
         (*shard ? !parse_id(shard, &reading.shard) : !known || known->labelling != BY_BUCKET))
         return 0;
     if (known && (known->labelling == BY_PARTITION || equal(rule->series, SHARD_DATA->name)) &&
-        reading.shard < CPUS_MAX && !partitions_add(&scrape->partitions, runtime, series, reading.shard))
+        reading.shard < CPUS_MAX && !partitions_add(&scrape->partitions, runtime, series, reading.shard, rule->detail))
         return fail_memory(error);
-    if (scrape->candidates.count == READING_LIMIT || scrape->strings->entries.count > NAME_LIMIT)
-        return fail(error, SK_BAD_INPUT, "the reply is past the limit of %d series about shards, or %d names",
-                    READING_LIMIT, NAME_LIMIT);
+    if (check_room(scrape, error) < 0)
+        return -1;
     if ((known && known->labelling == BY_PARTITION) ||
         strlen(series->name) + choose_labels(runtime, known, series, &pool, &labels) > NAMES_LIMIT_BYTES)
         return 0;
     reading.terms = equal(rule->series, SHARD_DATA->name) ? (uint32_t)hash_series(series) : 0;
     reading.labels = labels_intern(scrape->strings, &labels);
     reading.value = series->value * (rule->scale > 0 ? rule->scale : 1);
-    reading.prefix = pool_substring(scrape->strings, series->name, strlen(series->name) - strlen(rule->name));
+    reading.prefix = prefix_of(scrape, rule, series->name);
     const bool added = known && known->labelling >= BY_SHARD ? add_to_sum(scrape, known, &reading)
                                                              : array_add(&scrape->candidates, reading);
     return added && !scrape->strings->exhausted ? 0 : fail_memory(error);
+}
+
+int scrape_add(struct scrape *scrape, const struct exposed_series *series, sk_error *error)
+{
+    return add_keyed(scrape, series, error) < 0 ? -1 : add_selected(scrape, series, error);
+}
+
+static bool wants(struct scrape *scrape, const char *name, size_t length)
+{
+    if (length == scrape->name.length && strncmp(name, text_string(&scrape->name), length) == 0)
+        return scrape->wants_name;
+    text_cut(&scrape->name, 0);
+    text_add_bytes(&scrape->name, name, length);
+    scrape->wants_name = runtime_match_metric(scrape->runtime, name, length);
+    array_each (rule, &scrape->runtime->selected)
+        scrape->wants_name |= metric_rule_matches(rule, name, length);
+    return scrape->wants_name;
 }
 
 static int on_line(void *context, char *line, size_t length, sk_error *error)
@@ -110,7 +196,7 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
     struct scrape *scrape = context;
     const char *start = line + strspn(line, " \t");
     /* The first series shows whether this is the format at all. After it, a flaw in another's metric is not ours. */
-    if (scrape->series_count && !runtime_match_metric(scrape->runtime, start, exposition_name_length(start)))
+    if (scrape->series_count && !wants(scrape, start, exposition_name_length(start)))
         return 0;
     if (*start == '<' || *start == '{')
         return fail(error, SK_BAD_INPUT, "the reply is %s, not metrics", *start == '<' ? "HTML" : "JSON");
@@ -194,6 +280,7 @@ int scrape_finish(struct scrape *scrape, struct readings *readings, sk_error *er
 void scrape_free(struct scrape *scrape)
 {
     lines_free(&scrape->lines);
+    text_free(&scrape->name);
     array_free(&scrape->candidates);
     map_free(&scrape->summed);
     partitions_free(&scrape->partitions);
@@ -226,10 +313,32 @@ static void add_leaders(const struct readings *readings, struct trace *trace)
     }
 }
 
+/* Some applications leave a series out while it is zero. So one that is new was zero at the last whole scrape. */
+static void add_selected_point(struct trace *trace, const struct reading *reading, struct point earlier, uint64_t time_ns)
+{
+    const struct metric *metric = SPARSE(reading->rule->listing == SELECTED_GAUGE ? METRIC_GAUGE : METRIC_COUNTER,
+                                         SUBJECT_SHARD, reading->rule->series, "");
+    const uint32_t series = series_add(&trace->series, metric, reading->shard, reading->labels);
+    if (series != NO_INDEX && isnan(trace->series.list.items[series].latest.value) && !isnan(earlier.value))
+        trace_add_rise(trace, metric, reading->shard, reading->labels, earlier.time_ns, time_ns, reading->value);
+    else
+        trace_add_point(trace, metric, reading->shard, reading->labels, time_ns, reading->value);
+}
+
 void readings_add_to_trace(const struct readings *readings, struct trace *trace)
 {
+    const uint32_t wholes = series_find(&trace->series, SCRAPE_WHOLE, 0, NULL);
+    const struct point earlier =
+        wholes == NO_INDEX ? (struct point){ .value = NAN } : trace->series.list.items[wholes].latest;
+    if (!readings->is_partial)
+        trace_add_point(trace, SCRAPE_WHOLE, 0, NULL, readings->time_ns, or_zero(earlier.value) + 1);
     array_each (reading, &readings->values) {
         const struct metric_rule *rule = reading->rule;
+        if (rule->listing >= SELECTED_COUNTER) {
+            if (!readings->is_partial)
+                add_selected_point(trace, reading, earlier, readings->time_ns);
+            continue;
+        }
         const struct metric listed = { .name = rule->series,
                                        .unit = rule->unit,
                                        .kind = rule->listing == LISTED_GAUGE ? METRIC_GAUGE : METRIC_COUNTER,

@@ -23,6 +23,7 @@ struct readings {
     uint64_t took_ns;   /* how long that took: the values are from some moment within it */
     uint64_t lasted_ns; /* to the reply's end */
     reading_array values;
+    bool is_partial; /* only the load was asked for, or given */
     struct partition_race partitions; /* its first two members are set beforehand, and stay */
     uint64_t before_ns;               /* when its `before` was read */
 };
@@ -47,6 +48,8 @@ struct scrape {
     struct map summed;                /* to the candidates that further series add to */
     struct partition_race partitions; /* its first two members may be set after scrape_begin */
     uint64_t series_count;
+    struct text name; /* of the last line, since the next mostly has the same */
+    bool wants_name;
 };
 
 void scrape_begin(struct scrape *scrape, const struct runtime *runtime, struct pool *strings);

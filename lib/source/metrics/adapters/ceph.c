@@ -61,8 +61,17 @@ static int read_load(struct channel *channel, struct scrape *scrape, sk_error *e
 
 static int read_details(struct channel *channel, struct scrape *scrape, sk_error *error)
 {
-    return read_group(channel, "scheduler_", scrape, error) < 0 ? -1
-                                                                : read_group(channel, "stall_detector_", scrape, error);
+    scoped(pool_free) struct pool groups = { 0 };
+    pool_string(&groups, "scheduler_");
+    pool_string(&groups, "stall_detector_");
+    /* Its HTTP server answers only scrapes. */
+    array_each (rule, &scrape->runtime->selected)
+        if (!after_prefix(rule->name, "httpd_") && !after_prefix(rule->name, "reactor_"))
+            pool_string(&groups, rule->name);
+    array_each (group, &groups.entries)
+        if (read_group(channel, group->bytes, scrape, error) < 0)
+            return -1;
+    return 0;
 }
 
 const struct adapter ceph_adapter = { .name = "ceph", .read_load = read_load, .read_details = read_details };

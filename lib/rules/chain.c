@@ -1,0 +1,227 @@
+#include "rules/chain.h"
+
+#include "base/number.h"
+
+/* Shorter delays than this fraction of a symptom's do not explain it. */
+#define EXPLAINING_FRACTION 0.25
+
+extern const struct rule failing_requests_rule, slow_requests_rule;
+
+static bool has_passed(const struct findings *findings, const struct rule *rule)
+{
+    array_each (id, &findings->passed)
+        if (equal(*id, rule->id))
+            return true;
+    return false;
+}
+
+bool requests_are_served(const struct findings *findings)
+{
+    return has_passed(findings, &failing_requests_rule) && has_passed(findings, &slow_requests_rule);
+}
+
+/* With nothing to spare, any delay makes a queue. */
+static bool is_saturated(const struct rule_context *context, const struct shard_ledger *shard)
+{
+    return shard->foreground_load >= context->thresholds.pegged_percent;
+}
+
+/* Whether a request can wait that long for its shard's loop, at p99 or at worst; or we cannot rule that out. */
+static bool can_delay(const struct rule_context *context, const struct finding *finding, double ms, bool at_worst)
+{
+    array_each (shard, &context->ledger->shards)
+        if ((!finding->row || finding->row == shard) &&
+            (!((at_worst ? shard->loop_delay.max_ms : shard->loop_delay.p99_ms) < ms) ||
+             (finding->harm != HARM_BY_STALLS && is_saturated(context, shard))))
+            return true;
+    return false;
+}
+
+static bool is_before_reading(const struct finding *finding)
+{
+    return finding->harm == HARM_BEFORE_READING || finding->harm == HARM_BY_STALLS;
+}
+
+static void excuse_harmless(struct rule_context *context)
+{
+    const struct request_rate *slowest = requests_slowest(&context->ledger->requests);
+    const double spare_ms = context->thresholds.latency_ms - (slowest ? slowest->p99_ms : 0);
+    array_each (finding, &context->findings->list)
+        if (finding->severity == SK_WARNING &&
+            (finding->harm == HARM_IN_LATENCY ||
+             (is_before_reading(finding) && !can_delay(context, finding, spare_ms, false)))) {
+            finding->severity = SK_NOTE;
+            finding->advice = finding_printf(context, "nothing while requests are served; else %s", finding->advice);
+        }
+}
+
+static const struct finding *find_warning(const struct findings *findings, const char *id)
+{
+    array_each (finding, &findings->list)
+        if (finding->severity >= SK_WARNING && equal(finding->id, id))
+            return finding;
+    return NULL;
+}
+
+static bool may_meet(const struct finding *a, const struct finding *b)
+{
+    return !a->row || !b->row || a->row == b->row;
+}
+
+/* The id of what a description says that it explains; or NULL. */
+static const char *named_effect(const struct findings *findings, const struct finding *cause)
+{
+    if (cause->section)
+        section_each (entry, cause->section, "explains")
+            if (find_warning(findings, entry->value))
+                return entry->value;
+    array_each (effect, &findings->list)
+        if (effect->section && effect->severity >= SK_WARNING && may_meet(effect, cause) &&
+            section_matches(effect->section, "because", cause->id))
+            return effect->id;
+    return NULL;
+}
+
+static bool leads_to(const struct findings *findings, const char *id, const char *wanted)
+{
+    for (size_t steps = 0; id && steps <= findings->list.count; steps++) {
+        if (equal(id, wanted))
+            return true;
+        const char *next = NULL;
+        array_each (finding, &findings->list)
+            next = !next && equal(finding->id, id) ? finding->explains : next;
+        id = next;
+    }
+    return id;
+}
+
+static void link_causes(struct rule_context *context, const struct finding *symptom)
+{
+    struct findings *findings = context->findings;
+    array_each (finding, &findings->list) {
+        if (finding->severity < SK_WARNING || finding->harm == HARM_SYMPTOM || finding->harm == HARM_NONE ||
+            (symptom && is_before_reading(finding) &&
+             !can_delay(context, finding, symptom->delay_ms * EXPLAINING_FRACTION, true)))
+            continue;
+        const char *effect = named_effect(findings, finding);
+        if (effect && !leads_to(findings, effect, finding->id))
+            finding->explains = effect;
+        else if (symptom)
+            finding->explains = symptom->id;
+    }
+}
+
+static void leave_unexplained(struct rule_context *context, struct finding *symptom)
+{
+    scoped_text struct text unchecked = { 0 };
+    text_add(&unchecked, "other nodes");
+    array_each (check, &context->findings->skipped)
+        if (!equal(check->reason, EXPLAINED_ELSEWHERE) && !equal(check->id, slow_requests_rule.id) &&
+            !equal(check->id, failing_requests_rule.id))
+            text_add(&unchecked, ", %s", check->id);
+    finding_add_text(symptom, "not_checked", finding_printf(context, "%s", text_string(&unchecked)));
+    symptom->message = finding_printf(context, "%s That is unexplained: no cause was found here. Not checked: %s.",
+                                      symptom->message, text_string(&unchecked));
+}
+
+struct ordering {
+    const struct findings *findings;
+    ARRAY(struct finding) list; /* with room for all */
+    bool *is_placed;
+};
+
+static void place_causes(struct ordering *ordering, const char *effect, uint32_t depth);
+
+/* With the others of its id and chain, and then their causes. */
+static void place(struct ordering *ordering, const struct finding *first, uint32_t depth)
+{
+    const struct findings *findings = ordering->findings;
+    bool has_causes = false;
+    array_each (cause, &findings->list)
+        has_causes |= cause->explains && equal(cause->explains, first->id) && first->severity >= SK_WARNING;
+    array_each (finding, &findings->list) {
+        bool *is_placed = &ordering->is_placed[finding - findings->list.items];
+        const bool is_alike = (depth || has_causes) && finding->severity >= SK_WARNING && equal(finding->id, first->id) &&
+                              equal(finding->explains ? finding->explains : "", first->explains ? first->explains : "");
+        if (*is_placed || (finding != first && !is_alike))
+            continue;
+        *is_placed = true;
+        ordering->list.items[ordering->list.count] = *finding;
+        ordering->list.items[ordering->list.count++].depth = depth;
+    }
+    if (has_causes)
+        place_causes(ordering, first->id, depth + 1);
+}
+
+static void place_causes(struct ordering *ordering, const char *effect, uint32_t depth)
+{
+    array_each (cause, &ordering->findings->list)
+        if (!ordering->is_placed[cause - ordering->findings->list.items] && cause->explains &&
+            equal(cause->explains, effect))
+            place(ordering, cause, depth);
+}
+
+/* The step for the deepest of its first causes that has one to take. */
+static void pass_up_advice(struct findings *findings, struct finding *head)
+{
+    uint32_t depth = 0;
+    for (const struct finding *cause = head + 1; cause <= array_last(&findings->list) && cause->depth >= depth; cause++) {
+        if (!cause->depth && !equal(cause->id, head->id))
+            break;
+        if (cause->depth == depth && !equal(cause->id, cause[-1].id))
+            break;
+        if (cause->depth > depth && !cause->only_looks_closer)
+            head->advice = cause->advice;
+        depth = cause->depth;
+    }
+}
+
+static void put_in_order(struct findings *findings)
+{
+    scoped_free bool *is_placed = calloc(findings->list.count + 1, sizeof *is_placed);
+    struct ordering ordering = { .findings = findings, .is_placed = is_placed };
+    if (!is_placed || !array_reserve(&ordering.list, findings->list.count)) {
+        findings->strings.exhausted = true;
+        return;
+    }
+    /* What is left after the heads are those whose effect is on another shard's chain. */
+    for (int round = 0; round < 2; round++)
+        array_each (finding, &findings->list)
+            if (!is_placed[finding - findings->list.items] && (round || !finding->explains))
+                place(&ordering, finding, 0);
+    if (ordering.list.count)
+        memcpy(findings->list.items, ordering.list.items, ordering.list.count * sizeof *ordering.list.items);
+    array_free(&ordering.list);
+    array_each (finding, &findings->list)
+        if (!finding->depth)
+            pass_up_advice(findings, finding);
+}
+
+/* What is explained is as grave as its gravest cause. */
+static void pass_up_severity(struct findings *findings)
+{
+    array_each (cause, &findings->list)
+        array_each (effect, &findings->list)
+            if (cause->severity == SK_CRITICAL && cause->explains && !effect->explains &&
+                effect->severity == SK_WARNING && leads_to(findings, cause->explains, effect->id))
+                effect->severity = SK_CRITICAL;
+}
+
+void chain_findings(struct rule_context *context)
+{
+    struct findings *findings = context->findings;
+    struct finding *symptom = NULL;
+    if (requests_are_served(findings))
+        excuse_harmless(context);
+    array_each (finding, &findings->list)
+        symptom = !symptom && finding->harm == HARM_SYMPTOM && finding->delay_ms > 0 ? finding : symptom;
+    link_causes(context, symptom);
+    bool is_explained = false;
+    array_each (finding, &findings->list)
+        is_explained |= symptom && finding->explains && equal(finding->explains, symptom->id);
+    if (symptom && !is_explained)
+        leave_unexplained(context, symptom);
+    pass_up_severity(findings);
+    findings_finish(findings, NULL);
+    put_in_order(findings);
+}
