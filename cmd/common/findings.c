@@ -50,7 +50,8 @@ static void print_cause(const cause_array *causes, const struct cause *cause)
     else
         printf("%s%-8s %s%s  ", colour ? colours[finding->severity] : "", severity_name(finding->severity), finding->id,
                colour ? "\033[0m" : "");
-    print_wrapped(INDENT + strlen(finding->id) + 2 + (link ? strlen(link) + 2 : 0), INDENT, describe_cause(cause, &message));
+    print_wrapped(INDENT + strlen(finding->id) + 2 + (link ? strlen(link) + 2 : 0), INDENT,
+                  describe_cause(cause, &message));
 }
 
 void print_findings(const struct findings *findings, bool each)
@@ -78,7 +79,8 @@ void print_findings(const struct findings *findings, bool each)
             text_cut(&left_out, 0);
         }
     }
-    if (causes.count < findings->list.count && !findings->list.items[0].row && findings->list.items[0].harm == HARM_NONE)
+    if (causes.count < findings->list.count && !findings->list.items[0].row &&
+        findings->list.items[0].harm == HARM_NONE)
         puts("--all gives each shard's finding, with its own remedy.");
 }
 

@@ -23,7 +23,8 @@ static const struct subcommand {
 } subcommands[] = {
     { "a live profile", run_profile, VIEWING TREES SAMPLING ATTACHING EVENTS " cpu paused ", false },
     { "a command", run_profile,
-      " all pegged threshold latency polling class json runtime fail-on " TREES SAMPLING METRICS EVENTS " paused ", false },
+      " all pegged threshold latency polling class json runtime fail-on " TREES SAMPLING METRICS EVENTS " paused ",
+      false },
     { "report", run_report, VIEWING TREES " pid at from to ", true },
     { "diff", run_diff, " shard polling class json runtime pid at from to against ", true },
     { "top", run_top, VIEWING SAMPLING ATTACHING EVENTS " cpu count ", false },

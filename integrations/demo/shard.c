@@ -103,7 +103,9 @@ __attribute__((noinline)) static void *shard_loop(void *argument)
                 poll_events(shard, 0);
             shard->busy_ns += now_ns() - now;
         } else if (shard->sleeps) {
-            poll_events(shard, shard->requests.plan->per_second ? 1 : shard->kind ? (int)((schedule.next_ns - now) / MS) : 500);
+            poll_events(shard, shard->requests.plan->per_second ? 1
+                               : shard->kind                    ? (int)((schedule.next_ns - now) / MS)
+                                                                : 500);
         } else if (turn % SPINS_PER_SYSTEM_CALL == 0) {
             poll_events(shard, 0);
         }

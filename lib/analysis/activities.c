@@ -49,7 +49,8 @@ static double add_groups(const struct ledger *ledger, const struct shard_ledger 
             share_out_group(ledger->runtime, group->name, group->running * on_cpu_fraction, tally);
     for (size_t i = 0; i < count; i++)
         unseen += tally->by_group[i] = fmax(0, tally->by_group[i] - tally->sure[i]);
-    const double taken = clamp(shard->background * on_cpu_fraction - shard->sampled_background, 0, fmin(unseen, tally->shared));
+    const double taken =
+        clamp(shard->background * on_cpu_fraction - shard->sampled_background, 0, fmin(unseen, tally->shared));
     for (size_t i = 0; i < count; i++)
         tally->by_group[i] *= taken > 0 ? taken / unseen : 0;
     return taken > 0 ? taken / tally->shared : 0;

@@ -116,13 +116,13 @@ static struct meaning meaning_of(struct classifier *classifier, const struct wal
     if (index < classifier->meanings.count)
         return classifier->meanings.items[index];
     struct meaning meaning = { .rule = runtime_match_frame(classifier->runtime, function),
-                                     .is_library = !walk->kernel && is_library(classifier->runtime, function),
-                                     .starts_thread = starts_thread(function),
-                                     .overhead = walk->kernel ? OVERHEAD_NONE
-                                                              : runtime_match_overhead(classifier->runtime, function),
-                                     .kind = walk->kernel ? kernel_frame_kind(function) : KERNEL_PLAIN,
-                                     .call = walk->kernel ? kernel_frame_call(function) : NULL,
-                                     .jumped_call = walk->kernel ? kernel_frame_jumped_call(function) : NULL };
+                               .is_library = !walk->kernel && is_library(classifier->runtime, function),
+                               .starts_thread = starts_thread(function),
+                               .overhead =
+                                   walk->kernel ? OVERHEAD_NONE : runtime_match_overhead(classifier->runtime, function),
+                               .kind = walk->kernel ? kernel_frame_kind(function) : KERNEL_PLAIN,
+                               .call = walk->kernel ? kernel_frame_call(function) : NULL,
+                               .jumped_call = walk->kernel ? kernel_frame_jumped_call(function) : NULL };
     match_sections(classifier->runtime, function, &meaning);
     if (array_add(&classifier->meanings, meaning))
         map_put(&classifier->meaning_by_name, key, classifier->meanings.count - 1);

@@ -47,9 +47,9 @@ struct stack_class {
     const struct module_info *module; /* the leaf's, or NULL */
     enum overhead overhead;
     const char *overhead_caller; /* the program's function that causes it, or NULL */
-    uint16_t activity; /* an index in the runtime's sections, or NO_ACTIVITY */
-    bool shares_code;  /* it is that activity's only by a fallback */
-    uint64_t marks;    /* a bit for each finding with frames, in their order, of which it has one */
+    uint16_t activity;           /* an index in the runtime's sections, or NO_ACTIVITY */
+    bool shares_code;            /* it is that activity's only by a fallback */
+    uint64_t marks;              /* a bit for each finding with frames, in their order, of which it has one */
     bool spins;                  /* the leaf is a spin loop */
     bool truncated;
     bool softirq;

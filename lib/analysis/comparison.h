@@ -19,7 +19,8 @@ struct difference {
 
 /* A zeroed one is empty. */
 struct comparison {
-    const struct requests *requests[SIDES]; /* of the whole node; both are one when two sets of its shards are compared */
+    const struct requests
+        *requests[SIDES]; /* of the whole node; both are one when two sets of its shards are compared */
     size_t shard_count[SIDES];
     uint64_t samples[SIDES]; /* of all its shards */
     double load[SIDES], time[SIDES][STATE_COUNT];

@@ -20,7 +20,8 @@ static const struct series *leader_of(const struct window *window, const struct 
 
 static struct peer_share share_of(const struct window *window, const struct series *leader, double of)
 {
-    return leader ? (struct peer_share){ leader->labels->items[0].value, rise_of(window, &leader->metric, leader->labels), of }
+    return leader ? (struct peer_share){ leader->labels->items[0].value,
+                                         rise_of(window, &leader->metric, leader->labels), of }
                   : (struct peer_share){ 0 };
 }
 
@@ -29,7 +30,8 @@ struct connections connections_account(const struct window *window)
     const double listeners = window_gauge(window, SOCKET_LISTENERS, 0);
     const double seconds = rise_of(window, SOCKET_WATCHED, NULL) / 1e9;
     if (!(seconds > 0) || listeners == 0)
-        return (struct connections){ .lack = window_is_timed(window) ? "the sockets were not read" : "the input has no times",
+        return (struct connections){ .lack = window_is_timed(window) ? "the sockets were not read"
+                                                                     : "the input has no times",
                                      .is_no_server = listeners == 0 };
     const double active_ns = rise_of(window, SOCKET_ACTIVE, NULL);
     const struct series *lossiest = leader_of(window, SOCKET_LOST);
@@ -50,8 +52,9 @@ struct connections connections_account(const struct window *window)
         .slowest = share_of(window, slowest, seconds),
         .unsent_bytes = slowest ? window_summary(window, SOCKET_UNSENT, 0, slowest->labels)->last : (double)NAN,
         .taken_bytes = slowest ? rise_of(window, SOCKET_TAKEN, slowest->labels) : (double)NAN,
-        .overflowing = share_of(window, overflowing,
-                                overflowing ? window_summary(window, LISTENER_BACKLOG, 0, overflowing->labels)->last : 0),
+        .overflowing =
+            share_of(window, overflowing,
+                     overflowing ? window_summary(window, LISTENER_BACKLOG, 0, overflowing->labels)->last : 0),
     };
     connections.slowest.amount /= 1e9;
     return connections;

@@ -13,9 +13,9 @@ struct peer_share {
 };
 
 struct connections {
-    const char *lack;   /* why the sockets say nothing of this window, or NULL */
-    bool is_no_server;  /* they were read, and it has no port for clients */
-    double seconds;     /* that they cover */
+    const char *lack;  /* why the sockets say nothing of this window, or NULL */
+    bool is_no_server; /* they were read, and it has no port for clients */
+    double seconds;    /* that they cover */
     double count;
     double accepted_per_second;
 

@@ -131,9 +131,9 @@ struct stall {
     double length_ms;
     bool ongoing;
     enum stall_cause cause;
-    const char *function; /* the program's own that is to blame; or NULL, as may be the next two */
-    const char *stack;    /* for display */
-    const char *detail;   /* the system call, or the task that had its CPU */
+    const char *function;           /* the program's own that is to blame; or NULL, as may be the next two */
+    const char *stack;              /* for display */
+    const char *detail;             /* the system call, or the task that had its CPU */
     const struct section *activity; /* that most of it was in, or NULL */
     uint64_t marks;                 /* the findings whose frames a good part of it had */
 };

@@ -168,10 +168,9 @@ const struct request_rate *requests_most_failing(const struct requests *requests
 {
     const struct request_rate *worst = NULL;
     array_each (rate, &requests->kinds)
-        if (rate->failed_percent > 0 &&
-            (!worst || (fabs(rate->failed_percent - worst->failed_percent) < 0.01
-                            ? rate->per_second > worst->per_second
-                            : rate->failed_percent > worst->failed_percent)))
+        if (rate->failed_percent > 0 && (!worst || (fabs(rate->failed_percent - worst->failed_percent) < 0.01
+                                                        ? rate->per_second > worst->per_second
+                                                        : rate->failed_percent > worst->failed_percent)))
             worst = rate;
     return worst;
 }

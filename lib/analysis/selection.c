@@ -162,7 +162,8 @@ double selection_quantile(const struct selection_index *index, const struct sele
         return NAN;
     const double rank = quantile * all.items[kept - 1].count;
     struct bucket below = { 0 };
-    for (const struct bucket *bucket = all.items; bucket < all.items + kept && isfinite(bucket->bound); below = *bucket++)
+    for (const struct bucket *bucket = all.items; bucket < all.items + kept && isfinite(bucket->bound);
+         below = *bucket++)
         if (bucket->count >= rank)
             return below.bound + (bucket->bound - below.bound) * (rank - below.count) / (bucket->count - below.count);
     return below.bound;

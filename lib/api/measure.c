@@ -93,6 +93,8 @@ sk_report *sk_open(const char *path, const sk_open_options *options, sk_error *e
                                            .to_seconds = given.to_seconds,
                                            .has_range = given.from_seconds > 0 || given.to_seconds > 0,
                                            .budget = budget };
-    const sk_profile_options view = { .shards = given.shards, .threshold = given.threshold, .latency_ms = given.latency_ms, .flags = given.flags };
+    const sk_profile_options view = {
+        .shards = given.shards, .threshold = given.threshold, .latency_ms = given.latency_ms, .flags = given.flags
+    };
     return budget ? report_read(path, &replay, &view, error) : NULL;
 }

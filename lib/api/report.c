@@ -65,7 +65,7 @@ int sk_report_finding(const sk_report *report, size_t index, sk_finding *finding
                              .advice = found->advice,
                              .severity = found->severity,
                              .shard = found->shard,
-.explains = found->explains };
+                             .explains = found->explains };
     return copy_out(finding, &own, sizeof own);
 }
 
@@ -84,7 +84,7 @@ int sk_report_stall(const sk_report *report, size_t ledger_index, size_t index, 
                            .stack = found->stack,
                            .detail = found->detail,
                            .ongoing = found->ongoing,
-.activity = found->activity ? found->activity->name : NULL };
+                           .activity = found->activity ? found->activity->name : NULL };
     return copy_out(stall, &own, sizeof own);
 }
 

@@ -28,8 +28,8 @@ static bool reads(const struct host *host, int32_t pid, const char *wanted)
     host_list(host, &descriptors, "proc/%d/fd", pid);
     for (size_t i = 0; i < descriptors.count && i < DESCRIPTOR_LIMIT; i++) {
         pacer_yield();
-        if (host_read_link(host, link, sizeof link, "proc/%d/fd/%d", pid, descriptors.items[i]) && equal(link, wanted) &&
-            (mode_of(host, pid, descriptors.items[i], AT_SYMLINK_NOFOLLOW) & S_IRUSR))
+        if (host_read_link(host, link, sizeof link, "proc/%d/fd/%d", pid, descriptors.items[i]) &&
+            equal(link, wanted) && (mode_of(host, pid, descriptors.items[i], AT_SYMLINK_NOFOLLOW) & S_IRUSR))
             return true;
     }
     return false;

@@ -52,7 +52,8 @@ static bool ask(struct sock_diag *diag, uint16_t flags, const void *request, siz
     int state = mnl_socket_sendto(diag->socket, header, header->nlmsg_len) < 0 ? MNL_CB_ERROR : MNL_CB_OK;
     while (state == MNL_CB_OK) {
         const ssize_t length = TEMP_FAILURE_RETRY(mnl_socket_recvfrom(diag->socket, diag->buffer, sizeof diag->buffer));
-        state = length < 0 ? MNL_CB_ERROR : mnl_cb_run(diag->buffer, (size_t)length, diag->sequence, 0, handle, context);
+        state =
+            length < 0 ? MNL_CB_ERROR : mnl_cb_run(diag->buffer, (size_t)length, diag->sequence, 0, handle, context);
         pacer_yield();
     }
     return state == MNL_CB_STOP;

@@ -129,7 +129,8 @@ int sockets_owned(const struct host *host, int32_t pid, const struct map *index_
         /* A process with more capabilities than we have shows its descriptors, and not what they are. */
         if (!host_read_link(host, link, sizeof link, "proc/%d/fd/%d", pid, descriptors.items[i]) && errno == EACCES)
             return fail_errno(error, "cannot see which sockets are pid %d's", pid);
-        if (socket_inode(link, &inode) && map_get(index_by_inode, inode) != NO_INDEX && map_get(&seen, inode) == NO_INDEX &&
+        if (socket_inode(link, &inode) && map_get(index_by_inode, inode) != NO_INDEX &&
+            map_get(&seen, inode) == NO_INDEX &&
             (!map_put(&seen, inode, 0) || !array_add(indexes, map_get(index_by_inode, inode))))
             return fail_memory(error);
     }
@@ -209,7 +210,9 @@ int sockets_open_beside(const struct host *host, int32_t pid, int family, int ty
     if (their_namespace.st_ino == our_namespace.st_ino)
         return socket(family, type | SOCK_CLOEXEC, protocol);
     /* A thread that then ends enters the namespace, so the caller never has to find its way back. */
-    struct socket_request request = { .namespace_fd = theirs, .family = family, .type = type, .protocol = protocol, .fd = -1 };
+    struct socket_request request = {
+        .namespace_fd = theirs, .family = family, .type = type, .protocol = protocol, .fd = -1
+    };
     pthread_t thread;
     errno = pthread_create(&thread, NULL, open_in_namespace, &request);
     if (errno)

@@ -208,7 +208,7 @@ typedef struct sk_finding {
     const char *message;
     const char *advice;
     sk_severity severity;
-    int32_t shard; /* -1 when it is about no one shard */
+    int32_t shard;        /* -1 when it is about no one shard */
     const char *explains; /* the id of the finding that it is a cause of, or NULL */
 } sk_finding;
 

@@ -148,7 +148,8 @@ static json_t *activities_json(const struct shard_ledger *shard)
     json_t *list = json_array();
     array_each (share, &shard->activities)
         json_array_append_new(list, json_pack("{so so sb}", "name", json_text(share->name), "percent",
-                                              json_figure(share->percent), "background", activity_is_background(share->section)));
+                                              json_figure(share->percent), "background",
+                                              activity_is_background(share->section)));
     return list;
 }
 
@@ -160,7 +161,8 @@ static json_t *connections_json(const struct connections *connections)
     json_set(object, "count", json_figure(connections->count));
     json_set(object, "new_per_second", json_figure(connections->accepted_per_second));
     json_set(object, "unread_percent", json_figure(connections->unread_percent));
-    json_set(object, "lost_percent", json_figure(fmin(100, or_zero(percent_of(connections->lost, connections->segments)))));
+    json_set(object, "lost_percent",
+             json_figure(fmin(100, or_zero(percent_of(connections->lost, connections->segments)))));
     return object;
 }
 

@@ -12,7 +12,8 @@ struct summary_lines {
     struct pool strings;
 };
 
-/* These add a line such as "Requests: 9,600 reads a second, 96% time out." and "Time goes to: reads 7%.", or nothing. */
+/* These add a line such as "Requests: 9,600 reads a second, 96% time out." and "Time goes to: reads 7%.", or nothing.
+ */
 void describe_requests(const struct ledger *ledger, struct summary_lines *lines);
 void describe_activities(const struct ledger *ledger, struct summary_lines *lines);
 /* How a verdict without warnings begins: "No warnings", or what little was checked. */

@@ -36,10 +36,10 @@ static json_t *incident_json(const struct incident *incident)
 {
     scoped_text struct text shards = { 0 };
     const struct incident_requests *requests = &incident->requests;
-    json_t *item = json_pack("[I I s i s o f b I]", (json_int_t)incident->start_ms, (json_int_t)incident->end_ms, incident->id,
-                     (int)incident->severity, cpus_format(&shards, incident->shards, CPUS_KERNEL),
-                     json_text(incident->cause), round(incident->longest_ms), incident->is_sudden,
-                     (json_int_t)incident->worst_ms);
+    json_t *item = json_pack("[I I s i s o f b I]", (json_int_t)incident->start_ms, (json_int_t)incident->end_ms,
+                             incident->id, (int)incident->severity, cpus_format(&shards, incident->shards, CPUS_KERNEL),
+                             json_text(incident->cause), round(incident->longest_ms), incident->is_sudden,
+                             (json_int_t)incident->worst_ms);
     if (*requests->kind)
         json_array_append_new(item, json_pack("[o o o o]", json_text(requests->kind), json_figure(requests->per_second),
                                               json_figure(requests->failed_percent), json_figure(requests->p99_ms)));
@@ -59,7 +59,8 @@ bool digest_pack(const struct digest *digest, char field[DIGEST_BYTES])
             if ((int)incident->severity == severity)
                 json_array_append_new(list, incident_json(incident));
     size_t length;
-    while ((length = json_dumpb(object, field + SUBFIELD_HEAD_BYTES, TEXT_BYTES, JSON_COMPACT | JSON_REAL_PRECISION(12))) > TEXT_BYTES)
+    while ((length = json_dumpb(object, field + SUBFIELD_HEAD_BYTES, TEXT_BYTES,
+                                JSON_COMPACT | JSON_REAL_PRECISION(12))) > TEXT_BYTES)
         json_array_remove(list, json_array_size(list) - 1);
     memcpy(field, subfield_head, SUBFIELD_HEAD_BYTES);
     memset(field + SUBFIELD_HEAD_BYTES + length, ' ', TEXT_BYTES - length);

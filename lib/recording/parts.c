@@ -110,8 +110,9 @@ static void read_section(struct runtime *runtime, const json_t *object)
 {
     struct section heading = { .name = "", .cause = "", .origin = "" };
     const size_t count = runtime->sections.count;
-    struct section *section =
-        fields_read(section_fields, object, &heading, &runtime->strings) ? runtime_open_section(runtime, &heading) : NULL;
+    struct section *section = fields_read(section_fields, object, &heading, &runtime->strings)
+                                  ? runtime_open_section(runtime, &heading)
+                                  : NULL;
     if (!section || runtime->sections.count == count)
         return;
     bool is_whole = true;

@@ -67,8 +67,9 @@ static struct file_section feature_section(const struct importer *importer, enum
 {
     const uint64_t features = importer->header.features[0];
     const uint64_t earlier = (uint64_t)__builtin_popcountll(features & ((UINT64_C(1) << feature) - 1));
-    const struct file_section entry = { importer->header.data.offset + importer->header.data.size + earlier * sizeof entry,
-                                   sizeof entry };
+    const struct file_section entry = {
+        importer->header.data.offset + importer->header.data.size + earlier * sizeof entry, sizeof entry
+    };
     struct file_section section = { 0 };
     if ((features >> feature & 1) && within(importer, entry))
         memcpy(&section, importer->bytes + entry.offset, sizeof section);

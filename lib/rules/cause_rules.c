@@ -22,6 +22,8 @@
 
 /* Below this, a shard that shares its CPU loses too little to matter. */
 #define STARVED_PERCENT 10.0
+/* A pegged shard that waits less would likely be pegged on a whole CPU too. */
+#define DECISIVE_STARVED_PERCENT 40.0
 
 /* The stall that was going on when the window ended, if it is at least that long; else NULL. */
 static const struct stall *ongoing_stall(const struct shard_ledger *shard, double least_ms)
@@ -101,11 +103,15 @@ static void name_reader(struct rule_context *context, struct finding *finding, c
     const double pid = window_summary(window, THREAD_READER, reader->id, reader->labels)->last;
     const char *name = series_label(reader, "name");
     const bool is_stopped = *series_label(reader, "state");
-    finding->message = finding_printf(context, "%s %s: it waits to write to %s, and the reader, %s (pid %.0f), %s.",
-                                      context->label, trouble, block->file, name, pid,
-                                      is_stopped ? "is stopped" : "does not keep up");
-    finding->advice = is_stopped ? finding_printf(context, "mend the reader, and the node goes on: kill -CONT %.0f", pid)
-                                 : finding_printf(context, "mend the reader, and the node goes on: see what holds up pid %.0f, such as a full disk", pid);
+    finding->message =
+        finding_printf(context, "%s %s: it waits to write to %s, and the reader, %s (pid %.0f), %s.", context->label,
+                       trouble, block->file, name, pid, is_stopped ? "is stopped" : "does not keep up");
+    finding->advice =
+        is_stopped
+            ? finding_printf(context, "mend the reader, and the node goes on: kill -CONT %.0f", pid)
+            : finding_printf(context,
+                             "mend the reader, and the node goes on: see what holds up pid %.0f, such as a full disk",
+                             pid);
     finding_add_text(finding, "reader", name);
     finding_add_number(finding, "reader_pid", pid);
 }
@@ -128,7 +134,8 @@ static void add_stuck(struct rule_context *context, const struct stall *stall)
     finding_add_text(finding, "cause", stall_cause_name(stall->cause));
     finding_add_text(finding, "stack", stack);
     if (stall->cause == STALL_BLOCKED)
-        name_reader(context, finding, finding_printf(context, "has served nothing for %.1f s", stall->length_ms / 1000));
+        name_reader(context, finding,
+                    finding_printf(context, "has served nothing for %.1f s", stall->length_ms / 1000));
 }
 
 static const char *check_stuck(struct rule_context *context)
@@ -179,7 +186,8 @@ static const char *check_stuck(struct rule_context *context)
 }
 
 const struct rule stuck_rule = {
-    .id = "stuck", .harm = HARM_ALWAYS,
+    .id = "stuck",
+    .harm = HARM_ALWAYS,
     .scope = SCOPE_SHARD,
     .check = check_stuck,
     .watched = true,
@@ -215,8 +223,7 @@ static const char *check_blocked(struct rule_context *context)
         return NULL;
     if (!(blocked >= least_percent) && !(longest && longest->longest_ms >= BLOCKED_EPISODE_MS))
         return NULL;
-    const struct block *block =
-        longest && blocked >= least_percent ? &shard->blocks.items[0] : longest;
+    const struct block *block = longest && blocked >= least_percent ? &shard->blocks.items[0] : longest;
     scoped_text struct text message = { 0 };
     text_add(&message, "%s is blocked %.0f%% of the time", context->label, blocked);
     if (!block)
@@ -231,8 +238,7 @@ static const char *check_blocked(struct rule_context *context)
     finding_add_number(finding, "blocked", blocked);
     if (!block)
         return NULL;
-    if (shard_contends(context->ledger, shard) &&
-        shard->overheads[OVERHEAD_LOCK].asleep >= blocked - least_percent / 2)
+    if (shard_contends(context->ledger, shard) && shard->overheads[OVERHEAD_LOCK].asleep >= blocked - least_percent / 2)
         finding->told_by = "lock-contention";
     finding_add_number(finding, "longest_ms", longest->longest_ms > 0 ? round(longest->longest_ms) : (double)NAN);
     finding_add_text(finding, "call", block->call);
@@ -249,7 +255,8 @@ static const char *check_blocked(struct rule_context *context)
 }
 
 const struct rule blocked_rule = {
-    .id = "blocked", .harm = HARM_BEFORE_READING,
+    .id = "blocked",
+    .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_blocked,
     .needs = NEED_KERNEL_COUNTERS,
@@ -297,6 +304,8 @@ static const char *check_starved(struct rule_context *context)
                                    intruder ? describe_intruder(context, intruder) : "other tasks have it"),
                     advise_on_intruder(context, intruder));
     finding->explained = shard->queued;
+    finding->yields_advice =
+        shard->queued < DECISIVE_STARVED_PERCENT && shard->load >= context->thresholds.pegged_percent;
     finding_add_number(finding, "waiting", shard->time[STATE_WAITING]);
     if (intruder) {
         finding_add_text(finding, "intruder", intruder->name);
@@ -307,7 +316,8 @@ static const char *check_starved(struct rule_context *context)
 }
 
 const struct rule starved_rule = {
-    .id = "starved", .harm = HARM_BEFORE_READING,
+    .id = "starved",
+    .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_starved,
     .needs = NEED_KERNEL_COUNTERS,

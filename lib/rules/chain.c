@@ -47,12 +47,21 @@ static void excuse_harmless(struct rule_context *context)
     const struct request_rate *slowest = requests_slowest(&context->ledger->requests);
     const double spare_ms = context->thresholds.latency_ms - (slowest ? slowest->p99_ms : 0);
     array_each (finding, &context->findings->list)
-        if (finding->severity == SK_WARNING &&
+        if (finding->severity < SK_CRITICAL &&
             (finding->harm == HARM_IN_LATENCY ||
              (is_before_reading(finding) && !can_delay(context, finding, spare_ms, false)))) {
             finding->severity = SK_NOTE;
-            finding->advice = finding_printf(context, "nothing while requests are served; else %s", finding->advice);
+            finding->advice = "nothing, while requests are served";
         }
+}
+
+/* Beside a symptom, what is too small to cause it or another is a distraction. */
+static void play_down_bystanders(struct rule_context *context)
+{
+    array_each (finding, &context->findings->list)
+        if (finding->severity == SK_WARNING && !finding->explains && is_before_reading(finding) &&
+            !can_delay(context, finding, context->thresholds.latency_ms, false))
+            finding->severity = SK_NOTE;
 }
 
 static const struct finding *find_warning(const struct findings *findings, const char *id)
@@ -141,7 +150,8 @@ static void place(struct ordering *ordering, const struct finding *first, uint32
         has_causes |= cause->explains && equal(cause->explains, first->id) && first->severity >= SK_WARNING;
     array_each (finding, &findings->list) {
         bool *is_placed = &ordering->is_placed[finding - findings->list.items];
-        const bool is_alike = (depth || has_causes) && finding->severity >= SK_WARNING && equal(finding->id, first->id) &&
+        const bool is_alike = (depth || has_causes) && finding->severity >= SK_WARNING &&
+                              equal(finding->id, first->id) &&
                               equal(finding->explains ? finding->explains : "", first->explains ? first->explains : "");
         if (*is_placed || (finding != first && !is_alike))
             continue;
@@ -165,12 +175,13 @@ static void place_causes(struct ordering *ordering, const char *effect, uint32_t
 static void pass_up_advice(struct findings *findings, struct finding *head)
 {
     uint32_t depth = 0;
-    for (const struct finding *cause = head + 1; cause <= array_last(&findings->list) && cause->depth >= depth; cause++) {
+    for (const struct finding *cause = head + 1; cause <= array_last(&findings->list) && cause->depth >= depth;
+         cause++) {
         if (!cause->depth && !equal(cause->id, head->id))
             break;
         if (cause->depth == depth && !equal(cause->id, cause[-1].id))
             break;
-        if (cause->depth > depth && !cause->only_looks_closer)
+        if (cause->depth > depth && !cause->yields_advice)
             head->advice = cause->advice;
         depth = cause->depth;
     }
@@ -219,6 +230,8 @@ void chain_findings(struct rule_context *context)
     bool is_explained = false;
     array_each (finding, &findings->list)
         is_explained |= symptom && finding->explains && equal(finding->explains, symptom->id);
+    if (is_explained)
+        play_down_bystanders(context);
     if (symptom && !is_explained)
         leave_unexplained(context, symptom);
     pass_up_severity(findings);

@@ -37,7 +37,8 @@ static void add_frames(const struct shard_ledger *shard, uint64_t mark, struct f
     array_each (stall, &shard->stalls)
         if ((stall->marks & mark) && stall->length_ms >= RECURRING_STALL_MS) {
             framed->stalls++;
-            framed->longest = !framed->longest || stall->length_ms > framed->longest->length_ms ? stall : framed->longest;
+            framed->longest =
+                !framed->longest || stall->length_ms > framed->longest->length_ms ? stall : framed->longest;
         }
 }
 
@@ -159,7 +160,7 @@ static const char *run_section(struct rule_context *context, const struct sectio
         return is_told(context, section) ? NULL : try_section(context, section);
     array_each (shard, &context->ledger->shards) {
         context_set_shard(context, shard);
-        const char *own = shard->thread->shard < 0 ? "there are no shards"
+        const char *own = shard->thread->shard < 0                                ? "there are no shards"
                           : !shard->thread->profiled || is_told(context, section) ? NULL
                                                                                   : try_section(context, section);
         reason = own ? own : reason;

@@ -39,13 +39,13 @@ struct finding {
     double explained;    /* of a cause: the share of its shard's time that it accounts for */
     const char *told_by; /* of a symptom whose cause is known: the id of the finding that would say the same */
     enum harm harm;
-    const char *explains;   /* the id of the finding that it is a cause of, or NULL */
-    uint32_t depth;         /* in its chain, whose head has 0 */
-    double delay_ms;        /* of a symptom: how long requests wait; NaN when they fail at once */
-    bool only_looks_closer; /* its advice is no remedy */
-    bool is_of_requests;    /* it is about foreground work, which a described finding may tell better */
+    const char *explains;                /* the id of the finding that it is a cause of, or NULL */
+    uint32_t depth;                      /* in its chain, whose head has 0 */
+    double delay_ms;                     /* of a symptom: how long requests wait; NaN when they fail at once */
+    bool yields_advice;                  /* its own would not mend what it explains */
+    bool is_of_requests;                 /* it is about foreground work, which a described finding may tell better */
     const struct request_rate *requests; /* that a symptom is about, or NULL */
-    const struct stall *stall; /* the longest of those that it tells, or NULL */
+    const struct stall *stall;           /* the longest of those that it tells, or NULL */
     const struct section *section;       /* that describes it, or NULL */
     const struct rule *rule;
     const struct shard_ledger *row; /* that it is about, or NULL */

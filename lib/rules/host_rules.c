@@ -33,7 +33,8 @@ static const char *check_throttled(struct rule_context *context)
 }
 
 const struct rule throttled_rule = {
-    .id = "throttled", .harm = HARM_BEFORE_READING,
+    .id = "throttled",
+    .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_throttled,
     .needs = NEED_KERNEL_COUNTERS | NEED_QUOTA,
@@ -55,7 +56,8 @@ static const char *check_steal(struct rule_context *context)
 }
 
 const struct rule steal_rule = {
-    .id = "steal", .harm = HARM_BEFORE_READING,
+    .id = "steal",
+    .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_steal,
     .needs = NEED_KERNEL_COUNTERS | NEED_CPU_TIMES,
@@ -82,7 +84,8 @@ static const char *check_paging(struct rule_context *context)
 }
 
 const struct rule paging_rule = {
-    .id = "paging", .harm = HARM_BEFORE_READING,
+    .id = "paging",
+    .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_paging,
     .needs = NEED_KERNEL_COUNTERS,
@@ -164,7 +167,8 @@ static const char *check_interrupts(struct rule_context *context)
 }
 
 const struct rule interrupts_rule = {
-    .id = "interrupts", .harm = HARM_BEFORE_READING,
+    .id = "interrupts",
+    .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_interrupts,
     .needs_to_pass = NEED_CPU_TIMES,
@@ -199,7 +203,8 @@ static const char *check_interrupt_cpus(struct rule_context *context)
 }
 
 const struct rule interrupt_cpus_rule = {
-    .id = "interrupts", .harm = HARM_ALWAYS,
+    .id = "interrupts",
+    .harm = HARM_ALWAYS,
     .scope = SCOPE_WINDOW,
     .check = check_interrupt_cpus,
     .unlisted = true,

@@ -106,8 +106,8 @@ static const char *explain_skew(struct rule_context *context, const struct traff
         text_add(message, " A hot partition: it has %.0f data operations a second against %.0f",
                  traffic->data_operations.hot, traffic->data_operations.peers);
         if (traffic->partition)
-            text_add(message, ", %.0f%% of them %s%sin %s", traffic->partition_percent, operations, *operations ? " " : "",
-                     describe_partition(context, traffic->partition));
+            text_add(message, ", %.0f%% of them %s%sin %s", traffic->partition_percent, operations,
+                     *operations ? " " : "", describe_partition(context, traffic->partition));
         text_add(message, ".");
         return runtime && runtime->partition_advice
                    ? fill_sentence(context, runtime->partition_advice, traffic->partition, NULL)
@@ -233,7 +233,7 @@ static const char *check_imbalance(struct rule_context *context)
     /* Uneven traffic is what pegs the shard, and makes its other troubles matter. */
     if (traffic.skew && traffic.skew != SKEW_COSTLY_REQUESTS)
         finding->order = FIRST_CAUSE_ORDER;
-    finding->only_looks_closer = !traffic.skew || traffic.skew == SKEW_COSTLY_REQUESTS;
+    finding->yields_advice = finding->is_of_requests = !traffic.skew || traffic.skew == SKEW_COSTLY_REQUESTS;
     finding_add_number(finding, "foreground_load", load);
     finding_add_number(finding, "others_median", others);
     finding_add_text(finding, "hot_shards", hot > 1 ? finding_printf(context, "%s", text_string(&list)) : NULL);
@@ -242,4 +242,6 @@ static const char *check_imbalance(struct rule_context *context)
     return NULL;
 }
 
-const struct rule imbalance_rule = { .id = "imbalance", .harm = HARM_ALWAYS, .scope = SCOPE_WINDOW, .check = check_imbalance };
+const struct rule imbalance_rule = {
+    .id = "imbalance", .harm = HARM_ALWAYS, .scope = SCOPE_WINDOW, .check = check_imbalance
+};

@@ -90,7 +90,8 @@ static struct incident incident_of_stall(const struct trace *trace, const struct
     };
     scoped_text struct text cause = { 0 };
     const bool is_by_activity = stall_is_by_activity(stall);
-    text_add(&cause, "%s%s", is_by_activity ? "in " : "", is_by_activity ? stall->activity->name : stall_cause_name(stall->cause));
+    text_add(&cause, "%s%s", is_by_activity ? "in " : "",
+             is_by_activity ? stall->activity->name : stall_cause_name(stall->cause));
     if (stall->detail && !is_by_activity)
         text_add(&cause, " (%s)", stall->detail);
     if (stall->function && !is_by_activity) {
@@ -124,10 +125,12 @@ static bool add_stalls(incident_array *incidents, const sk_report *report, int64
 static void describe_incident(const sk_report *report, const struct finding *finding, struct incident *incident)
 {
     const struct finding *root = finding;
-    const struct request_rate *rate = finding->requests ? finding->requests : requests_slowest(&report->ledger->requests);
+    const struct request_rate *rate =
+        finding->requests ? finding->requests : requests_slowest(&report->ledger->requests);
     scoped_text struct text cause = { 0 };
     for (const struct finding *next = finding + 1; next <= array_last(&report->findings.list) && next->depth &&
-                                                    (next->depth > root->depth || equal(next->id, root->id)); next++)
+                                                   (next->depth > root->depth || equal(next->id, root->id));
+         next++)
         root = next->depth > root->depth ? next : root;
     text_add(&cause, "%s", finding->message);
     if (root != finding) {
@@ -140,9 +143,9 @@ static void describe_incident(const sk_report *report, const struct finding *fin
     }
     if (!rate)
         return;
-    incident->requests = (struct incident_requests){
-        .per_second = rate->per_second, .failed_percent = rate->failed_percent, .p99_ms = rate->p99_ms
-    };
+    incident->requests = (struct incident_requests){ .per_second = rate->per_second,
+                                                     .failed_percent = rate->failed_percent,
+                                                     .p99_ms = rate->p99_ms };
     snprintf(incident->requests.kind, sizeof incident->requests.kind, "%s", rate->kind);
 }
 
@@ -165,7 +168,8 @@ bool incidents_add_report(incident_array *incidents, const sk_report *report, bo
             incident.start_ms = incident_of_stall(trace, array_last(&shard->stalls)).start_ms;
             incident.is_sudden = true;
         }
-        if (finding->severity < SK_WARNING || equal(finding->id, "low-confidence") || (finding->depth && !incident.is_sudden) ||
+        if (finding->severity < SK_WARNING || equal(finding->id, "low-confidence") ||
+            (finding->depth && !incident.is_sudden) ||
             (timed_shard && shard->stalls.count && equal(finding->id, "stalls")) ||
             (incident.is_sudden ? incident.start_ms <= after_ms : sudden_only))
             continue;

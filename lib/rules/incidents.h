@@ -21,8 +21,8 @@ struct incident {
     char cause[INCIDENT_CAUSE_BYTES]; /* the finding's message; of stalls, where they were */
     double longest_ms;                /* of stalls; else 0 */
     struct incident_requests requests;
-    bool is_sudden;                   /* it does its harm at once, and need not last */
-    bool follows_break;               /* nothing was measured just before it */
+    bool is_sudden;     /* it does its harm at once, and need not last */
+    bool follows_break; /* nothing was measured just before it */
 };
 
 typedef ARRAY(struct incident) incident_array;

@@ -151,9 +151,11 @@ static const char *check_io_queue(struct rule_context *context)
     return NULL;
 }
 
-const struct rule io_queue_rule = {
-    .id = "io-queue", .harm = HARM_IN_LATENCY, .scope = SCOPE_SHARD, .check = check_io_queue, .needs_to_pass = NEED_BUSY_COUNTER
-};
+const struct rule io_queue_rule = { .id = "io-queue",
+                                    .harm = HARM_IN_LATENCY,
+                                    .scope = SCOPE_SHARD,
+                                    .check = check_io_queue,
+                                    .needs_to_pass = NEED_BUSY_COUNTER };
 
 static void add_slow_disk(struct rule_context *context, const struct io_rate *rate, struct io_device device)
 {
@@ -218,6 +220,8 @@ static const char *check_slow_disk(struct rule_context *context)
     return NULL;
 }
 
-const struct rule slow_disk_rule = {
-    .id = "slow-disk", .harm = HARM_IN_LATENCY, .scope = SCOPE_SHARD, .check = check_slow_disk, .needs_to_pass = NEED_BUSY_COUNTER
-};
+const struct rule slow_disk_rule = { .id = "slow-disk",
+                                     .harm = HARM_IN_LATENCY,
+                                     .scope = SCOPE_SHARD,
+                                     .check = check_slow_disk,
+                                     .needs_to_pass = NEED_BUSY_COUNTER };

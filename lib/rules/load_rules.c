@@ -106,7 +106,8 @@ static void add_load(struct finding *finding, const struct shard_ledger *shard, 
     const struct hot_function *function = hottest_function(shard);
     finding_add_number(finding, "work", shard->time[STATE_WORK]);
     finding_add_number(finding, "kernel", shard->time[STATE_KERNEL]);
-    finding_add_number(finding, "background", shard->groups.count || shard->background > 0 ? shard->background : (double)NAN);
+    finding_add_number(finding, "background",
+                       shard->groups.count || shard->background > 0 ? shard->background : (double)NAN);
     finding_add_text(finding, "group", group ? group->name : NULL);
     finding_add_text(finding, "activity", activity ? activity->name : NULL);
     finding_add_text(finding, "function", function ? function->function : NULL);
@@ -131,7 +132,9 @@ static const char *check_pegged(struct rule_context *context)
         shard->groups.count && shard->groups.items[0].running >= shard->load / 2 ? &shard->groups.items[0] : NULL;
     scoped_text struct text message = { 0 };
     text_add(&message, "%s is %sat %.0f%%%s", context->label, is_pegged ? "pegged " : "", shard->load,
-             background ? " by background work" : harmless ? " with background work" : pegged_by(context));
+             background ? " by background work"
+             : harmless ? " with background work"
+                        : pegged_by(context));
     if (activity)
         text_add(&message, " (%s)", activities);
     else if (group)
@@ -152,14 +155,15 @@ static const char *check_pegged(struct rule_context *context)
                     : queue_advice ? queue_advice
                     : own_advice   ? own_advice
                                    : closer_look(context, "-o profile.html"));
-    finding->only_looks_closer = !queue_advice && !(own_advice && background);
+    finding->yields_advice = !queue_advice && !(own_advice && background);
     finding->is_of_requests = !harmless && !background;
     add_load(finding, shard, group, activity);
     return NULL;
 }
 
 const struct rule pegged_rule = {
-    .id = "pegged", .harm = HARM_ALWAYS,
+    .id = "pegged",
+    .harm = HARM_ALWAYS,
     .scope = SCOPE_SHARD,
     .check = check_pegged,
     .needs = NEED_LOAD,
@@ -217,7 +221,7 @@ static const char *check_kernel_heavy(struct rule_context *context)
                        timed ? "time" : "samples", most->percent, text_string(&where)),
         most->cause == CAUSE_LOCK ? "see which other threads make that call: they contend for one kernel lock"
                                   : closer_look(context, "-o profile.html"));
-    finding->only_looks_closer = true;
+    finding->yields_advice = true;
     finding_add_number(finding, "kernel", kernel);
     finding_add_number(finding, "work", shard->time[STATE_WORK]);
     finding_add_text(finding, "cause", kernel_cause_name(most->cause));
@@ -229,7 +233,8 @@ static const char *check_kernel_heavy(struct rule_context *context)
 }
 
 const struct rule kernel_heavy_rule = {
-    .id = "kernel-heavy", .harm = HARM_BEFORE_READING,
+    .id = "kernel-heavy",
+    .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_kernel_heavy,
     .needs_to_pass = NEED_SAMPLES | NEED_KERNEL_SAMPLES,

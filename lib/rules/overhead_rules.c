@@ -69,7 +69,8 @@ static const char *check_exceptions(struct rule_context *context)
     return NULL;
 }
 
-const struct rule exceptions_rule = { .id = "exceptions", .harm = HARM_BEFORE_READING,
+const struct rule exceptions_rule = { .id = "exceptions",
+                                      .harm = HARM_BEFORE_READING,
                                       .scope = SCOPE_SHARD,
                                       .check = check_exceptions,
                                       .needs = NEED_SAMPLES,
@@ -161,7 +162,8 @@ static const char *check_lock_contention(struct rule_context *context)
     return NULL;
 }
 
-const struct rule lock_contention_rule = { .id = "lock-contention", .harm = HARM_BEFORE_READING,
+const struct rule lock_contention_rule = { .id = "lock-contention",
+                                           .harm = HARM_BEFORE_READING,
                                            .scope = SCOPE_SHARD,
                                            .check = check_lock_contention,
                                            .needs = NEED_SAMPLES,
@@ -190,7 +192,8 @@ static const char *check_memory_pressure(struct rule_context *context)
     return NULL;
 }
 
-const struct rule memory_pressure_rule = { .id = "memory-pressure", .harm = HARM_BEFORE_READING,
+const struct rule memory_pressure_rule = { .id = "memory-pressure",
+                                           .harm = HARM_BEFORE_READING,
                                            .scope = SCOPE_SHARD,
                                            .check = check_memory_pressure,
                                            .needs_to_pass = NEED_SAMPLES | NEED_RULES };

@@ -52,7 +52,8 @@ static bool add_frozen(struct rule_context *context)
         percent = percent_of(requests->frozen_shards, (double)ledger->shards.count);
         text_add(&message, "clients have sent requests to shard %d%s, and none of those was served for %.1f s.",
                  requests->frozen_shard,
-                 requests->frozen_shards > 1 ? finding_printf(context, " and %u more", requests->frozen_shards - 1) : "",
+                 requests->frozen_shards > 1 ? finding_printf(context, " and %u more", requests->frozen_shards - 1)
+                                             : "",
                  ledger->selection.seconds);
     } else if (has_frozen_clients) {
         percent = connections->frozen_percent;
@@ -61,8 +62,9 @@ static bool add_frozen(struct rule_context *context)
     } else {
         return false;
     }
-    struct finding *finding = finding_add(context, percent >= CRITICAL_PERCENT ? SK_CRITICAL : SK_WARNING,
-                                          finding_printf(context, "%s", text_string(&message)), advise(context, "advice"));
+    struct finding *finding =
+        finding_add(context, percent >= CRITICAL_PERCENT ? SK_CRITICAL : SK_WARNING,
+                    finding_printf(context, "%s", text_string(&message)), advise(context, "advice"));
     finding->delay_ms = 1000 * LEAST_FROZEN_SECONDS;
     finding_add_text(finding, "cause", "frozen");
     finding_add_number(finding, "frozen_percent", percent);
@@ -88,9 +90,9 @@ static void add_failures(struct rule_context *context, const struct request_rate
     const bool is_critical = worst->failed_percent >= CRITICAL_PERCENT &&
                              (failing_per_second * context->ledger->selection.seconds >= CRITICAL_FAILURES ||
                               percent_of(failing_per_second, requests->per_second) >= CRITICAL_PERCENT);
-    struct finding *finding =
-        finding_add(context, is_critical ? SK_CRITICAL : SK_WARNING, finding_printf(context, "%s.", text_string(&message)),
-                    advise(context, failure == FAILURE_SHED ? "shed_advice" : "advice"));
+    struct finding *finding = finding_add(context, is_critical ? SK_CRITICAL : SK_WARNING,
+                                          finding_printf(context, "%s.", text_string(&message)),
+                                          advise(context, failure == FAILURE_SHED ? "shed_advice" : "advice"));
     /* An error is an answer: what is slow on this node does not cause it. */
     finding->delay_ms = failure == FAILURE_ERROR ? (double)NAN : fmax(context->thresholds.latency_ms, worst->p99_ms);
     finding_add_text(finding, "cause", failure_causes[failure]);
@@ -146,7 +148,9 @@ static const char *check_slow(struct rule_context *context)
     }
     if (finding)
         finding_add_number(finding, "latency_ms", limit_ms);
-    return finding ? NULL : untimed ? finding_printf(context, "the latency of %s is not told", untimed->plural) : requests->lack;
+    return finding   ? NULL
+           : untimed ? finding_printf(context, "the latency of %s is not told", untimed->plural)
+                     : requests->lack;
 }
 
 const struct rule slow_requests_rule = {

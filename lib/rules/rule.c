@@ -25,7 +25,7 @@ struct finding *finding_add_placed(struct rule_context *context, const struct pl
                                                              .rule = context->rule,
                                                              .order = context->order,
                                                              .severity = severity,
- .harm = context->rule->harm,
+                                                             .harm = context->rule->harm,
                                                              .pid = process ? process->target->pid : 0,
                                                              .shard = thread ? thread->shard : -1,
                                                              .tid = thread ? thread->tid : 0,

@@ -19,7 +19,8 @@ struct thresholds {
 };
 
 /* The inputs must outlive the findings. */
-int judge_profile(const struct ledger *ledger, struct thresholds thresholds, struct findings *findings, sk_error *error);
+int judge_profile(const struct ledger *ledger, struct thresholds thresholds, struct findings *findings,
+                  sk_error *error);
 /* `shards` limits the findings about single shards to those; it may be NULL. */
 int judge_placement(const struct placement *placement, const struct expectation *expectation,
                     hwloc_const_bitmap_t shards, struct findings *findings, sk_error *error);

@@ -13,8 +13,9 @@
 static const char *ss_for(struct rule_context *context, const char *peer)
 {
     const bool is_bare_ipv6 = *peer != '[' && strchr(peer, ':') != strrchr(peer, ':');
-    return finding_printf(context, "dst %s",
-                          shell_word(&context->findings->strings, is_bare_ipv6 ? finding_printf(context, "[%s]", peer) : peer));
+    return finding_printf(
+        context, "dst %s",
+        shell_word(&context->findings->strings, is_bare_ipv6 ? finding_printf(context, "[%s]", peer) : peer));
 }
 
 static const char *check_slow_client(struct rule_context *context)
@@ -29,9 +30,10 @@ static const char *check_slow_client(struct rule_context *context)
     struct finding *finding = finding_add(
         context, takes_none || !context->ledger->requests.lack ? SK_WARNING : SK_NOTE,
         finding_printf(context, "the client %s %s: %s kB of them wait in its socket.", client->name,
-                       takes_none ? "does not read its replies"
-                                  : finding_printf(context, "reads its replies at only %s kB a second",
-                                                   figure_text(context, connections->taken_bytes / client->amount / 1000)),
+                       takes_none
+                           ? "does not read its replies"
+                           : finding_printf(context, "reads its replies at only %s kB a second",
+                                            figure_text(context, connections->taken_bytes / client->amount / 1000)),
                        figure_text(context, or_zero(connections->unsent_bytes) / 1000)),
         finding_printf(context, "restart that client, or end its connection: ss -K %s", filter));
     finding_add_text(finding, "peer", client->name);
@@ -52,7 +54,8 @@ static bool is_lossy(double lost, double segments)
 static void add_losses(struct rule_context *context, const struct connections *connections)
 {
     const struct peer_share *peer = &connections->lossiest;
-    const bool is_one_peer = peer->name && (peer->amount >= connections->lost / 2 || !is_lossy(connections->lost, connections->segments));
+    const bool is_one_peer =
+        peer->name && (peer->amount >= connections->lost / 2 || !is_lossy(connections->lost, connections->segments));
     /* One peer's segments are counted only while it is the worst, so where it has all losses the whole is truer. */
     const bool is_whole = is_lossy(connections->lost, connections->segments);
     const double lost = is_whole ? connections->lost : peer->amount;
@@ -80,7 +83,8 @@ static const char *check_network(struct rule_context *context)
     const struct peer_share *port = &connections->overflowing;
     if (connections->lack)
         return connections->is_no_server ? NOT_APPLICABLE : connections->lack;
-    if (is_lossy(connections->lost, connections->segments) || is_lossy(connections->lossiest.amount, connections->lossiest.of))
+    if (is_lossy(connections->lost, connections->segments) ||
+        is_lossy(connections->lossiest.amount, connections->lossiest.of))
         add_losses(context, connections);
     if (port->name) {
         struct finding *finding = finding_add(

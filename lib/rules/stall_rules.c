@@ -52,8 +52,9 @@ static bool is_outside(const struct stall *stall)
 /* Of one activity, whatever their leaves; else with one cause and function. */
 static bool are_alike(const struct stall *a, const struct stall *b)
 {
-    return stall_is_by_activity(a) || stall_is_by_activity(b) ? stall_is_by_activity(a) == stall_is_by_activity(b) && a->activity == b->activity
-                                                  : a->cause == b->cause && a->function == b->function;
+    return stall_is_by_activity(a) || stall_is_by_activity(b)
+               ? stall_is_by_activity(a) == stall_is_by_activity(b) && a->activity == b->activity
+               : a->cause == b->cause && a->function == b->function;
 }
 
 bool finding_tells_stall(const struct finding *finding, const struct stall *stall)
@@ -183,7 +184,8 @@ static const char *check_stalls(struct rule_context *context)
     return NULL;
 }
 
-const struct rule stalls_rule = { .id = "stalls", .harm = HARM_BY_STALLS,
+const struct rule stalls_rule = { .id = "stalls",
+                                  .harm = HARM_BY_STALLS,
                                   .scope = SCOPE_SHARD,
                                   .check = check_stalls,
                                   .needs = NEED_STALL_COUNTERS,
@@ -259,13 +261,16 @@ static const char *check_bursts(struct rule_context *context)
         context, bursts->count > 1 ? SK_WARNING : SK_NOTE,
         finding_printf(context, "%s was pegged %s, for %s%.0f ms, though its mean %sload is %.0f%%.", context->label,
                        bursts->count > 1 ? finding_printf(context, "%u times", bursts->count) : "once",
-                       bursts->count > 1 ? "up to " : "", bursts->longest_ms, shard->background >= 1 ? "foreground " : "", shard->foreground_load),
+                       bursts->count > 1 ? "up to " : "", bursts->longest_ms,
+                       shard->background >= 1 ? "foreground " : "", shard->foreground_load),
         closer_look(context, "-o profile.html"));
-    finding->only_looks_closer = finding->is_of_requests = true;
+    finding->yields_advice = finding->is_of_requests = true;
     finding_add_number(finding, "longest_ms", bursts->longest_ms);
     finding_add_number(finding, "count", bursts->count);
     finding_add_text(finding, "function", function ? function->function : NULL);
     return NULL;
 }
 
-const struct rule bursts_rule = { .id = "bursts", .harm = HARM_ALWAYS, .scope = SCOPE_SHARD, .check = check_bursts, .needs = NEED_TIMELINE };
+const struct rule bursts_rule = {
+    .id = "bursts", .harm = HARM_ALWAYS, .scope = SCOPE_SHARD, .check = check_bursts, .needs = NEED_TIMELINE
+};

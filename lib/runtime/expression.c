@@ -76,7 +76,8 @@ static bool skip(struct evaluation *evaluation, const char *token)
 {
     evaluation->cursor += strspn(evaluation->cursor, " \t");
     const char *rest = after_prefix(evaluation->cursor, token);
-    if (!rest || evaluation->fault || (isalpha((unsigned char)token[strlen(token) - 1]) && strspn(rest, NAME_CHARACTERS)))
+    if (!rest || evaluation->fault ||
+        (isalpha((unsigned char)token[strlen(token) - 1]) && strspn(rest, NAME_CHARACTERS)))
         return false;
     evaluation->cursor = rest;
     return true;
@@ -115,7 +116,8 @@ static double read_number(struct evaluation *evaluation)
     const size_t length = strspn(evaluation->cursor, "0123456789.e");
     snprintf(digits, sizeof digits, "%.*s", (int)length, evaluation->cursor);
     evaluation->cursor += length;
-    return parse_real(digits, &value) ? value : refuse(evaluation, "has a number that cannot be read; write 1500 or 0.5");
+    return parse_real(digits, &value) ? value
+                                      : refuse(evaluation, "has a number that cannot be read; write 1500 or 0.5");
 }
 
 static double read_comparison(struct evaluation *evaluation);

@@ -60,7 +60,7 @@ struct metric_rule {
     const char *series; /* its name in a trace: the key, such as "busy", or the name that the description gives it */
     const char *unit;   /* of a listed one, or "" */
     enum metric_listing listing;
-    double scale; /* to the series' unit; 0 for ticks of an unknown length */
+    double scale;       /* to the series' unit; 0 for ticks of an unknown length */
     const char *detail; /* of a selected one, its matchers; of a partition's, what it counts; else NULL */
 };
 
@@ -177,7 +177,7 @@ void text_add_selected_name(struct text *text, const char *metric, enum series_u
 /* NULL when there is none. `runtime` may be NULL. */
 const struct section *runtime_find_section(const struct runtime *runtime, enum section_kind kind, const char *name);
 
-#define runtime_each_section(section, runtime, wanted)   \
-    if (runtime)                                     \
-        array_each (section, &(runtime)->sections) \
+#define runtime_each_section(section, runtime, wanted) \
+    if (runtime)                                       \
+        array_each (section, &(runtime)->sections)     \
             if (section->kind == (wanted))

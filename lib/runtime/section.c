@@ -123,7 +123,11 @@ const char *figure_split(const char *value, char name[SELECTOR_BYTES])
 
 double unit_seconds(const char *unit)
 {
-    return equal(unit, "s") ? 1 : equal(unit, "ms") ? 1e-3 : equal(unit, "us") ? 1e-6 : equal(unit, "ns") ? 1e-9 : (double)NAN;
+    return equal(unit, "s")    ? 1
+           : equal(unit, "ms") ? 1e-3
+           : equal(unit, "us") ? 1e-6
+           : equal(unit, "ns") ? 1e-9
+                               : (double)NAN;
 }
 
 double histogram_split(const char *value, struct selector *selector)
@@ -181,7 +185,8 @@ static const char *check_figure(struct section *section, const char *value)
         count++;
     if (!*name || expression == value + strlen(name) || is_placeholder(section, name) || equal(name, "cause"))
         return "must be a new name, in small letters, digits and _, and then its value";
-    return count == FIGURE_LIMIT ? "is one more than the 8 that a finding may have" : check_expression(section, expression);
+    return count == FIGURE_LIMIT ? "is one more than the 8 that a finding may have"
+                                 : check_expression(section, expression);
 }
 
 static bool is_choice(const char *choices, const char *value)

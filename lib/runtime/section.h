@@ -58,8 +58,8 @@ bool section_matches(const struct section *section, const char *key, const char 
 /* Adds all of a key's values, with blanks between them. */
 void section_add_text(const struct section *section, const char *key, struct text *text);
 
-#define section_each(entry, section, wanted)  \
-    array_each (entry, &(section)->entries) \
+#define section_each(entry, section, wanted) \
+    array_each (entry, &(section)->entries)  \
         if (equal(entry->key, wanted))
 
 /* Splits "NAME EXPRESSION", and returns the second. */

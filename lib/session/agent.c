@@ -69,7 +69,7 @@ static sk_report *judge(struct agent *agent, uint64_t from_ns, bool sudden_only)
                                          .classifier = agent->classifier,
                                          .range.from_ns = from_ns,
                                          .threshold = agent->plan.options.threshold,
-.latency_ms = agent->plan.options.latency_ms,
+                                         .latency_ms = agent->plan.options.latency_ms,
                                          .is_unattended = true };
     sk_report *report = report_build(run->trace, &view, NULL);
     if (report && !incidents_add_report(&agent->incidents, report, sudden_only, agent->quiet_until_ms))

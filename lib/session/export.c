@@ -71,7 +71,7 @@ int session_export(const struct session *session, const char *textfile, sk_error
 {
     const struct report_options options = { .runtime = session->run.rules,
                                             .threshold = session->plan->options.threshold,
-.latency_ms = session->plan->options.latency_ms };
+                                            .latency_ms = session->plan->options.latency_ms };
     scoped(report_free_scoped) sk_report *report = report_build(session->run.trace, &options, error);
     if (!report)
         return -1;

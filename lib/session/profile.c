@@ -139,8 +139,10 @@ static void finish_recordings(struct session *session, struct trace *trace, cons
 
 static struct report_options options_of(const struct plan *plan, const struct runtime *rules)
 {
-    return (
-        struct report_options){ .runtime = rules, .threshold = plan->options.threshold, .latency_ms = plan->options.latency_ms, .flags = plan->options.flags };
+    return (struct report_options){ .runtime = rules,
+                                    .threshold = plan->options.threshold,
+                                    .latency_ms = plan->options.latency_ms,
+                                    .flags = plan->options.flags };
 }
 
 static sk_report *measure(const sk_target *target, struct plan *plan, sk_error *error)

@@ -121,7 +121,7 @@ static sk_report *take_recording(const struct watch *watch, const struct agent *
                              ns_of(agent->pace.step_seconds))
                        : (struct time_range){ 0 },
         .threshold = agent->plan.options.threshold,
-.latency_ms = agent->plan.options.latency_ms,
+        .latency_ms = agent->plan.options.latency_ms,
         .flags = agent->plan.options.flags
     };
     sk_report *report = report_adopt(trace, &view, error);

@@ -81,8 +81,8 @@ static struct image_section find_section(const struct dwarf_image *image, const 
     if ((old_style && !elf_file_section(image->elf, old_name, &header)) || header.sh_type == SHT_NOBITS)
         return (struct image_section){ 0 };
     struct image_section section = { .file_offset = header.sh_offset,
-                               .file_end = header.sh_offset + header.sh_size,
-                               .size = header.sh_size };
+                                     .file_end = header.sh_offset + header.sh_size,
+                                     .size = header.sh_size };
     if (!old_style && !(header.sh_flags & SHF_COMPRESSED))
         return section;
     Elf64_Chdr packing = { 0 };

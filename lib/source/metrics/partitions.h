@@ -32,7 +32,8 @@ struct partition_race {
 /* Of its name and labels. */
 uint64_t hash_series(const struct exposed_series *series);
 
-/* Passes over a series that names no partition. `operations` is what it counts, or NULL. False when memory is exhausted. */
+/* Passes over a series that names no partition. `operations` is what it counts, or NULL. False when memory is
+ * exhausted. */
 bool partitions_add(struct partition_race *race, const struct runtime *runtime, const struct exposed_series *series,
                     int32_t shard, const char *operations);
 

@@ -314,7 +314,8 @@ static void add_leaders(const struct readings *readings, struct trace *trace)
 }
 
 /* Some applications leave a series out while it is zero. So one that is new was zero at the last whole scrape. */
-static void add_selected_point(struct trace *trace, const struct reading *reading, struct point earlier, uint64_t time_ns)
+static void add_selected_point(struct trace *trace, const struct reading *reading, struct point earlier,
+                               uint64_t time_ns)
 {
     const struct metric *metric = SPARSE(reading->rule->listing == SELECTED_GAUGE ? METRIC_GAUGE : METRIC_COUNTER,
                                          SUBJECT_SHARD, reading->rule->series, "");

@@ -23,7 +23,7 @@ struct readings {
     uint64_t took_ns;   /* how long that took: the values are from some moment within it */
     uint64_t lasted_ns; /* to the reply's end */
     reading_array values;
-    bool is_partial; /* only the load was asked for, or given */
+    bool is_partial;                  /* only the load was asked for, or given */
     struct partition_race partitions; /* its first two members are set beforehand, and stay */
     uint64_t before_ns;               /* when its `before` was read */
 };

@@ -29,7 +29,8 @@ static bool search_descriptors(struct ownership *ownership, const struct host *h
     DIR *directory = fd < 0 ? NULL : fdopendir(fd);
     bool is_denied = !directory;
     map_free(&ownership->inodes);
-    for (const struct dirent *entry; !is_denied && ownership->inodes.count < SOCKET_LIMIT && (entry = readdir(directory));) {
+    for (const struct dirent *entry;
+         !is_denied && ownership->inodes.count < SOCKET_LIMIT && (entry = readdir(directory));) {
         char link[64] = "";
         uint64_t inode;
         is_denied = readlinkat(fd, entry->d_name, link, sizeof link - 1) < 0 && errno == EACCES;

@@ -77,7 +77,7 @@ void progress_add(struct progress *progress, const struct tcp_socket *socket, bo
     static const struct connection_mark fresh = { 0 };
     struct connection_marks *marks = &progress->marks;
     const uint32_t index = map_get(&progress->before->by_cookie, socket->cookie);
-    const struct connection_mark *before = index != NO_INDEX          ? &progress->before->list.items[index]
+    const struct connection_mark *before = index != NO_INDEX            ? &progress->before->list.items[index]
                                            : progress->before->is_whole ? &fresh
                                                                         : NULL;
     struct connection_mark now = { .received_bytes = socket->received_bytes,

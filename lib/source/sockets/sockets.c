@@ -176,7 +176,8 @@ static void take_reading(struct socket_reader *reader, struct run *run)
     scoped(progress_free) struct progress progress = {
         .before = &reader->marks,
         .interval_ns = step.to_ns - step.from_ns,
-        .most_connections = most_of(reader->marks.list.count, budget_room(run->plan->extras.budget) / BUDGET_BYTES_PER_CONNECTION),
+        .most_connections =
+            most_of(reader->marks.list.count, budget_room(run->plan->extras.budget) / BUDGET_BYTES_PER_CONNECTION),
     };
     list_metrics_ports(run, &ignored);
     reader->progress = &progress;
