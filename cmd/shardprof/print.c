@@ -60,7 +60,7 @@ static void print_activities(const struct shard_ledger *shard)
 {
     scoped_text struct text line = { 0 };
     array_each (share, &shard->activities)
-        if (share->percent >= NOTABLE_PERCENT / 2 && shard->activities.items[0].section)
+        if (share->percent >= NOTABLE_PERCENT / 2 && activities_tell_much(&shard->activities))
             text_join(&line, ", ", "%s %.1f%%", share->name, share->percent);
     if (line.length)
         print_line("  by activity: %s", text_string(&line));

@@ -194,7 +194,7 @@ static void add_causes(struct page *page, const struct shard_ledger *shard)
             page_printf(page, STYLE_PLAIN, "  overhead: %.1f%%  %s", shard->overheads[kind].percent,
                         overhead_names[kind]);
     array_each (share, &shard->activities)
-        if (share->percent >= LEAST_PERCENT && shard->activities.items[0].section)
+        if (share->percent >= LEAST_PERCENT && activities_tell_much(&shard->activities))
             text_add(&line, "%s%s %.1f%%", line.length ? ", " : "  by activity: ", share->name, share->percent);
     add_text(page, STYLE_PLAIN, &line, false);
     text_cut(&line, 0);

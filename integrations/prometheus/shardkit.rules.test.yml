@@ -238,3 +238,40 @@ tests:
             exp_annotations:
               summary: The writer of x.prom on c takes 2% of a shard, or 10% of a CPU.
               next: lower its --frequency, or give it a CPU that no shard uses
+
+  - name: requests fail on one node, are slow on another, and had one bad window on a third
+    interval: 20s
+    input_series:
+      - { series: 'shardkit_update_timestamp_seconds{instance="a"}', values: '0+20x50' }
+      - { series: 'shardkit_update_timestamp_seconds{instance="b"}', values: '0+20x50' }
+      - { series: 'shardkit_update_timestamp_seconds{instance="c"}', values: '0+20x50' }
+      - { series: 'shardkit_finding{instance="a",id="failing-requests",level="critical"}', values: '1x50' }
+      - { series: 'shardkit_finding{instance="a",id="slow-client",level="warning"}', values: '1x50' }
+      - { series: 'shardkit_finding{instance="b",id="slow-requests",level="warning"}', values: '1x50' }
+      - { series: 'shardkit_finding{instance="b",shard="0",id="admission",level="warning"}', values: '1x50' }
+      - { series: 'shardkit_finding{instance="b",shard="1",id="admission",level="warning"}', values: '1x50' }
+      - { series: 'shardkit_finding{instance="c",id="failing-requests",level="warning"}', values: '_x44 1 stale' }
+      - { series: 'shardkit_finding{instance="c",shard="0",id="admission",level="note"}', values: '1x50' }
+      - { series: 'shardkit_finding{instance="c",shard="0",id="stalls",level="note"}', values: '1x50' }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RequestsFailing
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations: { summary: "Requests to a time out, fail or are not served.", next: shardprof }
+      - eval_time: 15m
+        alertname: RequestsSlow
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: b }
+            exp_annotations: { summary: "Requests to b are slow.", next: shardprof }
+      - eval_time: 15m
+        alertname: RequestsHeldUp
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: b, id: admission }
+            exp_annotations: { summary: "Requests are held up within b (admission).", next: shardprof }
+      - eval_time: 15m
+        alertname: ClientConnectionsInTrouble
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, id: slow-client }
+            exp_annotations: { summary: "The clients' connections to a are in trouble (slow-client).", next: shardprof }
+      - { eval_time: 15m, alertname: ShardStalling }

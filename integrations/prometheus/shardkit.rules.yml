@@ -18,7 +18,7 @@ groups:
       - record: shard:background:ratio
         expr: |
           sum without (group, type, __level) (rate({__name__=~".+_scheduler_runtime_ms",
-            group=~"(.+_)?compaction|maintenance|streaming|(.+_)?background_reclaim|backup|archival_upload|raft_learner_recovery|datalake|self_test"}[2m])) / 1000
+            group=~"(.+_)?compaction|maintenance|streaming|memtable(_to_cache)?|(.+_)?background_reclaim|backup|archival_upload|raft_learner_recovery|datalake|self_test"}[2m])) / 1000
           or sum without (redpanda_scheduling_group) (rate(redpanda_scheduler_runtime_seconds_total{
             redpanda_scheduling_group=~"log_compaction|cache_background_reclaim|archival_upload|raft_learner_recovery|datalake|self_test"}[2m]))
 
@@ -33,6 +33,51 @@ groups:
             avg_over_time(shardkit_shard_time_ratio{state=~"waiting|throttled"}[2m])
             and ignoring (shard, state) time() - shardkit_update_timestamp_seconds < 300
           )
+
+      # Each scrape sees one window of a few seconds, so these four ask for most of the windows.
+      - alert: RequestsFailing
+        expr: |
+          sum without (shard, id, level) (count_over_time(shardkit_finding{id="failing-requests"}[2m]))
+          >= count_over_time(shardkit_update_timestamp_seconds[2m]) / 2
+          and time() - shardkit_update_timestamp_seconds < 300
+        labels:
+          severity: critical
+        annotations:
+          summary: Requests to {{ $labels.instance }} time out, fail or are not served.
+          next: shardprof
+
+      - alert: RequestsSlow
+        expr: |
+          sum without (shard, id, level) (count_over_time(shardkit_finding{id="slow-requests"}[5m]))
+          >= count_over_time(shardkit_update_timestamp_seconds[5m]) / 2
+          and time() - shardkit_update_timestamp_seconds < 300
+        labels:
+          severity: warning
+        annotations:
+          summary: Requests to {{ $labels.instance }} are slow.
+          next: shardprof
+
+      - alert: RequestsHeldUp
+        expr: |
+          max without (shard, level) (count_over_time(shardkit_finding{id=~"admission|costly-queries", level!="note"}[5m]))
+          >= ignoring (id) group_left () count_over_time(shardkit_update_timestamp_seconds[5m]) / 2
+          and ignoring (id) time() - shardkit_update_timestamp_seconds < 300
+        labels:
+          severity: warning
+        annotations:
+          summary: Requests are held up within {{ $labels.instance }} ({{ $labels.id }}).
+          next: shardprof
+
+      - alert: ClientConnectionsInTrouble
+        expr: |
+          max without (shard, level) (count_over_time(shardkit_finding{id=~"slow-client|network", level!="note"}[5m]))
+          >= ignoring (id) group_left () count_over_time(shardkit_update_timestamp_seconds[5m]) / 2
+          and ignoring (id) time() - shardkit_update_timestamp_seconds < 300
+        labels:
+          severity: warning
+        annotations:
+          summary: The clients' connections to {{ $labels.instance }} are in trouble ({{ $labels.id }}).
+          next: shardprof
 
       - alert: ShardPegged
         expr: shard:busy:ratio >= 0.9 and shard:foreground:ratio >= shard:busy:ratio / 2
@@ -69,7 +114,7 @@ groups:
       - alert: ShardStalling
         expr: |
           max without (type, __level) (increase({__name__=~".+_stall_detector_reported|demo_stalls_total"}[5m])) > 0
-          or max without (id, level) (max_over_time(shardkit_finding{id=~"stalls|blocked|stuck"}[5m])
+          or max without (id, level) (max_over_time(shardkit_finding{id=~"stalls|blocked|stuck", level!="note"}[5m])
             and ignoring (shard, id, level) time() - shardkit_update_timestamp_seconds < 300)
           or increase(shardkit_long_stalls_total[5m]) > 0
           or rate(shardkit_stalled_seconds_total[5m]) >= 0.05
@@ -117,7 +162,7 @@ groups:
       # Two of these need samples, so the textfile has them only just after a recording.
       - alert: ShardOverhead
         expr: |
-          max without (level) (max_over_time(shardkit_finding{id=~"exceptions|lock-contention|memory-pressure"}[10m])
+          max without (level) (max_over_time(shardkit_finding{id=~"exceptions|lock-contention|memory-pressure", level!="note"}[10m])
             and ignoring (shard, id, level) time() - shardkit_update_timestamp_seconds < 300)
         labels:
           severity: warning

@@ -3,6 +3,8 @@
 
 #include "base/number.h"
 
+#define TELLING_FRACTION 0.25
+
 /* By section of the description. */
 struct tally {
     double sure[SECTION_LIMIT];   /* by its own frames */
@@ -113,6 +115,17 @@ const struct activity_share *main_activity(const struct shard_ledger *shard, boo
     return NULL;
 }
 
+bool activities_tell_much(const activity_array *activities)
+{
+    double named = 0;
+    double all = 0;
+    array_each (share, activities) {
+        named += share->section ? share->percent : 0;
+        all += share->percent;
+    }
+    return named > 0 && named >= all * TELLING_FRACTION;
+}
+
 bool ledger_activities(const struct ledger *ledger, activity_array *means)
 {
     double count = 0;
@@ -121,7 +134,7 @@ bool ledger_activities(const struct ledger *ledger, activity_array *means)
     array_each (shard, &ledger->shards)
         array_each (share, &shard->activities) {
             struct activity_share *mean = NULL;
-            if (!shard->thread->profiled || !shard->thread->sampled || !share->section)
+            if (!shard->thread->profiled || !shard->thread->sampled)
                 continue;
             array_each (known, means)
                 mean = known->section == share->section ? known : mean;
@@ -130,5 +143,6 @@ bool ledger_activities(const struct ledger *ledger, activity_array *means)
             (mean ? mean : array_last(means))->percent += share->percent / count;
         }
     array_sort(means, largest_first);
+    means->count = activities_tell_much(means) ? means->count : 0;
     return true;
 }

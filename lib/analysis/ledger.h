@@ -263,7 +263,9 @@ bool activity_is_background(const struct section *activity);
 const struct section *activity_of(const struct ledger *ledger, const struct stack_class *class);
 /* The largest named one in the foreground or the background, or NULL. */
 const struct activity_share *main_activity(const struct shard_ledger *shard, bool background);
-/* The named ones, as means over the profiled shards. False when memory is exhausted. */
+/* Whether the named ones are enough of them to be worth a line. */
+bool activities_tell_much(const activity_array *activities);
+/* Adds their means over the profiled shards, if those tell much. False when memory is exhausted. */
 bool ledger_activities(const struct ledger *ledger, activity_array *means);
 
 const char *stall_cause_name(enum stall_cause cause);

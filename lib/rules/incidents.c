@@ -104,11 +104,14 @@ static struct incident incident_of_stall(const struct trace *trace, const struct
 
 static bool add_stalls(incident_array *incidents, const sk_report *report, int64_t after_ms)
 {
-    /* Where the application tells its requests, a stall that none of them feels is no incident. */
-    const double least_ms = report->ledger->requests.lack ? 0 : report->options.latency_ms;
-    array_each (shard, &report->ledger->shards)
+    const struct ledger *ledger = report->ledger;
+    /* Where the application tells its requests, a stall that none of them feels is no incident. Between two scrapes
+     * that is not yet known, and a later look will tell. */
+    const bool awaits_scrape = isnan(ledger->selection.seconds) && ledger->selection.series.count;
+    const double least_ms = ledger->requests.lack && !awaits_scrape ? 0 : report->options.latency_ms;
+    array_each (shard, &ledger->shards)
         array_each (stall, &shard->stalls) {
-            if (stall->length_ms < least_ms && !is_warned_of(report, shard, stall))
+            if (stall->length_ms < least_ms && (awaits_scrape || !is_warned_of(report, shard, stall)))
                 continue;
             struct incident incident = incident_of_stall(report->window->trace, stall);
             const bool warns =

@@ -124,8 +124,9 @@ static const char *check_pegged(struct rule_context *context)
     if (shard_may_be_polling(context->ledger, shard))
         return "polling cannot be told from work";
     const struct group_share *starved = starved_foreground(shard);
-    const bool harmless = !is_pegged || foreground_demand(shard) < context->thresholds.pegged_percent;
     const bool background = shard->background > shard->load / 2;
+    const bool is_full = is_pegged && foreground_demand(shard) >= context->thresholds.pegged_percent;
+    const bool harmless = !is_full && !(is_pegged && background && starved);
     const char *activities = list_activities(context, harmless || background);
     const struct activity_share *activity = *activities ? main_activity(shard, harmless || background) : NULL;
     const struct group_share *group =
@@ -156,6 +157,7 @@ static const char *check_pegged(struct rule_context *context)
                     : own_advice   ? own_advice
                                    : closer_look(context, "-o profile.html"));
     finding->yields_advice = !queue_advice && !(own_advice && background);
+    finding->harm = is_full ? HARM_ALWAYS : HARM_IN_LATENCY;
     finding->is_of_requests = !harmless && !background;
     add_load(finding, shard, group, activity);
     return NULL;

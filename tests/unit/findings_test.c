@@ -291,7 +291,7 @@ static void one_long_block_is_enough_and_the_whole_window_is_stuck(void **state)
 {
     assert_string_equal(verdict_on(sleeping(12, 120)), "blocked:0:warning");
     assert_string_equal(verdict_on(sleeping(40, 50)), "");
-    assert_string_equal(verdict_on(sleeping(1000, 10000)), "stuck:0:critical blocked:0:warning");
+    assert_string_equal(verdict_on(sleeping(1000, 10000)), "stuck:0:critical");
 }
 
 static void add_quota(struct trace *trace, const char *cgroup, double throttled_seconds)
