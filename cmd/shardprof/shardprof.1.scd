@@ -2,7 +2,7 @@ shardprof(1)
 
 # NAME
 
-shardprof - say which shard is in trouble, and where its time goes
+shardprof - say why requests fail or wait, and where each shard's time goes
 
 # SYNOPSIS
 
@@ -23,9 +23,13 @@ shardprof - say which shard is in trouble, and where its time goes
 # DESCRIPTION
 
 Over one window, shardprof reads the application's own counters, the kernel's
-accounting and stack samples. From these it prints each shard's time ledger, the
-findings with their next steps, and the hottest shard's functions. It changes
-nothing in the target. Ctrl-C ends the window early and reports what there is.
+accounting, the target's sockets and stack samples. From these it prints what
+clients get, the findings with their causes and next steps, each shard's time
+ledger, and the hottest shard's functions. It changes nothing in the target.
+Ctrl-C ends the window early and reports what there is.
+
+"No warnings" means that requests were checked, and are served. Where the program
+does not tell about them, the verdict says that only the reactor was checked.
 
 The ledger is in percent of one CPU, and sums to 100:
 
@@ -91,8 +95,8 @@ end at any time. Such a run does not tell blocked time from sleep.
 	times.
 
 *top*
-	Show each shard's load and stalls, every second. On a terminal, ? lists the
-	keys. In a pipe, and with *--json*, reports are appended.
+	Show the requests, and each shard's load and stalls, every second. On a
+	terminal, ? lists the keys. In a pipe, and with *--json*, reports are appended.
 
 *watch*
 	Measure as *record* does, and save only when there is a warning: from 10 s
@@ -164,6 +168,10 @@ end at any time. Such a run does not tell blocked time from sleep.
 *--threshold* _PERCENT_
 	The load from which a shard is pegged; 90 by default.
 
+*--latency* _MS_
+	The p99 above which requests are slow; 50 by default. While they are served
+	within it, trouble that they do not feel is only a note.
+
 *--all*
 	Print a row and a finding for each shard. Otherwise one cause is one entry,
 	and with over eight shards those that are alike share a row.
@@ -228,8 +236,8 @@ end at any time. Such a run does not tell blocked time from sleep.
 	and 100M for *watch*.
 
 *--textfile* _FILE_
-	For *record* and *watch*: keep each shard's load, ledger, stalls and findings
-	in this .prom file, for node_exporter's textfile collector.
+	For *record* and *watch*: keep the requests, and each shard's load, ledger,
+	activities, stalls and findings in this .prom file, for node_exporter's textfile collector.
 
 *--count* _N_
 	For *watch* and *top*: exit after this many reports.

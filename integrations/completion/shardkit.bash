@@ -59,6 +59,7 @@ _shardkit() {
     NAME) _shardkit_match "$word" < <(grep -shE '^[[:alnum:]_.+-]+$' /proc/[0-9]*/comm | sort -u) ;;
     PID) _shardkit_match "$word" < <(cd /proc && printf '%s\n' [0-9]*) ;;
     LEVEL) _shardkit_match "$word" < <(printf '%s\n' note warning critical never) ;;
+    MS) _shardkit_match "$word" < <(printf '%s\n' 10 20 50 100) ;;
     "MS|off") _shardkit_match "$word" < <(printf '%s\n' off 2 5 20) ;;
     "URL|none") _shardkit_match "$word" < <(echo none) ;;
     "LIST|others") _shardkit_match "$word" < <(echo others && _shardkit_numbers) ;;
