@@ -9,6 +9,7 @@
 #define FUNCTIONS_IN_A_LINE 4
 #define GROUPS_AS_FINDINGS 3
 #define NAMES_IN_A_LINE 8
+#define TICKET_ADVICE "send this stack to the program's makers; if it stalls now, shardprof says what causes it"
 #define NAMES_ADVICE "add -e BINARY, or -n NAME on the node, for functions and lines"
 
 static const struct {
@@ -168,13 +169,12 @@ int add_group_findings(const struct style *style, const trace_group_array *group
         describe_group(&message, REPORT_STALL, group);
         add_names(&message, "; on ", &group->hosts);
         add_deepest_functions(&message, stacks, group->stack);
-        struct finding *finding =
-            findings_add(findings, (struct finding){ .id = "stalls",
-                                                     .severity = SK_WARNING,
-                                                     .shard = -1,
-                                                     .message = pool_string(&findings->strings, text_string(&message)),
-                                                     .advice = style->decoder->program_count ? "make that code yield"
-                                                                                             : NAMES_ADVICE });
+        struct finding *finding = findings_add(
+            findings, (struct finding){ .id = "stalls",
+                                        .severity = SK_WARNING,
+                                        .shard = -1,
+                                        .message = pool_string(&findings->strings, text_string(&message)),
+                                        .advice = style->decoder->program_count ? TICKET_ADVICE : NAMES_ADVICE });
         finding_add_text(finding, "function", deepest_user_function(stacks, group->stack));
     }
     return findings_finish(findings, error);

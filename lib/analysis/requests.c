@@ -5,6 +5,11 @@
 /* A kind with fewer of the requests cannot move their p99. */
 #define NOTABLE_FRACTION 0.01
 #define NEARLY_ALL_FRACTION 0.9
+/* Fewer may be long by their nature, such as a change of schema. */
+#define FROZEN_SHARD_REQUESTS 4.0
+/* Log-ins and heartbeats are of no kind. Beyond these, the kinds' series must have been renamed. */
+#define KINDLESS_PER_SECOND 20.0
+#define KINDLESS_FRACTION 0.75
 
 static const char *const failure_keys[FAILURE_COUNT] = {
     [FAILURE_TIMEOUT] = "timed_out", [FAILURE_SHED] = "shed", [FAILURE_ERROR] = "failed"
@@ -37,7 +42,7 @@ void text_add_failures(struct text *text, const struct request_rate *rate, bool 
 static bool is_frozen(const struct selection_index *index, const struct section *all, int32_t shard)
 {
     struct selection_scope scope = { .index = index, .shard = shard };
-    return selection_sum(&scope, all, "waiting", NAN) >= 1 &&
+    return selection_sum(&scope, all, "waiting", NAN) >= (shard == ALL_SHARDS ? 1 : FROZEN_SHARD_REQUESTS) &&
            fabs(selection_sum(&scope, all, "finished", NAN) * index->seconds) < 0.5;
 }
 
@@ -73,32 +78,65 @@ static void account_latency(const struct selection_index *index, const struct se
     }
 }
 
-/* A request is shed before its kind is known, and so those of all kinds are shed alike. */
-static bool share_out_shed(struct requests *requests, double shed)
+/* Failures whose kind is not told fall on all kinds alike. `uncounted` of them are in no kind's rate yet. */
+static bool share_out(struct requests *requests, enum failure failure, double per_second, double uncounted)
 {
-    array_each (rate, &requests->kinds) {
-        const double own = requests->per_second > 0 ? shed * rate->per_second / requests->per_second : 0;
-        rate->failures[FAILURE_SHED] += own;
-        rate->per_second += own;
-        rate->failing_shard = own > 0 ? -1 : rate->failing_shard;
+    if (!(per_second > 0))
+        return true;
+    if (!(requests->per_second > 0)) {
+        const struct request_rate any = { .kind = "request",
+                                          .plural = "requests",
+                                          .per_second = per_second,
+                                          .p50_ms = NAN,
+                                          .p99_ms = NAN,
+                                          .failing_shard = -1 };
+        if (!array_add(&requests->kinds, any))
+            return false;
+        requests->per_second = per_second;
+        uncounted = 0;
     }
-    const struct request_rate all_shed = { .kind = "request",
-                                           .plural = "requests",
-                                           .per_second = shed,
-                                           .failures[FAILURE_SHED] = shed,
-                                           .p50_ms = NAN,
-                                           .p99_ms = NAN,
-                                           .failing_shard = -1 };
-    const bool is_shared = requests->per_second > 0;
-    requests->per_second += shed;
-    return is_shared || array_add(&requests->kinds, all_shed);
+    array_each (rate, &requests->kinds) {
+        const double share = rate->per_second / requests->per_second;
+        rate->failures[failure] += share * per_second;
+        rate->per_second += share * uncounted;
+        rate->failing_shard =
+            share * per_second > all_failures(rate) * (1 - NEARLY_ALL_FRACTION) ? -1 : rate->failing_shard;
+    }
+    requests->per_second += uncounted;
+    return true;
 }
 
-static const char *describe_lack(const struct selection_index *index, const char *missing, struct pool *strings)
+static const char *describe_lack(const struct selection_scope *scope, struct pool *strings)
 {
-    if (isnan(index->seconds))
-        return selection_lack(index);
-    return *missing ? pool_format(strings, "the series %s is missing", missing) : "a counter of requests was reset";
+    return isnan(scope->index->seconds) ? selection_lack(scope->index)
+           : *scope->lack               ? pool_string(strings, scope->lack)
+                                        : "its count of requests is no number";
+}
+
+/* What is told of all kinds together. */
+static bool account_all(struct requests *requests, const struct selection_index *index, const struct section *all,
+                        struct pool *strings)
+{
+    struct selection_scope scope = { .index = index, .shard = ALL_SHARDS };
+    const double finished = selection_sum(&scope, all, "finished", NAN);
+    requests->waiting = selection_sum(&scope, all, "waiting", NAN);
+    requests->is_frozen = is_frozen(index, all, ALL_SHARDS);
+    array_each (thread, &index->window->threads)
+        if (thread->role == ROLE_SHARD && is_frozen(index, all, thread->shard) && !requests->frozen_shards++)
+            requests->frozen_shard = thread->shard;
+    if (requests->lack)
+        return true;
+    const double shed = selection_sum(&scope, all, "shed", 0);
+    const double failed = isnan(shed) ? shed : selection_sum(&scope, all, "failed", 0);
+    if (isnan(failed) && !requests->gap)
+        requests->gap = describe_lack(&scope, strings);
+    if (!share_out(requests, FAILURE_SHED, shed, shed) ||
+        !share_out(requests, FAILURE_ERROR, failed,
+                   isnan(finished) ? failed : clamp(finished - requests->per_second, 0, or_zero(failed))))
+        return false;
+    if (!requests->gap && finished - requests->per_second > fmax(KINDLESS_PER_SECOND, finished * KINDLESS_FRACTION))
+        requests->gap = "most requests are of no kind that the description knows";
+    return true;
 }
 
 bool requests_account(struct requests *requests, const struct selection_index *index, const struct runtime *runtime,
@@ -115,7 +153,9 @@ bool requests_account(struct requests *requests, const struct selection_index *i
         /* Counters of one reply are not of one instant, so a difference of two may be a little below zero. */
         rate.per_second = clamp(selection_sum(&scope, section, "served", NAN), 0, INFINITY);
         if (!isfinite(rate.per_second)) {
-            lack = lack ? lack : describe_lack(index, scope.missing, strings);
+            lack = lack ? lack : describe_lack(&scope, strings);
+            if (!requests->gap && (scope.is_unusable || !section_value(section, "optional")))
+                requests->gap = describe_lack(&scope, strings);
             continue;
         }
         bool counts_failures = false;
@@ -131,20 +171,14 @@ bool requests_account(struct requests *requests, const struct selection_index *i
         if (!array_add(&requests->kinds, rate))
             return false;
     }
-    const struct section *all = runtime_find_section(runtime, SECTION_REQUESTS, "");
-    const double shed = selection_sum(&scope, all, "shed", 0);
-    requests->waiting = selection_sum(&scope, all, "waiting", NAN);
-    requests->is_frozen = is_frozen(index, all, ALL_SHARDS);
-    array_each (thread, &index->window->threads)
-        if (thread->role == ROLE_SHARD && is_frozen(index, all, thread->shard) && !requests->frozen_shards++)
-            requests->frozen_shard = thread->shard;
     requests->lack = requests->kinds.count ? NULL : lack ? lack : "the application does not count its requests";
-    if (requests->kinds.count && shed > 0 && !share_out_shed(requests, shed))
+    if (!account_all(requests, index, runtime_find_section(runtime, SECTION_REQUESTS, ""), strings))
         return false;
-    array_each (rate, &requests->kinds)
-        rate->failed_percent = isnan(shed)            ? (double)NAN
-                               : rate->per_second > 0 ? percent_of(all_failures(rate), rate->per_second)
-                                                      : all_failures(rate);
+    array_each (rate, &requests->kinds) {
+        const double percent =
+            rate->per_second > 0 ? percent_of(all_failures(rate), rate->per_second) : all_failures(rate);
+        rate->failed_percent = percent > 100 ? 100 : percent;
+    }
     return true;
 }
 
@@ -164,13 +198,14 @@ const struct request_rate *requests_slowest(const struct requests *requests)
     return slowest;
 }
 
-const struct request_rate *requests_most_failing(const struct requests *requests)
+const struct request_rate *requests_most_failing(const struct requests *requests, double least_per_second)
 {
     const struct request_rate *worst = NULL;
     array_each (rate, &requests->kinds)
-        if (rate->failed_percent > 0 && (!worst || (fabs(rate->failed_percent - worst->failed_percent) < 0.01
-                                                        ? rate->per_second > worst->per_second
-                                                        : rate->failed_percent > worst->failed_percent)))
+        if (rate->failed_percent > 0 && all_failures(rate) >= least_per_second &&
+            (!worst || (fabs(rate->failed_percent - worst->failed_percent) < 0.01
+                            ? rate->per_second > worst->per_second
+                            : rate->failed_percent > worst->failed_percent)))
             worst = rate;
     return worst;
 }

@@ -23,6 +23,7 @@ struct request_rate {
 
 struct requests {
     const char *lack;                 /* why there are no kinds, or NULL */
+    const char *gap;                  /* why they may not be all of the requests, or NULL */
     ARRAY(struct request_rate) kinds; /* in the description's order */
     double per_second;
     double waiting; /* of any kind: under way at both ends of the window */
@@ -40,8 +41,8 @@ bool requests_account(struct requests *requests, const struct selection_index *i
 const struct request_rate *requests_untimed(const struct requests *requests);
 /* The kind with the highest p99, or NULL. */
 const struct request_rate *requests_slowest(const struct requests *requests);
-/* The kind with the highest share of failures, or NULL when none has any. */
-const struct request_rate *requests_most_failing(const struct requests *requests);
+/* Of the kinds with that many failures, the one with the highest share; or NULL. */
+const struct request_rate *requests_most_failing(const struct requests *requests, double least_per_second);
 
 enum failure commonest_failure(const struct request_rate *rate);
 /* Such as "96% time out", or with the kind "96% of reads time out". */

@@ -73,7 +73,7 @@ static bool has_labels(const struct series *series, const char *matchers)
     return true;
 }
 
-static bool matches_next(struct matches *matches, int32_t shard)
+static bool matches_next(struct matches *matches)
 {
     const struct selection_index *index = matches->index;
     while (matches->next < index->series.count) {
@@ -81,7 +81,7 @@ static bool matches_next(struct matches *matches, int32_t shard)
         matches->summary = &index->window->summaries[series - index->window->trace->series.list.items];
         if (!equal(series->metric.name, text_string(&matches->name)))
             return false;
-        if ((shard == ALL_SHARDS || series->id == shard) && has_labels(series, matches->selector->matchers))
+        if (has_labels(series, matches->selector->matchers))
             return true;
     }
     return false;
@@ -95,14 +95,22 @@ static double read_series(void *context, const struct selector *selector, enum s
     double first = 0;
     double last = 0;
     bool is_there = false;
-    while (matches_next(&matches, scope->shard)) {
+    bool lacks_shard = false;
+    while (matches_next(&matches)) {
+        lacks_shard |= matches.series->id < 0;
+        if (scope->shard != ALL_SHARDS && matches.series->id != scope->shard)
+            continue;
         is_there = true;
         rise += matches.summary->seen_rise;
         first += or_zero(matches.summary->first);
         last += or_zero(matches.summary->last);
     }
-    if (!is_there && !*scope->missing)
-        snprintf(scope->missing, sizeof scope->missing, "%s", selector->name);
+    const char *fault = is_there      ? (isnan(rise) && use < USE_LEAST ? "was reset" : NULL)
+                        : lacks_shard ? "is not told by shard"
+                                      : NULL;
+    if (!scope->is_unusable && (fault || (!is_there && !*scope->lack)))
+        snprintf(scope->lack, sizeof scope->lack, "the series %s %s", selector->name, fault ? fault : "is missing");
+    scope->is_unusable |= fault != NULL;
     const double values[] = { [USE_RATE] = rise / scope->index->seconds,
                               [USE_RISE] = rise,
                               [USE_LEAST] = fmin(first, last),
@@ -120,11 +128,12 @@ static bool read_figure(void *context, const char *name, double *value)
 double selection_evaluate(struct selection_scope *scope, const char *expression)
 {
     double value = NAN;
-    *scope->missing = '\0';
+    *scope->lack = '\0';
+    scope->is_unusable = false;
     /* Without scrapes nothing is known to be absent, so "or 0" must not make a zero of it. */
     if (!isnan(scope->index->seconds) || !expression_reads_series(expression))
         expression_evaluate(expression, &(struct expression_input){ read_series, read_figure, scope }, &value);
-    return value;
+    return scope->is_unusable ? (double)NAN : value;
 }
 
 double selection_sum(struct selection_scope *scope, const struct section *section, const char *key, double absent)
@@ -145,7 +154,7 @@ double selection_quantile(const struct selection_index *index, const struct sele
 {
     scoped(matches_free) struct matches matches = matches_begin(index, buckets, USE_RISE);
     scoped_array ARRAY(struct bucket) all = { 0 };
-    while (matches_next(&matches, ALL_SHARDS)) {
+    while (matches_next(&matches)) {
         struct bucket bucket = { .count = matches.summary->seen_rise };
         if (!parse_real(series_label(matches.series, "le"), &bucket.bound) || isnan(bucket.bound + bucket.count) ||
             !array_add(&all, bucket))

@@ -25,7 +25,8 @@ struct selection_scope {
     int32_t shard;                                                  /* or ALL_SHARDS, for their sum */
     bool (*figure)(void *context, const char *name, double *value); /* or NULL */
     void *context;
-    char missing[SELECTOR_BYTES]; /* a metric for whose lack the last value was NaN, or "" */
+    char lack[SELECTOR_BYTES + 40]; /* for want of which series the last value was NaN, or "" */
+    bool is_unusable;               /* that series is there, so "or" cannot stand in for it */
 };
 
 double selection_evaluate(struct selection_scope *scope, const char *expression);

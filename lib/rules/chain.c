@@ -15,6 +15,14 @@ static bool has_passed(const struct findings *findings, const struct rule *rule)
     return false;
 }
 
+static const struct finding *find_warning(const struct findings *findings, const char *id)
+{
+    array_each (finding, &findings->list)
+        if (finding->severity >= SK_WARNING && equal(finding->id, id))
+            return finding;
+    return NULL;
+}
+
 bool requests_are_served(const struct findings *findings)
 {
     return has_passed(findings, &failing_requests_rule) && has_passed(findings, &slow_requests_rule);
@@ -42,13 +50,20 @@ static bool is_before_reading(const struct finding *finding)
     return finding->harm == HARM_BEFORE_READING || finding->harm == HARM_BY_STALLS;
 }
 
+/* The loop's delay is the same for any request. The application's latency shows only what its own clients' requests
+ * meet, and a replica may have none. */
 static void excuse_harmless(struct rule_context *context)
 {
-    const struct request_rate *slowest = requests_slowest(&context->ledger->requests);
+    const struct requests *requests = &context->ledger->requests;
+    const struct request_rate *slowest = requests_slowest(requests);
+    const bool are_served = requests_are_served(context->findings);
     const double spare_ms = context->thresholds.latency_ms - (slowest ? slowest->p99_ms : 0);
+    if (!are_served && !(slowest && has_passed(context->findings, &failing_requests_rule) &&
+                         !find_warning(context->findings, slow_requests_rule.id)))
+        return;
     array_each (finding, &context->findings->list)
         if (finding->severity < SK_CRITICAL &&
-            (finding->harm == HARM_IN_LATENCY ||
+            ((finding->harm == HARM_IN_LATENCY && are_served && (slowest || finding->severity == SK_NOTE)) ||
              (is_before_reading(finding) && !can_delay(context, finding, spare_ms, false)))) {
             finding->severity = SK_NOTE;
             finding->advice = "nothing, while requests are served";
@@ -62,14 +77,6 @@ static void play_down_bystanders(struct rule_context *context)
         if (finding->severity == SK_WARNING && !finding->explains && is_before_reading(finding) &&
             !can_delay(context, finding, context->thresholds.latency_ms, false))
             finding->severity = SK_NOTE;
-}
-
-static const struct finding *find_warning(const struct findings *findings, const char *id)
-{
-    array_each (finding, &findings->list)
-        if (finding->severity >= SK_WARNING && equal(finding->id, id))
-            return finding;
-    return NULL;
 }
 
 static bool may_meet(const struct finding *a, const struct finding *b)
@@ -104,6 +111,14 @@ static bool leads_to(const struct findings *findings, const char *id, const char
     return id;
 }
 
+static bool has_causes(const struct findings *findings, const struct finding *effect)
+{
+    array_each (cause, &findings->list)
+        if (cause->explains && equal(cause->explains, effect->id) && effect->severity >= SK_WARNING)
+            return true;
+    return false;
+}
+
 static void link_causes(struct rule_context *context, const struct finding *symptom)
 {
     struct findings *findings = context->findings;
@@ -115,9 +130,14 @@ static void link_causes(struct rule_context *context, const struct finding *symp
         const char *effect = named_effect(findings, finding);
         if (effect && !leads_to(findings, effect, finding->id))
             finding->explains = effect;
-        else if (symptom)
+        else if (symptom && !(finding->harm == HARM_OUTSIDE && symptom->requests))
             finding->explains = symptom->id;
     }
+    /* What the application measured has its cause outside only if it has none within. */
+    if (symptom && !has_causes(findings, symptom))
+        array_each (finding, &findings->list)
+            if (finding->harm == HARM_OUTSIDE && finding->severity >= SK_WARNING && !finding->explains)
+                finding->explains = symptom->id;
 }
 
 static void leave_unexplained(struct rule_context *context, struct finding *symptom)
@@ -145,12 +165,10 @@ static void place_causes(struct ordering *ordering, const char *effect, uint32_t
 static void place(struct ordering *ordering, const struct finding *first, uint32_t depth)
 {
     const struct findings *findings = ordering->findings;
-    bool has_causes = false;
-    array_each (cause, &findings->list)
-        has_causes |= cause->explains && equal(cause->explains, first->id) && first->severity >= SK_WARNING;
+    const bool is_explained = has_causes(findings, first);
     array_each (finding, &findings->list) {
         bool *is_placed = &ordering->is_placed[finding - findings->list.items];
-        const bool is_alike = (depth || has_causes) && finding->severity >= SK_WARNING &&
+        const bool is_alike = (depth || is_explained) && finding->severity >= SK_WARNING &&
                               equal(finding->id, first->id) &&
                               equal(finding->explains ? finding->explains : "", first->explains ? first->explains : "");
         if (*is_placed || (finding != first && !is_alike))
@@ -159,16 +177,18 @@ static void place(struct ordering *ordering, const struct finding *first, uint32
         ordering->list.items[ordering->list.count] = *finding;
         ordering->list.items[ordering->list.count++].depth = depth;
     }
-    if (has_causes)
+    if (is_explained)
         place_causes(ordering, first->id, depth + 1);
 }
 
+/* Those with causes of their own come first. */
 static void place_causes(struct ordering *ordering, const char *effect, uint32_t depth)
 {
-    array_each (cause, &ordering->findings->list)
-        if (!ordering->is_placed[cause - ordering->findings->list.items] && cause->explains &&
-            equal(cause->explains, effect))
-            place(ordering, cause, depth);
+    for (int round = 0; round < 2; round++)
+        array_each (cause, &ordering->findings->list)
+            if (!ordering->is_placed[cause - ordering->findings->list.items] && cause->explains &&
+                equal(cause->explains, effect) && (round || has_causes(ordering->findings, cause)))
+                place(ordering, cause, depth);
 }
 
 /* The step for the deepest of its first causes that has one to take. */
@@ -181,7 +201,8 @@ static void pass_up_advice(struct findings *findings, struct finding *head)
             break;
         if (cause->depth == depth && !equal(cause->id, cause[-1].id))
             break;
-        if (cause->depth > depth && !cause->yields_advice)
+        const bool is_queue = cause->section && cause->harm == HARM_IN_LATENCY;
+        if (cause->depth > depth && !cause->yields_advice && !(head->is_shed && is_queue))
             head->advice = cause->advice;
         depth = cause->depth;
     }
@@ -222,17 +243,13 @@ void chain_findings(struct rule_context *context)
 {
     struct findings *findings = context->findings;
     struct finding *symptom = NULL;
-    if (requests_are_served(findings))
-        excuse_harmless(context);
+    excuse_harmless(context);
     array_each (finding, &findings->list)
         symptom = !symptom && finding->harm == HARM_SYMPTOM && finding->delay_ms > 0 ? finding : symptom;
     link_causes(context, symptom);
-    bool is_explained = false;
-    array_each (finding, &findings->list)
-        is_explained |= symptom && finding->explains && equal(finding->explains, symptom->id);
-    if (is_explained)
+    if (symptom && has_causes(findings, symptom))
         play_down_bystanders(context);
-    if (symptom && !is_explained)
+    else if (symptom)
         leave_unexplained(context, symptom);
     pass_up_severity(findings);
     findings_finish(findings, NULL);

@@ -3,6 +3,8 @@
 
 #include "base/number.h"
 
+extern const struct rule network_rule;
+
 /* What a finding's frames take of the shards that it is about. */
 struct framed {
     double percent;
@@ -69,16 +71,16 @@ static void measure(const struct rule_context *context, struct trial *trial)
                                                                        : 0;
 }
 
-static const char *describe_lack(struct rule_context *context, const struct trial *trial, const char *missing)
+static const char *describe_lack(struct rule_context *context, const struct trial *trial, const char *lack)
 {
     const struct ledger *ledger = context->ledger;
-    if (*missing)
-        return finding_printf(context, "the series %s is missing", missing);
+    if (*lack)
+        return lack;
     if (isnan(ledger->selection.seconds))
         return selection_lack(&ledger->selection);
     return section_value(trial->section, "frame") && isnan(trial->built_in[FIGURE_OF_STALLS])
                ? "it takes function names and a heartbeat"
-               : "a counter was reset, or a load is unknown";
+               : "a load is unknown";
 }
 
 static void add_described(struct rule_context *context, struct trial *trial)
@@ -93,7 +95,9 @@ static void add_described(struct rule_context *context, struct trial *trial)
                                           "", "");
     finding->id = section->name;
     finding->section = section;
-    finding->harm = equal(severity, "cause") ? HARM_IN_LATENCY : HARM_ALWAYS;
+    finding->harm = equal(severity, "cause")                ? HARM_IN_LATENCY
+                    : equal(section->name, network_rule.id) ? network_rule.harm
+                                                            : HARM_ALWAYS;
     finding_add_text(finding, "cause", *section->cause ? section->cause : NULL);
     for (size_t i = 0; i < trial->figures.evidence_count; i++)
         finding_add_number(finding, trial->figures.evidence[i].key, trial->figures.evidence[i].number);
@@ -120,7 +124,7 @@ static const char *try_section(struct rule_context *context, const struct sectio
                                      .figure = read_figure,
                                      .context = &trial };
     char name[SELECTOR_BYTES];
-    const char *missing = "";
+    const char *lack = "";
     bool is_unknown = false;
     measure(context, &trial);
     array_each (entry, &section->entries) {
@@ -128,8 +132,8 @@ static const char *try_section(struct rule_context *context, const struct sectio
         if (!is_figure && !equal(entry->key, "when"))
             continue;
         const double value = selection_evaluate(&scope, is_figure ? figure_split(entry->value, name) : entry->value);
-        if (isnan(value) && !*missing)
-            missing = finding_printf(context, "%s", scope.missing);
+        if (isnan(value) && !*lack)
+            lack = finding_printf(context, "%s", scope.lack);
         if (is_figure)
             finding_add_number(&trial.figures, finding_printf(context, "%s", name), clamp(value, -1e18, 1e18));
         else if (value == 0)
@@ -137,7 +141,7 @@ static const char *try_section(struct rule_context *context, const struct sectio
         is_unknown |= !is_figure && isnan(value);
     }
     if (is_unknown)
-        return describe_lack(context, &trial, missing);
+        return describe_lack(context, &trial, lack);
     add_described(context, &trial);
     return NULL;
 }

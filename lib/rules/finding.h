@@ -24,6 +24,7 @@ enum harm {
     HARM_IN_LATENCY,     /* it shows in the application's own latency, if it matters */
     HARM_BEFORE_READING, /* it takes the shard's time, so requests may wait before the application's clock starts */
     HARM_BY_STALLS,      /* the same, and by no more than the loop's delay */
+    HARM_OUTSIDE,        /* it lies between the program and its peers, and is as often an effect as a cause */
     HARM_ALWAYS,         /* it may hurt requests in ways that neither shows */
 };
 
@@ -43,6 +44,7 @@ struct finding {
     uint32_t depth;                      /* in its chain, whose head has 0 */
     double delay_ms;                     /* of a symptom: how long requests wait; NaN when they fail at once */
     bool yields_advice;                  /* its own would not mend what it explains */
+    bool is_shed;                        /* of a symptom: a limit refuses them, and that is nearer than any queue */
     bool is_of_requests;                 /* it is about foreground work, which a described finding may tell better */
     const struct request_rate *requests; /* that a symptom is about, or NULL */
     const struct stall *stall;           /* the longest of those that it tells, or NULL */

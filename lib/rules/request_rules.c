@@ -5,8 +5,11 @@
 
 #define FAILING_PERCENT 1.0
 #define CRITICAL_PERCENT 20.0
-/* A few failures of a rare kind are no outage. */
+/* A few failures of a rare kind are no outage, and one or two are no warning. */
+#define WARNING_FAILURES 5.0
 #define CRITICAL_FAILURES 10.0
+/* Fewer may be long by their nature. */
+#define CRITICAL_WAITING 4.0
 /* In a shorter window, the requests that are under way at both ends may just be slow. */
 #define LEAST_FROZEN_SECONDS 0.9
 
@@ -43,9 +46,15 @@ static bool add_frozen(struct rule_context *context)
     const bool has_frozen_shards = is_long && requests->frozen_shards;
     /* A proxy rightly leaves some connections unread, while the server behind it is slow. */
     const bool has_frozen_clients = connections->frozen_percent >= FAILING_PERCENT && trace_has_shards(ledger->trace);
+    const bool reads_none =
+        connections->frozen_seconds > 0 && (has_frozen_clients || round(connections->frozen_count) > 1);
+    const bool is_few = stands_still && !reads_none && requests->waiting < CRITICAL_WAITING;
     scoped_text struct text message = { 0 };
     double percent = 100;
-    if (stands_still || connections->frozen_seconds > 0) {
+    if (is_few) {
+        text_add(&message, "%.0f %s been under way for %.1f s, and no other came.", requests->waiting,
+                 requests->waiting < 2 ? "request has" : "requests have", ledger->selection.seconds);
+    } else if (stands_still || reads_none) {
         text_add(&message, "clients have sent requests, and none was served for %.1f s.",
                  stands_still ? ledger->selection.seconds : connections->frozen_seconds);
     } else if (has_frozen_shards) {
@@ -63,7 +72,7 @@ static bool add_frozen(struct rule_context *context)
         return false;
     }
     struct finding *finding =
-        finding_add(context, percent >= CRITICAL_PERCENT ? SK_CRITICAL : SK_WARNING,
+        finding_add(context, percent >= CRITICAL_PERCENT && !is_few ? SK_CRITICAL : SK_WARNING,
                     finding_printf(context, "%s", text_string(&message)), advise(context, "advice"));
     finding->delay_ms = 1000 * LEAST_FROZEN_SECONDS;
     finding_add_text(finding, "cause", "frozen");
@@ -95,6 +104,7 @@ static void add_failures(struct rule_context *context, const struct request_rate
                                           advise(context, failure == FAILURE_SHED ? "shed_advice" : "advice"));
     /* An error is an answer: what is slow on this node does not cause it. */
     finding->delay_ms = failure == FAILURE_ERROR ? (double)NAN : fmax(context->thresholds.latency_ms, worst->p99_ms);
+    finding->is_shed = failure == FAILURE_SHED;
     finding_add_text(finding, "cause", failure_causes[failure]);
     add_rate(finding, worst);
 }
@@ -102,7 +112,9 @@ static void add_failures(struct rule_context *context, const struct request_rate
 static const char *check_failing(struct rule_context *context)
 {
     const struct requests *requests = &context->ledger->requests;
-    const struct request_rate *worst = requests_most_failing(requests);
+    const struct request_rate *worst =
+        requests_most_failing(requests, fmin(WARNING_FAILURES / context->ledger->selection.seconds,
+                                             requests->per_second * FAILING_PERCENT / 100));
     if (worst && worst->failed_percent >= FAILING_PERCENT) {
         add_failures(context, worst);
         return NULL;
@@ -112,7 +124,7 @@ static const char *check_failing(struct rule_context *context)
     array_each (rate, &requests->kinds)
         if (isnan(rate->failed_percent))
             return finding_printf(context, "the failures of %s are not counted", rate->plural);
-    return requests->lack;
+    return requests->lack ? requests->lack : requests->gap;
 }
 
 const struct rule failing_requests_rule = {
@@ -148,9 +160,10 @@ static const char *check_slow(struct rule_context *context)
     }
     if (finding)
         finding_add_number(finding, "latency_ms", limit_ms);
-    return finding   ? NULL
-           : untimed ? finding_printf(context, "the latency of %s is not told", untimed->plural)
-                     : requests->lack;
+    return finding          ? NULL
+           : untimed        ? finding_printf(context, "the latency of %s is not told", untimed->plural)
+           : requests->lack ? requests->lack
+                            : requests->gap;
 }
 
 const struct rule slow_requests_rule = {

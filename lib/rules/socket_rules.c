@@ -43,7 +43,7 @@ static const char *check_slow_client(struct rule_context *context)
 }
 
 const struct rule slow_client_rule = {
-    .id = "slow-client", .scope = SCOPE_WINDOW, .check = check_slow_client, .harm = HARM_ALWAYS, .watched = true
+    .id = "slow-client", .scope = SCOPE_WINDOW, .check = check_slow_client, .harm = HARM_OUTSIDE, .watched = true
 };
 
 static bool is_lossy(double lost, double segments)
@@ -56,7 +56,7 @@ static void add_losses(struct rule_context *context, const struct connections *c
     const struct peer_share *peer = &connections->lossiest;
     const bool is_one_peer =
         peer->name && (peer->amount >= connections->lost / 2 || !is_lossy(connections->lost, connections->segments));
-    /* One peer's segments are counted only while it is the worst, so where it has all losses the whole is truer. */
+    /* One peer's segments are counted only from its first loss, so where it has all losses the whole is truer. */
     const bool is_whole = is_lossy(connections->lost, connections->segments);
     const double lost = is_whole ? connections->lost : peer->amount;
     const double percent = fmin(100, percent_of(lost, is_whole ? connections->segments : peer->of));
@@ -88,7 +88,7 @@ static const char *check_network(struct rule_context *context)
         add_losses(context, connections);
     if (port->name) {
         struct finding *finding = finding_add(
-            context, SK_WARNING,
+            context, port->amount >= LEAST_LOST ? SK_WARNING : SK_NOTE,
             finding_printf(context, "the listener on port %s dropped %s attempts to connect; its backlog holds %s.",
                            port->name, figure_text(context, port->amount), figure_text(context, or_zero(port->of))),
             "have the clients keep their connections; if the server keeps up otherwise, raise its backlog and "
@@ -111,5 +111,5 @@ static const char *check_network(struct rule_context *context)
 }
 
 const struct rule network_rule = {
-    .id = "network", .scope = SCOPE_WINDOW, .check = check_network, .harm = HARM_ALWAYS, .watched = true
+    .id = "network", .scope = SCOPE_WINDOW, .check = check_network, .harm = HARM_OUTSIDE, .watched = true
 };

@@ -16,6 +16,13 @@ const char *duration_text(struct rule_context *context, double ms)
     return finding_printf(context, "%s", text_string(&text));
 }
 
+/* The peer that sends over half of the bytes, or NULL. */
+static const char *main_client(const struct rule_context *context)
+{
+    const struct peer_share *busiest = &context->ledger->connections.busiest;
+    return busiest->amount > busiest->of / 2 ? busiest->name : NULL;
+}
+
 /* NULL when it is not known. */
 static const char *value_of(struct rule_context *context, const char *name, const struct labels *labels,
                             const struct finding *finding)
@@ -26,6 +33,8 @@ static const char *value_of(struct rule_context *context, const char *name, cons
         return context->shard ? finding_printf(context, "%d", context->shard->thread->shard) : NULL;
     if (*label)
         return shell_word(&context->findings->strings, label);
+    if (equal(name, "client") && main_client(context))
+        return shell_word(&context->findings->strings, main_client(context));
     if (equal(name, "pid"))
         return finding_printf(context, "%d", context->ledger->trace->pid);
     return figure && !figure->text ? figure_text(context, figure->number) : NULL;
@@ -46,7 +55,7 @@ const char *fill_sentence(struct rule_context *context, const char *sentence, co
         else
             while (*name)
                 text_add(&filled, "%c", toupper(*name++));
-        sentence += 1 + length;
+        sentence += 1 + length + (sentence[0] == '%' && sentence[1] == '%');
     }
     return finding_printf(context, "%s", text_string(&filled));
 }
@@ -56,7 +65,9 @@ const char *section_sentence(struct rule_context *context, const struct section 
 {
     scoped_text struct text sentence = { 0 };
     if (section)
-        section_add_text(section, key, &sentence);
+        section_each (entry, section, key)
+            if (main_client(context) || !strstr(entry->value, "%client"))
+                text_join(&sentence, " ", "%s", entry->value);
     return sentence.length ? fill_sentence(context, sentence.data, NULL, finding) : NULL;
 }
 

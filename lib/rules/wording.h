@@ -3,12 +3,13 @@
 
 #include "rules/rule.h"
 
-/* Fills in %shard, %pid, the labels and the finding's figures; either may be NULL. What is not known is left for the
- * user, in capitals. */
+/* Fills in %shard, %pid, %client, the labels and the finding's figures; either may be NULL. What is not known is left
+ * for the user, in capitals. */
 const char *fill_sentence(struct rule_context *context, const char *sentence, const struct labels *labels,
                           const struct finding *finding);
 
-/* The same for all values of a section's key. NULL without the section or the key. */
+/* The same for all values of a section's key, less those with a %client that is not known. NULL without the section or
+ * the key. */
 const char *section_sentence(struct rule_context *context, const struct section *section, const char *key,
                              const struct finding *finding);
 

@@ -13,7 +13,7 @@ struct evaluation {
     const char *cursor;
     const struct expression_input *input;
     const char *fault;
-    unsigned depth;
+    unsigned depth, comparisons;
 };
 
 size_t figure_name_length(const char *text)
@@ -170,10 +170,13 @@ static double read_sum(struct evaluation *evaluation)
 
 static double read_choice(struct evaluation *evaluation)
 {
+    const unsigned before = evaluation->comparisons;
     double value = read_sum(evaluation);
     while (skip(evaluation, "or")) {
+        const unsigned between = evaluation->comparisons;
         const double other = read_sum(evaluation);
-        value = isnan(value) ? other : value;
+        const bool is_logical = between > before && evaluation->comparisons > between;
+        value = isnan(value) || (is_logical && value == 0) ? other : value;
     }
     return value;
 }
@@ -186,6 +189,9 @@ static double read_comparison(struct evaluation *evaluation)
         return left;
     const bool or_equal = skip(evaluation, "=");
     const double right = read_choice(evaluation);
+    evaluation->comparisons++;
+    if (skip(evaluation, "<") || skip(evaluation, ">"))
+        return refuse(evaluation, "has two comparisons; put each between ( and )");
     if (isnan(left) || isnan(right))
         return NAN;
     return (is_above ? left > right : left < right) || (or_equal && left == right);

@@ -148,11 +148,11 @@ static const char *add_path(struct parser *parser, const struct key *key, const 
 
 static const char *add_port(struct parser *parser, const struct key *key, const char *value)
 {
-    (void)key;
+    id_array *ports = member(parser, key);
     int32_t port;
     if (!parse_id(value, &port) || port < 1 || port > UINT16_MAX)
         return "must be one number from 1 to 65535";
-    return array_add(&parser->runtime->ports, port) ? NULL : no_memory;
+    return array_add(ports, port) ? NULL : no_memory;
 }
 
 static const char *add_metric_rule(struct parser *parser, const struct key *key, const char *value, double scale)
@@ -256,7 +256,8 @@ static const struct key keys[] = {
     { "shards", "marker", add_string, MEMBER(marker_threads) },
     { "shards", "children_work", set_switch, MEMBER(children_work) },
     { "pools", "thread", add_string, MEMBER(pool_threads) },
-    { "endpoint", "port", add_port, 0 },
+    { "endpoint", "port", add_port, MEMBER(ports) },
+    { "endpoint", "internal_port", add_port, MEMBER(internal_ports) },
     { "endpoint", "port_flag", add_string, MEMBER(port_flags) },
     { "endpoint", "port_setting", add_setting, MEMBER(port_settings) },
     { "endpoint", "settings_flag", add_string, MEMBER(settings_flags) },
@@ -397,6 +398,7 @@ static int set_named_entry(struct parser *parser, struct section *heading, const
     struct runtime *runtime = parser->runtime;
     const char *bare = bare_value(&runtime->strings, value);
     heading->origin = origin(parser);
+    heading->may_inherit = runtime->extends;
     struct section *section = runtime_open_section(runtime, heading);
     if (!section)
         return fail(error, SK_BAD_INPUT, "there are over %d named sections; remove some", SECTION_LIMIT);
@@ -441,6 +443,8 @@ static int keep_line(void *context, char *line, size_t length, sk_error *error)
         return fail(error, SK_BAD_INPUT, "the line is over %d bytes; shorten the pattern with *", LINE_LIMIT_BYTES);
     if (*content == '[' && strcspn(content, "]") > HEADING_LIMIT_BYTES + 1)
         return fail(error, SK_BAD_INPUT, "the section's name is over %d bytes; shorten it", HEADING_LIMIT_BYTES);
+    if (after_prefix(content, "[finding") && pool_find(&parser->runtime->strings, content, strlen(content)) != NO_INDEX)
+        return fail(error, SK_BAD_INPUT, "this heading is there twice; give each its cause, as in [finding ID CAUSE]");
     return array_add(&parser->lines, pool_string(&parser->runtime->strings, content)) ? 0 : fail_memory(error);
 }
 
@@ -475,7 +479,7 @@ static int parse(struct parser *parser, FILE *file, const char *file_name, sk_er
         return fail(error, SK_BAD_INPUT, "%s: add '%s' under [runtime]", file_name,
                     parser->has_format ? "name = NAME" : "format = " FORMAT_VERSION);
     array_each (section, &parser->runtime->sections)
-        if (section_lacks(section))
+        if (!section->may_inherit && section_lacks(section))
             return fail(error, SK_BAD_INPUT, "%s: [%s %s] has no '%s'; add one", section->origin,
                         section_kind_names[section->kind], section->name, section_lacks(section));
     return runtime_select_series(parser->runtime, error);

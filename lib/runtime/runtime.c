@@ -107,7 +107,8 @@ struct section *runtime_open_section(struct runtime *runtime, const struct secti
     const struct section copy = { .kind = heading->kind,
                                   .name = pool_string(&runtime->strings, heading->name),
                                   .cause = pool_string(&runtime->strings, heading->cause),
-                                  .origin = pool_string(&runtime->strings, heading->origin) };
+                                  .origin = pool_string(&runtime->strings, heading->origin),
+                                  .may_inherit = heading->may_inherit };
     return array_add(&runtime->sections, copy) ? array_last(&runtime->sections) : NULL;
 }
 
@@ -116,12 +117,23 @@ const struct section *runtime_find_section(const struct runtime *runtime, enum s
     return runtime ? find_heading(runtime, &(struct section){ .kind = kind, .name = name, .cause = "" }) : NULL;
 }
 
-/* One of its own with the same heading replaces the parent's. */
+/* One of its own with the same heading takes the place of the parent's, and the keys that it does not give. */
 static int inherit_sections(struct runtime *runtime, const struct runtime *parent, sk_error *error)
 {
+    array_each (own, &runtime->sections) {
+        const char *fault = section_inherit(own, find_heading(parent, own), &runtime->strings);
+        if (fault)
+            return fail(error, SK_BAD_INPUT, "%s: [%s %s] %s", own->origin, section_kind_names[own->kind], own->name,
+                        fault);
+    }
     array_each (section, &parent->sections) {
-        if (find_heading(runtime, section))
+        const struct section *own = find_heading(runtime, section);
+        if (own) {
+            const struct section moved = *own;
+            array_remove(&runtime->sections, (size_t)(own - runtime->sections.items), 1);
+            runtime->sections.items[runtime->sections.count++] = moved;
             continue;
+        }
         struct section *copy = runtime_open_section(runtime, section);
         if (!copy)
             return fail(error, SK_BAD_INPUT, "the description '%s' has over %d named sections; remove some",
@@ -204,6 +216,8 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
         whole = whole && inherit_list(runtime, &runtime->overhead_frames[kind], &parent->overhead_frames[kind]);
     array_each (port, &parent->ports)
         whole = whole && array_add(&runtime->ports, *port);
+    array_each (port, &parent->internal_ports)
+        whole = whole && array_add(&runtime->internal_ports, *port);
     array_each (rule, &parent->metrics) {
         struct metric_rule copy = *rule;
         copy.name = pool_string(&runtime->strings, rule->name);
@@ -231,6 +245,7 @@ void runtime_free(struct runtime *runtime)
     for (size_t kind = 0; kind < OVERHEAD_COUNT; kind++)
         array_free(&runtime->overhead_frames[kind]);
     array_free(&runtime->ports);
+    array_free(&runtime->internal_ports);
     array_free(&runtime->metrics);
     array_free(&runtime->frames);
     array_each (section, &runtime->sections)

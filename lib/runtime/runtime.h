@@ -83,6 +83,7 @@ struct runtime {
     bool children_work; /* its descendants on a shard's CPU do that shard's work */
 
     id_array ports;
+    id_array internal_ports;     /* for other nodes and for administration */
     string_array port_settings;  /* each is a YAML file, a blank and a key */
     string_array settings_flags; /* that name another such file */
     string_array port_flags, paths, filters, partition_filters;

@@ -45,10 +45,11 @@ static const struct section_key {
 } keys[] = {
     { "served", IN_REQUESTS, VALUE_EXPRESSION, .is_required = true },
     { "timed_out", IN_REQUESTS, .kind = VALUE_EXPRESSION },
-    { "failed", IN_REQUESTS, .kind = VALUE_EXPRESSION },
+    { "failed", IN_REQUESTS | IN_ALL_REQUESTS, .kind = VALUE_EXPRESSION },
     { "shed", IN_REQUESTS | IN_ALL_REQUESTS, .kind = VALUE_EXPRESSION },
     { "latency", IN_REQUESTS, .kind = VALUE_HISTOGRAM },
     { "plural", IN_REQUESTS, VALUE_TEXT, .is_single = true },
+    { "optional", IN_REQUESTS, VALUE_CHOICE, .is_single = true, .choices = "yes" },
     { "finished", IN_ALL_REQUESTS, .kind = VALUE_EXPRESSION },
     { "waiting", IN_ALL_REQUESTS, .kind = VALUE_EXPRESSION },
     { "shed_advice", IN_ALL_REQUESTS, .kind = VALUE_SENTENCE },
@@ -159,20 +160,22 @@ static bool has_figure(void *context, const char *name, double *value)
 
 static const char *check_expression(struct section *section, const char *text)
 {
-    return expression_evaluate(text, &(struct expression_input){ any_series, has_figure, section }, &(double){ 0 });
+    const struct expression_input input = { any_series, section->may_inherit ? NULL : has_figure, section };
+    return expression_evaluate(text, &input, &(double){ 0 });
 }
 
 static bool is_placeholder(struct section *section, const char *name)
 {
-    return equal(name, "shard") || equal(name, "pid") || has_figure(section, name, &(double){ 0 });
+    return equal(name, "shard") || equal(name, "pid") || equal(name, "client") ||
+           has_figure(section, name, &(double){ 0 });
 }
 
 static const char *check_sentence(struct section *section, const char *text)
 {
     char name[SELECTOR_BYTES];
-    for (const char *next = text; (next = strchr(next, '%')); next++)
-        if (figure_split(next + 1, name) && *name && !is_placeholder(section, name))
-            return "has a %figure that is not known; define it above, with 'figure = NAME VALUE'";
+    for (const char *next = text; (next = strchr(next, '%')); next += 1 + (next[1] == '%'))
+        if (figure_split(next + 1, name) && *name && !section->may_inherit && !is_placeholder(section, name))
+            return "has a %figure that is not known; define it above, with 'figure = NAME VALUE', or write %% for %";
     return NULL;
 }
 
@@ -235,6 +238,10 @@ const char *section_add(struct section *section, const char *key, const char *va
     }
     if (known->is_single && section_value(section, known->name))
         return "is given twice; keep one";
+    /* A line is short, and a series may have had many names. */
+    if (known->kind == VALUE_EXPRESSION && after_prefix(value, "or ") && section->entries.count &&
+        array_last(&section->entries)->key == known->name)
+        value = pool_format(strings, "%s %s", section->entries.items[--section->entries.count].value, value);
     char lowered[SELECTOR_BYTES] = "";
     for (size_t i = 0; value[i] && i + 1 < sizeof lowered; i++)
         lowered[i] = (char)tolower((unsigned char)value[i]);
@@ -253,6 +260,27 @@ const char *section_lacks(const struct section *section)
     return NULL;
 }
 
+const char *section_inherit(struct section *section, const struct section *parent, struct pool *strings)
+{
+    struct section own = *section;
+    const struct section *const sources[] = { parent, &own };
+    const char *fault = NULL;
+    memset(&section->entries, 0, sizeof section->entries);
+    section->may_inherit = false;
+    /* Figures come before their uses. */
+    for (int round = 0; round < 2; round++)
+        for (size_t i = !parent; i < COUNT_OF(sources); i++)
+            array_each (entry, &sources[i]->entries) {
+                if (fault || equal(entry->key, "figure") == round || (!i && section_value(&own, entry->key)))
+                    continue;
+                fault = section_add(section, entry->key, entry->value, strings);
+                fault = fault ? pool_format(strings, "'%s' %s", entry->key, fault) : NULL;
+            }
+    array_free(&own.entries);
+    return fault || !section_lacks(section) ? fault
+                                            : pool_format(strings, "has no '%s'; add one", section_lacks(section));
+}
+
 const char *section_value(const struct section *section, const char *key)
 {
     section_each (entry, section, key)
@@ -266,12 +294,6 @@ bool section_matches(const struct section *section, const char *key, const char 
         if (pattern_matches(entry->value, name))
             return true;
     return false;
-}
-
-void section_add_text(const struct section *section, const char *key, struct text *text)
-{
-    section_each (entry, section, key)
-        text_join(text, " ", "%s", entry->value);
 }
 
 void section_visit_series(const struct section *section, const struct expression_input *input)

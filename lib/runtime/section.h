@@ -24,6 +24,7 @@ struct section {
     const char *name;   /* "" for the requests of all kinds together */
     const char *cause;  /* the word after a finding's id, or "" */
     const char *origin; /* "FILE:LINE" */
+    bool may_inherit;   /* so it may lack keys and figures, until section_inherit */
     ARRAY(struct section_entry) entries;
 };
 
@@ -51,12 +52,13 @@ const char *section_add(struct section *section, const char *key, const char *va
 /* The key that a whole section must have and this one lacks, or NULL. */
 const char *section_lacks(const struct section *section);
 
+/* Adds the keys of `parent`, which may be NULL, that it does not have. Returns what is then wrong with it, or NULL. */
+const char *section_inherit(struct section *section, const struct section *parent, struct pool *strings);
+
 /* The first value of a key, or NULL. */
 const char *section_value(const struct section *section, const char *key);
 /* Whether one of a key's values is a pattern for `name`. */
 bool section_matches(const struct section *section, const char *key, const char *name);
-/* Adds all of a key's values, with blanks between them. */
-void section_add_text(const struct section *section, const char *key, struct text *text);
 
 #define section_each(entry, section, wanted) \
     array_each (entry, &(section)->entries)  \

@@ -24,13 +24,13 @@
 #define EXEC_NS (2 * NS_PER_SECOND)
 
 /* At each moment, they are polled in this order. */
-#define SOURCES(SOURCE)                                                                                            \
-    SOURCE(threads)                                                                                                \
-    SOURCE(thread_counters)                                                                                        \
-    SOURCE(cpus)                                                                                                   \
-    SOURCE(cgroup)                                                                                                 \
-    SOURCE(sockets) SOURCE(metrics) SOURCE(disks) SOURCE(samples) SOURCE(heartbeat) SOURCE(readers) SOURCE(origin) \
-        SOURCE(own_cost)
+#define SOURCES(SOURCE)     \
+    SOURCE(threads)         \
+    SOURCE(thread_counters) \
+    SOURCE(cpus)            \
+    SOURCE(cgroup)          \
+    SOURCE(sockets)         \
+    SOURCE(metrics) SOURCE(disks) SOURCE(samples) SOURCE(heartbeat) SOURCE(readers) SOURCE(origin) SOURCE(own_cost)
 #define DECLARE(name) extern const struct source name##_source;
 #define POINT_TO(name) &name##_source,
 SOURCES(DECLARE)

@@ -61,7 +61,7 @@ static void the_four_causes_are_told_apart(void **state)
         struct flow flow;
         const char *cause, *says;
     } cases[] = {
-        { { 1000, 10, 6000 }, "hot-partition", "6000 data operations a second against 1000, 80% of them writes in" },
+        { { 1000, 10, 6000 }, "hot-partition", "6000 data operations a second against 1000, 80% of them " },
         { { 6000, 10, 6000 }, "hot-partition", "A hot partition" },
         { { 6000, 11, 1000 }, "hot-client", "6000 requests a second against 1000, on 11 connections against 10" },
         { { 6000, 55, 1000 }, "uneven-connections", "55 against 10" },

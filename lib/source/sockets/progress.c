@@ -17,6 +17,11 @@ void progress_free(struct progress *progress)
     map_free(&progress->peer_by_address);
 }
 
+uint64_t address_key(const struct tcp_end *end)
+{
+    return hash_bytes(&end->address, sizeof end->address);
+}
+
 /* Of a counter that may wrap, or step back a little. */
 static uint32_t gain(uint32_t before, uint32_t now)
 {
@@ -27,7 +32,7 @@ static void add_traffic(struct progress *progress, const struct tcp_socket *sock
 {
     if (!own->received_bytes && !own->segments)
         return;
-    const uint64_t key = hash_bytes(&socket->peer.address, sizeof socket->peer.address);
+    const uint64_t key = address_key(&socket->peer);
     if (map_get(&progress->peer_by_address, key) == NO_INDEX &&
         array_add(&progress->peers, (struct peer_progress){ .end = socket->peer }))
         map_put(&progress->peer_by_address, key, progress->peers.count - 1);

@@ -22,6 +22,9 @@ struct connection_marks {
 
 void connection_marks_free(struct connection_marks *marks);
 
+/* For a map of peers, whatever their ports. */
+uint64_t address_key(const struct tcp_end *end);
+
 struct peer_progress {
     struct tcp_end end;
     uint64_t received_bytes, segments, lost;

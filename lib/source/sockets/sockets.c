@@ -30,6 +30,7 @@ struct socket_reader {
     uint64_t frozen_ns; /* for how long no request has been read */
     uint64_t passive_opens;
     struct pool peers;
+    struct map lossy; /* the addresses that have lost most in some reading */
 };
 
 static int open_reader(void *state, struct run *run, sk_error *error)
@@ -43,14 +44,17 @@ static int open_reader(void *state, struct run *run, sk_error *error)
     return reader->diag ? 0 : SOURCE_UNUSED;
 }
 
-/* A scrape is no client. */
-static void list_metrics_ports(const struct run *run, id_array *ports)
+/* A scrape is no client. Nor is another node, which rightly leaves data waiting when it streams. */
+static void list_other_ports(const struct run *run, id_array *ports)
 {
     const char *endpoint = run->plan->endpoint ? endpoint_name(run->plan->endpoint) : "";
     if (after_prefix(endpoint, "http"))
         ids_add_once(ports, url_port(endpoint));
     else if (run->rules && !run->rules->adapter)
         array_each (port, &run->rules->ports)
+            ids_add_once(ports, *port);
+    if (run->rules)
+        array_each (port, &run->rules->internal_ports)
             ids_add_once(ports, *port);
 }
 
@@ -111,10 +115,14 @@ static void add_peers(const struct step *step, const struct progress *progress)
             name_peer(step, &peer->end, false, &labels))
             add_rise(step, SOCKET_RECEIVED, &labels, peer->received_bytes);
     }
-    if (lossiest && name_peer(step, &lossiest->end, false, &labels)) {
-        add_rise(step, SOCKET_LOST, &labels, lossiest->lost);
-        add_rise(step, SOCKET_SEGMENTS, &labels, lossiest->segments);
-    }
+    if (lossiest && name_peer(step, &lossiest->end, false, &labels))
+        map_put(&step->reader->lossy, address_key(&lossiest->end), 0);
+    array_each (peer, &progress->peers)
+        if (map_get(&step->reader->lossy, address_key(&peer->end)) != NO_INDEX &&
+            name_peer(step, &peer->end, false, &labels)) {
+            add_rise(step, SOCKET_LOST, &labels, peer->lost);
+            add_rise(step, SOCKET_SEGMENTS, &labels, peer->segments);
+        }
     if (progress->unsent_bytes && name_peer(step, &progress->slowest, true, &labels)) {
         add_rise(step, SOCKET_UNSENT_TIME, &labels, progress->interval_ns);
         add_rise(step, SOCKET_TAKEN, &labels, progress->taken_bytes);
@@ -179,7 +187,7 @@ static void take_reading(struct socket_reader *reader, struct run *run)
         .most_connections =
             most_of(reader->marks.list.count, budget_room(run->plan->extras.budget) / BUDGET_BYTES_PER_CONNECTION),
     };
-    list_metrics_ports(run, &ignored);
+    list_other_ports(run, &ignored);
     reader->progress = &progress;
     const bool is_read = ownership_read(&reader->ownership, reader->diag, target->host, target->pid, &ignored) &&
                          read_connections(reader, target);
@@ -247,6 +255,7 @@ static void close_reader(void *state)
     ownership_free(&reader->ownership);
     connection_marks_free(&reader->marks);
     pool_free(&reader->peers);
+    map_free(&reader->lossy);
 }
 
 const struct source sockets_source = { sizeof(struct socket_reader), open_reader, poll_reader, close_reader };
