@@ -18,7 +18,11 @@ static void print_report(const sk_report *report)
     SIZED(sk_function, function);
     SIZED(sk_finding, finding);
     SIZED(sk_stall, stall);
+    SIZED(sk_request, request);
     size_t hottest = 0;
+    for (size_t i = 0; sk_report_request(report, i, &request) == 0; i++)
+        printf("%s: %.0f a second, %.0f%% fail, p99 %.1f ms\n", request.kind, request.per_second,
+               request.failed_percent, request.p99_ms);
     if (sk_report_hottest(report, &hottest) == 0 && sk_report_ledger(report, hottest, &ledger) == 0)
         printf("hottest: shard %d, load %.0f, in %s\n", ledger.shard, ledger.load,
                sk_report_function(report, hottest, 0, &function) == 0 ? function.name : "nothing seen");

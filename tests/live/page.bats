@@ -289,3 +289,11 @@ shown_samples() {
     is 0, "$harmless"
     close_page
 }
+
+@test "the page opens on the requests, and a cause follows what it explains" {
+    start_demo --sleep --requests rate=500,queue=200,timeout=30
+    sleep 0.3
+    shardprof -d 1 -o page.html >/dev/null
+    open_page page.html
+    is true '/queries a second, 30% time out[^]*failing-requests[^]*because[^]*wait for a permit/.test(document.body.innerText)'
+}

@@ -106,6 +106,17 @@ listed() {
     ends_with 0
 }
 
+@test "top opens on the requests" {
+    start_demo --sleep --requests rate=500,timeout=30
+    open_terminal
+    run_top "shardprof top"
+    shows 'queries a second, 30% time out'
+    press f
+    shows 'failing-requests'
+    press q
+    ends_with 0
+}
+
 @test "top sorts and scrolls 256 shards in 80 by 24, and follows the terminal's size" {
     start_demo --shards 256 --sleep --load 200:work=60,17:stall=200
     open_terminal

@@ -167,7 +167,8 @@ void scene_cpu_task(struct trace *scene, int32_t cpu, int32_t pid, const char *n
 void scene_scrapes(struct trace *scene, const char *runtime, const char *before, const char *after)
 {
     scoped(pool_free) struct pool strings = { 0 };
-    scoped(readings_free) struct readings first = { .partitions.most_counts = SIZE_MAX };
+    scoped(readings_free) struct readings first = { .partitions.most_counts = SIZE_MAX,
+                                                    .time_ns = scene->segments.items[0].start_ns };
     scoped(readings_free) struct readings last = {
         .partitions = { .before = &first.partitions.counts, .most_counts = SIZE_MAX }, .time_ns = trace_end_ns(scene)
     };
@@ -199,6 +200,23 @@ const char *verdict(const struct findings *findings)
     array_each (finding, &findings->list)
         text_join(&line, " ", "%s:%d:%s", finding->id, finding->shard, severity_name(finding->severity));
     return text_string(&line);
+}
+
+const char *chain(const struct findings *findings)
+{
+    static struct text line;
+    text_cut(&line, 0);
+    array_each (finding, &findings->list)
+        text_join(&line, " ", "%.*s%s:%s", (int)finding->depth, ">>>>", finding->id, severity_name(finding->severity));
+    return text_string(&line);
+}
+
+sk_request request_named(const sk_report *report, const char *kind)
+{
+    sk_request request = { .size = sizeof request, .kind = "" };
+    for (size_t i = 0; !equal(request.kind, kind); i++)
+        assert_int_equal(sk_report_request(report, i, &request), 0);
+    return request;
 }
 
 const struct finding *finding_named(const struct findings *findings, const char *id)

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "rules/chain.h"
 #include "session/report.h"
 
 #define assert_near(value, expected, tolerance)                                                                      \
@@ -83,6 +84,10 @@ const sk_report *scene_report(struct trace *scene);
 
 /* Such as "pegged:1:warning imbalance:1:note". Good until the next call. */
 const char *verdict(const struct findings *findings);
+/* The same with each cause's depth, as in "slow-requests:warning >admission:warning". */
+const char *chain(const struct findings *findings);
+/* Fails the test when there is none of that kind. */
+sk_request request_named(const sk_report *report, const char *kind);
 const struct finding *finding_named(const struct findings *findings, const char *id);
 /* NaN or NULL when the finding has no such evidence. */
 double evidence_number(const struct finding *finding, const char *key);
