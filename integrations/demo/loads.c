@@ -95,6 +95,14 @@ NAMED static void read_schema(uint64_t duration_ns)
     sink++;
 }
 
+NAMED static void write_log(uint64_t duration_ns)
+{
+    const uint64_t end_ns = now_ns() + duration_ns;
+    do
+        fputs("sharddemo: this line only fills the log\n", stderr);
+    while (now_ns() < end_ns);
+}
+
 static atomic_flag token = ATOMIC_FLAG_INIT;
 
 NAMED static void await_token(void)
@@ -117,6 +125,7 @@ const struct load_kind load_kinds[] = {
     { .name = "deep", .help = "=PERCENT  computes under a 48 KiB stack frame", .task = use_large_frame },
     { .name = "fault", .help = "=PERCENT  touches fresh memory", .task = touch_fresh_memory },
     { .name = "naps", .help = "=PERCENT  sleeps 50 us at a time", .task = take_naps },
+    { .name = "log", .help = "=PERCENT  writes lines to standard error", .task = write_log },
     { .name = "mutex", .help = "=PERCENT  computes under a mutex that all shards share", .task = read_schema },
     { .name = "spin", .help = "=PERCENT  computes under a spin lock that all shards share", .task = use_token },
     { .name = "block",

@@ -32,7 +32,7 @@ static const char *check_slow_client(struct rule_context *context)
         finding_printf(context, "the client %s %s: %s kB of them wait in its socket.", client->name,
                        takes_none
                            ? "does not read its replies"
-                           : finding_printf(context, "reads its replies at only %s kB a second",
+                           : finding_printf(context, "takes its replies at only %s kB a second",
                                             figure_text(context, connections->taken_bytes / client->amount / 1000)),
                        figure_text(context, or_zero(connections->unsent_bytes) / 1000)),
         finding_printf(context, "restart that client, or end its connection: ss -K %s", filter));

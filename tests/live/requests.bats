@@ -24,6 +24,7 @@ load live
     live=$output
     exits 0 shardprof report run.shardprof --json
     [[ $output == "$live" ]]
+    output=$(jq '{ requests }' <<<"$live") has_pinned_fields shardprof-requests
     exits 0 shardprof report run.shardprof
     [[ ${lines[2]} == "critical failing-requests  30% of queries time out." && ${lines[3]} == *"because (admission)"* && ${lines[4]} == *"next: "* ]]
     exits 0 pegged sharddemo
@@ -56,7 +57,7 @@ load live
     promtool check metrics <demo.prom
     grep -E 'shardkit_requests_failed_ratio\{.*kind="query"\} 0\.(39|40|4$)' demo.prom
     exits 0 shardprof report kept --json
-    holds 'any(.incidents[]; .id == "failing-requests" and (.requests | test("40% .*are shed")))'
+    holds 'any(.incidents[]; .id == "failing-requests" and (.requests[0].failed_percent | near(40; 2)))'
 }
 
 @test "background work makes no bursts, and does not hide those of the foreground" {
@@ -93,9 +94,10 @@ hints() {
     mkfifo log
     spawn sh -c 'exec sleep 60 <log'
     reader=$PID
-    printf '[runtime]\nformat = 1\nname = chatty\nprocess = yes\n[shards]\nmain_thread = 1\n[sleeping]\ncall = ep_poll\n' >chatty.ini
-    spawn sh -c 'exec yes >log'
-    eventually grep -q pipe_write "/proc/$PID/wchan"
-    exits 0 shardprof -p "$PID" --runtime chatty.ini -d 3 --json
-    holds ".findings[0] | .shard == 1 and (.message + .advice | test(\"sleep.*$reader\")) and (.advice | test(\"restart the node\") | not)"
+    start sh -c 'exec sharddemo --sleep --load 1:log=20 2>log'
+    is_held_up() { grep -q pipe_write "/proc/$PID"/task/*/wchan; }
+    eventually is_held_up
+    exits 0 shardprof -d 3 --json
+    holds ".findings[0] | .id == \"stuck\" and .shard == 1 and .evidence.reader_pid == $reader and (.message | test(\"sleep .pid $reader\")) and
+        (.advice | test(\"restart the node\") | not)"
 }

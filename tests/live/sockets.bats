@@ -15,7 +15,7 @@ start_server() {
     exits 0 shardprof -p "$SERVER" -d 3 --json
     holds ".connections | .count == $(ss -Htn state established 'sport = :7070' | wc -l) and .count == 30 and .lost_percent == 0"
     holds 'warnings == [] and (["slow-client", "network"] - .passed == [])'
-    has_pinned_fields shardprof-sockets
+    output=$(jq '{ connections }' <<<"$output") has_pinned_fields shardprof-sockets
 }
 
 @test "a server that reads nothing fails its clients, and the one beside it does not" {
@@ -24,6 +24,8 @@ start_server() {
     start tcp_peer ask 7071 2
     start_server frozen
     start tcp_peer ask 7070 5
+    all_have_asked() { [[ $(ss -Htn state established 'sport = :7070' | grep -c '^[1-9]') == 5 ]]; }
+    eventually all_have_asked
     exits 0 shardprof -p "$SERVER" -d 3 --json -o run.shardprof
     holds '.findings[0] | .id == "failing-requests" and .severity == "critical" and .evidence.unread_connections == 5'
     live=$output

@@ -63,6 +63,9 @@ static int ask(const char *mode, const struct sockaddr_in *address, int count)
         first = i ? first : fd;
         setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &on, sizeof on);
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+        /* A buffer that the kernel lets grow would go on taking replies. */
+        if (strcmp(mode, "greedy") == 0)
+            setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ 4096 }, sizeof(int));
         if (bind(fd, (const struct sockaddr *)&own, sizeof own) < 0)
             return 1;
         if (connect(fd, (const struct sockaddr *)address, sizeof *address) < 0 && i % 100 == 99)
