@@ -14,8 +14,10 @@
 #include <unistd.h>
 
 #define REPLY_BYTES 1000
+#define MOST_CONNECTIONS 20000
 
 static const int on = 1;
+static int connections[MOST_CONNECTIONS];
 static char block[1 << 16];
 
 static void say_ready(void)
@@ -57,10 +59,11 @@ static int ask(const char *mode, const struct sockaddr_in *address, int count)
 {
     const uint32_t own_network = strcmp(mode, "hold") == 0 ? (uint32_t)getpid() % 65536 << 8 : 0;
     const struct sockaddr_in own = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK + 1 + own_network) } };
-    int first = -1;
+    if (count < 1 || count > MOST_CONNECTIONS)
+        return 2;
     for (int i = 0; i < count; i++) {
         const int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-        first = i ? first : fd;
+        connections[i] = fd;
         setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &on, sizeof on);
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
         /* A buffer that the kernel lets grow would go on taking replies. */
@@ -75,10 +78,10 @@ static int ask(const char *mode, const struct sockaddr_in *address, int count)
     while (strcmp(mode, "hold") == 0)
         pause();
     for (int turn = 0;; turn = (turn + 1) % count) {
-        send(first + turn, block, strcmp(mode, "greedy") == 0 ? 50 : 1, 0);
+        send(connections[turn], block, strcmp(mode, "greedy") == 0 ? 50 : 1, 0);
         usleep(1000);
         if (strcmp(mode, "ask") == 0)
-            recv(first + turn, block, sizeof block, 0);
+            recv(connections[turn], block, sizeof block, 0);
     }
 }
 
