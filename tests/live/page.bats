@@ -296,4 +296,5 @@ shown_samples() {
     shardprof -d 1 -o page.html >/dev/null
     open_page page.html
     is true '/queries a second, 30% time out[^]*failing-requests[^]*because[^]*wait for a permit/.test(document.body.innerText)'
+    close_page
 }
