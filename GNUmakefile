@@ -24,6 +24,8 @@ COMPILE = -std=gnu11 -D_GNU_SOURCE -DSHARDKIT_VERSION='"$(VERSION)"' -DSHARDKIT_
 	-Ilib -Ilib/include -Icmd -I$(BUILD)/generated $(PACKAGE_CFLAGS) $(CPPFLAGS)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(REQUIRES) 2>/dev/null))
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--as-needed -Wl,-z,relro,-z,now
+# See cmd/common/restraint.c.
+CHECKED_ALLOCATION := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray
 LIBS := $(shell $(PKG_CONFIG) --libs $(REQUIRES) 2>/dev/null) -liberty -lm -pthread
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
@@ -103,7 +105,7 @@ $(BUILD)/bin/sharddemo: $(call objects,integrations/demo/*.c)
 
 $(BUILD)/bin/%: $$(call objects,cmd/$$*/*.c cmd/common/*.c) $(INTERNAL)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(LIBS) -lsmartcols -lncursesw -larchive -o $@
+	$(LINK) $^ $(CHECKED_ALLOCATION) $(LIBS) -lsmartcols -lncursesw -larchive -o $@
 
 $(BUILD)/man/%.1: cmd/$$*/$$*.1.scd | packages
 	@mkdir -p $(@D)
@@ -157,7 +159,7 @@ $(BUILD)/portable/parts/launcher $(BUILD)/portable/parts/sharddemo:
 # The shared libarchive would bring libxml2 and ICU, which are larger than all else together.
 $(BUILD)/portable/parts/shardstall: $(call objects,cmd/shardstall/*.c cmd/common/*.c) $(INTERNAL)
 	@mkdir -p $(@D)
-	$(LINK) $^ -l:libarchive.a -llzma $(LIBS) -lsmartcols -o $@
+	$(LINK) $^ $(CHECKED_ALLOCATION) -l:libarchive.a -llzma $(LIBS) -lsmartcols -o $@
 
 $(BUILD)/shardkit-$(VERSION)-$(PLATFORM).tar.gz: $(PROGRAMS) $(MANUALS) $(DOCUMENTS) $(wildcard integrations/*/*) \
 		$(addprefix $(BUILD)/portable/parts/,launcher sharddemo shardstall)

@@ -67,6 +67,8 @@ sk_targets *find_targets(const struct selection *selection)
     raise_file_limit();
     sk_targets *targets =
         selection->transcript ? targets_find(&options, selection->transcript, &error) : sk_find(&options, &error);
+    if (targets && targets->host->live && budget_set_target(command_budget(), targets->found.items[0]->pid, &error) < 0)
+        sk_targets_free(take(targets));
     if (!targets)
         remark("%s", error.message);
     return targets;

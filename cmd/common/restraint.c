@@ -1,13 +1,20 @@
 #include "common/restraint.h"
 
+#include "base/number.h"
 #include "common/command.h"
 
 #include <fcntl.h>
+#include <malloc.h>
+#include <stdatomic.h>
 
 #define OOM_SCORE_FILE "/proc/self/oom_score_adj"
 #define FIRST_TO_DIE "1000"
+/* So much may be allocated between two looks at the budget. */
+#define UNCHECKED_BYTES (MIB / 4)
 
 static struct budget *budget;
+static atomic_bool is_enforced;
+static _Atomic uint64_t unchecked_bytes;
 static char inherited_score[16];
 
 static void write_score(const char *score)
@@ -42,4 +49,61 @@ void remark_on_sacrifices(void)
     scoped_text struct text line = { 0 };
     if (budget_take_remark(budget, &line))
         remark("%s", text_string(&line));
+}
+
+static void admit(size_t count, size_t size, void *replaced)
+{
+    size_t bytes;
+    if (!is_enforced || __builtin_mul_overflow(count, size, &bytes))
+        return;
+    bytes = less_or_zero(bytes, malloc_usable_size(replaced));
+    if ((unchecked_bytes += bytes + sizeof(max_align_t)) < UNCHECKED_BYTES)
+        return;
+    unchecked_bytes = 0;
+    if (budget_room_for_heap(budget) >= bytes || !atomic_exchange(&is_enforced, false))
+        return;
+    scoped_text struct text cause = { 0 };
+    budget_add_cause(budget, &cause);
+    remark("%s, which is too little for this input; %s", text_string(&cause), budget_remedy(budget));
+    _exit(EXIT_TROUBLE);
+}
+
+/* The linker's --wrap sends our own calls of the allocator to the first of each pair. */
+void *checked_malloc(size_t size) __asm__("__wrap_malloc");
+void *plain_malloc(size_t size) __asm__("__real_malloc");
+void *checked_calloc(size_t count, size_t size) __asm__("__wrap_calloc");
+void *plain_calloc(size_t count, size_t size) __asm__("__real_calloc");
+void *checked_realloc(void *old, size_t size) __asm__("__wrap_realloc");
+void *plain_realloc(void *old, size_t size) __asm__("__real_realloc");
+void *checked_reallocarray(void *old, size_t count, size_t size) __asm__("__wrap_reallocarray");
+void *plain_reallocarray(void *old, size_t count, size_t size) __asm__("__real_reallocarray");
+
+void *checked_malloc(size_t size)
+{
+    admit(1, size, NULL);
+    return plain_malloc(size);
+}
+
+void *checked_calloc(size_t count, size_t size)
+{
+    admit(count, size, NULL);
+    return plain_calloc(count, size);
+}
+
+void *checked_realloc(void *old, size_t size)
+{
+    admit(1, size, old);
+    return plain_realloc(old, size);
+}
+
+void *checked_reallocarray(void *old, size_t count, size_t size)
+{
+    admit(count, size, old);
+    return plain_reallocarray(old, count, size);
+}
+
+void restraint_enforce(void)
+{
+    json_set_alloc_funcs(checked_malloc, free);
+    is_enforced = true;
 }

@@ -13,3 +13,7 @@ struct budget *command_budget(void);
 
 /* Remarks on what was given up for lack of memory, if anything was. */
 void remark_on_sacrifices(void);
+
+/* For a command that reads files, and so cannot do with less: from now on, an allocation that does not fit the budget
+ * ends the process with one line. */
+void restraint_enforce(void);

@@ -1,4 +1,5 @@
 /* shardcheck: are the shards placed well, and placed as they were meant to be? */
+#include "base/output_file.h"
 #include "common/command.h"
 #include "common/findings.h"
 #include "output/summary.h"
@@ -95,6 +96,10 @@ static int check(struct request *request)
     const char *expected = request->expect ? request->expect : request->expect_mask;
     if (expected && expectation_parse(expected, request->expect_mask, &expectation, &error) < 0)
         return trouble("%s", error.message);
+    if (output_check_input(request->snapshot, request->selection.runtime, &error) < 0 ||
+        output_check_input(request->snapshot, request->placement.topology, &error) < 0)
+        return trouble("%s", error.message);
+    restraint_enforce();
     scoped(transcript_free) struct transcript transcript = { 0 };
     request->selection.transcript = request->snapshot ? &transcript : NULL;
     scoped(sk_targets_free_scoped) sk_targets *targets = find_targets(&request->selection);

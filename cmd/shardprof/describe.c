@@ -99,7 +99,6 @@ static sk_report *profile_shards(struct request *request, const struct text *sha
     options.stall_ms = -1;
     options.progress = show_progress;
     options.context = &shown;
-    request->extras.with_timeline = true;
     sk_report *report = targets ? report_profile(sk_targets_get(targets, 0), &options, &request->extras, error) : NULL;
     if (shown)
         fputs("\r\033[K", stderr);

@@ -129,6 +129,7 @@ int run_diff(struct request *request)
         return trouble("diff takes two files, a folder with --at twice, or one with -s SHARD --against others; see "
                        "'shardprof --help'");
     raise_file_limit();
+    restraint_enforce();
     sk_report *reports[SIDES] = { NULL };
     hwloc_bitmap_t sets[SIDES] = { NULL };
     int status = EXIT_DONE;
@@ -140,6 +141,8 @@ int run_diff(struct request *request)
             status = EXIT_TROUBLE;
         else if (reports[i]->window->trace->incomplete)
             remark("%s is incomplete", path);
+        if (reports[i] && reports[i]->window->trace->reopened_by)
+            print_remarks(reports[i]);
         if (reports[i])
             apply_view(request, reports[i]);
     }

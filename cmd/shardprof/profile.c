@@ -91,12 +91,27 @@ int present_and_save(const struct request *request, sk_report *report, const cha
     return fault_count ? EXIT_TROUBLE : status;
 }
 
+static int check_inputs(const struct request *request, const char *output, sk_error *error)
+{
+    const struct access *access = &request->selection.access;
+    const char *const inputs[] = { request->operand_count ? request->operands[0] : NULL,
+                                   request->selection.runtime,
+                                   request->extras.debug.file,
+                                   access->ca_file,
+                                   access->certificate_file,
+                                   access->key_file,
+                                   access->credentials_file };
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        if (output_check_input(output, inputs[i], error) < 0)
+            return -1;
+    return 0;
+}
+
 /* A bad name or place should not cost the whole run. */
 int prepare_output(struct request *request, bool live)
 {
     static const char *recordings[REPEAT_LIMIT];
     bool with_lines = request->print.lines;
-    bool with_timeline = false;
     request->extras.shows_kernel =
         request->print.callers || request->print.callees || request->states == 1U << STATE_KERNEL;
     request->extras.recordings.items = recordings;
@@ -104,16 +119,15 @@ int prepare_output(struct request *request, bool live)
         enum output_kind kind;
         scoped(output_file_close) struct output_file trial = { 0 };
         sk_error error;
-        if (output_kind_of(*path, &kind, &error) < 0 || output_file_open(&trial, *path, &error) < 0)
+        if (output_kind_of(*path, &kind, &error) < 0 || check_inputs(request, *path, &error) < 0 ||
+            output_file_open(&trial, *path, &error) < 0)
             return trouble("%s", error.message);
         if (live && kind == OUTPUT_RECORDING)
             recordings[request->extras.recordings.count++] = *path;
         request->extras.shows_kernel |= kind != OUTPUT_RECORDING && kind != OUTPUT_JSON;
         with_lines |= kind == OUTPUT_RECORDING || kind == OUTPUT_PPROF;
-        with_timeline |= kind == OUTPUT_HTML || kind == OUTPUT_FIREFOX || (!live && kind == OUTPUT_RECORDING);
     }
     request->extras.with_lines = request->replay.with_lines = with_lines;
-    request->extras.with_timeline = request->replay.with_timeline = with_timeline;
     return EXIT_DONE;
 }
 

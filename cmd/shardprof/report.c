@@ -168,7 +168,10 @@ static void print_incidents(const struct archive *archive, bool all)
         add_incident_row(&table, &incidents->items[i]);
         worst = !worst || incidents->items[i].severity >= worst->severity ? &incidents->items[i] : worst;
     }
-    puts(worst ? "" : "\nNo incidents.");
+    puts(worst                        ? ""
+         : archive->remarks.count     ? "\nThe files that could be read have no incidents."
+         : archive->covered.count > 1 ? "\nNo incidents in those times. Nothing is known of the gaps between them."
+                                      : "\nNo incidents.");
     if (worst)
         table_print(&table);
     if (hidden)
@@ -224,14 +227,17 @@ static int list_incidents(struct request *request)
     const struct print_options *print = &request->print;
     scoped(archive_close) struct archive archive = { 0 };
     sk_error error;
-    int status = EXIT_DONE;
     if (archive_open(&archive, request->operands[0], &request->replay, &error) < 0)
         return trouble("%s", error.message);
+    /* Whether there was any is then not known. */
+    int status = archive.lacks_chunk && !archive.incidents.count ? EXIT_TROUBLE : EXIT_DONE;
     array_each (incident, &archive.incidents)
         status = (int)incident->severity >= request->fail_level ? EXIT_FINDINGS : status;
     if (!request->selection.json && !request->outputs.count && !request->classes && !request->profile.shards &&
         !request->pegged && !request->explain && !print->callers && !print->callees && !print->lines &&
         !print->leaves) {
+        array_each (line, &archive.remarks)
+            remark("%s", *line);
         print_incidents(&archive, print->all);
         return command_finish(status);
     }
@@ -253,6 +259,7 @@ int run_report(struct request *request)
     if (prepare_output(request, false) != EXIT_DONE)
         return EXIT_TROUBLE;
     raise_file_limit();
+    restraint_enforce();
     if (is_folder(path) && !request->times.count && !request->from && !request->to)
         return list_incidents(request);
     scoped(sk_report_free_scoped) sk_report *report =

@@ -1,4 +1,5 @@
 /* shardstall: what the "Reactor stalled" lines of a log add up to. */
+#include "base/output_file.h"
 #include "log/stall_report.h"
 #include "session/report.h"
 #include "shardstall/addresses.h"
@@ -66,6 +67,18 @@ static int save_outputs(const struct request *request, struct stall_log *log, st
     return status;
 }
 
+static int check_inputs(const struct request *request, const char *output, sk_error *error)
+{
+    bool is_input = output_check_input(output, request->operand_count ? NULL : "-", error) < 0 ||
+                    output_check_input(output, request->kallsyms, error) < 0 ||
+                    output_check_input(output, request->debug.file, error) < 0;
+    for (int i = 0; i < request->operand_count; i++)
+        is_input |= output_check_input(output, request->operands[i], error) < 0;
+    array_each (binary, &request->binaries)
+        is_input |= output_check_input(output, *binary, error) < 0;
+    return is_input ? -1 : 0;
+}
+
 static int report_stalls(const struct request *request, struct backtrace_decoder *decoder)
 {
     sk_error error;
@@ -77,6 +90,8 @@ static int report_stalls(const struct request *request, struct backtrace_decoder
         if (output_kind_of(*path, &kind, NULL) < 0 || kind == OUTPUT_RECORDING || kind == OUTPUT_JSON)
             return trouble("the name %s does not say what to write; end it in .html, .folded or .pprof, or use --json",
                            *path);
+        else if (check_inputs(request, *path, &error) < 0)
+            return trouble("%s", error.message);
     scoped(stall_log_free) struct stall_log log;
     scoped(trace_groups_free) struct trace_groups groups = { 0 };
     scoped_array string_array remarks = { 0 };
@@ -96,7 +111,7 @@ static int report_stalls(const struct request *request, struct backtrace_decoder
     if (went_well) {
         list_remarks(&log, &groups, &remarks);
         if (request->selection.json)
-            status = print_json(groups_json(&request->style, &log, &groups, &remarks));
+            status = print_groups_json(&request->style, &log, &groups, &remarks);
         else
             print_groups(&request->style, &log, &groups, request->top);
     }
@@ -181,5 +196,6 @@ int main(int argc, char **argv)
     request.operand_count = argc - operand;
     if (request.binaries.count && (request.selection.name || request.selection.pid))
         return trouble("-e, -n and -p each name the program; give one");
+    restraint_enforce();
     return run(&request);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock_time.h"
 #include "base/name.h"
+#include "common/command.h"
 #include "rules/report.h"
 
 #include <inttypes.h>
@@ -195,8 +196,9 @@ static json_t *group_json(const struct style *style, const struct stall_log *log
     if (kind == REPORT_STALL) {
         json_set(object, "total_ms", json_integer((json_int_t)group->total));
         json_set(object, "max_ms", json_integer((json_int_t)group->largest));
-    } else {
-        json_set(object, "detail", json_text(*group->detail ? group->detail : NULL));
+    }
+    json_set(object, "detail", json_text(*group->detail ? group->detail : NULL));
+    if (kind != REPORT_STALL) {
         json_set(object, "largest", json_from(kinds[kind].unit ? (int64_t)group->largest : -1, 0));
     }
     json_set(object, "shards", shards);
@@ -209,29 +211,53 @@ static json_t *group_json(const struct style *style, const struct stall_log *log
     return object;
 }
 
-static json_t *kind_json(const struct style *style, const struct stall_log *log, const struct trace_groups *groups,
-                         enum report_kind kind)
+/* Releases it. With `leaves_open`, more members may follow. */
+static bool print_part(const char *before, json_t *value, bool leaves_open)
 {
-    json_t *list = json_array();
-    array_each (group, &groups->of_kind[kind])
-        json_array_append_new(list, group_json(style, log, kind, group));
-    return list;
+    scoped_free char *text = json_finish(value, NULL);
+    if (text)
+        printf("%s%.*s", before, (int)(strlen(text) - leaves_open), text);
+    return text;
 }
 
-json_t *groups_json(const struct style *style, const struct stall_log *log, const struct trace_groups *groups,
-                    const string_array *remarks)
+/* One group at a time: as JSON values, all of them would take a hundred times the size of the log. */
+static bool print_kind(const struct style *style, const struct stall_log *log, const struct trace_groups *groups,
+                       enum report_kind kind)
+{
+    const trace_group_array *list = &groups->of_kind[kind];
+    fputs(",\"groups\":[", stdout);
+    array_each (group, list)
+        if (!print_part(group == list->items ? "" : ",", group_json(style, log, kind, group), false))
+            return false;
+    putchar(']');
+    return true;
+}
+
+int print_groups_json(const struct style *style, const struct stall_log *log, const struct trace_groups *groups,
+                      const string_array *remarks)
 {
     const struct log_reader *reader = &log->reader;
-    json_t *others = json_array();
-    for (enum report_kind kind = REPORT_STALL + 1; kind < REPORT_KINDS; kind++)
-        if (groups->counts[kind])
-            json_array_append_new(others, json_pack("{ss sI so}", "kind", kinds[kind].id, "count",
-                                                    (json_int_t)groups->counts[kind], "groups",
-                                                    kind_json(style, log, groups, kind)));
-    return json_pack("{si sI sI sI sI sI sI sI so so so}", "schema", JSON_SCHEMA, "reports", (json_int_t)log->reports,
-                     "stalls", (json_int_t)log->stalls, "total_ms", (json_int_t)log->total_ms, "suppressed",
-                     (json_int_t)reader->suppressed, "journal_dropped", (json_int_t)reader->journal_gaps, "cut_files",
-                     (json_int_t)log->cut_files, "unread_lines", (json_int_t)reader->unread, "groups",
-                     kind_json(style, log, groups, REPORT_STALL), "backtraces", others, "remarks",
-                     json_strings(remarks));
+    const char *separator = "";
+    json_t *totals = json_document();
+    json_set(totals, "reports", json_integer((json_int_t)log->reports));
+    json_set(totals, "stalls", json_integer((json_int_t)log->stalls));
+    json_set(totals, "total_ms", json_integer((json_int_t)log->total_ms));
+    json_set(totals, "suppressed", json_integer((json_int_t)reader->suppressed));
+    json_set(totals, "journal_dropped", json_integer((json_int_t)reader->journal_gaps));
+    json_set(totals, "cut_files", json_integer((json_int_t)log->cut_files));
+    json_set(totals, "unread_lines", json_integer((json_int_t)reader->unread));
+    bool whole = print_part("", totals, true) && print_kind(style, log, groups, REPORT_STALL);
+    fputs(",\"backtraces\":[", stdout);
+    for (enum report_kind kind = REPORT_STALL + 1; whole && kind < REPORT_KINDS; kind++) {
+        if (!groups->counts[kind])
+            continue;
+        json_t *head = json_pack("{ss sI}", "kind", kinds[kind].id, "count", (json_int_t)groups->counts[kind]);
+        whole = print_part(separator, head, true) && print_kind(style, log, groups, kind);
+        putchar('}');
+        separator = ",";
+    }
+    if (!whole || !print_part("],\"remarks\":", json_strings(remarks), false))
+        return trouble("out of memory, so the JSON is cut short; read it where more is free");
+    puts("}");
+    return EXIT_DONE;
 }

@@ -14,5 +14,5 @@ void print_groups(const struct style *style, const struct stall_log *log, const 
 /* Makes findings of the largest groups of stalls, for the page to open on. */
 int add_group_findings(const struct style *style, const trace_group_array *groups, sk_report *report, sk_error *error);
 
-json_t *groups_json(const struct style *style, const struct stall_log *log, const struct trace_groups *groups,
-                    const string_array *remarks);
+int print_groups_json(const struct style *style, const struct stall_log *log, const struct trace_groups *groups,
+                      const string_array *remarks);

@@ -326,15 +326,20 @@ static struct stack_class classify(struct classifier *classifier, uint32_t stack
     return class;
 }
 
+bool runtime_tells_by_rules(const struct runtime *runtime)
+{
+    return runtime_knows_polling(runtime) && !runtime->unmatched_is_work && !runtime_polls(runtime, POLLING_NEVER) &&
+           !runtime_polls(runtime, POLLING_LEAVES);
+}
+
 struct classifier *classifier_new(const struct stacks *stacks, const struct runtime *runtime)
 {
-    const bool polls = runtime_knows_polling(runtime) && !runtime->unmatched_is_work &&
-                       !runtime_polls(runtime, POLLING_NEVER) && !runtime_polls(runtime, POLLING_LEAVES);
     struct classifier *classifier = calloc(1, sizeof *classifier);
     if (classifier)
-        *classifier = (struct classifier){ .stacks = stacks,
-                                           .runtime = runtime,
-                                           .unmatched = polls ? PURPOSE_UNKNOWN : PURPOSE_WORK };
+        *classifier =
+            (struct classifier){ .stacks = stacks,
+                                 .runtime = runtime,
+                                 .unmatched = runtime_tells_by_rules(runtime) ? PURPOSE_UNKNOWN : PURPOSE_WORK };
     return classifier;
 }
 

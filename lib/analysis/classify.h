@@ -87,3 +87,6 @@ bool function_is_glue(const struct runtime *runtime, const char *function);
 
 /* "call", "fault", "interrupt", "lock" or "other". */
 const char *kernel_cause_name(enum kernel_cause cause);
+
+/* Whether a stack that matches none of its rules may be either polling or work. */
+bool runtime_tells_by_rules(const struct runtime *runtime);

@@ -8,6 +8,8 @@
 /* However many the samples, two runs are never quite alike. The states also take in what else the host was doing. */
 #define LEAST_FUNCTION_NOISE 0.5
 #define LEAST_STATE_NOISE 2.0
+/* Counts that come in steps this large are the periods of perf's samples. */
+#define LEAST_PERIOD 10000.0
 
 static bool is_on(const struct side *side, const struct shard_ledger *shard)
 {
@@ -38,6 +40,27 @@ static int largest_difference_first(const void *left, const void *right)
     return sizes ? sizes : strcmp(a->function, b->function);
 }
 
+/* How much of a count is one sample. Folded stacks may have each sample's period in place of 1: those are all
+ * multiples of one period, or where it varied, the rarer stacks have about one each. */
+static double weight_of_sample(const struct ledger *ledger)
+{
+    scoped_array ARRAY(double) counts = { 0 };
+    uint64_t divisor = 0;
+    if (window_is_timed(ledger->window))
+        return 1;
+    array_each (counted, &ledger->counts) {
+        for (uint64_t other = counted->count; other;) {
+            const uint64_t rest = divisor % other;
+            divisor = other;
+            other = rest;
+        }
+        (void)array_add(&counts, (double)counted->count);
+    }
+    array_sort(&counts, compare_doubles);
+    const double rare = counts.count ? counts.items[counts.count / 4] : 0;
+    return (double)divisor >= LEAST_PERIOD ? (double)divisor : rare >= 10 * LEAST_PERIOD ? rare : 1;
+}
+
 /* The points that one sample adds to a side's mean, or 0 without samples. Each shard counts by the time that its
  * samples stand for, since an idle shard's few say little about the rate. */
 static double points_per_sample(const struct side *side, size_t shard_count)
@@ -50,7 +73,7 @@ static double points_per_sample(const struct side *side, size_t shard_count)
                 sum += (double)counted->count * shard->per_sample * shard->per_sample;
                 sampled += (double)counted->count * shard->per_sample;
             }
-    return sampled > 0 ? sum / sampled / (double)shard_count : 0;
+    return sampled > 0 ? sum / sampled / (double)shard_count * weight_of_sample(side->ledger) : 0;
 }
 
 struct noise_model {

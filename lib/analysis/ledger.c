@@ -224,6 +224,19 @@ static enum method weakest_method(const struct ledger *ledger)
     return runtime_polls(ledger->runtime, POLLING_COUNTERS) ? METHOD_BLIND : ledger->method;
 }
 
+/* A stack that has lost its root is in a task. But where no stack at all matches a rule, the names may be spelled in a
+ * way that we do not know, and only a counter or the clock could show that. */
+static void doubt_unmatched_profile(struct ledger *ledger)
+{
+    if (window_is_timed(ledger->window) || !runtime_tells_by_rules(ledger->runtime) || ledger->trace->event)
+        return;
+    array_each (counted, &ledger->counts)
+        if (ledger->classes[counted->stack].rule)
+            return;
+    array_each (counted, &ledger->counts)
+        ledger->classes[counted->stack].state = state_for(PURPOSE_UNKNOWN, ledger->classes[counted->stack].cause);
+}
+
 static bool build(struct ledger *ledger, struct classifier *classifier)
 {
     const struct window *window = ledger->window;
@@ -235,6 +248,7 @@ static bool build(struct ledger *ledger, struct classifier *classifier)
     array_sort(&ledger->counts, compare_counts);
     if (!ledger->classes || !account_machine(ledger) || !add_rows(ledger))
         return false;
+    doubt_unmatched_profile(ledger);
     array_each (shard, &ledger->shards)
         if (!account_residency(shard) || !account_time(ledger, shard))
             return false;

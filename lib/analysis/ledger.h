@@ -129,6 +129,7 @@ enum stall_cause {
 struct stall {
     uint64_t start_ns; /* on the monotonic clock */
     double length_ms;
+    double running_ms, blocked_ms, waiting_ms; /* how that divides, or NaN */
     bool ongoing;
     enum stall_cause cause;
     const char *function;           /* the program's own that is to blame; or NULL, as may be the next two */
@@ -199,6 +200,8 @@ struct shard_ledger {
 
     bool has_heartbeat;
     ARRAY(struct stall) stalls; /* in order of time */
+    const char *hidden_stalls;  /* why some may be missing, or NULL */
+    bool polls_unseen;          /* at times it looked for work without writing its heartbeat */
     struct loop_delay loop_delay;
     double peak_load; /* over 100 ms */
     struct bursts bursts;
@@ -213,6 +216,7 @@ struct shard_ledger {
 
 /* The CPU quota that held the process back the longest. */
 struct throttling {
+    uint32_t series;    /* of its time, if there is any */
     bool known;         /* also when there is no quota */
     const char *cgroup; /* NULL when there is none */
     double cpus;

@@ -8,6 +8,10 @@
 /* Where no sample can tell, only a shard that hardly runs has a known load. */
 #define UNTOLD_LIMIT_PERCENT 2.0
 
+/* A shard that is held back this much has a load that its samples tell only when it is nearly idle or pegged. */
+#define THROTTLED_LIMIT_PERCENT 25.0
+#define NEARLY_PERCENT 5.0
+
 /* Less than this may be no more than the witnesses' usual difference. */
 #define INFERRED_BLOCKED_PERCENT 10.0
 
@@ -37,7 +41,11 @@ static double sampled_load(const struct ledger *ledger, const struct shard_ledge
         runtime_polls(ledger->runtime, POLLING_COUNTERS) ? UNTOLD_LIMIT_PERCENT : UNKNOWN_LIMIT_PERCENT;
     if (!shard->thread->sampled || time[STATE_UNKNOWN] * scale > limit || (running <= 0 && runnable > limit))
         return NAN;
-    return clamp(blocked + (or_zero(time[STATE_WORK]) + or_zero(time[STATE_KERNEL])) * scale, 0, 100);
+    const double load = clamp(blocked + (or_zero(time[STATE_WORK]) + or_zero(time[STATE_KERNEL])) * scale, 0, 100);
+    return time[STATE_THROTTLED] >= THROTTLED_LIMIT_PERCENT && load > NEARLY_PERCENT &&
+                   time[STATE_POLLING] * scale > NEARLY_PERCENT
+               ? (double)NAN
+               : load;
 }
 
 /* A busy counter runs on while its shard is blocked. So where we could not look at the sleeps, whatever the counter

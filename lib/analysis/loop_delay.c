@@ -41,7 +41,7 @@ void account_loop_delay(const struct ledger *ledger, struct shard_ledger *shard)
     const struct window *window = ledger->window;
     const struct series_table *table = &ledger->trace->series;
     shard->loop_delay = (struct loop_delay){ NAN, NAN, NAN, NAN };
-    if (!shard->has_heartbeat)
+    if (!shard->has_heartbeat || shard->hidden_stalls || shard->polls_unseen)
         return;
     struct ages ages = { .shard = shard,
                          .watched_ms = thread_rise(window, shard->thread, THREAD_WATCHED) / 1e6,

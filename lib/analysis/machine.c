@@ -41,6 +41,7 @@ bool account_machine(struct ledger *ledger)
             return false;
         if (series_is(series, CGROUP_THROTTLED) && summary->rise >= ledger->quota.throttled_ns)
             ledger->quota = (struct throttling){ .known = true,
+                                                 .series = (uint32_t)(series - table->list.items),
                                                  .cgroup = series_label(series, "cgroup"),
                                                  .cpus = window_summary(window, CGROUP_QUOTA, 0, series->labels)->last,
                                                  .throttled_ns = summary->rise };

@@ -13,6 +13,9 @@
 #define SENSELESS_PERCENT 10.0
 #define STEAL_PERCENT 0.05
 #define MARKED_FRACTION (1.0 / 3)
+#define LEAST_WATCHED_PERCENT 50.0
+/* A look at a sleep is up to this late. */
+#define LEAST_SEEN_SLEEP_MS 20.0
 
 const char *stall_cause_name(enum stall_cause cause)
 {
@@ -150,15 +153,52 @@ static bool began_in_scrape(const scrape_array *scrapes, const struct stall *sta
     return scrape && stall->start_ns <= scrape->to_ns && stall->length_ms < SCRAPE_STALL_MS;
 }
 
-static enum stall_cause cause_off_cpu(const struct shard_ledger *shard, const struct event *event)
+typedef ARRAY(struct point) point_array;
+
+/* The readings of how long the quota has held the process back. */
+static bool list_throttling(const struct ledger *ledger, point_array *points)
+{
+    const uint32_t series = ledger->quota.series;
+    if (!(ledger->quota.throttled_ns > 0))
+        return true;
+    const struct point base = ledger->trace->series.list.items[series].base;
+    bool whole = isnan(base.value) || array_add(points, base);
+    array_each (segment, &ledger->trace->segments)
+        array_each (point, &segment->points)
+            whole = whole && (point->series != series || array_add(points, *point));
+    return whole;
+}
+
+/* What the quota took between the readings around a stall goes to the longest waits first. NaN without those
+ * readings; else how much of this one that covers. */
+static double throttled_fraction(const struct window *window, const point_array *readings, const struct event *stall)
+{
+    const event_array *stalls = &window->events[EVENT_STALL];
+    const struct point *before = array_floor(readings, stall->start_ns);
+    const struct point *after = before;
+    while (after && after < array_last(readings) && after->time_ns < stall->end_ns)
+        after++;
+    if (!after || after->time_ns < stall->end_ns)
+        return NAN;
+    double left_ns = after->value - before->value;
+    for (const struct event *other = stalls->items; other < stalls->items + stalls->count && left_ns > 0; other++)
+        if (other->thread == stall->thread && other->state == STALL_WAITED && other->longest_ns > stall->longest_ns &&
+            other->end_ns > before->time_ns && other->end_ns <= after->time_ns)
+            left_ns -= (double)other->longest_ns * (other->waited_percent ? other->waited_percent / 100.0 : 1);
+    return left_ns / (double)stall->longest_ns;
+}
+
+static enum stall_cause cause_off_cpu(const struct window *window, const struct shard_ledger *shard,
+                                      const point_array *throttling, const struct event *event)
 {
     if (event->state == STALL_UNSEEN)
         return shard->time[STATE_THROTTLED] > or_zero(shard->steal) ? STALL_THROTTLED
                : shard->steal >= STEAL_PERCENT                      ? STALL_STEAL
                                                                     : STALL_UNKNOWN;
-    return shard->time[STATE_THROTTLED] > 0 && (!event->file || shard->time[STATE_THROTTLED] > 2 * shard->queued)
-               ? STALL_THROTTLED
-               : STALL_STARVED;
+    const double fraction = throttled_fraction(window, throttling, event);
+    const bool is_mostly_throttled = !event->file || shard->time[STATE_THROTTLED] > 2 * shard->queued;
+    return shard->time[STATE_THROTTLED] > 0 && (fraction >= 0.5 || is_mostly_throttled) ? STALL_THROTTLED
+                                                                                        : STALL_STARVED;
 }
 
 static uint64_t marks_of(const struct ledger *ledger, struct stall_stacks stacks, double total)
@@ -196,22 +236,26 @@ enum verdict_on_stall {
     STALL_COUNTS,
     STALL_IS_OURS,
     STALL_IS_SENSELESS,
+    STALL_IS_POLLING,
     STALL_NO_MEMORY
 };
 
 static enum verdict_on_stall explain(struct ledger *ledger, const struct shard_ledger *shard, const struct event *event,
-                                     struct stall_stacks stacks, bool in_scrape, struct stall *stall)
+                                     struct stall_stacks stacks, const point_array *throttling, bool in_scrape,
+                                     struct stall *stall)
 {
     scoped(tallies_free) struct tallies tallies = { 0 };
     if (event->state == STALL_OURS)
         return STALL_IS_OURS;
-    if (event->state == STALL_WAITED || event->state == STALL_UNSEEN) {
-        stall->cause = cause_off_cpu(shard, event);
-        stall->detail = stall->cause == STALL_STARVED ? event->file : NULL;
-        return STALL_COUNTS;
-    }
     if (!tally(ledger, stacks, &tallies))
         return STALL_NO_MEMORY;
+    if (event->state == STALL_WAITED || event->state == STALL_UNSEEN) {
+        stall->cause = cause_off_cpu(ledger->window, shard, throttling, event);
+        stall->detail = stall->cause == STALL_STARVED ? event->file : NULL;
+        const struct event *shown = stacks.count ? tallies.functions.entries.items[0].detail : NULL;
+        stall->stack = shown ? describe_from_caller(ledger, shown->stack, FRAMES_SHOWN) : NULL;
+        return STALL_COUNTS;
+    }
     if (shows_loop_turning(&tallies, stacks.count))
         return STALL_IS_SENSELESS;
     if (event->state == STALL_RAN && tallies.scraping * 2 >= tallies.total && in_scrape)
@@ -221,7 +265,36 @@ static enum verdict_on_stall explain(struct ledger *ledger, const struct shard_l
     stall->marks = marks_of(ledger, stacks, tallies.total);
     if (stacks.count)
         blame(ledger, event, &tallies, stall);
-    return STALL_COUNTS;
+    return event->state == STALL_RAN && stall->activity && section_value(stall->activity, "polls") ? STALL_IS_POLLING
+                                                                                                   : STALL_COUNTS;
+}
+
+static struct stall stall_of(const struct event *event)
+{
+    const double length_ms = (double)event->longest_ns / (double)NS_PER_MS;
+    const double point_ms =
+        event->ran_percent || event->slept_percent || event->waited_percent ? length_ms / 100 : (double)NAN;
+    return (struct stall){ .start_ns = event->end_ns - event->longest_ns,
+                           .length_ms = length_ms,
+                           .running_ms = event->ran_percent * point_ms,
+                           .blocked_ms = event->slept_percent * point_ms,
+                           .waiting_ms = event->waited_percent * point_ms,
+                           .ongoing = event->ongoing };
+}
+
+static const char *why_stalls_hide(struct ledger *ledger, const struct shard_ledger *shard)
+{
+    if (percent_of(thread_rise(ledger->window, shard->thread, THREAD_WATCHED), window_ns(ledger->window)) <
+        LEAST_WATCHED_PERCENT)
+        return "the heartbeat was read for under half of the time";
+    array_each (block, &shard->blocks)
+        if (ledger->runtime && block->longest_ms >= LEAST_SEEN_SLEEP_MS &&
+            matches_any(&ledger->runtime->wait_calls, block->call))
+            return pool_format(
+                &ledger->strings,
+                "a task blocks for up to %.0f ms in %s, which the heartbeat takes for the loop's own sleep",
+                block->longest_ms, block->call);
+    return NULL;
 }
 
 bool account_stalls(struct ledger *ledger, struct shard_ledger *shard)
@@ -232,7 +305,9 @@ bool account_stalls(struct ledger *ledger, struct shard_ledger *shard)
     double senseless_ms = 0;
     size_t next = 0;
     scoped_array scrape_array scrapes = { 0 };
-    if (window->events[EVENT_STALL].count && !list_scrapes(ledger->trace, &scrapes))
+    scoped_array point_array throttling = { 0 };
+    if (window->events[EVENT_STALL].count &&
+        !(list_scrapes(ledger->trace, &scrapes) && list_throttling(ledger, &throttling)))
         return false;
     shard->has_heartbeat = ledger->trace->least_stall_ns && thread_rise(window, shard->thread, THREAD_WATCHED) > 0;
     array_each (event, &window->events[EVENT_STALL]) {
@@ -245,13 +320,12 @@ bool account_stalls(struct ledger *ledger, struct shard_ledger *shard)
         for (; next < all->count && all->items[next].thread == thread && all->items[next].start_ns == event->start_ns;
              next++)
             stacks.count++;
-        struct stall stall = { .start_ns = event->end_ns - event->longest_ns,
-                               .length_ms = (double)event->longest_ns / (double)NS_PER_MS,
-                               .ongoing = event->ongoing };
+        struct stall stall = stall_of(event);
         const enum verdict_on_stall verdict =
-            explain(ledger, shard, event, stacks, began_in_scrape(&scrapes, &stall), &stall);
+            explain(ledger, shard, event, stacks, &throttling, began_in_scrape(&scrapes, &stall), &stall);
         if (verdict == STALL_NO_MEMORY || (verdict == STALL_COUNTS && !array_add(&shard->stalls, stall)))
             return false;
+        shard->polls_unseen |= verdict == STALL_IS_POLLING;
         ledger->own_stalls += verdict == STALL_IS_OURS;
         senseless_ms += verdict == STALL_IS_SENSELESS ? stall.length_ms : 0;
     }
@@ -259,5 +333,6 @@ bool account_stalls(struct ledger *ledger, struct shard_ledger *shard)
         shard->has_heartbeat = false;
         shard->stalls.count = 0;
     }
+    shard->hidden_stalls = shard->has_heartbeat ? why_stalls_hide(ledger, shard) : NULL;
     return true;
 }

@@ -39,6 +39,9 @@ int lines_feed(struct lines *lines, const char *bytes, size_t length, sk_error *
         if (lines->pending.length + piece > lines->limit_bytes)
             return fail(error, SK_BAD_INPUT, "the line is longer than the limit of %zu bytes; is it the right input?",
                         lines->limit_bytes);
+        if (lines->room_bytes && lines->pending.length + piece > lines->room_bytes / 4)
+            return fail(error, SK_NO_MEMORY,
+                        "the line does not fit our memory; give a larger --memory, or read it where more is free");
         text_add_bytes(&lines->pending, bytes, piece);
         if (lines->pending.exhausted)
             return fail_memory(error);

@@ -8,6 +8,7 @@
 struct lines {
     size_t limit_bytes;         /* the longest line allowed */
     uint64_t total_limit_bytes; /* of the whole stream; 0 for none */
+    uint64_t room_bytes;        /* of memory, for a line and what is made of it; 0 for no limit */
     /* Gets each line without its LF or CRLF, and the first without a byte order mark. May change it. */
     int (*handle)(void *context, char *line, size_t length, sk_error *error);
     void *context;

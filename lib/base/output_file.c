@@ -3,6 +3,7 @@
 #include "base/scoped.h"
 #include "base/text.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <sys/random.h>
@@ -137,4 +138,29 @@ void output_file_close(struct output_file *file)
     free(file->temporary);
     free(file->path);
     *file = (struct output_file){ 0 };
+}
+
+static bool has_recording(const char *folder, const struct stat *file)
+{
+    DIR *list = opendir(folder);
+    struct stat status;
+    bool is_found = false;
+    for (const struct dirent *entry; list && !is_found && (entry = readdir(list));)
+        is_found = ends_with(entry->d_name, ".shardprof") && fstatat(dirfd(list), entry->d_name, &status, 0) == 0 &&
+                   is_same_file(&status, file);
+    if (list)
+        closedir(list);
+    return is_found;
+}
+
+int output_check_input(const char *output, const char *input, sk_error *error)
+{
+    struct stat written;
+    struct stat read;
+    if (!output || !input || stat(output, &written) < 0 || !S_ISREG(written.st_mode) ||
+        (equal(input, "-") ? fstat(STDIN_FILENO, &read) : stat(input, &read)) < 0)
+        return 0;
+    return (S_ISDIR(read.st_mode) ? has_recording(input, &written) : is_same_file(&read, &written))
+               ? fail(error, SK_BAD_INPUT, "%s is also an input, and would be lost; write to another name", output)
+               : 0;
 }

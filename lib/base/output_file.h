@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 struct output_file {
     FILE *stream;
@@ -28,3 +29,12 @@ int output_file_commit(struct output_file *file, sk_error *error);
 
 /* Removes a file that was not committed. Takes a zeroed one too. */
 void output_file_close(struct output_file *file);
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Fails when `output` is the input under any name, or is a recording in it if it is a folder. The input is standard
+ * input for "-", and either may be NULL. */
+int output_check_input(const char *output, const char *input, sk_error *error);

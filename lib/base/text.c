@@ -188,3 +188,10 @@ const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
 }
+
+bool has_shape(const char *text, const char *shape)
+{
+    while (*shape && (*shape == '#' ? *text >= '0' && *text <= '9' : *text == *shape))
+        text++, shape++;
+    return !*shape && !*text;
+}

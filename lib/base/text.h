@@ -53,3 +53,6 @@ const char *base_name(const char *path);
 char *trim(char *string);
 /* "s" unless the count is 1. */
 const char *plural(uint64_t count);
+
+/* Whether the text is the shape, with a digit for each '#'. */
+bool has_shape(const char *text, const char *shape);

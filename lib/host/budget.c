@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/number.h"
 
+#include <sys/resource.h>
+
 /* For finding the target, its map, its counters and a report on them. */
 #define LEAST_BYTES (3 * MIB / 4)
 
@@ -14,7 +16,7 @@ struct usage {
     uint64_t private_bytes; /* less the pages of files, which the kernel can drop */
 };
 
-static struct usage read_usage(const struct budget *budget)
+static struct usage read_process_usage(const struct budget *budget)
 {
     char text[128] = "";
     const char *cursor = text;
@@ -25,6 +27,28 @@ static struct usage read_usage(const struct budget *budget)
     const uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
     return (struct usage){ .resident_bytes = pages[1] * page_bytes,
                            .private_bytes = less_or_zero(pages[1], pages[2]) * page_bytes };
+}
+
+/* Since the last call on this thread. */
+static uint64_t take_faults(void)
+{
+    static _Thread_local uint64_t counted;
+    struct rusage usage = { 0 };
+    getrusage(RUSAGE_THREAD, &usage);
+    const uint64_t before = counted;
+    counted = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+    return less_or_zero(counted, before);
+}
+
+/* Of what a library's process has gained, no more is ours than the pages that our threads have faulted in. */
+static struct usage read_usage(const struct budget *budget)
+{
+    const struct usage usage = read_process_usage(budget);
+    if (!budget->is_guest)
+        return usage;
+    const uint64_t own_bytes = (*budget->fault_count += take_faults()) * (uint64_t)sysconf(_SC_PAGESIZE);
+    const uint64_t callers_bytes = less_or_zero(usage.private_bytes, budget->first_private_bytes + own_bytes);
+    return (struct usage){ usage.resident_bytes - callers_bytes, usage.private_bytes - callers_bytes };
 }
 
 static uint64_t limit_of(const struct budget *budget)
@@ -57,6 +81,13 @@ uint64_t budget_room_for_input(const struct budget *budget)
     return budget && !budget->asked_bytes ? room_in_share(budget, read_usage(budget)) : budget_room(budget);
 }
 
+uint64_t budget_room_for_heap(const struct budget *budget)
+{
+    struct usage usage = read_usage(budget);
+    usage.resident_bytes = 0;
+    return least_of(budget->asked_bytes ? room_in_limit(budget, usage) : UINT64_MAX, room_in_share(budget, usage));
+}
+
 static bool headroom_decides(const struct budget *budget)
 {
     const struct usage usage = read_usage(budget);
@@ -85,7 +116,7 @@ int budget_look(struct budget *budget, sk_error *error)
 {
     if (!budget)
         return 0;
-    headroom_read(budget->host, &budget->headroom);
+    headroom_read(budget->host, budget->target_pid, &budget->headroom);
     /* Of the headroom as it would be without us. Even a size that the user gave leaves a quarter. */
     const uint64_t headroom = least_of(budget->headroom.bytes, UINT64_MAX / 2) +
                               less_or_zero(read_usage(budget).private_bytes, budget->first_private_bytes);
@@ -98,6 +129,14 @@ int budget_look(struct budget *budget, sk_error *error)
                 budget_remedy(budget));
 }
 
+int budget_set_target(struct budget *budget, int32_t pid, sk_error *error)
+{
+    if (!budget || budget->target_pid == pid)
+        return 0;
+    budget->target_pid = pid;
+    return budget_look(budget, error);
+}
+
 struct budget *budget_open(uint64_t asked_bytes, bool whole_process, sk_error *error)
 {
     scoped(budget_close_scoped) struct budget *budget = allocated(calloc(1, sizeof *budget), error);
@@ -108,7 +147,10 @@ struct budget *budget_open(uint64_t asked_bytes, bool whole_process, sk_error *e
     if (!(budget->host = host_open(NULL, NULL, error)))
         return NULL;
     budget->statm_fd = host_open_file(budget->host, "proc/self/statm");
-    const struct usage usage = read_usage(budget);
+    const struct usage usage = read_process_usage(budget);
+    budget->is_guest = !whole_process;
+    budget->fault_count = &budget->faults;
+    take_faults();
     budget->foreign_bytes = whole_process ? 0 : usage.resident_bytes;
     budget->first_private_bytes = usage.private_bytes;
     budget->expected_code_bytes = whole_process ? usage.resident_bytes - usage.private_bytes + LATER_CODE_BYTES : 0;

@@ -23,8 +23,12 @@ struct budget {
     uint64_t foreign_bytes; /* resident before we began, in a process that is not ours */
     uint64_t first_private_bytes;
     uint64_t expected_code_bytes;
-    uint64_t ring_bytes;  /* which the resident size may leave out */
-    uint64_t share_bytes; /* of the headroom, for all that we add to our private memory and rings */
+    uint64_t ring_bytes;           /* which the resident size may leave out */
+    uint64_t share_bytes;          /* of the headroom, for all that we add to our private memory and rings */
+    bool is_guest;                 /* in a process that is not ours */
+    _Atomic uint64_t *fault_count; /* of our own threads; points to the next */
+    _Atomic uint64_t faults;
+    int32_t target_pid; /* or 0 */
     struct headroom headroom;
     unsigned sacrifices; /* a bit for each */
 };
@@ -34,6 +38,9 @@ struct budget *budget_open(uint64_t asked_bytes, bool whole_process, sk_error *e
 void budget_close(struct budget *budget);
 DEFINE_SCOPED(struct budget, budget_close)
 
+/* Where our own limits are hidden, those of the target tell. Looks again. */
+int budget_set_target(struct budget *budget, int32_t pid, sk_error *error);
+
 /* Reads the headroom again. Fails like budget_open. */
 int budget_look(struct budget *budget, sk_error *error);
 
@@ -42,6 +49,9 @@ uint64_t budget_room(const struct budget *budget);
 
 /* The same without the default limit, for reading a file: what opened once must open again where memory allows. */
 uint64_t budget_room_for_input(const struct budget *budget);
+
+/* The same, where mapped files do not count: the kernel can drop their pages. */
+uint64_t budget_room_for_heap(const struct budget *budget);
 
 void budget_sacrifice(struct budget *budget, enum sacrifice sacrifice);
 

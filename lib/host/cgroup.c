@@ -3,6 +3,10 @@
 #include "base/number.h"
 #include "host/task.h"
 
+#include <glob.h>
+
+#define MEMBERS_FILE "/cgroup.procs"
+
 static bool lists(const char *controllers, const char *controller)
 {
     for (const char *next = controllers; *next; next += strspn(next, ",")) {
@@ -14,39 +18,111 @@ static bool lists(const char *controllers, const char *controller)
     return false;
 }
 
-/* The part of `path` below the cgroup that is mounted there, or NULL when it is outside. Without a table of mounts,
- * the whole path. */
-static const char *below_mount(const struct host *host, const char *mount_point, const char *path)
+/* The cgroup that a process has mounted there, as we would name it. False when it has none. */
+static bool read_mounted(const char *table, const char *mount_point, char mounted[CGROUP_PATH_BYTES])
 {
-    scoped_free char *table = host_read(host, NULL, "proc/self/mountinfo");
-    const char *rest = table ? NULL : path;
-    for (char *lines = table; lines;) {
+    scoped_free char *copy = table ? strdup(table) : NULL;
+    bool is_found = false;
+    for (char *lines = copy; lines;) {
         char *line = strsep(&lines, "\n");
         const char *fields[5];
         for (size_t i = 0; i < COUNT_OF(fields); i++)
             fields[i] = strsep(&line, " ");
         if (!fields[4] || !equal(fields[4] + 1, mount_point))
             continue;
-        rest = equal(fields[3], "/") ? path : after_prefix(path, fields[3]);
-        rest = rest && (!*rest || *rest == '/') ? rest : NULL;
+        snprintf(mounted, CGROUP_PATH_BYTES, "%s", equal(fields[3], "/") ? "" : fields[3]);
+        is_found = true;
     }
+    return is_found;
+}
+
+/* A path from outside our cgroup namespace starts with "/.." for each level that it climbs. */
+static size_t skip_climbs(const char **path)
+{
+    size_t count = 0;
+    for (const char *rest; (rest = after_prefix(*path, "/..")) && (!*rest || *rest == '/'); count++)
+        *path = rest;
+    return count;
+}
+
+/* The part of `path` below the mounted cgroup, or NULL when it is outside. */
+static const char *below(const char *mounted, const char *path)
+{
+    const char *rest = after_prefix(path, mounted);
+    return rest && (!*rest || *rest == '/') && !strstr(rest, "/..") ? rest : NULL;
+}
+
+static bool has_member(const struct host *host, const char *list_path, int32_t pid)
+{
+    scoped_free char *list = host_read(host, NULL, "%s", list_path);
+    int32_t member;
+    for (char *rest = list; rest;)
+        if (parse_id(strsep(&rest, "\n"), &member) && member == (pid == OWN_PROCESS ? getpid() : pid))
+            return true;
+    return false;
+}
+
+/* Under a mount from outside our namespace, the names of the levels down to ours are hidden. The members tell. */
+static bool search_below(const struct host *host, int32_t pid, const char *mounted, const char *path,
+                         struct cgroup *cgroup)
+{
+    const size_t depth = skip_climbs(&mounted);
+    const size_t climbs = skip_climbs(&path);
+    scoped_text struct text pattern = { 0 };
+    glob_t found;
+    bool is_found = false;
+    if (*mounted || climbs >= depth)
+        return false;
+    text_add(&pattern, "%s/%s", host->root, cgroup->directory);
+    for (size_t level = climbs; level < depth; level++)
+        text_add(&pattern, "/*");
+    text_add(&pattern, "%s" MEMBERS_FILE, equal(path, "/") ? "" : path);
+    if (glob(text_string(&pattern), GLOB_NOESCAPE, NULL, &found) != 0)
+        return false;
+    for (size_t i = 0; i < found.gl_pathc && !is_found; i++) {
+        const char *list_path = found.gl_pathv[i] + strlen(host->root) + 1;
+        if ((is_found = has_member(host, list_path, pid)))
+            snprintf(cgroup->directory, CGROUP_PATH_BYTES, "%.*s", (int)(strlen(list_path) - strlen(MEMBERS_FILE)),
+                     list_path);
+    }
+    globfree(&found);
+    return is_found;
+}
+
+static bool place_at(struct cgroup *cgroup, const char *rest)
+{
+    if (rest)
+        snprintf(cgroup->directory + cgroup->mount_length, CGROUP_PATH_BYTES - cgroup->mount_length, "%s",
+                 equal(rest, "/") ? "" : rest);
     return rest;
 }
 
-static bool place(const struct host *host, const char *mount, const char *path, struct cgroup *cgroup)
+/* As from one container of a pod to another: only the target's own mount has its cgroup. */
+static bool place_in_target(const struct host *host, int32_t pid, const char *mount_point, const char *path,
+                            struct cgroup *cgroup)
 {
-    cgroup->mount_length =
-        (size_t)snprintf(cgroup->directory, CGROUP_PATH_BYTES, "sys/fs/cgroup%s%.200s", *mount ? "/" : "", mount);
-    /* A path that climbs lies outside our cgroup namespace. */
-    if (!host_has_directory(host, "%s", cgroup->directory) || strstr(path, "/.."))
-        return false;
+    char mounted[CGROUP_PATH_BYTES];
+    scoped_free char *table = pid == OWN_PROCESS ? NULL : host_read(host, NULL, "proc/%d/mountinfo", pid);
+    cgroup->mount_length = (size_t)snprintf(cgroup->directory, CGROUP_PATH_BYTES, "proc/%d/root/%s", pid, mount_point);
+    return read_mounted(table, mount_point, mounted) && host_has_directory(host, "%s", cgroup->directory) &&
+           place_at(cgroup, below(mounted, path));
+}
+
+static bool place(const struct host *host, int32_t pid, const char *mount, const char *path, struct cgroup *cgroup)
+{
+    char mount_point[256];
+    char mounted[CGROUP_PATH_BYTES] = "";
+    snprintf(mount_point, sizeof mount_point, "sys/fs/cgroup%s%.200s", *mount ? "/" : "", mount);
+    cgroup->mount_length = (size_t)snprintf(cgroup->directory, CGROUP_PATH_BYTES, "%s", mount_point);
+    if (!host_has_directory(host, "%s", mount_point))
+        return place_in_target(host, pid, mount_point, path, cgroup);
+    if (!equal(path, "/") && !strstr(path, "/..") && host_has_directory(host, "%s%s", mount_point, path))
+        return place_at(cgroup, path);
     /* In a container, only its own cgroup may be mounted, and the target's may be another. */
-    if (!host_has_directory(host, "%s%s", cgroup->directory, path) &&
-        !(path = below_mount(host, cgroup->directory, path)))
-        return false;
-    snprintf(cgroup->directory + cgroup->mount_length, CGROUP_PATH_BYTES - cgroup->mount_length, "%s",
-             equal(path, "/") ? "" : path);
-    return true;
+    scoped_free char *table = host_read(host, NULL, "proc/self/mountinfo");
+    const bool is_mounted = read_mounted(table, mount_point, mounted) || !table || equal(path, "/");
+    return (is_mounted && (place_at(cgroup, below(mounted, path)) || search_below(host, pid, mounted, path, cgroup))) ||
+           place_in_target(host, pid, mount_point, path, cgroup);
 }
 
 bool cgroup_find(const struct host *host, int32_t pid, const char *controller, struct cgroup *cgroup)
@@ -60,13 +136,13 @@ bool cgroup_find(const struct host *host, int32_t pid, const char *controller, s
         const char *controllers = strsep(&path, ":");
         cgroup->unified = false;
         if (path && lists(controllers, controller))
-            return place(host, controllers, path, cgroup) || place(host, controller, path, cgroup);
+            return place(host, pid, controllers, path, cgroup) || place(host, pid, controller, path, cgroup);
         if (path && !*controllers)
             unified_path = path;
     }
     cgroup->unified = true;
     return unified_path &&
-           place(host, host_has_directory(host, "sys/fs/cgroup/unified") ? "unified" : "", unified_path, cgroup);
+           place(host, pid, host_has_directory(host, "sys/fs/cgroup/unified") ? "unified" : "", unified_path, cgroup);
 }
 
 bool cgroup_ascend(struct cgroup *cgroup)

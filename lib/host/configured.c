@@ -102,17 +102,32 @@ void shell_variable_words(char *text, const char *variable, struct text *words)
     }
 }
 
+/* Outside comments. */
+static bool mentions_flag(const char *text, const struct runtime *runtime)
+{
+    for (const char *line = text; *line; line += strcspn(line, "\r\n"), line += strspn(line, "\r\n"))
+        array_each (flag, &runtime->cpu_flags)
+            if (memmem(line, strcspn(line, "#\r\n"), *flag, strlen(*flag)))
+                return true;
+    return false;
+}
+
 void configured_read_file(const sk_target *target, struct configured *configured)
 {
     const struct runtime *runtime = target->runtime;
     *configured = (struct configured){ .source = runtime->settings_file };
-    scoped_fd const int fd =
-        runtime->settings_file && runtime->settings_variable ? target_open_file(target, runtime->settings_file) : -1;
+    if (!runtime->settings_file || !runtime->settings_variable)
+        return;
+    scoped_fd const int fd = target_open_file(target, runtime->settings_file);
     char text[FILE_LIMIT_BYTES];
     const ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
+    configured->is_unread = length < 0 && errno != ENOENT && errno != ENOTDIR;
     if (length < 0)
         return;
     text[length] = '\0';
+    const bool has_stray_flag = mentions_flag(text, runtime);
+    if ((size_t)length == sizeof text - 1)
+        error_set(&configured->fault, SK_BAD_INPUT, "it is larger than the limit of 64 KiB");
     if (strlen(text) != (size_t)length)
         error_set(&configured->fault, SK_BAD_INPUT, "it is not plain text; save it as UTF-8");
     scoped_text struct text words = { 0 };
@@ -130,25 +145,59 @@ void configured_read_file(const sk_target *target, struct configured *configured
                   foreign ? "%s has a character outside ASCII, such as a curly quote"
                           : "%s has no flag that places shards",
                   runtime->settings_variable);
+    else if (has_stray_flag && !words.length)
+        error_set(&configured->fault, SK_BAD_INPUT,
+                  "it has flags, but no line that starts with %s=", runtime->settings_variable);
     char path[512];
     snprintf(path, sizeof path, "proc/%d/root%s", target->pid, runtime->settings_file);
     host_keep(target->host, path, "%s=\"%s\"\n", runtime->settings_variable,
               configured->fault.status != SK_OK && !kept.length ? "unreadable" : text_string(&kept));
 }
 
-hwloc_bitmap_t configured_read_irq_cpus(const sk_target *target, struct pool *strings, const char **source)
+/* NULL for a mode that is none of perftune's. */
+static hwloc_bitmap_t cpus_of_mode(const struct host *host, const char *mode)
 {
-    array_each (setting, &target->runtime->irq_settings) {
-        scoped_array string_array masks = { 0 };
-        yaml_setting_read(target, *setting, NULL, strings, &masks);
-        hwloc_bitmap_t cpus = masks.count ? cpus_parse_mask(masks.items[0], NULL) : NULL;
-        if (!cpus)
-            continue;
-        const size_t length = strcspn(*setting, " \t");
-        *source = pool_substring(strings, *setting, length);
-        host_keep(target->host, pool_format(strings, "proc/%d/root%s", target->pid, *source), "%s: '%s'\n",
-                  *setting + length + strspn(*setting + length, " \t"), masks.items[0]);
-        return cpus;
+    if (equal(mode, "mq") || equal(mode, "no_irq_restrictions"))
+        return hwloc_bitmap_alloc();
+    hwloc_bitmap_t core = equal(mode, "sq_split")
+                              ? host_read_cpus(host, "sys/devices/system/cpu/cpu0/topology/thread_siblings_list")
+                              : NULL;
+    return core || !(equal(mode, "sq") || equal(mode, "sq_split")) ? core : cpus_parse_list("0", NULL);
+}
+
+/* Returns whether the setting is there. */
+static bool read_irq_setting(const char *setting, bool is_mode, struct pool *strings, struct placed_process *process)
+{
+    const sk_target *target = process->target;
+    const size_t length = strcspn(setting, " \t");
+    const char *key = setting + length + strspn(setting + length, " \t");
+    scoped_array string_array values = { 0 };
+    const enum yaml_outcome outcome = yaml_setting_read(target, setting, NULL, strings, &values);
+    if (outcome == YAML_NO_FILE)
+        return false;
+    const char *path = process->irq_source = pool_substring(strings, setting, length);
+    const char *kept = pool_format(strings, "proc/%d/root%s", target->pid, path);
+    if (!values.count) {
+        process->unread = outcome == YAML_READ
+                              ? pool_format(strings, "%s does not say which CPUs are kept for interrupts", path)
+                              : pool_format(strings, "%s cannot be read as YAML keys", path);
+        host_keep(target->host, kept, outcome == YAML_READ ? "{}\n" : "unreadable\n");
+        return false;
     }
-    return NULL;
+    /* Of a key that is given twice, the tuner takes the last. */
+    const char *value = *array_last(&values);
+    process->irq_cpus = is_mode ? cpus_of_mode(target->host, value) : cpus_parse_mask(value, NULL);
+    process->unread = process->irq_cpus ? NULL : pool_format(strings, "%s of %s is not understood", key, path);
+    host_keep(target->host, kept, "%s: '%s'\n", key, process->irq_cpus ? value : "?");
+    return true;
+}
+
+void configured_read_irq_cpus(struct placed_process *process, struct pool *strings)
+{
+    array_each (setting, &process->target->runtime->irq_settings)
+        if (read_irq_setting(*setting, false, strings, process))
+            return;
+    array_each (setting, &process->target->runtime->irq_modes)
+        if (read_irq_setting(*setting, true, strings, process))
+            return;
 }

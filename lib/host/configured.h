@@ -8,7 +8,7 @@
 void configured_read_flags(const sk_target *target, struct configured *configured);
 void configured_read_file(const sk_target *target, struct configured *configured);
 
-/* The CPUs that a tuner keeps for interrupts, and the file that says so; or NULL. */
-hwloc_bitmap_t configured_read_irq_cpus(const sk_target *target, struct pool *strings, const char **source);
+/* Fills in the CPUs that a tuner keeps for interrupts and the file that says so, or else why that is not known. */
+void configured_read_irq_cpus(struct placed_process *process, struct pool *strings);
 /* From shell text: the words of the last assignment to `variable`, in the form of process_read_arguments. */
 void shell_variable_words(char *text, const char *variable, struct text *words);

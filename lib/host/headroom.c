@@ -65,7 +65,24 @@ static void read_hidden_ancestors(const struct host *host, const struct cgroup *
         lower_to(headroom, less_or_zero(limit, less_or_zero(usage, idle_cache_bytes(stat, false))), cgroup_name(top));
 }
 
-void headroom_read(const struct host *host, struct headroom *headroom)
+/* Version 2 hides a pod's limit from a container in it. That limit is the sum of its containers' own, and a debug
+ * container has none. So the pod has at least what the target's container has left, less what we have taken. */
+static void read_hidden_pod(const struct host *host, const struct cgroup *top, int32_t pid, struct headroom *headroom)
+{
+    struct cgroup target;
+    struct headroom left = { .bytes = UINT64_MAX };
+    uint64_t own_bytes;
+    if (!pid || !top->unified || !host_read_number(host, &own_bytes, "%s/memory.current", top->directory) ||
+        !cgroup_find(host, pid, "memory", &target) || !cgroup_is_foreign(&target))
+        return;
+    do
+        read_level(host, &target, &left);
+    while (cgroup_ascend(&target));
+    if (left.bytes != UINT64_MAX)
+        lower_to(headroom, less_or_zero(left.bytes, own_bytes), left.cgroup);
+}
+
+void headroom_read(const struct host *host, int32_t target_pid, struct headroom *headroom)
 {
     char text[256];
     uint64_t available_kib;
@@ -80,4 +97,5 @@ void headroom_read(const struct host *host, struct headroom *headroom)
         read_level(host, &cgroup, headroom);
     while (cgroup_ascend(&cgroup));
     read_hidden_ancestors(host, &cgroup, headroom);
+    read_hidden_pod(host, &cgroup, target_pid, headroom);
 }

@@ -8,5 +8,6 @@ struct headroom {
     char cgroup[CGROUP_PATH_BYTES]; /* whose limit decides; "" when the host's memory does */
 };
 
-/* The least of what our cgroup and its ancestors have left, and what the host has available. */
-void headroom_read(const struct host *host, struct headroom *headroom);
+/* The least of what our cgroup and its ancestors have left, and what the host has available. Where those
+ * ancestors are hidden, the cgroup of `target_pid` stands for them, unless that is 0. */
+void headroom_read(const struct host *host, int32_t target_pid, struct headroom *headroom);

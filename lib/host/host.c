@@ -60,6 +60,13 @@ static int open_path(const struct host *host, const char *path)
         snprintf(prefixed, sizeof prefixed, "%s%s", host->prefix, path);
         path = prefixed;
     }
+    /* What a target has in its root may be anything. */
+    const char *within = host->live && after_prefix(path, "proc/") ? strstr(path, "/root/") : NULL;
+    if (within) {
+        snprintf(prefixed, sizeof prefixed, "%.*s/root", (int)(within - path), path);
+        scoped_fd const int root_fd = openat(host->root_fd, prefixed, O_PATH | O_CLOEXEC);
+        return root_fd < 0 ? -1 : open_regular(root_fd, within + strlen("/root"));
+    }
     if (host->live)
         return openat(host->root_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     return open_file_or_directory(host->root_fd, path);

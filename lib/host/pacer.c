@@ -1,5 +1,6 @@
 #include "host/pacer.h"
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/number.h"
@@ -297,8 +298,10 @@ int pacer_start(struct pacer *pacer, pthread_t *thread, void (*run)(void *contex
     sigset_t blocked;
     sigset_t previous;
     sigfillset(&blocked);
-    /* A fault in a mapped file that was cut short must reach its handler. */
-    sigdelset(&blocked, SIGBUS);
+    /* A fault must reach its handler, such as one in a mapped file that was cut short. Blocked, it would kill. */
+    static const int faults[] = { SIGBUS, SIGSEGV, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&blocked, faults[i]);
     if (pacer && pacer->signal)
         sigdelset(&blocked, pacer->signal);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
@@ -309,7 +312,7 @@ int pacer_start(struct pacer *pacer, pthread_t *thread, void (*run)(void *contex
     return failure;
 }
 
-void pacer_be_prompt(void)
+bool pacer_be_prompt(void)
 {
     /* Without the right to real time, a short slice lets a thread that wakes go first, from Linux 6.12. */
     const struct {
@@ -322,8 +325,10 @@ void pacer_be_prompt(void)
     stop_timer();
     own.is_prompt = true;
     prctl(PR_SET_TIMERSLACK, 1);
-    if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) < 0)
-        syscall(SYS_sched_setattr, 0, &short_slice, 0);
+    if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) == 0)
+        return true;
+    syscall(SYS_sched_setattr, 0, &short_slice, 0);
+    return false;
 }
 
 uint64_t pacer_charge_prompt(void)

@@ -44,8 +44,8 @@ void pacer_yield(void);
 
 /* For a paced thread that works for microseconds at a time, and must wake when it asks to. It is never made to rest,
  * so it must keep to a share by itself. After each step it calls the second, which gives its CPU time so far, and
- * moves it on to the next borrowed CPU now and then. */
-void pacer_be_prompt(void);
+ * moves it on to the next borrowed CPU now and then. False when it may not run in real time. */
+bool pacer_be_prompt(void);
 uint64_t pacer_charge_prompt(void);
 /* Runs `run` on a thread that gets only the CPU time that no one else wants, and waits for it. `run` must end by
  * the deadline. */

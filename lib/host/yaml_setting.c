@@ -50,21 +50,27 @@ static void collect(yaml_document_t *document, const char *key, struct pool *str
     }
 }
 
-void yaml_setting_read(const sk_target *target, const char *setting, const char *path, struct pool *strings,
-                       string_array *values)
+enum yaml_outcome yaml_setting_read(const sk_target *target, const char *setting, const char *path,
+                                    struct pool *strings, string_array *values)
 {
     const size_t length = strcspn(setting, " \t");
     const int fd = target_open_file(target, path ? path : pool_substring(strings, setting, length));
-    scoped_file FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    if (fd < 0)
+        return errno == ENOENT || errno == ENOTDIR ? YAML_NO_FILE : YAML_UNREADABLE;
+    scoped_file FILE *file = fdopen(fd, "r");
+    enum yaml_outcome outcome = YAML_UNREADABLE;
     struct stat status;
     yaml_parser_t parser;
     yaml_document_t document;
     if (!file || fstat(fd, &status) < 0 || status.st_size > FILE_LIMIT_BYTES || !yaml_parser_initialize(&parser))
-        return;
+        return outcome;
     yaml_parser_set_input_file(&parser, file);
     if (yaml_parser_load(&parser, &document)) {
         collect(&document, setting + length + strspn(setting + length, " \t"), strings, values);
+        const yaml_node_t *root = yaml_document_get_root_node(&document);
+        outcome = root && root->type == YAML_MAPPING_NODE ? YAML_READ : YAML_UNREADABLE;
         yaml_document_delete(&document);
     }
     yaml_parser_delete(&parser);
+    return outcome;
 }

@@ -6,9 +6,10 @@
  * Strings belong to the handle they came from. They may come from the target: escape them before printing.
  * The library prints nothing. Different handles may be used from different threads.
  * It changes nothing in its caller: no signal handler, priority, affinity, limit or oom_score_adj. It measures on
- * threads of its own, which end with the call. Without a signal it can end a slice of a shard's CPU only between
- * steps, so some slices are longer than those of the commands.
- * Profiling maps the target's files, so one that is cut short meanwhile raises SIGBUS. */
+ * threads of its own, which end with the call. They block all signals but those of faults, and the one that times
+ * stalls runs at the lowest real-time priority where it may. Without a signal it can end a slice of a shard's CPU only
+ * between steps, so some slices are longer than those of the commands. Profiling maps the target's files, so one that
+ * is cut short meanwhile raises SIGBUS. */
 #ifndef SHARDKIT_H
 #define SHARDKIT_H
 
@@ -100,8 +101,8 @@ typedef struct sk_profile_options {
     void *context;
     /* For a secured endpoint: PEM files, and a file with one line, USER:PASSWORD or a bearer token. */
     const char *ca_file, *certificate_file, *key_file, *credentials_file;
-    /* How much the call may add to the process's resident memory. By default 256 MiB or half of what its cgroup and
-     * the host have left, whichever is less. A remark says what was given up for it. */
+    /* How much the call may add to resident memory; what the caller's threads add does not count. By default 256 MiB or
+     * half of what its cgroup and the host have left, whichever is less. A remark says what was given up for it. */
     uint64_t memory_bytes;
     const char *tls_name; /* the name that the endpoint's certificate has, where that is not its address */
     double stall_ms;      /* the shortest stall to look for; default 2, and below 0 for none */

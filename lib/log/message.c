@@ -181,6 +181,9 @@ static bool read_stall(char *text, struct message *message)
         message->kind = MESSAGE_UNREAD;
         return true;
     }
+    const char *omission = strstr(words, "backtrace omitted (");
+    if (omission && strchr(omission, ')'))
+        set_detail(message, omission, strcspn(omission, ")") + 1);
     read_heading(text, words, REPORT_STALL, message);
     read_place(words, message);
     message->from_signal = true;

@@ -116,6 +116,9 @@ static json_t *stalls_json(const struct ledger *ledger, const struct shard_ledge
         json_set(object, "start_ms",
                  json_figure((double)(int64_t)(stall->start_ns - ledger->trace->origin.started_monotonic_ns) / 1e6));
         json_set(object, "length_ms", json_figure(stall->length_ms));
+        json_set(object, "running_ms", json_figure(stall->running_ms));
+        json_set(object, "blocked_ms", json_figure(stall->blocked_ms));
+        json_set(object, "waiting_ms", json_figure(stall->waiting_ms));
         json_set(object, "ongoing", json_boolean(stall->ongoing));
         json_set(object, "cause", json_text(stall_cause_name(stall->cause)));
         json_set(object, "function", json_text(stall->function));

@@ -81,6 +81,22 @@ const char *describe_quiet(const struct ledger *ledger, const struct findings *f
                                            : "Only the threads were checked, not their requests";
 }
 
+/* The table may show a higher load than the hottest shard's. */
+static const char *describe_busier(const struct ledger *ledger, const struct shard_ledger *hottest,
+                                   struct pool *strings)
+{
+    const struct shard_ledger *busiest = hottest;
+    array_each (shard, &ledger->shards)
+        if (shard->load > busiest->load && shard->foreground_load <= hottest->foreground_load)
+            busiest = shard;
+    if (busiest->load < hottest->load + NOTABLE_PERCENT)
+        return "";
+    const struct activity_share *activity = main_activity(busiest, true);
+    return pool_format(strings, " The load of %s is %.0f%%, but %.0f points of that are background work%s%s.",
+                       shard_label(busiest, strings), busiest->load, busiest->load - busiest->foreground_load,
+                       activity ? ": " : "", activity ? activity->name : "");
+}
+
 void describe_verdict(const sk_report *report, struct summary_lines *lines)
 {
     struct pool *strings = &lines->strings;
@@ -98,10 +114,11 @@ void describe_verdict(const sk_report *report, struct summary_lines *lines)
                  "Which is the hottest cannot be told: the load of %s was not measured, and may be up to %.0f%%.",
                  shard_label(doubtful, strings), doubtful->most_load);
     else if (hottest && !pegged && (quiet || (asked && hottest->load < report->options.threshold)))
-        add_line(lines, "%s%s is the hottest%s, at %.0f%%%s, and is not pegged.", opening,
+        add_line(lines, "%s%s is the hottest%s, at %.0f%%%s, and is not pegged.%s", opening,
                  shard_label(hottest, strings),
                  hottest == ledger_hottest(report->ledger, false) ? "" : " of those profiled", hottest->foreground_load,
-                 hottest->background >= NOTABLE_PERCENT ? " of foreground work" : "");
+                 hottest->background >= NOTABLE_PERCENT ? " of foreground work" : "",
+                 describe_busier(report->ledger, hottest, strings));
     else if (quiet && !report->findings.list.count && !window_is_timed(report->window))
         add_line(lines, "No findings; without times, load cannot be judged.");
     else if (quiet && window_is_timed(report->window))

@@ -3,12 +3,17 @@
 #include "base/number.h"
 #include "output/json.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+#include <zlib.h>
 
 /* RFC 1952: ten fixed bytes and the field's length; then each subfield has two letters and its own length. */
 #define FIELD_OFFSET 12
 #define SUBFIELD_HEAD_BYTES 4
 #define TEXT_BYTES (DIGEST_BYTES - SUBFIELD_HEAD_BYTES)
+/* The text ends in its own CRC-32, since gzip's does not cover it. Files of earlier releases have blanks there. */
+#define CHECKSUM_DIGITS 8
+#define JSON_BYTES (TEXT_BYTES - CHECKSUM_DIGITS)
 #define HAS_EXTRA_FIELD 4
 /* The year 9999. */
 #define LAST_UNIX_MS INT64_C(253402300799000)
@@ -46,6 +51,11 @@ static json_t *incident_json(const struct incident *incident)
     return item;
 }
 
+static void spell_checksum(const char *text, char digits[CHECKSUM_DIGITS + 1])
+{
+    snprintf(digits, CHECKSUM_DIGITS + 1, "%08" PRIx32, (uint32_t)crc32(0, (const Bytef *)text, JSON_BYTES));
+}
+
 bool digest_pack(const struct digest *digest, char field[DIGEST_BYTES])
 {
     json_t *list = json_array();
@@ -59,11 +69,14 @@ bool digest_pack(const struct digest *digest, char field[DIGEST_BYTES])
             if ((int)incident->severity == severity)
                 json_array_append_new(list, incident_json(incident));
     size_t length;
-    while ((length = json_dumpb(object, field + SUBFIELD_HEAD_BYTES, TEXT_BYTES,
-                                JSON_COMPACT | JSON_REAL_PRECISION(12))) > TEXT_BYTES)
+    while ((length = json_dumpb(object, field + SUBFIELD_HEAD_BYTES, JSON_BYTES,
+                                JSON_COMPACT | JSON_REAL_PRECISION(12))) > JSON_BYTES)
         json_array_remove(list, json_array_size(list) - 1);
     memcpy(field, subfield_head, SUBFIELD_HEAD_BYTES);
-    memset(field + SUBFIELD_HEAD_BYTES + length, ' ', TEXT_BYTES - length);
+    memset(field + SUBFIELD_HEAD_BYTES + length, ' ', JSON_BYTES - length);
+    char digits[CHECKSUM_DIGITS + 1];
+    spell_checksum(field + SUBFIELD_HEAD_BYTES, digits);
+    memcpy(field + DIGEST_BYTES - CHECKSUM_DIGITS, digits, CHECKSUM_DIGITS);
     return object && json_array_size(list) == digest->incidents.count;
 }
 
@@ -113,15 +126,29 @@ static bool read_incident(json_t *item, incident_array *incidents)
     return shards && incidents_add(incidents, &incident);
 }
 
+static json_t *read_object(int fd)
+{
+    char head[FIELD_OFFSET + DIGEST_BYTES + 1] = "";
+    const char *text = head + FIELD_OFFSET + SUBFIELD_HEAD_BYTES;
+    char digits[CHECKSUM_DIGITS + 1];
+    json_error_t end;
+    if (pread(fd, head, sizeof head - 1, 0) != sizeof head - 1 || memcmp(head, "\x1f\x8b", 2) != 0 ||
+        !(head[3] & HAS_EXTRA_FIELD) || memcmp(head + FIELD_OFFSET, subfield_head, SUBFIELD_HEAD_BYTES) != 0)
+        return NULL;
+    scoped_json json_t *object = json_loadb(text, TEXT_BYTES, JSON_DISABLE_EOF_CHECK, &end);
+    spell_checksum(text, digits);
+    return object && (equal(text + JSON_BYTES, digits) ||
+                      (size_t)end.position + strspn(text + end.position, " ") == TEXT_BYTES)
+               ? take(object)
+               : NULL;
+}
+
 bool digest_read(int fd, struct digest *digest)
 {
-    char head[FIELD_OFFSET + DIGEST_BYTES];
     *digest = (struct digest){ 0 };
-    if (pread(fd, head, sizeof head, 0) != sizeof head || memcmp(head, "\x1f\x8b", 2) != 0 ||
-        !(head[3] & HAS_EXTRA_FIELD) || memcmp(head + FIELD_OFFSET, subfield_head, SUBFIELD_HEAD_BYTES) != 0)
-        return false;
-    scoped_json json_t *object =
-        json_loadb(head + FIELD_OFFSET + SUBFIELD_HEAD_BYTES, TEXT_BYTES, JSON_DISABLE_EOF_CHECK, NULL);
+    scoped_json json_t *object = read_object(fd);
+    /* A recorder may have been in the middle of replacing it. */
+    object = object ? object : read_object(fd);
     json_int_t numbers[5];
     const char *name;
     int is_recorders;
@@ -141,6 +168,7 @@ bool digest_read(int fd, struct digest *digest)
     size_t i;
     json_t *item;
     json_array_foreach (list, i, item)
-        read_incident(item, &digest->incidents);
-    return true;
+        if (!read_incident(item, &digest->incidents))
+            return false;
+    return json_is_array(list);
 }

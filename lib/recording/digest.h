@@ -26,5 +26,5 @@ bool digest_pack(const struct digest *digest, char field[DIGEST_BYTES]);
 /* Replaces the field in a file that has one. */
 bool digest_store(int fd, const char field[DIGEST_BYTES]);
 
-/* False when the file has none. Free its incidents. */
+/* False when the file has none, or it is damaged. In any case, free its incidents. */
 bool digest_read(int fd, struct digest *digest);

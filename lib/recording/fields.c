@@ -25,6 +25,8 @@ static json_t *field_json(const struct field *field, const void *member)
     switch (field->kind) {
     case FIELD_BOOL:
         return json_boolean(*(const bool *)member);
+    case FIELD_PERCENT:
+        return json_integer(*(const uint8_t *)member);
     case FIELD_INT32:
     case FIELD_UINT32:
         return json_integer(*(const int32_t *)member);
@@ -102,6 +104,9 @@ static bool read_field(const struct field *field, const json_t *value, void *mem
     case FIELD_BOOL:
         *(bool *)member = json_is_true(value);
         return json_is_boolean(value);
+    case FIELD_PERCENT:
+        *(uint8_t *)member = (uint8_t)json_integer_value(value);
+        return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) <= 100;
     case FIELD_INT32:
     case FIELD_UINT32:
     case FIELD_UINT64:

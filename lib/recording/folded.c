@@ -12,8 +12,11 @@
 
 #define TOTAL_LIMIT_BYTES ((uint64_t)4 << 30)
 #define THREAD_LIMIT 16384
+/* Below this are the kernel's own threads. */
+#define LEAST_PID 300
 /* Sums of counts must stay exact in a double. */
 #define COUNT_LIMIT (UINT64_C(1) << 48)
+#define DIGITS "0123456789"
 
 struct reader {
     struct trace *trace;
@@ -21,6 +24,7 @@ struct reader {
     struct pool thread_names; /* by the thread's index */
     struct text name;
     uint64_t samples;
+    bool has_ids; /* a thread's name ended in its PID and TID */
 };
 
 /* Tools that do not mark kernel frames still show where the kernel was entered. */
@@ -28,6 +32,17 @@ static bool enters_kernel(const char *name)
 {
     return after_prefix(name, "entry_SYSCALL") || after_prefix(name, "asm_sysvec_") || after_prefix(name, "asm_exc_") ||
            equal(name, "asm_common_interrupt") || after_prefix(name, "el0t_64_");
+}
+
+/* Some tools end each frame in a number in brackets, or in the offset within its function. */
+static void cut_decoration(char *frame)
+{
+    char *bracket = strrchr(frame, '[');
+    if (bracket && bracket > frame && bracket[1] != ']' && equal(bracket + 1 + strspn(bracket + 1, DIGITS), "]"))
+        *bracket = '\0';
+    char *offset = strstr(frame, "+0x");
+    if (offset && strstr(frame, "::") && !offset[3 + strspn(offset + 3, DIGITS "abcdef")])
+        *offset = '\0';
 }
 
 static uint32_t add_frame(struct reader *reader, char *frame, bool *in_kernel)
@@ -39,6 +54,7 @@ static uint32_t add_frame(struct reader *reader, char *frame, bool *in_kernel)
     *in_kernel = *in_kernel || (annotated && frame[length - 2] == 'k') || enters_kernel(frame);
     if (annotated)
         frame[length - 4] = '\0';
+    cut_decoration(frame);
     text_cut(&reader->name, 0);
     name_add_normalized(&reader->name, *frame ? frame : "[unknown]");
     const char *name = text_string(&reader->name);
@@ -70,12 +86,60 @@ static uint32_t add_stack(struct reader *reader, char *frames)
 }
 
 /* stackcollapse-perf.pl --tid writes "name-PID/TID". */
-static char *without_ids(char *name)
+static char *without_tid(struct reader *reader, char *name)
 {
     char *dash = strrchr(name, '-');
-    if (dash && strchr(dash, '/') && !dash[1 + strspn(dash + 1, "0123456789?/")])
-        *dash = '\0';
+    if (dash && strchr(dash, '/') && !dash[1 + strspn(dash + 1, DIGITS "?/")]) {
+        *strchr(dash, '/') = '\0';
+        reader->has_ids = true;
+    }
     return name;
+}
+
+/* The length of a name without the "-N" at its end, or 0. */
+static size_t length_before_number(const char *name, size_t length)
+{
+    size_t end = length;
+    while (end && strchr(DIGITS "?", name[end - 1]))
+        end--;
+    return end > 1 && end < length && name[end - 1] == '-' ? end - 1 : 0;
+}
+
+/* With --pid it writes "name-PID". A shard's name ends in a number too, but no two end in the same one. */
+static bool names_end_in_pids(const struct trace *trace)
+{
+    scoped(pool_free) struct pool numbers = { 0 };
+    bool has_two_numbers = false;
+    array_each (thread, &trace->threads) {
+        const size_t length = length_before_number(thread->name, strlen(thread->name));
+        if (!length)
+            return false;
+        has_two_numbers |= length_before_number(thread->name, length) != 0;
+        pool_string(&numbers, thread->name + length);
+    }
+    if (has_two_numbers || numbers.entries.count == trace->threads.count)
+        return has_two_numbers;
+    /* A shard's helper has its number, but a process's main thread has none. */
+    array_each (number, &numbers.entries)
+        if (strtoul((const char *)number->bytes + 1, NULL, 10) < LEAST_PID)
+            return false;
+    return true;
+}
+
+/* The PIDs are kept only where they tell several processes apart. */
+static void split_pids(struct trace *trace)
+{
+    bool are_several = false;
+    array_each (thread, &trace->threads) {
+        const size_t length = length_before_number(thread->name, strlen(thread->name));
+        if (!length)
+            continue;
+        parse_id(thread->name + length + 1, &thread->pid);
+        thread->name = pool_substring(&trace->strings, thread->name, length);
+        are_several |= thread->pid != trace->threads.items->pid;
+    }
+    array_each (thread, &trace->threads)
+        thread->pid = are_several ? thread->pid : 0;
 }
 
 static int on_line(void *context, char *line, size_t length, sk_error *error)
@@ -108,7 +172,13 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
                     THREAD_LIMIT);
     count[-1] = '\0';
     char *frames = trim(line);
-    const char *name = without_ids(strsep(&frames, ";"));
+    const char *last_word = frames + strlen(frames);
+    while (last_word > frames && strchr(DIGITS, last_word[-1]))
+        last_word--;
+    if (*last_word && last_word > frames && strchr(" \t", last_word[-1]) && strchr(frames, ';'))
+        return fail(error, SK_BAD_INPUT,
+                    "the line ends in two numbers, as in a difference of two profiles; give each profile by itself");
+    const char *name = without_tid(reader, strsep(&frames, ";"));
     counted.thread = pool_add(&reader->thread_names, name, strlen(name));
     /* Negative ids keep the threads apart without passing for real ones. */
     const struct trace_thread thread = { .tid = -1 - (int32_t)trace->threads.count,
@@ -131,10 +201,14 @@ int folded_read(FILE *file, const char *file_name, struct trace *trace, sk_error
     struct reader reader = { .trace = trace,
                              .user_module = stacks_add_module(&trace->stacks, "", "", false),
                              .kernel_module = stacks_add_module(&trace->stacks, "[kernel]", "", true) };
-    struct lines lines = {
-        .limit_bytes = LINE_LIMIT_BYTES, .total_limit_bytes = TOTAL_LIMIT_BYTES, .handle = on_line, .context = &reader
-    };
+    struct lines lines = { .limit_bytes = LINE_LIMIT_BYTES,
+                           .total_limit_bytes = TOTAL_LIMIT_BYTES,
+                           .room_bytes = trace->stacks.room_bytes,
+                           .handle = on_line,
+                           .context = &reader };
     const int result = lines_read_file(&lines, file, file_name, error);
+    if (result == 0 && (reader.has_ids || names_end_in_pids(trace)))
+        split_pids(trace);
     pool_free(&reader.thread_names);
     text_free(&reader.name);
     if (result == 0 && !trace_has_samples(trace))

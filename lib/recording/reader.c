@@ -6,6 +6,7 @@
 #include "base/lines.h"
 #include "base/number.h"
 #include "recording/parts.h"
+#include "recording/recorder.h"
 #include "trace/compact.h"
 
 /* A second of 256 shards with no two stacks alike is a few megabytes. */
@@ -37,6 +38,8 @@ static int read_header(struct reader *reader, const json_t *header, sk_error *er
                               (json_is_true(json_object_get(header, "pegged")) ? SK_PROFILE_HOTTEST : 0U);
     const json_int_t lead_ns = json_integer_value(json_object_get(header, "lead_ns"));
     reader->recorded->lead_ns = lead_ns > 0 ? (uint64_t)lead_ns : 0;
+    const char *maker = json_string_value(json_object_get(header, "made_by"));
+    reader->recorded->is_unattended = maker && (equal(maker, RECORD_MAKER) || equal(maker, WATCH_MAKER));
     reader->version = version;
     return 0;
 }
@@ -107,9 +110,11 @@ static int feed(void *lines, const char *bytes, size_t length, sk_error *error)
 static int read_all(struct reader *reader, FILE *file, sk_error *error)
 {
     struct trace *trace = reader->trace;
-    scoped(lines_free) struct lines lines = {
-        .limit_bytes = LINE_LIMIT_BYTES, .total_limit_bytes = TOTAL_LIMIT_BYTES, .handle = on_line, .context = reader
-    };
+    scoped(lines_free) struct lines lines = { .limit_bytes = LINE_LIMIT_BYTES,
+                                              .total_limit_bytes = TOTAL_LIMIT_BYTES,
+                                              .room_bytes = trace->stacks.room_bytes,
+                                              .handle = on_line,
+                                              .context = reader };
     scoped(gunzip_free) struct gunzip gunzip = { 0 };
     char block[16384];
     for (size_t length; !has_enough(reader) && (length = fread(block, 1, sizeof block, file)) > 0;)

@@ -5,6 +5,7 @@
 
 /* What a recording holds besides the trace. */
 struct recorded {
+    bool is_unattended;      /* made by `record` or `watch`, which scrape every few seconds */
     struct runtime *runtime; /* the rules that it was taken with, to be freed; or NULL */
     double threshold, latency_ms;
     uint64_t flags;

@@ -3,6 +3,9 @@
 
 #include "trace/trace.h"
 
+#define RECORD_MAKER "shardprof record"
+#define WATCH_MAKER "shardprof watch"
+
 struct recorder;
 
 /* `made_by` tells shardprof watch which files are its own. */

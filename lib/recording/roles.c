@@ -27,7 +27,7 @@ static struct trace_thread *find_main_thread(const struct trace *trace, const st
             continue;
         struct trace_thread *thread = &trace->threads.items[counted->thread];
         const bool could_be =
-            thread->tid < 0 || (thread->tid == thread->pid && (!trace->pid || thread->pid == trace->pid));
+            (thread->tid < 0 || thread->tid == thread->pid) && (!trace->pid || thread->pid == trace->pid);
         if (!counts || thread->role != ROLE_PLAIN || !could_be ||
             !(matches_any(&runtime->processes, thread->name) ||
               matches_a_rule(trace, runtime, counted->stack, &misses)))

@@ -1,6 +1,7 @@
 #include "recording/rotation.h"
 
 #include "base/number.h"
+#include "base/output_file.h"
 #include "host/regular_file.h"
 #include "recording/watch_directory.h"
 
@@ -30,6 +31,25 @@ static int is_recording_name(const struct dirent *entry)
     return ends_with(entry->d_name, ".shardprof");
 }
 
+/* The numbers keep the order, whatever the clock does. */
+static void name_chunk(char name[CHUNK_NAME_BYTES], uint64_t number, int64_t unix_ms)
+{
+    struct tm fields;
+    const int length = snprintf(name, CHUNK_NAME_BYTES, "%08" PRIu64, number);
+    strftime(name + length, CHUNK_NAME_BYTES - (size_t)length, "-%Y%m%dT%H%M%SZ.shardprof",
+             gmtime_r(&(time_t){ unix_ms / 1000 }, &fields));
+}
+
+uint64_t rotation_number_of(const char *name)
+{
+    const char *cursor = name;
+    uint64_t number;
+    return scan_decimal(&cursor, &number) && cursor - name >= 8 && number <= UINT32_MAX &&
+                   has_shape(cursor, "-########T######Z.shardprof")
+               ? number
+               : 0;
+}
+
 int rotation_scan(const char *path, bool (*visit)(void *context, const char *name, int fd, struct digest *digest),
                   void *context, sk_error *error)
 {
@@ -44,7 +64,9 @@ int rotation_scan(const char *path, bool (*visit)(void *context, const char *nam
         struct digest digest = { 0 };
         scoped_fd const int fd = open_regular(folder_fd, entries[i]->d_name);
         denial = fd < 0 && errno == EACCES ? errno : denial;
-        whole = whole && (fd < 0 || !digest_read(fd, &digest) || visit(context, entries[i]->d_name, fd, &digest));
+        /* A recorder may have made room since the listing. */
+        if (whole && (fd >= 0 || errno != ENOENT))
+            whole = visit(context, entries[i]->d_name, fd, fd >= 0 && digest_read(fd, &digest) ? &digest : NULL);
         incidents_free(&digest.incidents);
         free(entries[i]);
     }
@@ -54,22 +76,51 @@ int rotation_scan(const char *path, bool (*visit)(void *context, const char *nam
                    : fail_memory(error);
 }
 
-/* One that was renamed is its user's to keep. */
+/* A file is ours to delete only under the very name that we gave it. One that was renamed is its user's to keep. */
 static bool adopt(void *context, const char *name, int fd, struct digest *digest)
 {
     struct rotation *rotation = context;
-    struct rotated_file file = { .has_incident = digest->incidents.count };
+    const uint64_t number = rotation_number_of(name);
     struct stat status;
-    const char *cursor = name;
-    uint64_t number;
-    if (!digest->is_recorders || !scan_decimal(&cursor, &number) || !pattern_matches("-*T*Z.shardprof", cursor) ||
-        snprintf(file.name, sizeof file.name, "%s", name) >= (int)sizeof file.name)
-        return true;
+    (void)fd;
     rotation->last_number = most_of(rotation->last_number, number);
-    if (fstat(fd, &status) < 0 || status.st_uid != geteuid())
+    if (!digest || !digest->is_recorders || fstatat(rotation->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(status.st_mode) || status.st_uid != geteuid())
         return true;
-    file.bytes = (uint64_t)status.st_size;
-    return array_add(&rotation->files, file);
+    struct rotated_file file = { .inode = status.st_ino,
+                                 .bytes = (uint64_t)status.st_size,
+                                 .has_incident = digest->incidents.count };
+    name_chunk(file.name, number, digest->start_ms);
+    return !equal(file.name, name) || array_add(&rotation->files, file);
+}
+
+static int take_folder(struct rotation *rotation, sk_error *error)
+{
+    const char *path = rotation->path;
+    release_fd(&rotation->fd);
+    rotation->fd = -1;
+    rotation->files.count = rotation->peak_bytes = 0;
+    if (make_recording_directory(path, error) < 0)
+        return -1;
+    scoped_fd int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(error, "give --dir a directory that can be written, not %s", path);
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+        return errno == EWOULDBLOCK ? fail(error, SK_BAD_INPUT,
+                                           "another recorder is writing to %s; stop it, or give another --dir", path)
+                                    : fail_errno(error, "give --dir a directory that can be locked, not %s", path);
+    rotation->fd = fd;
+    fd = -1;
+    return rotation_scan(path, adopt, rotation, error);
+}
+
+/* False once it has been moved, replaced or deleted. */
+static bool has_folder(const struct rotation *rotation)
+{
+    struct stat held;
+    struct stat named;
+    return rotation->fd >= 0 && fstat(rotation->fd, &held) == 0 && stat(rotation->path, &named) == 0 &&
+           is_same_file(&held, &named);
 }
 
 int rotation_open(struct rotation *rotation, const char *path, uint64_t limit_bytes, sk_error *error)
@@ -77,15 +128,7 @@ int rotation_open(struct rotation *rotation, const char *path, uint64_t limit_by
     *rotation = (struct rotation){ .path = path, .fd = -1, .limit_bytes = limit_bytes };
     if (limit_bytes < LEAST_LIMIT_BYTES)
         return fail(error, SK_BAD_INPUT, "that is too little for a few seconds; give --max-size 64K or more");
-    if (make_recording_directory(path, error) < 0)
-        return -1;
-    if ((rotation->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-        return fail_errno(error, "give --dir a directory that can be written, not %s", path);
-    if (flock(rotation->fd, LOCK_EX | LOCK_NB) < 0)
-        return errno == EWOULDBLOCK ? fail(error, SK_BAD_INPUT,
-                                           "another recorder is writing to %s; stop it, or give another --dir", path)
-                                    : fail_errno(error, "give --dir a directory that can be locked, not %s", path);
-    return rotation_scan(path, adopt, rotation, error);
+    return take_folder(rotation, error);
 }
 
 void rotation_close(struct rotation *rotation)
@@ -100,21 +143,33 @@ double rotation_chunk_seconds(size_t shards)
     return clamp(CHUNK_SHARD_SECONDS / (double)most_of(shards, 1), SHORTEST_CHUNK_SECONDS, LONGEST_CHUNK_SECONDS);
 }
 
-/* The numbers keep the order, whatever the clock does. */
 static int begin_file(struct rotation *rotation, int64_t unix_ms, const struct recording_head *head, sk_error *error)
 {
     scoped_text struct text path = { 0 };
     struct rotated_file file = { 0 };
-    struct tm fields;
+    if (!has_folder(rotation) && take_folder(rotation, error) < 0)
+        return -1;
     /* One that could not be written. */
     rotation->files.count -= rotation->files.count && !array_last(&rotation->files)->bytes;
-    const int length = snprintf(file.name, sizeof file.name, "%08" PRIu64, ++rotation->last_number);
-    strftime(file.name + length, sizeof file.name - (size_t)length, "-%Y%m%dT%H%M%SZ.shardprof",
-             gmtime_r(&(time_t){ unix_ms / 1000 }, &fields));
+    name_chunk(file.name, ++rotation->last_number, unix_ms);
     text_add(&path, "%s/%s", rotation->path, file.name);
     if (!array_add(&rotation->files, file))
         return fail_memory(error);
-    return (rotation->recorder = recorder_open_with(text_string(&path), head, error)) ? 0 : -1;
+    struct stat status;
+    if (!(rotation->recorder = recorder_open_with(text_string(&path), head, error)))
+        return -1;
+    if (fstat(recorder_descriptor(rotation->recorder), &status) == 0)
+        array_last(&rotation->files)->inode = status.st_ino;
+    return 0;
+}
+
+/* 0 when its name is gone, or has been given to another file. */
+static uint64_t present_bytes(const struct rotation *rotation, const struct rotated_file *file)
+{
+    struct stat status;
+    return fstatat(rotation->fd, file->name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_ino == file->inode
+               ? (uint64_t)status.st_size
+               : 0;
 }
 
 /* When others fill the disk we give back up to half, since what we hold may tell why they did. */
@@ -142,9 +197,7 @@ static size_t oldest(const struct rotation *rotation, bool with_incident)
 static bool make_room(struct rotation *rotation, bool has_incident)
 {
     struct rotated_file *last = array_last(&rotation->files);
-    struct stat status;
-    const bool exists = fstatat(rotation->fd, last->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
-    const uint64_t bytes = exists ? (uint64_t)status.st_size : 0;
+    const uint64_t bytes = present_bytes(rotation, last);
     const uint64_t growth_bytes = less_or_zero(bytes, last->bytes);
     last->bytes = bytes;
     last->has_incident = has_incident;
@@ -161,12 +214,13 @@ static bool make_room(struct rotation *rotation, bool has_incident)
         const size_t index = oldest(rotation, incident_bytes > limit_bytes / 100 * INCIDENT_PERCENT);
         const struct rotated_file *file = &rotation->files.items[index];
         rotation->is_short_of_disk |= limit_bytes < rotation->limit_bytes;
-        unlinkat(rotation->fd, file->name, 0);
+        if (file->bytes && present_bytes(rotation, file) == file->bytes)
+            unlinkat(rotation->fd, file->name, 0);
         held_bytes -= file->bytes;
         incident_bytes -= file->has_incident ? file->bytes : 0;
         array_remove(&rotation->files, index, 1);
     }
-    return !exists || bytes >= limit_bytes / LEAST_FILES;
+    return !bytes || bytes >= limit_bytes / LEAST_FILES;
 }
 
 int rotation_write(struct rotation *rotation, const struct trace *trace, const struct runtime *runtime,
@@ -176,13 +230,14 @@ int rotation_write(struct rotation *rotation, const struct trace *trace, const s
     struct digest digest = digest_of(trace, incidents);
     digest.is_recorders = true;
     bool is_full = !digest_pack(&digest, field);
-    const struct recording_head head = { .made_by = "shardprof record", .options = options, .digest = field };
+    const struct recording_head head = { .made_by = RECORD_MAKER, .options = options, .digest = field };
     const bool written = (rotation->recorder || begin_file(rotation, digest.start_ms, &head, error) == 0) &&
                          recorder_write(rotation->recorder, trace, runtime, last, error) == 0;
     if (written)
         digest_store(recorder_descriptor(rotation->recorder), field);
     if (!written || last)
         recorder_close(take(rotation->recorder));
-    is_full |= rotation->files.count && make_room(rotation, incidents->count);
+    /* A folder that was moved away is being kept. */
+    is_full |= !has_folder(rotation) || (rotation->files.count && make_room(rotation, incidents->count));
     return written ? is_full : -1;
 }

@@ -5,10 +5,11 @@
 #include "recording/recorder.h"
 
 #define DEFAULT_ROTATION_BYTES (UINT64_C(2) << 30)
+#define CHUNK_NAME_BYTES 48
 
 struct rotated_file {
-    char name[48];
-    uint64_t bytes;
+    char name[CHUNK_NAME_BYTES];
+    uint64_t inode, bytes;
     bool has_incident;
 };
 
@@ -35,7 +36,10 @@ double rotation_chunk_seconds(size_t shards);
 int rotation_write(struct rotation *rotation, const struct trace *trace, const struct runtime *runtime,
                    const sk_profile_options *options, const incident_array *incidents, bool last, sk_error *error);
 
-/* Calls `visit` for each recording in a folder that has a digest, in the order of their names. It may take over the
- * incidents. */
+/* The number of a file that is named as a recorder names them, or 0. */
+uint64_t rotation_number_of(const char *name);
+
+/* Calls `visit` for each .shardprof file in a folder, in the order of their names. The digest is NULL when there is
+ * none, or it is damaged. `visit` may take over the incidents. */
 int rotation_scan(const char *path, bool (*visit)(void *context, const char *name, int fd, struct digest *digest),
                   void *context, sk_error *error);

@@ -67,7 +67,8 @@ const struct field event_fields[] = {
     NAMED(event, "step_us", start_ns, FIELD_TIME_US, NULL), NAMED(event, "length_us", end_ns, FIELD_TIME_US, NULL),
     FIELD(event, count, FIELD_UINT64), FIELD(event, thread, FIELD_UINT32), FIELD(event, stack, FIELD_UINT32),
     FIELD(event, cpu, FIELD_INT32), FIELD(event, call, FIELD_STRING), FIELD(event, file, FIELD_STRING),
-    FIELD(event, longest_ns, FIELD_UINT64), WITH(event, state, FIELD_ENUM, stall_states), FIELD(event, ongoing, FIELD_BOOL), { 0 },
+    FIELD(event, longest_ns, FIELD_UINT64), WITH(event, state, FIELD_ENUM, stall_states), FIELD(event, ongoing, FIELD_BOOL),
+    FIELD(event, ran_percent, FIELD_PERCENT), FIELD(event, slept_percent, FIELD_PERCENT), FIELD(event, waited_percent, FIELD_PERCENT), { 0 },
 };
 
 const struct field module_fields[] = {

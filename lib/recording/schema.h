@@ -15,6 +15,7 @@
 
 enum field_kind {
     FIELD_BOOL,
+    FIELD_PERCENT, /* uint8_t */
     FIELD_INT32,
     FIELD_UINT32,
     FIELD_UINT64,

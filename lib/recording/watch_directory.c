@@ -3,13 +3,14 @@
 
 #include "host/regular_file.h"
 #include "recording/reader.h"
+#include "recording/recorder.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <time.h>
 
-#define NAME_PATTERN "watch-*Z-*.shardprof"
+#define NAME_SHAPE "watch-########T######.###Z-"
 
 int make_recording_directory(const char *directory, sk_error *error)
 {
@@ -36,9 +37,18 @@ int watch_name_file(const char *directory, int32_t pid, struct text *path, sk_er
     return 0;
 }
 
+bool watch_gave_name(const char *name)
+{
+    char start[sizeof NAME_SHAPE];
+    snprintf(start, sizeof start, "%.*s", (int)strlen(NAME_SHAPE), name);
+    const char *pid = name + strlen(start);
+    const size_t digits = strspn(pid, "0123456789");
+    return has_shape(start, NAME_SHAPE) && digits && equal(pid + digits, ".shardprof");
+}
+
 static int has_our_name(const struct dirent *entry)
 {
-    return pattern_matches(NAME_PATTERN, entry->d_name);
+    return watch_gave_name(entry->d_name);
 }
 
 /* 0 unless both its name and its content say that it is ours. */

@@ -4,8 +4,6 @@
 #include "base/error.h"
 #include "base/text.h"
 
-#define WATCH_MAKER "shardprof watch"
-
 /* Makes it if need be, and checks that it can be written. */
 int make_recording_directory(const char *directory, sk_error *error);
 
@@ -14,3 +12,5 @@ int watch_name_file(const char *directory, int32_t pid, struct text *path, sk_er
 
 /* Deletes the oldest of the watch's own recordings there, but never the newest, until they fit. Returns their size. */
 uint64_t watch_trim_directory(const char *directory, uint64_t limit_bytes);
+
+bool watch_gave_name(const char *name);

@@ -8,6 +8,7 @@
 #define RUNNABLE_PERCENT 75.0
 #define LEAST_QUEUED 2.0
 #define STARVED_PERCENT 25.0
+#define FLOOD_PERCENT 25.0
 
 /* Time in pollers, or off the CPU, counts as starvation too. */
 static const struct group_share *rival_of(const struct shard_ledger *shard, const struct group_share *group)
@@ -16,6 +17,32 @@ static const struct group_share *rival_of(const struct shard_ledger *shard, cons
         if (other != group && group->starved >= STARVED_PERCENT && other->running >= group->starved / 2)
             return other;
     return NULL;
+}
+
+/* With very many tasks queued, a loop may run them all before it polls again, and write its heartbeat meanwhile. A
+ * scrape waits too, so it finds the queue short. What shows is time beyond the slice that no stall accounts for. */
+static bool add_flood(struct rule_context *context)
+{
+    const struct shard_ledger *shard = context->shard;
+    double stalled_ms = 0;
+    array_each (stall, &shard->stalls)
+        stalled_ms += stall->length_ms;
+    const double percent = shard->overrun - stalled_ms / window_seconds(context->ledger->window) / 10 -
+                           or_zero(shard->time[STATE_WAITING]) - or_zero(shard->time[STATE_THROTTLED]) -
+                           or_zero(shard->time[STATE_BLOCKED]) - shard->background;
+    if (!shard->has_heartbeat || shard->hidden_stalls || !(percent >= FLOOD_PERCENT) ||
+        !(shard->loop_delay.p99_ms < WAIT_MS / 10))
+        return false;
+    struct finding *finding = finding_add(
+        context, SK_WARNING,
+        finding_printf(context,
+                       "%s runs a flood of short tasks, and takes no new request meanwhile: %.0f%% of the time.",
+                       context->label, percent),
+        "have clients send fewer requests at once; the application's log may name the tasks, so give it to shardstall");
+    finding->harm = HARM_ALWAYS;
+    finding_add_text(finding, "cause", "flood");
+    finding_add_number(finding, "flooded", percent);
+    return true;
 }
 
 static const char *check_backlog(struct rule_context *context)
@@ -33,7 +60,7 @@ static const char *check_backlog(struct rule_context *context)
             worst = group;
     }
     if (!worst)
-        return known ? NULL : "queued tasks are not counted by shard";
+        return add_flood(context) || known ? NULL : "queued tasks are not counted by shard";
     const struct group_share *rival = rival_of(shard, worst);
     scoped_text struct text message = { 0 };
     text_add(&message, "%s has %.0f tasks queued in group %s, and each waits about %.0f ms for its turn.",

@@ -120,7 +120,8 @@ static void add_stuck(struct rule_context *context, const struct stall *stall)
 {
     const char *stack = stall->cause == STALL_BLOCKED && stall->detail && stall->stack
                             ? finding_printf(context, "asleep in %s, called by %s", stall->detail, stall->stack)
-                            : stall->stack;
+                        : stall->cause < STALL_STARVED ? stall->stack
+                                                       : NULL;
     const bool is_in_task = stack && (stall->cause == STALL_TASK || stall->cause == STALL_BLOCKED);
     struct finding *finding =
         finding_add(context, SK_CRITICAL,
@@ -298,11 +299,14 @@ static const char *check_starved(struct rule_context *context)
     if (!(shard->intruder_wait >= STARVED_PERCENT) || (shard->intruders_known && seen < shard->intruder_wait / 2))
         return NULL;
     const struct intruder *intruder = shard->intruders.count ? &shard->intruders.items[0] : NULL;
-    struct finding *finding =
-        finding_add(context, SK_WARNING,
-                    finding_printf(context, "%s waits for a CPU %.0f%% of the time: %s.", context->label, shard->queued,
-                                   intruder ? describe_intruder(context, intruder) : "other tasks have it"),
-                    advise_on_intruder(context, intruder));
+    const bool may_be_quota = !context->ledger->quota.known;
+    struct finding *finding = finding_add(
+        context, SK_WARNING,
+        finding_printf(context, "%s waits for a CPU %.0f%% of the time: %s.%s", context->label, shard->queued,
+                       intruder ? describe_intruder(context, intruder) : "other tasks have it",
+                       may_be_quota ? " Its cgroup could not be read, and a CPU quota would look the same." : ""),
+        finding_printf(context, "%s%s", may_be_quota ? "see whether it has a CPU limit; if not, " : "",
+                       advise_on_intruder(context, intruder)));
     finding->explained = shard->queued;
     finding->yields_advice =
         shard->queued < DECISIVE_STARVED_PERCENT && shard->load >= context->thresholds.pegged_percent;

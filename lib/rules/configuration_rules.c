@@ -142,7 +142,9 @@ static const char *check_configuration(struct rule_context *context)
     check_reserved(context, process, "isolcpus", placement->isolated, actual);
     if (!hwloc_bitmap_isequal(placement->isolated, placement->tickless))
         check_reserved(context, process, "nohz_full", placement->tickless, actual);
-    return NULL;
+    return process->file.is_unread ? finding_printf(context, "%s cannot be opened; run as root", process->file.source)
+           : process->unread       ? finding_printf(context, "%s", process->unread)
+                                   : NULL;
 }
 
 const struct rule configuration_rule = {

@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 
+#define THROTTLED_STALL_MS 20.0
 #define THROTTLED_PERCENT 5.0
 #define STEAL_PERCENT 10.0
 #define PAGING_FAULTS_PER_SECOND 5.0
@@ -18,13 +19,18 @@ static const char *check_throttled(struct rule_context *context)
 {
     const double throttled = context->shard->time[STATE_THROTTLED];
     const struct throttling *quota = &context->ledger->quota;
-    if (!(throttled >= THROTTLED_PERCENT))
+    double longest_ms = 0;
+    array_each (stall, &context->shard->stalls)
+        longest_ms = stall->cause == STALL_THROTTLED ? fmax(longest_ms, stall->length_ms) : longest_ms;
+    if (!(throttled >= THROTTLED_PERCENT) && longest_ms < THROTTLED_STALL_MS)
         return NULL;
-    struct finding *finding =
-        finding_add(context, SK_WARNING,
-                    finding_printf(context, "%s is held back %.0f%% of the time by a quota of %.3g CPUs on cgroup %s.",
-                                   context->label, throttled, quota->cpus, quota->cgroup),
-                    "raise the limit (CPUQuota=, --cpus or limits.cpu) to a whole CPU for each shard, or remove it");
+    struct finding *finding = finding_add(
+        context, SK_WARNING,
+        finding_printf(
+            context, "%s is held back %.0f%% of the time by a quota of %.3g CPUs on cgroup %s%s.", context->label,
+            throttled, quota->cpus, quota->cgroup,
+            longest_ms >= THROTTLED_STALL_MS ? finding_printf(context, ", for up to %.0f ms at once", longest_ms) : ""),
+        "raise the limit (CPUQuota=, --cpus or limits.cpu) to a whole CPU for each shard, or remove it");
     finding->explained = throttled;
     finding_add_number(finding, "throttled", throttled);
     finding_add_number(finding, "quota_cpus", quota->cpus);

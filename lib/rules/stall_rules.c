@@ -5,6 +5,9 @@
 #include "base/number.h"
 
 #define RECURRING 3
+#define NOTABLE_WAIT_FRACTION 0.2
+/* A shard that is kept from its CPU this much has too few samples in a burst for that to show. */
+#define KEPT_OFF_PERCENT 10.0
 #define HELD_UP_PERCENT 5.0
 /* One stall from outside that is shorter happens on any machine. */
 #define NOTABLE_OUTSIDE_MS 20.0
@@ -155,17 +158,21 @@ static const char *check_stalls(struct rule_context *context)
     if (!stall && (!shard->has_heartbeat || shard->stall_reports > 0))
         return check_counters(context);
     if (!stall)
-        return NULL;
+        return shard->hidden_stalls;
     const char *lengths = round(series.shortest_ms) < round(stall->length_ms)
                               ? finding_printf(context, "%.0f to %.0f", series.shortest_ms, stall->length_ms)
                               : finding_printf(context, "%.0f", stall->length_ms);
     const char *times = series.count > 1 ? finding_printf(context, "%u times", series.count) : "once";
-    struct finding *finding = finding_add(
-        context, severity_of(&series),
-        finding_printf(context, "%s stalled %s, for %s ms, %s. Requests on it wait up to %.0f ms (p99 %.1f ms).",
-                       context->label, times, lengths, describe_stall(context, stall), shard->loop_delay.max_ms,
-                       shard->loop_delay.p99_ms),
-        advise(context, stall));
+    scoped_text struct text message = { 0 };
+    text_add(&message, "%s stalled %s, for %s ms, %s.", context->label, times, lengths, describe_stall(context, stall));
+    if (!is_outside(stall) && stall->waiting_ms >= stall->length_ms * NOTABLE_WAIT_FRACTION)
+        text_add(&message, " For %.0f ms of %s, it waited for its CPU.", stall->waiting_ms,
+                 series.count > 1 ? "the longest" : "that");
+    if (!isnan(shard->loop_delay.max_ms))
+        text_add(&message, " Requests on it wait up to %.0f ms (p99 %.1f ms).", shard->loop_delay.max_ms,
+                 shard->loop_delay.p99_ms);
+    struct finding *finding = finding_add(context, severity_of(&series),
+                                          finding_printf(context, "%s", text_string(&message)), advise(context, stall));
     finding->told_by = shard_contends(context->ledger, shard) &&
                                stall->function == shard->overheads[OVERHEAD_LOCK].caller && !is_outside(stall)
                            ? "lock-contention"
@@ -253,6 +260,9 @@ static const char *check_bursts(struct rule_context *context)
         return NOT_APPLICABLE;
     if (shard->background >= BACKGROUND_PERCENT && shard->sampled_background < shard->background / 4)
         return "the samples do not tell its background work";
+    if (!bursts->count && shard->foreground_load < context->thresholds.pegged_percent &&
+        shard->time[STATE_WAITING] + or_zero(shard->time[STATE_THROTTLED]) >= KEPT_OFF_PERCENT)
+        return "a shard was kept from its CPU too much for its bursts to show";
     if (!bursts->count || shard->foreground_load >= context->thresholds.pegged_percent ||
         (stall && stall->length_ms > bursts->longest_ms / 2))
         return NULL;

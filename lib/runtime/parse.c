@@ -308,6 +308,7 @@ static const struct key keys[] = {
     { "placement", "unpinned_flag", add_string, MEMBER(unpinned_flags) },
     { "placement", "other_flag", add_string, MEMBER(other_flags) },
     { "placement", "irq_setting", add_setting, MEMBER(irq_settings) },
+    { "placement", "irq_mode", add_setting, MEMBER(irq_modes) },
     { "placement", "pinning_optional", set_switch, MEMBER(pinning_optional) },
     { "placement", "file", set_path, MEMBER(settings_file) },
     { "placement", "file_variable", set_string, MEMBER(settings_variable) },

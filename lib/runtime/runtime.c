@@ -38,6 +38,7 @@ static const size_t lists[] = {
     MEMBER(settings_flags),
     MEMBER(other_flags),
     MEMBER(irq_settings),
+    MEMBER(irq_modes),
     MEMBER(class_labels),
     MEMBER(mount_labels),
     MEMBER(pool_labels),

@@ -101,6 +101,7 @@ struct runtime {
     string_array cpu_flags, count_flags, unpinned_flags;
     string_array other_flags;  /* inherited ones that mean something else here */
     string_array irq_settings; /* a YAML file, and the key of the CPUs that are kept for interrupts */
+    string_array irq_modes;    /* the same for perftune's mode, which implies them */
     bool pinning_optional;
     const char *settings_file, *settings_variable;
     uint8_t heap_alignment_bits,

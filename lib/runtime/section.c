@@ -57,6 +57,7 @@ static const struct section_key {
     { "fallback", IN_ACTIVITY, .kind = VALUE_TEXT },
     { "group", IN_ACTIVITY, .kind = VALUE_TEXT },
     { "background", IN_ACTIVITY, VALUE_CHOICE, .is_single = true, .choices = "yes" },
+    { "polls", IN_ACTIVITY, VALUE_CHOICE, .is_single = true, .choices = "yes" },
     { "loop_overhead", IN_ACTIVITY, VALUE_CHOICE, .is_single = true, .choices = "yes" },
     { "figure", IN_FINDING, .kind = VALUE_FIGURE },
     { "when", IN_FINDING, VALUE_EXPRESSION, .is_required = true },

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/clock_time.h"
 #include "base/number.h"
-#include "host/find.h"
+#include "host/successor.h"
 #include "recording/rotation.h"
 #include "source/sampling.h"
 
@@ -175,8 +175,14 @@ static int run_window(struct agent *agent, sk_error *error)
         seconds_of(now_ns() - trace_moment_ns(run->trace, agent->stepped_ns)) + seconds / 2 < step_seconds(agent);
     /* A stuck shard would hold up the scrape, and with it all that we write. */
     agent->plan.skips_scrape = agent->plan.is_between_steps || is_stuck;
-    if (session_end(session, error) < 0)
+    if (!run->was_absent && session_end(session, error) < 0)
         return run->gone || run->interrupted ? 0 : -1;
+    if (run->was_absent) {
+        agent->options->announce("shardprof itself was stopped or frozen, so that time is a gap");
+        trace_drop_segment(run->trace);
+        session->renews = true;
+        return 0;
+    }
     agent->in_chunk = agent->has_measured = true;
     pass_on_remarks(agent);
     const bool is_step = !agent->plan.is_between_steps && !run->gone;
@@ -230,15 +236,18 @@ static int follow_targets(struct agent *agent, sk_error *error)
     const struct agent_options *options = agent->options;
     sk_find_options find = options->find;
     char name[TASK_NAME_BYTES] = "";
+    scoped(lineage_free) struct lineage lineage = { 0 };
     while (!should_stop(agent)) {
         scoped(targets_free_scoped) sk_targets *targets = targets_find(&find, NULL, error);
         if (!targets && !agent->has_measured && (error->status != SK_NOT_FOUND || find.pid))
             return -1;
-        const sk_target *target = targets ? targets->found.items[0] : NULL;
-        if (!target || (!find.pid && (targets->found.count > 1 || !target->runtime))) {
-            options->remark(targets && targets->found.count > 1
-                                ? "several processes match; waiting until there is one, or give -p PID"
-                                : "waiting for the reactor to start");
+        const sk_target *target = targets ? lineage_choose(&lineage, targets) : NULL;
+        if (!target || (!find.pid && !target->runtime)) {
+            options->remark(target || !targets ? "waiting for the reactor to start"
+                            : lineage.followed.pid
+                                ? "what runs now may be another instance, so waiting for this one "
+                                  "to start again; to follow that one, start afresh with -p PID"
+                                : "several processes match; waiting until there is one, or give -p PID");
             if (!target && find.pid)
                 find = (sk_find_options){ .name = name, .runtime = find.runtime };
             rest(agent);
@@ -246,7 +255,10 @@ static int follow_targets(struct agent *agent, sk_error *error)
         }
         if (find.pid)
             snprintf(name, sizeof name, "%s", target->name);
-        if (follow_target(agent, target, error) < 0) {
+        lineage_follow(&lineage, target);
+        const int result = follow_target(agent, target, error);
+        lineage_follow(&lineage, target);
+        if (result < 0) {
             if (!agent->has_measured && (error->status != SK_NOT_FOUND || find.pid))
                 return -1;
             /* A reactor that is starting again may not have all its shards yet. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "recording/rotation.h"
+#include "recording/watch_directory.h"
 #include "session/replay.h"
 #include "trace/append.h"
 #include "trace/compact.h"
@@ -12,11 +13,13 @@
 
 /* Between two chunks. */
 #define BREAK_MS 3000
+/* Attaching afresh takes less than this, and a window that was given up takes more. */
+#define GAP_MS 1500
+#define UNREAD_FILES_NAMED 8
 /* Around a time that was asked for. */
 #define NEAR_MS 5000
 #define LEAD_MS 10000
 #define LONGEST_HALF_MS INT64_C(30000)
-#define SCRAPE_REACH_MS 6000
 #define QUICK_BYTES (2 * MIB)
 
 static bool add_file(struct archive *archive, const char *path, uint64_t bytes, struct digest digest)
@@ -25,10 +28,26 @@ static bool add_file(struct archive *archive, const char *path, uint64_t bytes, 
     return array_add(&archive->files, (struct archived_file){ path, bytes, digest });
 }
 
+static bool add_unread(struct archive *archive, const char *name)
+{
+    const bool is_ours = rotation_number_of(name) || watch_gave_name(name);
+    archive->lacks_chunk |= is_ours;
+    if (archive->remarks.count >= UNREAD_FILES_NAMED)
+        return strings_add_once(&archive->remarks,
+                                pool_string(&archive->strings, "more files cannot be read, and are left out too"));
+    return array_add(&archive->remarks,
+                     pool_format(&archive->strings,
+                                 "%s/%s is damaged%s, so its time and its incidents are left out; try 'shardprof "
+                                 "report' on that file alone",
+                                 archive->path, name, is_ours ? "" : ", or is not from 'record' or 'watch'"));
+}
+
 static bool visit(void *context, const char *name, int fd, struct digest *digest)
 {
     struct archive *archive = context;
     struct stat status;
+    if (!digest)
+        return add_unread(archive, name);
     array_each (incident, &digest->incidents) {
         incident->follows_break = incident->start_ms <= digest->start_ms;
         if (!incidents_add(&archive->incidents, incident))
@@ -58,6 +77,14 @@ static int earliest_file_first(const void *left, const void *right)
     return COMPARE(a->digest.start_ms, b->digest.start_ms);
 }
 
+/* Small chunks are short, so one may be missing though the times nearly meet. */
+static bool skips_chunk(const struct archived_file *before, const struct archived_file *file)
+{
+    const uint64_t number = rotation_number_of(base_name(before->path));
+    return number && rotation_number_of(base_name(file->path)) > number + 1 &&
+           file->digest.start_ms > before->digest.end_ms + GAP_MS / 3;
+}
+
 int archive_open(struct archive *archive, const char *path, const struct replay_options *options, sk_error *error)
 {
     struct stat status;
@@ -65,6 +92,8 @@ int archive_open(struct archive *archive, const char *path, const struct replay_
     if ((stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? rotation_scan(path, visit, archive, error)
                                                              : open_single(archive, options, error)) < 0)
         return -1;
+    if (!archive->files.count && archive->lacks_chunk)
+        return fail(error, SK_BAD_INPUT, "%s", archive->remarks.items[0]);
     if (!archive->files.count)
         return fail(error, SK_NOT_FOUND, "%s has nothing from 'shardprof record'; give its --dir, or name one file",
                     path);
@@ -75,7 +104,7 @@ int archive_open(struct archive *archive, const char *path, const struct replay_
         const struct digest *digest = &file->digest;
         struct coverage *last = archive->covered.count ? array_last(&archive->covered) : NULL;
         if (archive->covered.count && last->digest->instance == digest->instance &&
-            digest->start_ms <= last->end_ms + BREAK_MS)
+            digest->start_ms <= last->end_ms + GAP_MS && !skips_chunk(file - 1, file))
             last->end_ms = digest->end_ms > last->end_ms ? digest->end_ms : last->end_ms;
         else if (!array_add(&archive->covered, (struct coverage){ digest->start_ms, digest->end_ms, digest }))
             return fail_memory(error);
@@ -88,6 +117,7 @@ void archive_close(struct archive *archive)
 {
     array_free(&archive->files);
     array_free(&archive->covered);
+    array_free(&archive->remarks);
     incidents_free(&archive->incidents);
     pool_free(&archive->strings);
 }
@@ -144,7 +174,8 @@ static const struct archived_file *complain_of_gap(const struct archive *archive
     text_add_period(&had, nearest->start_ms, nearest->end_ms);
     error_set(error, SK_NOT_FOUND, "%s is not covered by %s, %s; the nearest that it has is %s", text_string(&asked),
               archive->path,
-              period.from_ms >= archive->end_ms ? "which ends earlier"
+              archive->lacks_chunk                ? "or is in one of its files that are damaged"
+              : period.from_ms >= archive->end_ms ? "which ends earlier"
               : period.to_ms <= archive->covered.items->start_ms
                   ? "which begins later"
                   : "as nothing was recorded then or it was dropped for room",
@@ -190,6 +221,34 @@ static const char *describe_command(struct trace *trace, const struct archive *a
                        text_string(&times));
 }
 
+static void remark_on_gaps(struct trace *trace, const struct archive *archive, struct period shown)
+{
+    struct period longest = { 0 };
+    size_t count = 0;
+    int64_t seen_ms =
+        shown.from_ms > archive->covered.items->start_ms ? shown.from_ms : archive->covered.items->start_ms;
+    const int64_t last_ms = shown.to_ms < archive->end_ms ? shown.to_ms : archive->end_ms;
+    for (size_t i = 0; i <= trace->segments.count; i++) {
+        const struct segment *segment = i < trace->segments.count ? &trace->segments.items[i] : NULL;
+        const struct period gap =
+            common((struct period){ seen_ms, last_ms },
+                   (struct period){ 0, segment ? trace_unix_ms(trace, segment->start_ns) : last_ms });
+        count += gap.to_ms - gap.from_ms > GAP_MS;
+        longest = gap.to_ms - gap.from_ms > longest.to_ms - longest.from_ms ? gap : longest;
+        if (segment && trace_unix_ms(trace, segment->end_ns) > seen_ms)
+            seen_ms = trace_unix_ms(trace, segment->end_ns);
+    }
+    scoped_text struct text period = { 0 };
+    text_add_period(&period, longest.from_ms, longest.to_ms);
+    if (count > 1)
+        trace_remark(trace, "this has %zu gaps, of which nothing is known; the longest is %s", count,
+                     text_string(&period));
+    else if (count)
+        trace_remark(trace, "this has a gap, of which nothing is known: %s", text_string(&period));
+    array_each (remark, &archive->remarks)
+        trace_remark(trace, "%s", *remark);
+}
+
 /* Joins the anchor's run within `period` into one trace, with `reach_ms` more on each side where those files have it.
  * The `shown` part is what will be reported on. */
 static int load(struct replay *replay, const struct archive *archive, const struct archived_file *anchor,
@@ -199,7 +258,6 @@ static int load(struct replay *replay, const struct archive *archive, const stru
     const uint64_t from_ns = moment_ns(anchor, period.from_ms - reach_ms);
     const uint64_t to_ns = moment_ns(anchor, period.to_ms + reach_ms);
     struct replay_options sharp = *options;
-    sharp.with_timeline = true;
     sharp.from_seconds = sharp.to_seconds = 0;
     replay->is_recording = true;
     if (!(replay->catalog = catalog_load(options->runtime, error)) || !(replay->trace = trace_new(error)))
@@ -234,6 +292,7 @@ static int load(struct replay *replay, const struct archive *archive, const stru
     }
     if (!trace_length_ns(trace))
         return complain_of_gap(archive, shown, error) ? 0 : -1;
+    remark_on_gaps(trace, archive, shown);
     if (other)
         trace_remark(trace,
                      "the process restarted or the clock was set within that time, and this is only one part; "
@@ -259,10 +318,10 @@ static sk_report *report_on(const struct archive *archive, const struct archived
                             const struct replay_options *options, const sk_profile_options *profile, sk_error *error)
 {
     scoped(replay_close) struct replay replay = { 0 };
-    if (!anchor || load(&replay, archive, anchor, period, 0, period, options, error) < 0)
+    if (!anchor || load(&replay, archive, anchor, period, SCRAPE_REACH_MS, period, options, error) < 0)
         return NULL;
-    return hand_over(&replay,
-                     replay_report(&replay, archive->path, range_of(replay.trace, anchor, period), profile, error));
+    return hand_over(
+        &replay, replay_report_part(&replay, archive->path, range_of(replay.trace, anchor, period), profile, error));
 }
 
 sk_report *archive_report_between(const struct archive *archive, int64_t from_ms, int64_t to_ms,

@@ -24,7 +24,9 @@ struct archive {
     ARRAY(struct coverage) covered;
     incident_array incidents;
     int64_t end_ms;
-    const char *newest; /* the path of the file that was written last, whatever the clock did */
+    string_array remarks; /* on the files that could not be read */
+    bool lacks_chunk;     /* one of those was surely ours */
+    const char *newest;   /* the path of the file that was written last, whatever the clock did */
     struct pool strings;
 };
 

@@ -14,9 +14,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-/* As many as a live run keeps for its peak load. */
-#define TIMELINE_ITEMS 131072
-
 static hwloc_bitmap_t parse_shards(const struct trace *trace, const char *path, const char *list, sk_error *error)
 {
     scoped_cpus hwloc_bitmap_t wanted = cpus_parse_list(list, error);
@@ -121,8 +118,7 @@ int replay_load(struct replay *replay, const char *path, const struct replay_opt
 
 void replay_set_retention(struct trace *trace, const struct replay_options *options)
 {
-    trace->retention.most_items = least_of(timeline_items(budget_room_for_input(options->budget)),
-                                           options->with_timeline ? SIZE_MAX : TIMELINE_ITEMS);
+    trace->retention.most_items = timeline_items(budget_room_for_input(options->budget));
     trace->stacks.room_bytes = options->budget ? budget_room_for_input(options->budget) + 1 : 0;
 }
 
@@ -168,6 +164,23 @@ sk_report *replay_report(const struct replay *replay, const char *path, struct t
     return report_build(replay->trace, &merged, error);
 }
 
+sk_report *replay_report_part(const struct replay *replay, const char *path, struct time_range range,
+                              const sk_profile_options *options, sk_error *error)
+{
+    struct trace *trace = replay->trace;
+    const struct time_range wide = trace_widen_to_scrapes(trace, range, SCRAPE_REACH_MS * NS_PER_MS);
+    sk_report *report = replay_report(replay, path, range, options, error);
+    if (!report || !replay->recorded.is_unattended || !trace->endpoint || report->window->endpoint ||
+        (wide.from_ns == range.from_ns && wide.to_ns == range.to_ns))
+        return report;
+    report_free(report);
+    trace_remark(trace,
+                 "this starts %.1f s earlier and ends %.1f s later than you asked, where the application's counters "
+                 "were read",
+                 seconds_of(range.from_ns - wide.from_ns), seconds_of(wide.to_ns - range.to_ns));
+    return replay_report(replay, path, wide, options, error);
+}
+
 sk_report *report_read(const char *path, const struct replay_options *options, const sk_profile_options *profile,
                        sk_error *error)
 {
@@ -183,7 +196,7 @@ sk_report *report_read(const char *path, const struct replay_options *options, c
                      "the recording also has the %.1f s before the trouble; to see all of it, add --from 0",
                      seconds_of(range.from_ns));
     }
-    sk_report *report = replay_report(&replay, path, range, profile, error);
+    sk_report *report = replay_report_part(&replay, path, range, profile, error);
     if (report)
         report->own_trace = take(replay.trace);
     return report;

@@ -4,6 +4,9 @@
 #include "recording/reader.h"
 #include "session/report.h"
 
+/* How far a range may grow to take in the scrapes at its ends. */
+#define SCRAPE_REACH_MS 6000
+
 /* A zeroed one can be loaded. */
 struct replay {
     struct catalog *catalog; /* set it before preparing */
@@ -22,5 +25,10 @@ int replay_prepare(struct replay *replay, const struct replay_options *options, 
 /* The trace must outlive the report. */
 sk_report *replay_report(const struct replay *replay, const char *path, struct time_range range,
                          const sk_profile_options *options, sk_error *error);
+
+/* The same on a range that the user chose. Where that cuts through so many of a recorder's steps between scrapes that
+ * the application's counters would be lost, it is widened to them, with a remark. */
+sk_report *replay_report_part(const struct replay *replay, const char *path, struct time_range range,
+                              const sk_profile_options *options, sk_error *error);
 
 void replay_close(struct replay *replay);

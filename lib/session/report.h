@@ -33,7 +33,7 @@ struct replay_options {
     int32_t pid;         /* within a perf.data */
     double from_seconds, to_seconds;
     bool has_range; /* even if that is from 0 */
-    bool with_lines, with_timeline;
+    bool with_lines;
     struct debug_search debug;
     struct budget *budget; /* or NULL */
 };

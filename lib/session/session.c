@@ -8,7 +8,6 @@
 #define SETTLING_NS (3 * NS_PER_SECOND)   /* after that, a rolling session needs no ticks within its windows */
 #define COMMAND_TICK_NS (100 * NS_PER_MS) /* how soon the end of what we launched is seen */
 #define SWITCH_TICK_NS (10 * NS_PER_MS)   /* when the user switches sampling on and off */
-#define BRIEF_TIMELINE_ITEMS 32768
 #define PART_NS (700 * NS_PER_MS)
 /* Between readings. With many threads it is longer. */
 #define READING_NS (200 * NS_PER_MS)
@@ -100,10 +99,7 @@ static struct trace *new_trace(const sk_target *target, const struct plan *plan,
     trace->event = extras->event ? pool_string(&trace->strings, extras->event) : NULL;
     trace->counts_only = trace->event;
     trace->period = plan->event.sample_period;
-    /* The peak load needs the samples' times too, if only those of a short run. */
-    trace->retention.most_items =
-        least_of(timeline_items(budget_room(extras->budget)),
-                 extras->with_timeline ? SIZE_MAX : BRIEF_TIMELINE_ITEMS * least_of(4, 1 + target->row_count / 4));
+    trace->retention.most_items = timeline_items(budget_room(extras->budget));
     return trace;
 }
 
@@ -113,6 +109,8 @@ int session_open(struct session *session, const sk_target *target, sk_error *err
     const struct plan_extras *extras = &session->plan->extras;
     if (!target->host->live && !session->plan->metrics_only)
         return fail(error, SK_BAD_INPUT, "a saved tree has no running process to measure; drop --sysroot");
+    if (target->host->live && budget_set_target(extras->budget, target->pid, error) < 0)
+        return -1;
     *run = (struct run){ .target = target,
                          .reactor = target->runtime ? target : NULL,
                          .rules = target->rules,
@@ -200,6 +198,7 @@ int session_run(struct session *session, double seconds, sk_error *error)
     const uint64_t length_ns = ns_of(seconds);
     /* After a stop or a slow reader, catching up would make a burst of meaningless short windows. */
     const bool is_late = session->has_ended && run->due_ns + length_ns <= now_ns() + length_ns / 8;
+    run->was_absent = false;
     run->due_ns = (is_late ? now_ns() : run->due_ns) + length_ns;
     if (session->has_ended && plan->rolling) {
         trace_begin_segment(run->trace, trace_end_ns(run->trace));
@@ -215,10 +214,12 @@ int session_run(struct session *session, double seconds, sk_error *error)
     for (uint64_t now; !run->gone && (now = now_ns()) < run->due_ns && !run_should_stop(run);) {
         if (needs_ticks && tick(session, error) < 0)
             return -1;
+        const uint64_t wake_ns = most_of(least_of(now + tick_ns, run->due_ns), now_ns());
         if (session->wait)
-            session->wait(session->context, least_of(now + tick_ns, run->due_ns));
+            session->wait(session->context, wake_ns);
         else if (!run->gone && !run->interrupted)
-            sleep_until(least_of(now + tick_ns, run->due_ns));
+            sleep_until(wake_ns);
+        run->was_absent |= !run->paused && now_ns() > wake_ns + ABSENCE_NS;
     }
     return 0;
 }
@@ -271,6 +272,9 @@ int session_end(struct session *session, sk_error *error)
     run->trace->cut_short = run->interrupted || run->gone;
     if ((!plan->counters_only && check_length(run, error) < 0) || poll_sources(session, MOMENT_REPORT, error) < 0)
         return -1;
+    if (run->was_absent && plan->take_samples && !plan->sliding)
+        trace_remark(run->trace, "shardprof itself was stopped or frozen for a while, and saw no stall and few "
+                                 "samples then; run it again");
     if (!plan->counters_only && budget_take_remark(plan->extras.budget, &sacrifices))
         trace_remark(run->trace, "%s", text_string(&sacrifices));
     trace_seal(run->trace);

@@ -19,6 +19,15 @@ static int sample(struct placed_process *process, const range_list *ranges, int3
     return 0;
 }
 
+uint64_t heap_spacing(const sk_target *target)
+{
+    const uint64_t all_bytes = UINT64_C(1) << target->runtime->heap_alignment_bits;
+    uint64_t spacing = UINT64_C(1) << target->runtime->heap_shard_bits;
+    while (spacing < all_bytes && spacing > 1 && target->row_count > all_bytes / spacing)
+        spacing /= 2;
+    return spacing;
+}
+
 /* The first aligned mapping that has another at every shard's distance from it, or 0. */
 static uint64_t find_heap_base(const sk_target *target, const range_list *ranges)
 {
@@ -27,7 +36,7 @@ static uint64_t find_heap_base(const sk_target *target, const range_list *ranges
         bool fits = runtime->heap_alignment_bits && runtime->heap_shard_bits &&
                     range->start % (UINT64_C(1) << runtime->heap_alignment_bits) == 0;
         row_each (thread, target) {
-            const uint64_t start = range->start + ((uint64_t)thread->shard << runtime->heap_shard_bits);
+            const uint64_t start = range->start + (uint64_t)thread->shard * heap_spacing(target);
             const struct memory_range *own = fits ? array_floor(ranges, start) : NULL;
             fits = own && start < own->end;
         }
@@ -53,7 +62,7 @@ static int read_live(struct placed_process *process, sk_error *error)
     const uint64_t base = find_heap_base(target, &ranges);
     if (!base)
         return sample(process, &ranges, target->pid, -1, 0, UINT64_MAX, error);
-    const uint64_t spacing = UINT64_C(1) << target->runtime->heap_shard_bits;
+    const uint64_t spacing = heap_spacing(target);
     row_each (thread, target) {
         const uint64_t start = base + (uint64_t)thread->shard * spacing;
         if (sample(process, &ranges, target->pid, thread->shard, start, start + spacing, error) < 0)

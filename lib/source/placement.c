@@ -104,7 +104,7 @@ static void read_process(struct placement *placement, struct placed_process *pro
     if (!process->audited)
         return;
     configured_read_file(target, &process->file);
-    process->irq_cpus = configured_read_irq_cpus(target, &placement->strings, &process->irq_source);
+    configured_read_irq_cpus(process, &placement->strings);
     if (target->runtime->children_work && array_add(&process->family, target->pid))
         process_add_descendants(target->host, &process->family);
     process->quotas_known = cgroup_read_quotas(target->host, target->pid, &process->quotas);

@@ -23,7 +23,7 @@ struct plan_extras {
     struct pacer *pacer;
     const char *event;
     uint64_t period;
-    bool with_lines, with_timeline, shows_kernel;
+    bool with_lines, shows_kernel;
     struct debug_search debug;
     string_array recordings; /* the paths to record to as it goes */
     const char *made_by;

@@ -33,11 +33,15 @@ struct run {
     bool interrupted;
     bool gone;          /* the stretch ends at its last reading */
     bool restarts;      /* the first readings took so long that the window should start again */
+    bool was_absent;    /* we were stopped or frozen within this window, and did not look */
     int32_t lost_shard; /* whose exit made it gone, or -1 */
 };
 
 /* Asks whether the user wants to stop. Its context is the run. */
 bool run_should_stop(void *context);
+
+/* A thread of ours that wakes this late was not looking. */
+#define ABSENCE_NS UINT64_C(1000000000)
 
 /* What `open` returns when the plan has no use for the source. */
 #define SOURCE_UNUSED 1

@@ -17,7 +17,7 @@ enum event_kind {
 /* What a trace that is made from a log of stalls names as its sampled event. */
 #define STALLED_TIME_EVENT "stalled time, one for each millisecond"
 
-/* What the scheduler had a stalled shard do for most of the time. */
+/* What the scheduler had a stalled shard do: for most of the time, or for what would have been a stall by itself. */
 enum stall_state {
     STALL_RAN,
     STALL_SLEPT,  /* in the event's call */
@@ -40,7 +40,8 @@ struct event {
     int32_t cpu; /* or -1 */
     enum event_kind kind;
     enum stall_state state;
-    bool ongoing; /* the stall had not ended */
+    bool ongoing;                                       /* the stall had not ended */
+    uint8_t ran_percent, slept_percent, waited_percent; /* of a stall; all 0 where that is not known */
 };
 
 static inline bool event_is_of_stall(const struct event *event)

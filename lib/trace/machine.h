@@ -80,10 +80,18 @@ struct quota {
 
 typedef ARRAY(struct quota) quota_array;
 
-/* The path as /proc/PID/cgroup has it. */
+/* Whether it lies outside our cgroup namespace, and is reached through the target's own mount. */
+static inline bool cgroup_is_foreign(const struct cgroup *cgroup)
+{
+    return after_prefix(cgroup->directory, "proc/");
+}
+
+/* Its path below the mount. */
 static inline const char *cgroup_name(const struct cgroup *cgroup)
 {
-    return cgroup->directory[cgroup->mount_length] ? cgroup->directory + cgroup->mount_length : "/";
+    return cgroup->directory[cgroup->mount_length] ? cgroup->directory + cgroup->mount_length
+           : cgroup_is_foreign(cgroup)             ? "(the target's container)"
+                                                   : "/";
 }
 
 struct node_pages {

@@ -11,6 +11,7 @@ struct configured {
     hwloc_bitmap_t cpus;     /* NULL when it does not say */
     int32_t count;           /* of shards; 0 when it does not say */
     const char *unpinned_by; /* the flag that asks for no pinning, or NULL */
+    bool is_unread;          /* the file may be there, and cannot be opened */
     sk_error fault;          /* why a value could not be read */
 };
 
@@ -26,6 +27,7 @@ struct placed_process {
     struct configured flags, file;
     hwloc_bitmap_t irq_cpus; /* that a tuner keeps for interrupts; or NULL */
     const char *irq_source;
+    const char *unread;         /* why that file, which may be there, does not tell; or NULL */
     id_array family;            /* itself and its descendants, if those do its work; sorted */
     hwloc_bitmap_t cgroup_cpus; /* or NULL */
     bool quotas_known;

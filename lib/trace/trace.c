@@ -87,6 +87,13 @@ void trace_slide(struct trace *trace, uint64_t start_ns)
         series->base = series->latest;
 }
 
+void trace_drop_segment(struct trace *trace)
+{
+    struct segment *open = array_last(&trace->segments);
+    open->points.count = open->events.count = 0;
+    open->end_ns = open->start_ns;
+}
+
 void trace_drop_late_events(struct trace *trace)
 {
     struct segment *open = array_last(&trace->segments);

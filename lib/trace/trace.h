@@ -127,6 +127,8 @@ void trace_extend(struct trace *trace, uint64_t end_ns);
 /* Drops every segment, and begins again. Each series keeps its latest point as its base. */
 void trace_slide(struct trace *trace, uint64_t start_ns);
 
+/* Takes back the open segment, with all that is in it. */
+void trace_drop_segment(struct trace *trace);
 /* Drops the events that came after the last segment's end. */
 void trace_drop_late_events(struct trace *trace);
 /* Its times are kept to the microsecond. A stall replaces what an earlier segment had of it. */

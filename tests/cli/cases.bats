@@ -129,3 +129,76 @@ check_tree() {
     exits 1 shardcheck --sysroot saved --json
     [[ $output == "$expected" ]]
 }
+
+@test "frames and threads are understood as other tools write them" {
+    report profiles/decorated-frames.folded
+    holds '.shards[0].time | .work == 40 and .polling == 60'
+    report profiles/pid-suffix.folded
+    holds '.runtime == "scylla" and [.shards[] | [.shard, .time.work]] == [[0, 40], [1, 25]]'
+    sed 's/-4100;/-4100\/4107;/' "$CASES/profiles/pid-suffix.folded" >two.folded
+    sed 's/-4100;/-5200\/5207;/; s/ 250$/ 9999/' "$CASES/profiles/pid-suffix.folded" >>two.folded
+    exits 0 shardprof report two.folded --json
+    holds '[.shards[].time.work] == [40, 25] and any(.remarks[]; test("left out"))'
+    report profiles/valkey-work.folded --runtime valkey
+    holds '.shards[0].time.work >= 90'
+}
+
+@test "a profile that is not understood gets no figures" {
+    sed 's/\[0\]/ @lib/g' "$CASES/profiles/decorated-frames.folded" | sed 's/seastar::/sstar./g; s/run_and_dispose/go/; s/clone3/a/; s/start_thread/b/' >odd.folded
+    exits 0 shardprof report odd.folded --json
+    holds '.shards[0].time | .unknown == 100 and .work == null'
+    sed 's/$/ 17/' "$CASES/profiles/pid-suffix.folded" >difference.folded
+    refuses "two numbers" shardprof report difference.folded
+}
+
+@test "the periods of ten samples are no sure difference, and as many samples are" {
+    exits 0 shardprof diff "$CASES"/profiles/weights-{a,b}.folded --json
+    holds '.differs == false'
+    sed 's/ 60606060/ 60601/; s/ 40404040/ 40403/' "$CASES/profiles/weights-a.folded" >a.folded
+    sed '1s/ 50505050/ 50501/; 2s/ 50505050/ 50503/' "$CASES/profiles/weights-b.folded" >b.folded
+    exits 0 shardprof diff a.folded b.folded --json
+    holds '.differs'
+}
+
+@test "perftune.yaml is read by its mode too, and never passes unread" {
+    check_tree 1 perftune-mode
+    holds '[.findings[] | [.id, .shard]] == [["cpuset-mismatch", 0]]'
+    check_tree 0 perftune-unreadable
+    holds 'any(.skipped[]; .id == "cpuset-mismatch" and (.reason | test("perftune.yaml cannot be read")))'
+    local file=perftune-mode/etc/scylla.d/perftune.yaml text expected
+    for text in 'Mode: sq' 'mode: SQ' 'mode = sq' 'irq_cpu_mask: one' 'irq_cpu_mask:' '\tmode: sq' 'nic: eth0' ''; do
+        printf '%b\n' "$text" >"$file"
+        exits 0 shardcheck --sysroot perftune-mode --snapshot saved.tar --json
+        holds 'any(.skipped[]; .id == "cpuset-mismatch" and (.reason | test("perftune.yaml")))'
+    done
+    expected=$output
+    mkdir saved && tar -xf saved.tar -C saved
+    exits 0 shardcheck --sysroot saved --json
+    [[ $output == "$expected" ]]
+    for text in '\xef\xbb\xbfmode: "sq"\r' '# tuned\n\n---\nmode: sq_split' 'mode: mq\nmode: sq' 'irq_cpu_mask: 0x00000001'; do
+        printf '%b\n' "$text" >"$file"
+        exits 1 shardcheck --sysroot perftune-mode --json
+        holds 'finding("cpuset-mismatch").shard == 0'
+    done
+    echo 'mode: mq' >"$file"
+    exits 0 shardcheck --sysroot perftune-mode --json
+    holds 'any(.passed[]; . == "cpuset-mismatch")'
+    echo 'cpuset="--cpuset 1-3"' >"${file%/*}/cpuset.conf"
+    exits 1 shardcheck --sysroot perftune-mode --json
+    holds 'finding("cpuset-mismatch").message | test("no line that starts with CPUSET=")'
+}
+
+@test "a cgroup's limit on reads is named" {
+    exits 0 shardprof report "$TOP/tests/data/scylla/read-timeouts.shardprof" --json
+    holds 'finding("slow-disk") | .severity == "warning" and .evidence.limit_operations_per_second == 300'
+}
+
+@test "the hottest shard is explained beside one with a higher load" {
+    exits 0 shardprof report "$CASES/compaction-hides-hot-shard.shardprof" --threshold 100
+    [[ $(xargs -d '\n' <<<"$output") =~ "shard 1 is the hottest".*"The load of shard 0 is "[0-9]+"%, but "[0-9]+" points of that are background work" ]]
+}
+
+@test "a stall whose trace was left out keeps the reason" {
+    exits 0 shardstall --json <<<"Reactor stalled for 66 ms, backtrace omitted (uncaught exception in progress)"
+    holds '.groups[0] | .max_ms == 66 and .detail == "backtrace omitted (uncaught exception in progress)"'
+}

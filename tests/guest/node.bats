@@ -46,3 +46,10 @@ setup() {
     run cat quota.txt
     [[ $(grep -c '^warning  throttled' quota.txt) == 1 && $output == *"on shards 0-7"* ]]
 }
+
+@test "a debug container sees the quota and the memory limit of the pod's other container" {
+    run cat pod-quota.json
+    holds 'finding("throttled").evidence.quota_cpus == 0.2 and finding("starved") == null'
+    run cat pod-memory.txt
+    [[ $output == *"(the target's container) has "[0-8].?" MiB of memory left"* ]]
+}

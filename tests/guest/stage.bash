@@ -37,3 +37,20 @@ echo "100000 100000" >/sys/fs/cgroup/db/cpu.max
 echo "$PID" >/sys/fs/cgroup/db/cgroup.procs
 shardprof -d 2 -F 19 -o quota.json >quota.txt
 stop
+
+# A pod as Kubernetes makes it: its limits are its one container's, and each container mounts its own cgroup alone.
+pod=/sys/fs/cgroup/pod
+echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+mkdir -p "$pod"/{app,debug}
+echo "+cpu +memory" >"$pod/cgroup.subtree_control"
+cat >container <<'END'
+echo $$ >"/sys/fs/cgroup/pod/$1/cgroup.procs"
+shift
+exec unshare --cgroup --mount sh -c 'umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && exec "$@"' - "$@"
+END
+start bash container app sharddemo --shards 1 --port 0
+echo "20000 100000" >"$pod/app/cpu.max"
+bash container debug shardprof -d 2 -F 19 --json >pod-quota.json
+echo $(($(<"$pod/app/memory.current") + (8 << 20))) >"$pod/app/memory.max"
+bash container debug shardprof -d 1 -F 19 >pod-memory.txt 2>&1
+stop

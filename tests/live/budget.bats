@@ -213,3 +213,15 @@ shard_waits() {
     sleep 3
     (($(grep -c ^GET "$requests") == count))
 }
+
+@test "the library does not count its caller's memory, and its threads take faults" {
+    needs_real_sizes
+    start_demo --load 1:work=60
+    start sh -c 'exec large_caller >report.json'
+    while read -r _ mask; do
+        (((16#$mask >> ($(kill -l SEGV) - 1) & 1) == 0))
+    done < <(grep -h SigBlk "/proc/$PID"/task/*/status)
+    wait "$PID"
+    output=$(<report.json)
+    holds '.seconds > 2.9 and .remarks == [] and .shards[1].top[0].function == "hash_rows"'
+}

@@ -84,3 +84,13 @@ load live
     exits 0 timeout --preserve-status -s INT 0.9 shardprof --pegged --json
     holds '.profiled == [5]'
 }
+
+@test "from another cgroup namespace, a quota is still no neighbour's fault" {
+    make_cgroup
+    start_demo --shards 1 --load 0:work=100
+    demo=$PID
+    echo "$demo" >"$CGROUP/cgroup.procs"
+    # shellcheck disable=SC2016 # for the inner shell
+    exits 0 sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$CGROUP/inner" unshare --cgroup shardprof -p "$demo" -d 2 --json
+    holds "finding(\"starved\") == null and (finding(\"throttled\").evidence.cgroup | endswith(\"${CGROUP##*/}\"))"
+}

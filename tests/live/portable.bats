@@ -65,6 +65,7 @@ does_main_job() {
 @test "the image does the main job on another user's process, with just the capabilities that the manual gives" {
     needs_packages
     mkdir layout && tar -xf "$SHARDKIT_BUILD"/shardkit-*.oci.tar -C layout
+    jq -e '.manifests[0].annotations["io.containerd.image.name"] | test("/shardkit:[0-9.]+$")' layout/index.json
     umoci unpack --image "layout:$(shardprof --version | cut -d ' ' -f 3)" bundle
     rmdir root && mv bundle/rootfs root
     [[ $(jq -c .process.args bundle/config.json) == '["shardprof","--pegged"]' ]]

@@ -133,3 +133,47 @@ STALLS='[.shards[1].stalls[]? | select(.function == "hash_rows" and .length_ms >
     refuses "symbolic link" shardprof record --dir link
     refuses "no process" shardprof record --dir kept -p 99999
 }
+
+@test "time in which the recorder was stopped is a gap, and nothing is inferred across it" {
+    start_demo --sleep --load 1:work=30
+    demo=$PID
+    spawn shardprof record --dir kept
+    recorded kept '.seconds > 1.5'
+    kill -STOP "$PID" "$demo"
+    sleep 1.5
+    kill -CONT "$demo"
+    sleep 2
+    kill -CONT "$PID"
+    recorded kept '.covered | length == 2'
+    holds '.covered[1].start_unix_ms - .covered[0].end_unix_ms > 3400 and any(.remarks[]; test("gap"))'
+    holds 'all(.shards[].stalls[]?; .length_ms < 1000)'
+    grep -q "that time is a gap" "$LOG"
+}
+
+@test "a folder that is moved is left as it is, and one that is replaced or deleted is taken afresh" {
+    start_demo --sleep --load 1:work=30
+    spawn shardprof record --dir kept
+    recorded kept '.seconds > 0.5'
+    mv kept old && mkdir kept
+    recorded kept '.seconds > 0.5'
+    refuses "another recorder" shardprof record --dir kept -d 1
+    exits 0 shardprof report old/* --json
+    holds '.incomplete == false'
+    rm -r kept
+    recorded kept '.seconds > 0.5'
+}
+
+@test "after a restart it follows the same instance, and not another of that name" {
+    start_demo --sleep --port 9281
+    start_demo --sleep --port 9280
+    first=$PID
+    spawn shardprof record --dir kept -p "$first"
+    log=$LOG
+    recorded kept '.seconds > 0.5'
+    kill -9 "$first"
+    wait "$first" || true
+    eventually grep -q "may be another instance" "$log"
+    start_demo --sleep --port 9280
+    recorded kept ".pid == $PID"
+    holds "[.covered[].pid] | unique == [$first, $PID]"
+}

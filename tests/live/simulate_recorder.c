@@ -116,6 +116,7 @@ static void begin_chunk(struct simulation *simulation, uint64_t second)
                                      .started_monotonic_ns = moment_ns(second) };
     trace->pid = trace->ns_pid = 100;
     trace->name = "scylla";
+    trace->endpoint = "http://127.0.0.1:9180/metrics";
     trace->frequency_hz = (uint32_t)clamp(1600 / simulation->shards | 1, 19, 49);
     trace->least_stall_ns = 18 * NS_PER_MS;
     for (int32_t shard = 0; shard < simulation->shards; shard++) {

@@ -83,3 +83,18 @@ staged() {
     holds 'all(.shards[]; .stalls == null)'
     refuses "--stalls" shardprof --stalls soon
 }
+
+@test "a long task on a shared CPU has its function, and says how long it waited" {
+    start_demo --shards 1 --sleep --load 0:stall=120
+    local demo=$PID
+    spawn taskset -c "$CPU0" sha1sum /dev/zero
+    exits 0 shardprof -p "$demo" -d 3.5 --json
+    holds '[.shards[0].stalls[] | select(.length_ms > 100 and (.ongoing | not) and .start_ms > 0)] | length >= 2 and
+        all(.cause == "task" and .function == "hash_rows" and .running_ms > 20 and .waiting_ms > 20)'
+}
+
+@test "a heartbeat that is read without priority is remarked on" {
+    start_demo --sleep
+    exits 0 prlimit --rtprio=0 setpriv --bounding-set -sys_nice shardprof -d 0.5 --json
+    holds 'any(.remarks[]; test("CAP_SYS_NICE"))'
+}

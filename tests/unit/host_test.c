@@ -210,10 +210,17 @@ static void the_headroom_is_the_least_of_the_host_and_every_ancestor(void **stat
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         scoped(host_close_scoped) struct host *host = host_open(cases[i].tree, NULL, NULL);
         struct headroom headroom;
-        headroom_read(host, &headroom);
+        headroom_read(host, 0, &headroom);
         assert_int_equal(headroom.bytes, cases[i].bytes);
         assert_string_equal(headroom.cgroup, cases[i].cgroup);
     }
+}
+
+static void steal_is_waiting_and_not_sleep(void **state)
+{
+    double columns[COLUMN_COUNT] = { [COLUMN_USER] = 30, [COLUMN_SYSTEM] = 5, [COLUMN_SLEEPING] = 65 };
+    microstates_add_steal(&(struct cpu_usage){ .tasks = 70, .steal = 30 }, columns);
+    assert_true(columns[COLUMN_WAITING] == 15 && columns[COLUMN_SLEEPING] == 50);
 }
 
 int main(void)
@@ -228,6 +235,7 @@ int main(void)
         cmocka_unit_test(microstates_sum_to_100_or_are_all_unknown),
         cmocka_unit_test(a_recycled_id_is_a_new_thread_and_a_step_back_is_unknown),
         cmocka_unit_test(io_wait_is_part_of_sleep_where_delays_are_counted),
+        cmocka_unit_test(steal_is_waiting_and_not_sleep),
         cmocka_unit_test(a_reaped_childs_time_counts_once),
         cmocka_unit_test(a_multiplexed_counter_is_scaled),
         cmocka_unit_test(kernel_symbols_are_found_in_whatever_order_they_are_listed),

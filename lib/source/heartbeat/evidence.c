@@ -8,6 +8,10 @@
 #define STACK_LIMIT 24
 /* With no sample where this many were due, the CPU itself stood still. */
 #define MISSING_SAMPLES 2
+/* What is left of a stall without its wait for the CPU is its cause if it is this long, and this much of it. On a
+ * shared CPU, a long task waits longer than it runs, and yet there would be no stall without it. */
+#define OWN_STALL_NS (5 * NS_PER_MS)
+#define OWN_STALL_PERCENT 12.0
 
 struct evidence_of_stall {
     struct ranking stacks, sleeps, tasks;
@@ -44,14 +48,40 @@ static void gather(const struct trace *trace, const struct trace_thread *thread,
     ranking_finish(&evidence->tasks);
 }
 
+static void divide(const struct sighting *sighting, const struct evidence_of_stall *evidence, struct event *stall)
+{
+    const double slept = or_zero(percent_of(sighting->asleep_looks, sighting->looks));
+    /* The kernel books a wait only when it ends. Until then, the samples of the other tasks tell. */
+    const double booked = or_zero(percent_of((double)sighting->waited_ns, (double)stall->longest_ns));
+    const double sampled =
+        (1 - slept / 100) * or_zero(percent_of(evidence->others, evidence->others + evidence->samples));
+    stall->slept_percent = (uint8_t)round(clamp(slept, 0, 100));
+    stall->waited_percent = (uint8_t)round(clamp(booked > 0 ? booked : sampled, 0, 100 - stall->slept_percent));
+    stall->ran_percent = (uint8_t)(100 - stall->slept_percent - stall->waited_percent);
+}
+
+static bool would_remain(const struct event *stall, const struct evidence_of_stall *evidence)
+{
+    const double own_percent = 100 - stall->waited_percent;
+    return own_percent >= OWN_STALL_PERCENT && (double)stall->longest_ns * own_percent / 100 >= (double)OWN_STALL_NS &&
+           (stall->slept_percent > stall->ran_percent ||
+            (evidence->samples >= 2 &&
+             percent_of(evidence->samples, evidence->samples + evidence->others) >= OWN_STALL_PERCENT));
+}
+
 static enum stall_state state_of(const struct trace *trace, const struct trace_thread *thread,
-                                 const struct sighting *sighting, const struct evidence_of_stall *evidence)
+                                 const struct sighting *sighting, const struct event *stall,
+                                 const struct evidence_of_stall *evidence)
 {
     const uint64_t length_ns = sighting->end_ns - sighting->start_ns;
-    const double due = seconds_of(sighting->seen_ns - sighting->start_ns) * trace->frequency_hz;
+    const double due =
+        seconds_of(sighting->seen_ns - sighting->start_ns) * trace->frequency_hz * stall->ran_percent / 100;
     if (sighting->asleep_looks * 2 > sighting->looks)
         return STALL_SLEPT;
-    if (sighting->waited_ns * 2 > length_ns || evidence->others > evidence->samples)
+    const bool mostly_waited = sighting->waited_ns * 2 > length_ns || evidence->others > evidence->samples;
+    if (mostly_waited && would_remain(stall, evidence))
+        return stall->slept_percent > stall->ran_percent ? STALL_SLEPT : STALL_RAN;
+    if (mostly_waited)
         return evidence->tasks.entries.count && evidence->tasks.entries.items[0].kind ? STALL_OURS : STALL_WAITED;
     /* The timer that was held up fires once when the CPU is back. A long stall has had its samples thinned. */
     return thread->profiled && !trace->kernel_hidden && length_ns < NS_PER_SECOND && due >= MISSING_SAMPLES &&
@@ -72,16 +102,21 @@ void add_stall(struct trace *trace, const struct trace_thread *thread, const str
                            .end_ns = sighting->end_ns,
                            .longest_ns = sighting->end_ns - sighting->start_ns,
                            .count = 1,
-                           .state = state_of(trace, thread, sighting, &evidence),
                            .ongoing = ongoing };
+    divide(sighting, &evidence, &stall);
+    stall.state = state_of(trace, thread, sighting, &stall, &evidence);
+    /* Its CPU stood still, which the scheduler does not book. */
+    if (stall.state == STALL_UNSEEN)
+        stall.ran_percent = stall.slept_percent = stall.waited_percent = 0;
     const struct ranking *stacks = stall.state == STALL_SLEPT ? &evidence.sleeps : &evidence.stacks;
     if (stall.state == STALL_SLEPT && stacks->entries.count)
         stall.call = stacks->entries.items[0].name;
     if (stall.state == STALL_WAITED && evidence.tasks.entries.count)
         stall.file = evidence.tasks.entries.items[0].name;
     trace_add_event(trace, stall);
-    if (stall.state != STALL_RAN && stall.state != STALL_SLEPT)
+    if (stall.state == STALL_OURS)
         return;
+    const double own_fraction = stall.state == STALL_WAITED ? stall.ran_percent / 100.0 : 1;
     double total = 0;
     const size_t count = least_of(stacks->entries.count, STACK_LIMIT);
     for (size_t i = 0; i < count; i++)
@@ -89,7 +124,8 @@ void add_stall(struct trace *trace, const struct trace_thread *thread, const str
     stall.kind = EVENT_STALL_STACK;
     for (size_t i = 0; i < count; i++) {
         stall.stack = (uint32_t)stacks->entries.items[i].kind;
-        stall.count = (uint64_t)((double)stall.longest_ns * stacks->entries.items[i].weight / total);
+        stall.count =
+            1 + (uint64_t)((double)(stall.longest_ns - 1) * own_fraction * stacks->entries.items[i].weight / total);
         trace_add_event(trace, stall);
     }
 }

@@ -246,6 +246,10 @@ static void end_stretch(struct heartbeat *heartbeat, struct run *run)
     take_ongoing(heartbeat, run);
     if (!run->plan->sliding)
         reader->stall_tail = reader->stall_head;
+    run->was_absent |= atomic_exchange(&reader->was_absent, false);
+    if (reader->lacks_priority)
+        trace_remark(run->trace, "the heartbeat is read without real-time priority, so short stalls may be missed on "
+                                 "a busy CPU; add CAP_SYS_NICE, and run in a cgroup that allows real time");
     if (reader->slowed)
         trace_remark(run->trace,
                      "with so many shards the heartbeat is read less often, and the shortest stalls may be missed");

@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "perf/ring.h"
 #include "runtime/runtime.h"
+#include "source/source.h"
 #include "symbol/thread_local.h"
 
 #include <limits.h>
@@ -238,11 +239,20 @@ static void end_boosts(struct beat_reader *reader)
         set_boost(beat, false);
 }
 
+static void forget_words(struct beat_reader *reader)
+{
+    array_each (beat, &reader->beats) {
+        beat->late_since_ns = beat->read_ns = 0;
+        beat->looks = beat->asleep_looks = beat->copies = 0;
+        beat->rests = false;
+    }
+}
+
 static void run(void *context)
 {
     struct beat_reader *reader = context;
     pthread_setname_np(pthread_self(), "heartbeat");
-    pacer_be_prompt();
+    reader->lacks_priority = !pacer_be_prompt();
     const uint64_t start_ns = now_ns();
     uint64_t even_ns = start_ns; /* when what it has used will be no more than its share */
     uint64_t slowed_ns = 0;
@@ -259,7 +269,12 @@ static void run(void *context)
             sleep_until(next_ns);
             end_boosts(reader);
         }
-        sleep_until(most_of(next_ns, even_ns - credit_ns));
+        const uint64_t wake_ns = most_of(next_ns, less_or_zero(even_ns, credit_ns));
+        sleep_until(wake_ns);
+        if (now_ns() > wake_ns + ABSENCE_NS) {
+            forget_words(reader);
+            reader->was_absent = true;
+        }
     }
     end_boosts(reader);
     /* A loop also stands still while its process ends. One that had stood for long may be why it did. */
@@ -270,11 +285,7 @@ static void run(void *context)
 
 int beat_reader_start(struct beat_reader *reader, struct pacer *pacer)
 {
-    array_each (beat, &reader->beats) {
-        beat->late_since_ns = beat->read_ns = 0;
-        beat->looks = beat->asleep_looks = beat->copies = 0;
-        beat->rests = false;
-    }
+    forget_words(reader);
     reader->stop = false;
     const int failure = pacer_start(pacer, &reader->thread, run, reader);
     reader->running = !failure;

@@ -64,8 +64,10 @@ struct beat_reader {
     pthread_t thread;
     bool running;
     atomic_bool stop;
-    atomic_bool senseless; /* a word went back, or ahead of the clock */
-    atomic_bool slowed;    /* to keep to its share, so that short stalls may be missed */
+    atomic_bool senseless;      /* a word went back, or ahead of the clock */
+    atomic_bool slowed;         /* to keep to its share, so that short stalls may be missed */
+    atomic_bool was_absent;     /* nothing is known of the time before it woke */
+    atomic_bool lacks_priority; /* it may not run in real time */
     /* Queues to one other thread, which advances the tails. */
     struct sighting stalls[STALL_QUEUE];
     struct sleep_copy sleeps[SLEEP_QUEUE];

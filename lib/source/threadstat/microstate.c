@@ -57,3 +57,13 @@ void microstates_between(const struct thread_reading *before, const struct threa
     columns[COLUMN_MINOR_FAULTS] = rise(before->stat.minor_faults, after->stat.minor_faults) / seconds;
     columns[COLUMN_MAJOR_FAULTS] = rise(before->stat.major_faults, after->stat.major_faults) / seconds;
 }
+
+void microstates_add_steal(const struct cpu_usage *cpu, double columns[COLUMN_COUNT])
+{
+    if (!cpu || !(cpu->steal > 0 && cpu->tasks > 0) || isnan(columns[COLUMN_SLEEPING]))
+        return;
+    const double part = fmin(1, (columns[COLUMN_USER] + columns[COLUMN_SYSTEM]) / cpu->tasks);
+    const double stolen = fmin(cpu->steal * part, columns[COLUMN_SLEEPING] - or_zero(columns[COLUMN_IO]));
+    columns[COLUMN_WAITING] += stolen;
+    columns[COLUMN_SLEEPING] -= stolen;
+}

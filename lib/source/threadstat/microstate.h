@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/thread_reading.h"
+#include "trace/machine.h"
 
 enum column {
     /* Percentages of the interval. The first four sum to 100, and the next two are parts of sleeping. */
@@ -26,3 +27,6 @@ enum column {
  * in that time, all are NaN. COLUMN_LOCK always is. */
 void microstates_between(const struct thread_reading *before, const struct thread_reading *after, double seconds,
                          bool delays_counted, double columns[COLUMN_COUNT]);
+
+/* Moves the thread's part of what the hypervisor took of its CPU from sleeping to waiting. `cpu` may be NULL. */
+void microstates_add_steal(const struct cpu_usage *cpu, double columns[COLUMN_COUNT]);

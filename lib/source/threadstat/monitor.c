@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "host/cpu_times.h"
 #include "host/tree.h"
 #include "host/wait.h"
 #include "source/threadstat/totals.h"
@@ -30,6 +31,8 @@ struct monitor {
     struct file_tracer *tracer;
     bool delays_counted;
     uint64_t start_ns;
+    cpu_times_array cpu_times; /* at that time */
+    cpu_usage_array cpu_usage; /* in the interval that is being read */
     id_array pids;
     process_total_array totals;
     ARRAY(struct tracked) threads;       /* sorted by tid */
@@ -166,6 +169,7 @@ static bool read_row(struct monitor *monitor, struct tracked *thread, struct int
                                 .load = NAN,
                                 .name = pool_string(&interval->strings, after.stat.name) };
     microstates_between(before, &after, interval->seconds, monitor->delays_counted, row->columns);
+    microstates_add_steal(array_find_id(&monitor->cpu_usage, after.stat.cpu), row->columns);
     row->columns[COLUMN_LOCK] = lock_wait(
         monitor, thread, !before || before->schedstat.run_ns != after.schedstat.run_ns, row->columns[COLUMN_SLEEPING]);
     counters_read(&monitor->counters, thread->counters, row->counters);
@@ -181,8 +185,18 @@ static int compare_rows(const void *left, const void *right)
     return a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->tid, b->tid);
 }
 
+static void read_cpus(struct monitor *monitor, double seconds)
+{
+    scoped_array cpu_times_array before = monitor->cpu_times;
+    monitor->cpu_times = (cpu_times_array){ 0 };
+    if (!cpu_times_read(monitor->host, &monitor->cpu_times) ||
+        !cpu_usage_between(&before, &monitor->cpu_times, seconds, &monitor->cpu_usage))
+        monitor->cpu_usage.count = 0;
+}
+
 static bool read_rows(struct monitor *monitor, struct interval *interval)
 {
+    read_cpus(monitor, interval->seconds);
     if (!array_reserve(&interval->rows, monitor->threads.count + 1))
         return false;
     for (size_t i = 0; i < COUNTER_LIMIT; i++)
@@ -362,6 +376,8 @@ void monitor_free(struct monitor *monitor)
         untrack(monitor, thread);
     array_free(&monitor->threads);
     array_free(&monitor->pids);
+    array_free(&monitor->cpu_times);
+    array_free(&monitor->cpu_usage);
     array_free(&monitor->totals);
     file_tracer_free(monitor->tracer);
     free(monitor);

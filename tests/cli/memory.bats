@@ -1,0 +1,66 @@
+#!/usr/bin/env bats
+# On large inputs, each command and output keeps within --memory, or refuses in one line.
+# shellcheck disable=SC2154 # bats's `run` sets stderr
+
+load ../common
+
+setup() {
+    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the sanitizers' own memory and time would be measured"
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+# within MIB COMMAND... It leaves the exit status in $ended.
+within() {
+    ended=0
+    /usr/bin/time -q -o peak -f %M "${@:2}" --memory "$1M" >out 2>errors || ended=$?
+    echo "${*:2}: status $ended, $(<peak) KiB, $(head -c 200 errors)"
+    (($(<peak) <= $1 * 1024))
+    ((ended <= 1)) || [[ $ended == 2 && $(wc -l <errors) == 1 && $(<errors) == *memory* ]]
+}
+
+# stall_log DIFFERENT_STACKS
+stall_log() {
+    awk -v count="$1" 'BEGIN { srand(8); for (i = 0; i < count; i++) {
+        printf "Reactor stalled for 30 ms on shard %d. Backtrace:", i % 64
+        for (frame = 0; frame < 20; frame++) printf " 0x%x", 4096 + int(rand() * 5000) * 16
+        print "" } }'
+}
+
+@test "the JSON of 15,000 different stalls is whole" {
+    stall_log 15000 >stalls.log
+    within 64 shardstall --json stalls.log
+    [[ $ended == 0 && $(jq '[.groups[].count] | add' out) == 15000 ]]
+}
+
+@test "logs" {
+    for count in 40000 150000; do
+        stall_log "$count" >stalls.log
+        for flags in "" --json "-o out.html" "-o out.folded" "-o out.pprof"; do
+            # shellcheck disable=SC2086 # a list of flags
+            within 64 shardstall stalls.log $flags
+        done
+    done
+}
+
+@test "folded stacks" {
+    awk 'BEGIN { srand(9); for (i = 0; i < 40000; i++) {
+        printf "reactor-%d;seastar::reactor::do_run;seastar::reactor::run_tasks", 1 + i % 200
+        for (frame = 0; frame < 12; frame++) printf ";shop::step_%d<row>::run", int(rand() * 30000)
+        print " 3" } }' >large.folded
+    for flags in "" --json --callers --callees --explain "-o out."{html,folded,pprof,json.gz}; do
+        # shellcheck disable=SC2086 # a list of flags
+        within 64 shardprof report large.folded $flags
+    done
+    within 64 shardprof diff large.folded large.folded --json
+}
+
+@test "recordings" {
+    simulate_recorder large 128 2 0
+    for flags in --json "-o out."{html,folded,pprof,json.gz,shardprof}; do
+        # shellcheck disable=SC2086 # a list of flags
+        within 64 shardprof report large --from 0 $flags
+    done
+    (echo '{"format":"shardprof","version":2}' && head -c 63M /dev/zero | tr '\0' a && echo) | gzip -1 >line.shardprof
+    within 16 shardprof report line.shardprof
+    ((ended == 2))
+}
