@@ -109,6 +109,11 @@ static int compare_reports(const struct request *request, sk_report *const repor
     }
     if (compare_sides(sides, request->states ? request->states : reports[0]->shown_states, &comparison, &error) < 0)
         return trouble("%s", error.message);
+    for (size_t side = 0; side < SIDES; side++)
+        if (comparison.period[side] > 1)
+            remark("the counts of %s look like perf's periods, so its noise is that of about %.0f samples; to be sure, "
+                   "fold it with a count of 1 for each sample",
+                   labels[side], (double)comparison.samples[side] / comparison.period[side]);
     if (request->selection.json)
         return command_finish(print_json(comparison_json(&comparison, labels)));
     print_comparison(&comparison, labels, window_is_timed(reports[0]->window));

@@ -314,8 +314,8 @@ mode: its system time then counts as unknown, and rivals are not named.
 # EXIT STATUS
 
 0 when done, even if a witness was missing; 1 as *--fail-on* says; 2 when
-nothing could be measured or the file could not be written. *watch* exits with
-the highest status of its recordings. SIGTERM and SIGHUP end a run as Ctrl-C
+nothing could be measured or the file could not be written, or when a folder has
+a damaged file and no incident in the others. *watch* exits with the highest status of its recordings. SIGTERM and SIGHUP end a run as Ctrl-C
 does.
 
 # EXAMPLES

@@ -28,9 +28,9 @@ exits with its status.
 
 *USR*, *SYS*, *WAIT*, *SLEEP*
 	In user mode, in the kernel, waiting for a CPU, and the rest. They sum to
-	100. WAIT includes time held back by a quota. SLEEP includes time that a
-	hypervisor took, and the time before a new thread began; *shardprof*(1)
-	tells these apart.
+	100. WAIT includes time held back by a quota, and the thread's share of
+	what a hypervisor took of its last CPU. SLEEP includes the time before a
+	new thread began.
 
 *LOCK*
 	The part of SLEEP in a futex: a mutex or a condition variable. It is

@@ -10,6 +10,8 @@
 #define LEAST_STATE_NOISE 2.0
 /* Counts that come in steps this large are the periods of perf's samples. */
 #define LEAST_PERIOD 10000.0
+/* A real profile with this many different stacks has some that are rare. */
+#define LEAST_STACKS 20
 
 static bool is_on(const struct side *side, const struct shard_ledger *shard)
 {
@@ -57,7 +59,7 @@ static double weight_of_sample(const struct ledger *ledger)
         (void)array_add(&counts, (double)counted->count);
     }
     array_sort(&counts, compare_doubles);
-    const double rare = counts.count ? counts.items[counts.count / 4] : 0;
+    const double rare = counts.count >= LEAST_STACKS ? counts.items[counts.count / 4] : 0;
     return (double)divisor >= LEAST_PERIOD ? (double)divisor : rare >= 10 * LEAST_PERIOD ? rare : 1;
 }
 
@@ -73,7 +75,7 @@ static double points_per_sample(const struct side *side, size_t shard_count)
                 sum += (double)counted->count * shard->per_sample * shard->per_sample;
                 sampled += (double)counted->count * shard->per_sample;
             }
-    return sampled > 0 ? sum / sampled / (double)shard_count * weight_of_sample(side->ledger) : 0;
+    return sampled > 0 ? sum / sampled / (double)shard_count : 0;
 }
 
 struct noise_model {
@@ -101,8 +103,10 @@ static void estimate_noise(const struct side sides[SIDES], struct comparison *co
     /* Bonferroni's correction: the functions, the states and the load share the rate of false alarms. */
     const double figures = (double)comparison->functions.count + STATE_COUNT + 1;
     struct noise_model model = { .exponent = log(2 * figures / FALSE_ALARM_RATE) };
-    for (size_t side = 0; side < SIDES; side++)
-        model.step[side] = points_per_sample(&sides[side], comparison->shard_count[side]);
+    for (size_t side = 0; side < SIDES; side++) {
+        comparison->period[side] = weight_of_sample(sides[side].ledger);
+        model.step[side] = points_per_sample(&sides[side], comparison->shard_count[side]) * comparison->period[side];
+    }
     /* A side that slept throughout would have been sampled much as the other was. */
     for (size_t side = 0; side < SIDES; side++)
         model.step[side] = model.step[side] > 0 ? model.step[side] : model.step[!side];

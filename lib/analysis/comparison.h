@@ -19,6 +19,7 @@ struct difference {
 
 /* A zeroed one is empty. */
 struct comparison {
+    double period[SIDES]; /* how much of a count was taken for one sample */
     const struct requests
         *requests[SIDES]; /* of the whole node; both are one when two sets of its shards are compared */
     size_t shard_count[SIDES];

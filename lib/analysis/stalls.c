@@ -197,8 +197,9 @@ static enum stall_cause cause_off_cpu(const struct window *window, const struct 
                                                                     : STALL_UNKNOWN;
     const double fraction = throttled_fraction(window, throttling, event);
     const bool is_mostly_throttled = !event->file || shard->time[STATE_THROTTLED] > 2 * shard->queued;
-    return shard->time[STATE_THROTTLED] > 0 && (fraction >= 0.5 || is_mostly_throttled) ? STALL_THROTTLED
-                                                                                        : STALL_STARVED;
+    return shard->time[STATE_THROTTLED] > 0 && (isnan(fraction) ? is_mostly_throttled : fraction >= 0.5)
+               ? STALL_THROTTLED
+               : STALL_STARVED;
 }
 
 static uint64_t marks_of(const struct ledger *ledger, struct stall_stacks stacks, double total)

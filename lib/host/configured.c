@@ -102,13 +102,19 @@ void shell_variable_words(char *text, const char *variable, struct text *words)
     }
 }
 
-/* Outside comments. */
-static bool mentions_flag(const char *text, const struct runtime *runtime)
+/* Whether a line is no comment, and no assignment to some other variable. */
+static bool has_setting(const char *text, const struct runtime *runtime)
 {
-    for (const char *line = text; *line; line += strcspn(line, "\r\n"), line += strspn(line, "\r\n"))
+    const char *variable = runtime->settings_variable;
+    text += after_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+    for (const char *line = text; *(line += strspn(line, " \t\r\n")); line += strcspn(line, "\r\n")) {
+        const size_t length = strcspn(line, "#\r\n");
+        if (length && (!memchr(line, '=', length) || strncasecmp(line, variable, strlen(variable)) == 0))
+            return true;
         array_each (flag, &runtime->cpu_flags)
-            if (memmem(line, strcspn(line, "#\r\n"), *flag, strlen(*flag)))
+            if (memmem(line, length, *flag, strlen(*flag)))
                 return true;
+    }
     return false;
 }
 
@@ -125,7 +131,7 @@ void configured_read_file(const sk_target *target, struct configured *configured
     if (length < 0)
         return;
     text[length] = '\0';
-    const bool has_stray_flag = mentions_flag(text, runtime);
+    const bool has_stray_text = has_setting(text, runtime);
     if ((size_t)length == sizeof text - 1)
         error_set(&configured->fault, SK_BAD_INPUT, "it is larger than the limit of 64 KiB");
     if (strlen(text) != (size_t)length)
@@ -145,9 +151,9 @@ void configured_read_file(const sk_target *target, struct configured *configured
                   foreign ? "%s has a character outside ASCII, such as a curly quote"
                           : "%s has no flag that places shards",
                   runtime->settings_variable);
-    else if (has_stray_flag && !words.length)
+    else if (has_stray_text && !words.length)
         error_set(&configured->fault, SK_BAD_INPUT,
-                  "it has flags, but no line that starts with %s=", runtime->settings_variable);
+                  "it has text, but no line that starts with %s=", runtime->settings_variable);
     char path[512];
     snprintf(path, sizeof path, "proc/%d/root%s", target->pid, runtime->settings_file);
     host_keep(target->host, path, "%s=\"%s\"\n", runtime->settings_variable,

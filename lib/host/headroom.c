@@ -78,8 +78,10 @@ static void read_hidden_pod(const struct host *host, const struct cgroup *top, i
     do
         read_level(host, &target, &left);
     while (cgroup_ascend(&target));
+    char stat[4096];
+    host_read_into(host, stat, sizeof stat, "%s/memory.stat", top->directory);
     if (left.bytes != UINT64_MAX)
-        lower_to(headroom, less_or_zero(left.bytes, own_bytes), left.cgroup);
+        lower_to(headroom, less_or_zero(left.bytes, less_or_zero(own_bytes, stat_field(stat, "file"))), left.cgroup);
 }
 
 void headroom_read(const struct host *host, int32_t target_pid, struct headroom *headroom)

@@ -8,6 +8,7 @@
 #define NOTICE_TICKS (3 * NS_PER_SECOND / NS_PER_TICK)
 /* In an upgrade without downtime, the successor starts up to this much before the other ends. */
 #define OVERLAP_TICKS (60 * NS_PER_SECOND / NS_PER_TICK)
+#define LISTING_TICKS (240 * NS_PER_SECOND / NS_PER_TICK)
 #define OTHERS_LIMIT 4096
 
 static struct instance instance_of(const sk_target *target)
@@ -47,15 +48,19 @@ static void add_other(struct lineage *lineage, struct instance instance)
 void lineage_follow(struct lineage *lineage, const sk_target *target)
 {
     lineage->seen_ticks = clock_read_ns(CLOCK_BOOTTIME) / NS_PER_TICK;
-    if (is_same(lineage->followed, instance_of(target)))
+    if (is_same(lineage->followed, instance_of(target)) &&
+        (lineage->seen_ticks < lineage->listed_ticks + LISTING_TICKS || !is_running(target->host, lineage->followed)))
         return;
+    const bool is_new = !is_same(lineage->followed, instance_of(target));
     lineage->followed = instance_of(target);
+    lineage->listed_ticks = lineage->seen_ticks;
     lineage->others.count = 0;
     scoped(targets_free_scoped) sk_targets *namesakes =
         targets_find(&(sk_find_options){ .size = sizeof(sk_find_options), .name = target->name }, NULL, NULL);
     if (namesakes)
         array_each (namesake, &namesakes->found)
-            add_other(lineage, instance_of(*namesake));
+            if (is_new || (*namesake)->start_ticks + OVERLAP_TICKS < lineage->seen_ticks)
+                add_other(lineage, instance_of(*namesake));
 }
 
 /* Where another instance has ended too, a newcomer may be that one's successor. Then only the arguments tell. */

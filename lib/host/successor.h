@@ -12,11 +12,12 @@ struct instance {
 /* A zeroed one follows nothing yet, and so takes the only process that there is. */
 struct lineage {
     struct instance followed;
-    uint64_t seen_ticks;           /* when that was last running */
+    uint64_t seen_ticks; /* when that was last running */
+    uint64_t listed_ticks;
     ARRAY(struct instance) others; /* that have run beside it */
 };
 
-/* Call it when following begins, and again when it ends. */
+/* Call it when following begins, every few minutes, and when it ends. */
 void lineage_follow(struct lineage *lineage, const sk_target *target);
 
 /* The one of `targets` that is the followed process or its successor. NULL when none is, or it cannot be told. */

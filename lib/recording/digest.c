@@ -64,6 +64,7 @@ bool digest_pack(const struct digest *digest, char field[DIGEST_BYTES])
                   (json_int_t)digest->end_ms, "start_ns", (json_int_t)digest->start_ns, "instance",
                   (json_int_t)digest->instance, "pid", digest->pid, "name", json_text(digest->name), "frequency_hz",
                   (json_int_t)digest->frequency_hz, "record", digest->is_recorders, "incidents", list);
+    json_set(object, "bytes", json_integer((json_int_t)(digest->bytes & INT64_MAX)));
     for (int severity = SK_CRITICAL; object && severity >= SK_NOTE; severity--)
         array_each (incident, &digest->incidents)
             if ((int)incident->severity == severity)
@@ -158,6 +159,7 @@ bool digest_read(int fd, struct digest *digest)
                     &numbers[4], "record", &is_recorders, "incidents", &list) < 0 ||
         !is_period(numbers[0], numbers[1]) || numbers[2] < 0)
         return false;
+    digest->bytes = (uint64_t)json_integer_value(json_object_get(object, "bytes"));
     digest->start_ms = numbers[0];
     digest->end_ms = numbers[1];
     digest->start_ns = (uint64_t)numbers[2];

@@ -9,6 +9,7 @@
 struct digest {
     int64_t start_ms, end_ms; /* Unix time */
     uint64_t start_ns;        /* on the monotonic clock */
+    uint64_t bytes;           /* that the file has at least; 0 where that is not known */
     uint32_t instance;        /* the same for as long as the process and its shards are */
     int32_t pid;
     char name[64];

@@ -233,8 +233,12 @@ int rotation_write(struct rotation *rotation, const struct trace *trace, const s
     const struct recording_head head = { .made_by = RECORD_MAKER, .options = options, .digest = field };
     const bool written = (rotation->recorder || begin_file(rotation, digest.start_ms, &head, error) == 0) &&
                          recorder_write(rotation->recorder, trace, runtime, last, error) == 0;
-    if (written)
+    struct stat status;
+    if (written) {
+        digest.bytes = fstat(recorder_descriptor(rotation->recorder), &status) == 0 ? (uint64_t)status.st_size : 0;
+        is_full = !digest_pack(&digest, field);
         digest_store(recorder_descriptor(rotation->recorder), field);
+    }
     if (!written || last)
         recorder_close(take(rotation->recorder));
     /* A folder that was moved away is being kept. */

@@ -21,7 +21,7 @@ static const struct group_share *rival_of(const struct shard_ledger *shard, cons
 
 /* With very many tasks queued, a loop may run them all before it polls again, and write its heartbeat meanwhile. A
  * scrape waits too, so it finds the queue short. What shows is time beyond the slice that no stall accounts for. */
-static bool add_flood(struct rule_context *context)
+static const char *check_flood(struct rule_context *context)
 {
     const struct shard_ledger *shard = context->shard;
     double stalled_ms = 0;
@@ -30,9 +30,10 @@ static bool add_flood(struct rule_context *context)
     const double percent = shard->overrun - stalled_ms / window_seconds(context->ledger->window) / 10 -
                            or_zero(shard->time[STATE_WAITING]) - or_zero(shard->time[STATE_THROTTLED]) -
                            or_zero(shard->time[STATE_BLOCKED]) - shard->background;
-    if (!shard->has_heartbeat || shard->hidden_stalls || !(percent >= FLOOD_PERCENT) ||
-        !(shard->loop_delay.p99_ms < WAIT_MS / 10))
-        return false;
+    if (!(percent >= FLOOD_PERCENT))
+        return NULL;
+    if (!(shard->loop_delay.p99_ms < WAIT_MS / 10))
+        return "tasks run past their time slice, and the heartbeat does not tell whether that is a flood";
     struct finding *finding = finding_add(
         context, SK_WARNING,
         finding_printf(context,
@@ -42,7 +43,7 @@ static bool add_flood(struct rule_context *context)
     finding->harm = HARM_ALWAYS;
     finding_add_text(finding, "cause", "flood");
     finding_add_number(finding, "flooded", percent);
-    return true;
+    return NULL;
 }
 
 static const char *check_backlog(struct rule_context *context)
@@ -60,7 +61,7 @@ static const char *check_backlog(struct rule_context *context)
             worst = group;
     }
     if (!worst)
-        return add_flood(context) || known ? NULL : "queued tasks are not counted by shard";
+        return known ? check_flood(context) : "queued tasks are not counted by shard";
     const struct group_share *rival = rival_of(shard, worst);
     scoped_text struct text message = { 0 };
     text_add(&message, "%s has %.0f tasks queued in group %s, and each waits about %.0f ms for its turn.",

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/clock_time.h"
 #include "base/number.h"
-#include "host/successor.h"
 #include "recording/rotation.h"
 #include "source/sampling.h"
 
@@ -16,6 +15,8 @@
 /* Looking back takes at most one part in this many of a CPU. */
 #define LOOK_BACK_PARTS 400
 #define FIRST_RETRY_SECONDS 9.0
+/* Judging and writing a window take less than this, even on borrowed CPUs. */
+#define LONGEST_VERDICT_NS (10 * NS_PER_SECOND)
 #define CLOCK_STEP_MS 500
 #define SEARCH_INTERVAL_NS (1 * NS_PER_SECOND)
 #define HEADROOM_INTERVAL_NS (10 * NS_PER_SECOND)
@@ -138,6 +139,7 @@ static void end_chunk(void *context)
     }
     incidents_forget(&agent->incidents, end_ms - (int64_t)(LOOK_BACK_NS / NS_PER_MS));
     classifier_free(take(agent->classifier));
+    lineage_follow(&agent->lineage, agent->session.run.target);
     agent->in_chunk = agent->ends_chunk = agent->session.renews = agent->plan.is_between_steps = false;
     agent->stepped_ns = 0;
     pacer_restart_usage(agent->options->extras.pacer);
@@ -168,8 +170,10 @@ static int run_window(struct agent *agent, sk_error *error)
     bool is_stuck = false;
     array_each (event, &array_last(&run->trace->segments)->events)
         is_stuck |= event->ongoing && event->longest_ns >= ns_of(seconds);
+    const bool was_away = session->has_ended && now_ns() - trace_end_ns(run->trace) > LONGEST_VERDICT_NS;
     if (session_run(session, seconds, error) < 0)
         return -1;
+    run->was_absent |= was_away;
     agent->plan.is_between_steps =
         run->interrupted ||
         seconds_of(now_ns() - trace_moment_ns(run->trace, agent->stepped_ns)) + seconds / 2 < step_seconds(agent);
@@ -236,15 +240,14 @@ static int follow_targets(struct agent *agent, sk_error *error)
     const struct agent_options *options = agent->options;
     sk_find_options find = options->find;
     char name[TASK_NAME_BYTES] = "";
-    scoped(lineage_free) struct lineage lineage = { 0 };
     while (!should_stop(agent)) {
         scoped(targets_free_scoped) sk_targets *targets = targets_find(&find, NULL, error);
         if (!targets && !agent->has_measured && (error->status != SK_NOT_FOUND || find.pid))
             return -1;
-        const sk_target *target = targets ? lineage_choose(&lineage, targets) : NULL;
+        const sk_target *target = targets ? lineage_choose(&agent->lineage, targets) : NULL;
         if (!target || (!find.pid && !target->runtime)) {
             options->remark(target || !targets ? "waiting for the reactor to start"
-                            : lineage.followed.pid
+                            : agent->lineage.followed.pid
                                 ? "what runs now may be another instance, so waiting for this one "
                                   "to start again; to follow that one, start afresh with -p PID"
                                 : "several processes match; waiting until there is one, or give -p PID");
@@ -255,10 +258,8 @@ static int follow_targets(struct agent *agent, sk_error *error)
         }
         if (find.pid)
             snprintf(name, sizeof name, "%s", target->name);
-        lineage_follow(&lineage, target);
-        const int result = follow_target(agent, target, error);
-        lineage_follow(&lineage, target);
-        if (result < 0) {
+        lineage_follow(&agent->lineage, target);
+        if (follow_target(agent, target, error) < 0) {
             if (!agent->has_measured && (error->status != SK_NOT_FOUND || find.pid))
                 return -1;
             /* A reactor that is starting again may not have all its shards yet. */
@@ -276,5 +277,6 @@ int agent_run(struct agent *agent, sk_error *error)
 {
     const int result = follow_targets(agent, error);
     textfile_totals_free(&agent->totals);
+    lineage_free(&agent->lineage);
     return result;
 }

@@ -3,6 +3,7 @@
  * built on it. */
 #pragma once
 
+#include "host/successor.h"
 #include "output/textfile.h"
 #include "rules/incidents.h"
 #include "session/session.h"
@@ -48,6 +49,7 @@ struct agent {
     incident_array incidents; /* of this chunk, and recent ones of the last */
 
     struct plan plan;
+    struct lineage lineage;
     struct textfile_totals totals;
     struct classifier *classifier; /* of this chunk, or NULL */
     bool in_chunk, has_measured;

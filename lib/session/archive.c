@@ -28,18 +28,22 @@ static bool add_file(struct archive *archive, const char *path, uint64_t bytes, 
     return array_add(&archive->files, (struct archived_file){ path, bytes, digest });
 }
 
+static bool add_remark(struct archive *archive, const char *remark)
+{
+    if (archive->remarks.count >= UNREAD_FILES_NAMED)
+        return strings_add_once(&archive->remarks, pool_string(&archive->strings, "more files are damaged too"));
+    return array_add(&archive->remarks, remark);
+}
+
 static bool add_unread(struct archive *archive, const char *name)
 {
     const bool is_ours = rotation_number_of(name) || watch_gave_name(name);
     archive->lacks_chunk |= is_ours;
-    if (archive->remarks.count >= UNREAD_FILES_NAMED)
-        return strings_add_once(&archive->remarks,
-                                pool_string(&archive->strings, "more files cannot be read, and are left out too"));
-    return array_add(&archive->remarks,
-                     pool_format(&archive->strings,
-                                 "%s/%s is damaged%s, so its time and its incidents are left out; try 'shardprof "
-                                 "report' on that file alone",
-                                 archive->path, name, is_ours ? "" : ", or is not from 'record' or 'watch'"));
+    return add_remark(archive,
+                      pool_format(&archive->strings,
+                                  "%s/%s is damaged%s, so its time and its incidents are left out; try 'shardprof "
+                                  "report' on that file alone",
+                                  archive->path, name, is_ours ? "" : ", or is not from 'record' or 'watch'"));
 }
 
 static bool visit(void *context, const char *name, int fd, struct digest *digest)
@@ -48,13 +52,21 @@ static bool visit(void *context, const char *name, int fd, struct digest *digest
     struct stat status;
     if (!digest)
         return add_unread(archive, name);
+    if (fstat(fd, &status) < 0)
+        return true;
+    if ((uint64_t)status.st_size < digest->bytes &&
+        !add_remark(archive,
+                    pool_format(&archive->strings,
+                                "%s/%s is damaged: it was cut short, so its incidents are listed, but may not open",
+                                archive->path, name)))
+        return false;
     array_each (incident, &digest->incidents) {
         incident->follows_break = incident->start_ms <= digest->start_ms;
         if (!incidents_add(&archive->incidents, incident))
             return false;
     }
-    return fstat(fd, &status) < 0 || add_file(archive, pool_format(&archive->strings, "%s/%s", archive->path, name),
-                                              (uint64_t)status.st_size, *digest);
+    return add_file(archive, pool_format(&archive->strings, "%s/%s", archive->path, name), (uint64_t)status.st_size,
+                    *digest);
 }
 
 static int open_single(struct archive *archive, const struct replay_options *options, sk_error *error)
@@ -225,9 +237,9 @@ static void remark_on_gaps(struct trace *trace, const struct archive *archive, s
 {
     struct period longest = { 0 };
     size_t count = 0;
-    int64_t seen_ms =
-        shown.from_ms > archive->covered.items->start_ms ? shown.from_ms : archive->covered.items->start_ms;
-    const int64_t last_ms = shown.to_ms < archive->end_ms ? shown.to_ms : archive->end_ms;
+    int64_t seen_ms = shown.from_ms;
+    /* A recorder that is running has yet to write the last seconds. */
+    const int64_t last_ms = common(shown, (struct period){ 0, unix_now_ms() - BREAK_MS }).to_ms;
     for (size_t i = 0; i <= trace->segments.count; i++) {
         const struct segment *segment = i < trace->segments.count ? &trace->segments.items[i] : NULL;
         const struct period gap =
@@ -270,14 +282,20 @@ static int load(struct replay *replay, const struct archive *archive, const stru
         if (is_of_run(file, anchor) && file_overlap_ms(file, period) > 0 && file->digest.frequency_hz)
             trace->frequency_hz = (uint32_t)least_of(trace->frequency_hz, file->digest.frequency_hz);
     const struct archived_file *other = NULL;
+    scoped_array string_array faults = { 0 };
     array_each (file, &archive->files) {
         scoped(replay_close) struct replay part = { .recorded.until_ns = to_ns };
         other = !is_of_run(file, anchor) && file_overlap_ms(file, shown) > 0 ? file : other;
         if (!is_of_run(file, anchor) || file_overlap_ms(file, period) <= 0 ||
             !file->digest.frequency_hz != !anchor->digest.frequency_hz)
             continue;
-        if (replay_load(&part, file->path, &sharp, error) < 0)
-            return -1;
+        sk_error cause;
+        if (replay_load(&part, file->path, &sharp, &cause) < 0) {
+            /* Its neighbours still tell of their own time. */
+            if (cause.status != SK_BAD_INPUT || !array_add(&faults, pool_string(&trace->strings, cause.message)))
+                return fail(error, cause.status, "%s", cause.message);
+            continue;
+        }
         if (!trace_append(trace, part.trace, from_ns, to_ns))
             return fail_memory(error);
         trace_compact(trace);
@@ -290,9 +308,13 @@ static int load(struct replay *replay, const struct archive *archive, const stru
         replay->recorded = part.recorded;
         part.recorded.runtime = NULL;
     }
+    if (faults.count && trace_offset_ns(trace, moment_ns(anchor, shown.from_ms)) ==
+                            trace_offset_ns(trace, moment_ns(anchor, shown.to_ms)))
+        return fail(error, SK_BAD_INPUT, "%s", faults.items[0]);
+    array_each (fault, &faults)
+        trace_remark(trace, "%s", *fault);
     if (!trace_length_ns(trace))
         return complain_of_gap(archive, shown, error) ? 0 : -1;
-    remark_on_gaps(trace, archive, shown);
     if (other)
         trace_remark(trace,
                      "the process restarted or the clock was set within that time, and this is only one part; "
@@ -320,6 +342,7 @@ static sk_report *report_on(const struct archive *archive, const struct archived
     scoped(replay_close) struct replay replay = { 0 };
     if (!anchor || load(&replay, archive, anchor, period, SCRAPE_REACH_MS, period, options, error) < 0)
         return NULL;
+    remark_on_gaps(replay.trace, archive, period);
     return hand_over(
         &replay, replay_report_part(&replay, archive->path, range_of(replay.trace, anchor, period), profile, error));
 }
@@ -430,6 +453,8 @@ sk_report *archive_report_at(const struct archive *archive, struct clock_time ti
     if (load(&replay, archive, anchor, widened(period, looks_back ? LEAD_MS : 0, 0), is_sharp ? 0 : SCRAPE_REACH_MS,
              period, options, error) < 0)
         return NULL;
+    remark_on_gaps(replay.trace, archive,
+                   common(period, (struct period){ archive->covered.items->start_ms, archive->end_ms }));
     const uint64_t reach_ns = (is_steady && !incident->is_sudden ? 0 : SCRAPE_REACH_MS) * NS_PER_MS;
     const struct time_range range =
         trace_widen_to_scrapes(replay.trace, range_of(replay.trace, anchor, period), reach_ns);

@@ -173,12 +173,17 @@ sk_report *replay_report_part(const struct replay *replay, const char *path, str
     if (!report || !replay->recorded.is_unattended || !trace->endpoint || report->window->endpoint ||
         (wide.from_ns == range.from_ns && wide.to_ns == range.to_ns))
         return report;
-    report_free(report);
     trace_remark(trace,
                  "this starts %.1f s earlier and ends %.1f s later than you asked, where the application's counters "
                  "were read",
                  seconds_of(range.from_ns - wide.from_ns), seconds_of(wide.to_ns - range.to_ns));
-    return replay_report(replay, path, wide, options, error);
+    scoped(report_free_scoped) sk_report *wider = replay_report(replay, path, wide, options, NULL);
+    if (wider && wider->window->endpoint) {
+        report_free(report);
+        return take(wider);
+    }
+    trace->remarks.count--;
+    return report;
 }
 
 sk_report *report_read(const char *path, const struct replay_options *options, const sk_profile_options *profile,

@@ -183,9 +183,11 @@ check_tree() {
     echo 'mode: mq' >"$file"
     exits 0 shardcheck --sysroot perftune-mode --json
     holds 'any(.passed[]; . == "cpuset-mismatch")'
-    echo 'cpuset="--cpuset 1-3"' >"${file%/*}/cpuset.conf"
-    exits 1 shardcheck --sysroot perftune-mode --json
-    holds 'finding("cpuset-mismatch").message | test("no line that starts with CPUSET=")'
+    for text in 'cpuset="--smp 9"' 'CPUSET: 1-3' 1-3 'CPUS="--cpuset 1-3"'; do
+        echo "$text" >"${file%/*}/cpuset.conf"
+        exits 1 shardcheck --sysroot perftune-mode --json
+        holds 'finding("cpuset-mismatch").message | test("no line that starts with CPUSET=")'
+    done
 }
 
 @test "a cgroup's limit on reads is named" {

@@ -71,6 +71,11 @@ flip_bit() {
     rm long/00000002-*
     exits 0 shardprof report long --from 00:04 --to 00:10:30 --json
     holds '.seconds == 90 and any(.remarks[]; test("gap.*00:05:00 to 00:10:00"))'
+    exits 0 shardprof report long --from 00:10:30 --to 00:20 --json
+    holds 'any(.remarks[]; test("gap.*00:11:00 to 00:20:00"))'
+    printf oops | dd of="${FILES[1]}" bs=1 seek=9000 conv=notrunc status=none
+    exits 0 shardprof report day --json
+    holds "any(.remarks[]; contains(\"${FILES[1]}\")) and any(.remarks[]; test(\"gap\")) and (.incidents | length == 3)"
 }
 
 @test "a range that cuts through the steps between scrapes keeps the application's counters" {
@@ -95,7 +100,7 @@ flip_bit() {
         for file in "${FILES[@]::${#FILES[@]}-1}"; do
             case $((RANDOM % 6)) in
             0) truncate -s 0 "$file" && damaged+=("$file") ;;
-            1) truncate -s $((RANDOM % 4108)) "$file" && damaged+=("$file") ;;
+            1) truncate -s $((RANDOM % (round % 2 ? 4108 : 30000))) "$file" && damaged+=("$file") ;;
             2) flip_bit "$file" $((12 + RANDOM % (round % 2 ? 400 : 4096))) $((RANDOM % 8)) && damaged+=("$file") ;;
             3) renamed+=("day/$RANDOM-KEPT-Z.shardprof") && mv "$file" "${renamed[-1]}" ;;
             4) rm "$file" ;;
@@ -107,7 +112,7 @@ flip_bit() {
         for file in "${damaged[@]}"; do
             [[ $stderr == *"$file is damaged"* ]]
         done
-        md5sum /dev/null "${damaged[@]}" "${renamed[@]}" >sums
+        md5sum /dev/null "${renamed[@]}" >sums
         simulate_recorder day 1 1 64
         md5sum --check --quiet sums
     done

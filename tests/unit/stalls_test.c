@@ -113,6 +113,8 @@ static void time_past_the_slice_that_is_no_stall_is_a_flood(void **state)
     struct trace *trace = watched_scene(TASK ";query", 100);
     scene_busy(trace, 0, 40);
     scene_metric(trace, 0, GROUP_RUNTIME, "statement", 0, 4);
+    scene_metric(trace, 0, GROUP_TASKS, "statement", 0, 400000);
+    scene_metric(trace, 0, GROUP_QUEUE, "statement", 0, 0);
     scene_metric(trace, 0, GROUP_OVERRUN, "statement", 0, 3.8);
     assert_string_equal(evidence_text(finding_named(&scene_report(trace)->findings, "backlog"), "cause"), "flood");
 }
