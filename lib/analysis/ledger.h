@@ -283,7 +283,7 @@ const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool prof
 bool may_be_hotter(const struct shard_ledger *shard, const struct shard_ledger *hottest);
 
 /* By the application's busy counter, and by its gauge. */
-double counter_load(const struct window *window, int32_t shard);
+double counter_load(const struct window *window, const struct runtime *runtime, int32_t shard, double sleeping_percent);
 double gauge_load(const struct window *window, int32_t shard);
 
 /* NULL for LOAD_NONE. */

@@ -76,11 +76,13 @@ static double share_of(const struct window *window, const struct metric *metric,
     return plausible(100 * summary_rate(window_summary(window, metric, shard, labels)));
 }
 
-double counter_load(const struct window *window, int32_t shard)
+double counter_load(const struct window *window, const struct runtime *runtime, int32_t shard, double sleeping_percent)
 {
     if (isnan(window_gauge(window, SHARD_TOTAL, shard)))
         return share_of(window, SHARD_BUSY, shard, NULL);
-    return plausible(percent_of(window_rise(window, SHARD_BUSY, shard), window_rise(window, SHARD_TOTAL, shard)));
+    const double counted = runtime && runtime->total_omits_sleep ? 1 - or_zero(sleeping_percent) / 100 : 1;
+    return counted *
+           plausible(percent_of(window_rise(window, SHARD_BUSY, shard), window_rise(window, SHARD_TOTAL, shard)));
 }
 
 double gauge_load(const struct window *window, int32_t shard)
@@ -133,7 +135,7 @@ bool account_load(const struct ledger *ledger, struct shard_ledger *shard)
     const struct window *window = ledger->window;
     const int32_t number = shard->thread->shard;
     shard->utilization = gauge_load(window, number);
-    shard->counter_load = counter_load(window, number);
+    shard->counter_load = counter_load(window, ledger->runtime, number, shard->time[STATE_SLEEPING]);
     shard->sampled_load = sampled_load(ledger, shard);
     infer_blocked(shard);
     const bool stands_still = shard->counter_load < STILL_PERCENT && shard->samples &&

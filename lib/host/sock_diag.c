@@ -80,6 +80,7 @@ static int read_tcp_attribute(const struct nlattr *attribute, void *context)
     socket->received_bytes = info.tcpi_bytes_received;
     socket->acknowledged_bytes = info.tcpi_bytes_acked;
     socket->window_limited_us = info.tcpi_rwnd_limited;
+    socket->window_is_zero = bytes > offsetof(struct tcp_info, tcpi_snd_wnd) && !info.tcpi_snd_wnd;
     socket->segments = info.tcpi_data_segs_out;
     socket->retransmits = (uint32_t)less_or_zero(info.tcpi_total_retrans, info.tcpi_dsack_dups);
     const int32_t undelivered = (int32_t)(info.tcpi_data_segs_out - info.tcpi_delivered - info.tcpi_unacked +

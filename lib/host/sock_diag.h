@@ -24,6 +24,7 @@ struct tcp_socket {
     uint32_t segments;          /* of data, sent */
     uint32_t retransmits;       /* less those that the peer had already */
     uint32_t undelivered;       /* sent and neither arrived nor under way: this has those that our own host dropped */
+    bool window_is_zero;        /* the peer takes no more; told from Linux 5.4 */
 };
 
 struct sock_diag;

@@ -96,6 +96,7 @@ const struct field runtime_fields[] = {
     FIELD(runtime, unmatched_is_work, FIELD_BOOL), FIELD(runtime, debug_package, FIELD_STRING),
     FIELD(runtime, partition_advice, FIELD_STRING), FIELD(runtime, client_advice, FIELD_STRING),
     FIELD(runtime, queue_advice, FIELD_STRING), FIELD(runtime, shard_advice, FIELD_STRING),
+    FIELD(runtime, total_omits_sleep, FIELD_BOOL),
     { 0 },
 };
 // clang-format on

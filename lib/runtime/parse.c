@@ -330,6 +330,7 @@ static const struct key keys[] = {
     { "advice", "hot_shard", set_string, MEMBER(shard_advice) },
     { "advice", "hot_client", set_string, MEMBER(client_advice) },
     { "sleeping", "call", add_string, MEMBER(wait_calls) },
+    { "sleeping", "uncounted", set_switch, MEMBER(total_omits_sleep) },
     { "heartbeat", "thread_local", set_switch, MEMBER(has_heartbeat) },
     { "heartbeat", "symbol", set_string, MEMBER(heartbeat_symbol) },
     { "heartbeat", "real_time_twin", set_switch, MEMBER(heartbeat_has_twin) },

@@ -192,6 +192,7 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
     runtime->has_heartbeat |= parent->has_heartbeat;
     runtime->heartbeat_has_twin |= parent->heartbeat_has_twin;
     inherit_string(runtime, &runtime->heartbeat_symbol, parent->heartbeat_symbol);
+    runtime->total_omits_sleep |= parent->total_omits_sleep;
     runtime->children_work |= parent->children_work;
     runtime->pinning_optional |= parent->pinning_optional;
     runtime->unmatched_is_work |= parent->unmatched_is_work;

@@ -120,6 +120,7 @@ struct runtime {
     string_array backend_frames; /* each is a name, a blank and a pattern */
 
     string_array wait_calls; /* in which the reactor itself sleeps */
+    bool total_omits_sleep;  /* its counter of busy and idle time stands still during that sleep */
 
     ARRAY(struct section) sections;
     ARRAY(struct metric_rule) selected; /* the series that those read; those of one metric lie together */

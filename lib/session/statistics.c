@@ -169,7 +169,7 @@ static int add_loads(struct statistics *statistics, sk_error *error)
     array_each (row, &statistics->interval.rows) {
         row->shard = (int32_t)map_get(&shard_by_tid, (uint64_t)row->tid);
         row->utilization = window_last_scrape(window) == SCRAPE_READ ? gauge_load(window, row->shard) : (double)NAN;
-        row->load = counter_load(window, row->shard);
+        row->load = counter_load(window, runtime, row->shard, row->columns[COLUMN_SLEEPING]);
         sleeps |= row->shard >= 0 && runtime_polls(runtime, POLLING_OPTIONAL) &&
                   row->columns[COLUMN_SLEEPING] > SLEEPER_PERCENT;
     }

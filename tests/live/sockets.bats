@@ -46,6 +46,15 @@ start_server() {
     holds "warnings == [\"slow-client\"] and (finding(\"slow-client\") | .evidence.peer == \"$(<peer)\" and (.advice | endswith(\"ss -K dst $(<peer)\")))"
 }
 
+@test "a client that drops replies for lack of buffer is a slow client" {
+    start_server serve
+    start tcp_peer short 7070 1
+    backs_off() { ss -Htnoi 'sport = :7070' | grep -q backoff; }
+    eventually backs_off
+    exits 0 shardprof -p "$SERVER" -d 3 --json
+    holds 'finding("slow-client") | .severity == "warning" and (.evidence.peer | startswith("127.0.0.2:"))'
+}
+
 @test "a listener that overflows is named by its port" {
     start_server full
     spawn sh -c 'while :; do timeout 0.3 tcp_peer hold 7070 20; done'

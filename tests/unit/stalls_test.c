@@ -129,6 +129,16 @@ static void a_partly_loaded_shard_under_a_tight_quota_has_no_sampled_load(void *
     assert_true(isnan(scene_report(trace)->ledger->shards.items->sampled_load));
 }
 
+static void a_thread_that_is_busy_whenever_awake_and_mostly_sleeps_is_not_pegged(void **state)
+{
+    struct trace *trace = scene(1, NULL);
+    scene_time(trace, 0, 20, 0);
+    scene_metric(trace, 0, SHARD_BUSY, NULL, 0, 950);
+    scene_metric(trace, 0, SHARD_TOTAL, NULL, 0, 1000);
+    const sk_report *report = scene_report_as(trace, "ovs");
+    assert_near(report->ledger->shards.items->load, 19, 0.1);
+}
+
 static void descriptions_follow_their_programs(void **state)
 {
     const struct runtime *seastar = runtime_named("seastar");
@@ -153,6 +163,7 @@ int main(void)
         cmocka_unit_test(bursts_do_not_pass_on_a_shared_cpu),
         cmocka_unit_test(time_past_the_slice_that_is_no_stall_is_a_flood),
         cmocka_unit_test(a_partly_loaded_shard_under_a_tight_quota_has_no_sampled_load),
+        cmocka_unit_test(a_thread_that_is_busy_whenever_awake_and_mostly_sleeps_is_not_pegged),
         cmocka_unit_test(descriptions_follow_their_programs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -45,12 +45,14 @@ static void add_traffic(struct progress *progress, const struct tcp_socket *sock
     }
 }
 
-/* Replies that were queued at the last reading still are, and it is the client's window that holds them. */
-static bool leaves_replies(const struct progress *progress, const struct connection_mark *before,
-                           const struct connection_mark *now)
+/* Replies that were queued at the last reading still are, and it is the client's window that holds them. The kernel
+ * does not count that time while it retransmits what a client with a full buffer has dropped. */
+static bool leaves_replies(const struct progress *progress, const struct tcp_socket *socket,
+                           const struct connection_mark *before)
 {
-    return now->acknowledged_bytes < before->acknowledged_bytes + before->unsent &&
-           less_or_zero(now->window_limited_us, before->window_limited_us) * 1000 >= progress->interval_ns / 2;
+    return socket->acknowledged_bytes < before->acknowledged_bytes + before->unsent &&
+           (socket->window_is_zero ||
+            less_or_zero(socket->window_limited_us, before->window_limited_us) * 1000 >= progress->interval_ns / 2);
 }
 
 static void add_client(struct progress *progress, const struct tcp_socket *socket, const struct connection_mark *before,
@@ -58,7 +60,7 @@ static void add_client(struct progress *progress, const struct tcp_socket *socke
 {
     const uint64_t read_before = less_or_zero(before->received_bytes, before->unread);
     const uint64_t read_now = less_or_zero(now->received_bytes, now->unread);
-    if (leaves_replies(progress, before, now)) {
+    if (leaves_replies(progress, socket, before)) {
         /* A server rightly stops reading from such a client, so its unread requests tell nothing. */
         if (now->unsent > progress->unsent_bytes) {
             progress->slowest = socket->peer;

@@ -2,6 +2,7 @@
  *   serve   answers each byte with 1,000      frozen  accepts, and reads nothing      full  never accepts
  *   ask     sends a byte on each connection in turn, and takes the replies
  *   greedy  sends, and takes no reply         hold    only connects
+ *   short   is greedy, with less buffer than it has offered, so that it drops replies
  * A client has the address 127.0.0.2, but each that holds has one of its own. Servers may share a port. */
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
@@ -73,12 +74,14 @@ static int ask(const char *mode, const struct sockaddr_in *address, int count)
             return 1;
         if (connect(fd, (const struct sockaddr *)address, sizeof *address) < 0 && i % 100 == 99)
             usleep(1000);
+        if (strcmp(mode, "short") == 0)
+            setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ 4096 }, sizeof(int));
     }
     say_ready();
     while (strcmp(mode, "hold") == 0)
         pause();
     for (int turn = 0;; turn = (turn + 1) % count) {
-        send(connections[turn], block, strcmp(mode, "greedy") == 0 ? 50 : 1, 0);
+        send(connections[turn], block, strcmp(mode, "ask") == 0 ? 1 : 50, 0);
         usleep(1000);
         if (strcmp(mode, "ask") == 0)
             recv(connections[turn], block, sizeof block, 0);
