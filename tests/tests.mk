@@ -20,7 +20,7 @@ test:
 # What needs no root and is quick. Cutting a recording at every byte is not.
 check:
 	@$(MAKE) --no-print-directory --silent $(JOBS) all $(UNIT_TESTS) $(BUILD)/tests/simulate_recorder
-	@tests/run $(BUILD) 'unit/|cli/(cases|firefox|golden|history|incidents|interface|project|recording|report|shardcheck|shardmap)' \
+	@tests/run $(BUILD) 'unit/|cli/(cases|firefox|golden|history|incidents|interface|project|recording|report|requests|shardcheck|shardmap)' \
 		unit/recording
 
 test-programs: programs $(UNIT_TESTS) $(TARGETS) $(PEERS)

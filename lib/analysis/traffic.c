@@ -90,11 +90,12 @@ struct traffic traffic_compare(const struct ledger *ledger, const struct shard_l
     if (exceeds(traffic.data_operations, ratio))
         traffic.skew = SKEW_HOT_PARTITION;
     else if (exceeds(traffic.requests, ratio))
-        /* Uneven, when its connections are no busier than the others'. */
+        /* Uneven, when the number of its connections explains more than how busy each is. */
         traffic.skew =
             connections.hot >= connections.peers + LEAST_MORE_CONNECTIONS &&
                     connections.hot >= connections.peers * ratio &&
-                    !(traffic.requests.hot / connections.hot > SURE_RATIO * traffic.requests.peers / connections.peers)
+                    !(traffic.requests.hot / connections.hot > fmax(SURE_RATIO, connections.hot / connections.peers) *
+                                                                   traffic.requests.peers / connections.peers)
                 ? SKEW_UNEVEN_CONNECTIONS
             : data_unknown ? SKEW_UNTOLD
                            : SKEW_HOT_CLIENT;

@@ -3,6 +3,10 @@
 #include "base/number.h"
 #include "rules/chain.h"
 
+/* From here, loop delay changes what the application's own latency says. */
+#define NOTABLE_DELAY_MS 10.0
+#define NOTABLE_DELAY_FRACTION 0.2
+
 #define ACTIVITIES_SHOWN 6
 
 #define add_line(lines, ...) ((void)array_add(&(lines)->list, pool_format(&(lines)->strings, __VA_ARGS__)))
@@ -52,10 +56,31 @@ void text_add_requests(struct text *text, const struct requests *requests)
         text_add(text, "%s", requests->waiting >= 1 ? "none is served" : "none");
 }
 
+/* The application's clock starts only when it reads a request. */
+static void add_earlier_wait(struct text *text, const struct ledger *ledger)
+{
+    const struct request_rate *slowest = requests_slowest(&ledger->requests);
+    const struct shard_ledger *latest = NULL;
+    if (!slowest)
+        return;
+    array_each (shard, &ledger->shards)
+        if (shard->loop_delay.p99_ms > (latest ? latest->loop_delay.p99_ms : NOTABLE_DELAY_MS))
+            latest = shard;
+    if (latest && latest->loop_delay.p99_ms > slowest->p99_ms * NOTABLE_DELAY_FRACTION) {
+        text_add(text, ". That leaves out the wait for shard %d's loop: ", latest->thread->shard);
+        text_add_duration(text, latest->loop_delay.p99_ms);
+        text_add(text, " at p99");
+    } else if (ledger->connections.unread_percent >= NOTABLE_PERCENT) {
+        text_add(text, ". That leaves out a wait of over %.0f ms to be read, on %.0f%% of the connections", UNREAD_MS,
+                 ledger->connections.unread_percent);
+    }
+}
+
 void describe_requests(const struct ledger *ledger, struct summary_lines *lines)
 {
     scoped_text struct text text = { 0 };
     text_add_requests(&text, &ledger->requests);
+    add_earlier_wait(&text, ledger);
     if (!ledger->requests.lack)
         add_line(lines, "Requests: %s.", text_string(&text));
 }

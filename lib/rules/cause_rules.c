@@ -197,6 +197,18 @@ const struct rule stuck_rule = {
     .replaces = SYMPTOM_LOAD | SYMPTOM_DELAYS,
 };
 
+/* These name no open file, or one that is gone by the time that we look. */
+static bool waits_for_file_system(const char *call)
+{
+    static const char *const prefixes[] = {
+        "open", "close", "unlink", "rename", "mkdir", "rmdir", "link", "io_submit"
+    };
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (after_prefix(call, prefixes[i]))
+            return true;
+    return false;
+}
+
 static const char *advise_on_block(struct rule_context *context, const struct block *block)
 {
     if (!block)
@@ -206,6 +218,8 @@ static const char *advise_on_block(struct rule_context *context, const struct bl
                               context->shard->thread->pid);
     if (equal(block->call, "page fault"))
         return "look for swapping, or for a mapped file that is read from disk";
+    if (!block->file && waits_for_file_system(block->call))
+        return "see why the file system is slow: its disk, or an I/O limit on the cgroup";
     return block->file && *block->file == '/'
                ? finding_printf(context, "see what is slow behind %s: its disk, or whoever reads it",
                                 shell_word(&context->findings->strings, block->file))

@@ -84,7 +84,8 @@ static bool may_meet(const struct finding *a, const struct finding *b)
     return !a->row || !b->row || a->row == b->row;
 }
 
-/* The id of what a description says that it explains; or NULL. */
+/* The id of what a description says that it explains; or NULL. A request may pass from one shard to another, so the
+ * description's own findings need not be on the same one. */
 static const char *named_effect(const struct findings *findings, const struct finding *cause)
 {
     if (cause->section)
@@ -92,7 +93,7 @@ static const char *named_effect(const struct findings *findings, const struct fi
             if (find_warning(findings, entry->value))
                 return entry->value;
     array_each (effect, &findings->list)
-        if (effect->section && effect->severity >= SK_WARNING && may_meet(effect, cause) &&
+        if (effect->section && effect->severity >= SK_WARNING && (cause->section || may_meet(effect, cause)) &&
             section_matches(effect->section, "because", cause->id))
             return effect->id;
     return NULL;

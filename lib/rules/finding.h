@@ -46,6 +46,7 @@ struct finding {
     bool yields_advice;                  /* its own would not mend what it explains */
     bool is_shed;                        /* of a symptom: a limit refuses them, and that is nearer than any queue */
     bool is_of_requests;                 /* it is about foreground work, which a described finding may tell better */
+    bool is_of_any_shard;                /* that finding may be on another shard, which passes its requests on */
     const struct request_rate *requests; /* that a symptom is about, or NULL */
     const struct stall *stall;           /* the longest of those that it tells, or NULL */
     const struct section *section;       /* that describes it, or NULL */

@@ -10,6 +10,7 @@
 /* A partition with less of a shard's data operations is not the hot one. */
 #define PARTITION_PERCENT 25.0
 #define CLIENT_PERCENT 50.0
+#define COSTLY_REQUEST_US 1000.0
 
 typedef ARRAY(double) load_array;
 
@@ -233,7 +234,10 @@ static const char *check_imbalance(struct rule_context *context)
     /* Uneven traffic is what pegs the shard, and makes its other troubles matter. */
     if (traffic.skew && traffic.skew != SKEW_COSTLY_REQUESTS)
         finding->order = FIRST_CAUSE_ORDER;
-    finding->yields_advice = finding->is_of_requests = !traffic.skew || traffic.skew == SKEW_COSTLY_REQUESTS;
+    finding->yields_advice = !traffic.skew || traffic.skew == SKEW_COSTLY_REQUESTS;
+    /* A count of requests does not tell which of them take the time. */
+    finding->is_of_requests = traffic.skew != SKEW_HOT_PARTITION;
+    finding->is_of_any_shard = finding->is_of_requests && traffic.cost_us.hot >= COSTLY_REQUEST_US;
     finding_add_number(finding, "foreground_load", load);
     finding_add_number(finding, "others_median", others);
     finding_add_text(finding, "hot_shards", hot > 1 ? finding_printf(context, "%s", text_string(&list)) : NULL);

@@ -133,7 +133,8 @@ static bool is_replaced(const struct findings *findings, const struct finding *s
         /* Requests that time out are slow too. */
         if (symptom->rule == &slow_requests_rule && cause->rule == &failing_requests_rule && cause->delay_ms > 0)
             return true;
-        if (cause->section && !symptom->section && (!cause->row || cause->row == symptom->row) &&
+        if (cause->section && !symptom->section &&
+            (!cause->row || cause->row == symptom->row || symptom->is_of_any_shard) &&
             (symptom->is_of_requests || symptom->severity == SK_NOTE) &&
             section_matches(cause->section, "replaces", symptom->id))
             return true;

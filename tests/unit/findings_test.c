@@ -272,6 +272,15 @@ static struct trace *sleeping(uint64_t looks_in_task, double longest_ms)
     return trace;
 }
 
+static void a_slow_close_is_put_down_to_the_file_system(void **state)
+{
+    struct trace *trace = scene(1, "scylla;" TASK ";remove_file 1\nscylla;" LOOP " 3\n");
+    scene_time(trace, 0, 90, 0);
+    scene_event(trace, (struct event){ .kind = EVENT_LOOK, .count = 1000 });
+    scene_event(trace, (struct event){ .kind = EVENT_SLEEP, .call = "close", .count = 100, .longest_ns = ns_of(0.4) });
+    assert_contains(finding_named(&scene_report(trace)->findings, "blocked")->advice, "file system");
+}
+
 static void a_task_that_sleeps_is_blocked_and_not_steal(void **state)
 {
     struct trace *trace = sleeping(286, 400);
@@ -592,6 +601,7 @@ int main(void)
         cmocka_unit_test(a_counter_at_100_over_polling_is_busy_without_work),
         cmocka_unit_test(a_read_is_named_with_its_file_and_caller),
         cmocka_unit_test(page_faults_come_with_their_rate),
+        cmocka_unit_test(a_slow_close_is_put_down_to_the_file_system),
         cmocka_unit_test(a_task_that_sleeps_is_blocked_and_not_steal),
         cmocka_unit_test(one_long_block_is_enough_and_the_whole_window_is_stuck),
         cmocka_unit_test(a_quota_is_throttled_not_starved_and_explains_its_stalls),

@@ -133,8 +133,8 @@ static void a_thread_that_is_busy_whenever_awake_and_mostly_sleeps_is_not_pegged
 {
     struct trace *trace = scene(1, NULL);
     scene_time(trace, 0, 20, 0);
-    scene_metric(trace, 0, SHARD_BUSY, NULL, 0, 950);
-    scene_metric(trace, 0, SHARD_TOTAL, NULL, 0, 1000);
+    scene_metric(trace, 0, SHARD_BUSY, "", 0, 950);
+    scene_metric(trace, 0, SHARD_TOTAL, "", 0, 1000);
     const sk_report *report = scene_report_as(trace, "ovs");
     assert_near(report->ledger->shards.items->load, 19, 0.1);
 }

@@ -65,6 +65,8 @@ static void the_four_causes_are_told_apart(void **state)
         { { 6000, 10, 6000 }, "hot-partition", "A hot partition" },
         { { 6000, 11, 1000 }, "hot-client", "6000 requests a second against 1000, on 11 connections against 10" },
         { { 6000, 55, 1000 }, "uneven-connections", "55 against 10" },
+        { { 40000, 100, 1000 }, "uneven-connections", "100 against 10" },
+        { { 40000, 30, 1000 }, "hot-client", "on 30 connections against 10" },
         { { 1100, 10, 900 }, "costly-requests", "818 us each against 200 us" },
     };
     for (size_t vendor = 0; vendor < COUNT_OF(vendors); vendor++)
