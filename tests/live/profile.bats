@@ -36,11 +36,15 @@ load live
 }
 
 @test "--threshold moves the line, and background work is a note" {
+    start_demo --shards 1 --load 0:work=70
+    exits 0 shardprof -d 1 --json --threshold 50
+    holds 'finding("pegged").severity == "warning"'
+    exits 0 shardprof -d 1 --json
+    holds 'finding("pegged") == null'
+    stop_all
     start_demo --shards 1 --load 0:upkeep=70
     exits 0 shardprof -d 1 --json --threshold 50
     holds 'finding("pegged") | .severity == "note" and .evidence.group == "upkeep"'
-    exits 0 shardprof -d 1 --json
-    holds 'finding("pegged") == null'
 }
 
 @test "a survey finds the hottest of many shards, with metrics and without" {

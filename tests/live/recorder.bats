@@ -5,9 +5,9 @@
 load ../common
 load live
 
-# Waits until the folder's report makes a jq filter true.
+# Waits until the folder's report makes a jq filter true, and leaves that report in $output.
 recorded() {
-    has() { output=$(shardprof report "$1" --json 2>/dev/null) holds "$2"; }
+    has() { output=$(shardprof report "$1" --json 2>/dev/null) && holds "$2"; }
     for _ in {1..40}; do
         sleep 0.5
         has "$@" && return
