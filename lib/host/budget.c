@@ -134,7 +134,8 @@ int budget_set_target(struct budget *budget, int32_t pid, sk_error *error)
     if (!budget || budget->target_pid == pid)
         return 0;
     budget->target_pid = pid;
-    return budget_look(budget, error);
+    /* Finding the target has used a part of LEAST_BYTES, so only the share as a whole must hold it. */
+    return budget_look(budget, error) < 0 && budget->share_bytes < LEAST_BYTES ? -1 : 0;
 }
 
 struct budget *budget_open(uint64_t asked_bytes, bool whole_process, sk_error *error)

@@ -21,16 +21,20 @@ END
     for ((unit = 0; unit < units; unit++)); do
         cc -O2 -g -c -x c -o "unit$unit.o" - <<END
 extern volatile unsigned long sink;
-static inline __attribute__((always_inline)) void inlined_$unit(void) { for (int i = 0; i < 99999; i++) sink += i; }
+extern int turns;
+static inline __attribute__((always_inline)) void inlined_$unit(void) { for (int i = 0; i < turns; i++) sink += i; }
 void step_$unit(void) { inlined_$unit(); sink++; }
 END
         objects+=(filler.o "unit$unit.o")
         calls+=("void step_$unit(void); step_$unit();")
     done
+    # Rounds of one length could keep step with the samples, which would then miss some units.
     cc -O2 -g -c -x c -o main.o - <<END
 #include <stdio.h>
+#include <stdlib.h>
 volatile unsigned long sink;
-int main(void) { puts("ready"); fflush(stdout); for (;;) { ${calls[*]} } }
+int turns;
+int main(void) { puts("ready"); fflush(stdout); for (;;) { turns = 50000 + rand() % 100000; ${calls[*]} } }
 END
     cc -fuse-ld=lld -Wl,--build-id main.o "${objects[@]}" -o unpacked
     objcopy --compress-debug-sections="$3" unpacked "$1"

@@ -60,11 +60,12 @@ scrape() {
     refuses "no counters of disk I/O are known" shardstat -p 1 --io
 }
 
-# partitions SECONDS: 50 MB about 100,000 partitions, of which one is hot.
+# partitions 0|1: 50 MB about 100,000 partitions, of which one is hot. Its shard is over half busy in any window
+# of 4 to 7.8 s, as the scrapes lengthen the window.
 partitions() {
     awk -v time="$1" 'BEGIN { for (shard = 0; shard < 2; shard++) {
-            printf "vectorized_reactor_cpu_busy_ms{shard=\"%d\"} %d\n", shard, (shard ? 1800 : 200) * time
-            printf "vectorized_scheduler_runtime_ms{group=\"main\",shard=\"%d\"} %d\n", shard, (shard ? 1800 : 200) * time }
+            printf "vectorized_reactor_cpu_busy_ms{shard=\"%d\"} %d\n", shard, (shard ? 3900 : 200) * time
+            printf "vectorized_scheduler_runtime_ms{group=\"main\",shard=\"%d\"} %d\n", shard, (shard ? 3900 : 200) * time }
         split("records_produced records_fetched bytes_produced_total bytes_fetched_total", names)
         for (name = 1; name <= 4; name++) for (i = 0; i < 100000; i++)
             printf "vectorized_cluster_partition_%s{namespace=\"kafka\",partition=\"%d\",shard=\"%d\",topic=\"events-of-team-%d\"} %d\n",
@@ -78,7 +79,7 @@ partitions() {
     start named_threads syscall-0 reactor-1
     target=$PID
     start mock_endpoint 9180 later reply
-    exits 0 shardprof -p "$target" --runtime redpanda --metrics 127.0.0.1:9180 --memory 96M -d 2 --json -o run.shardprof
+    exits 0 shardprof -p "$target" --runtime redpanda --metrics 127.0.0.1:9180 --memory 96M -d 4 --json -o run.shardprof
     holds 'finding("imbalance") | .evidence.partition == "topic events-of-team-543, partition 21" and (.advice | test("^rpk topic analyze events-of-team-543 "))'
     holds '.own_cost.peak_rss_bytes < 48 * 1048576'
     (($(grep -c GET "$LOG") <= 4))
