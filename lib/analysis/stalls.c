@@ -11,6 +11,7 @@
 #define SCRAPE_STALL_MS 50.0
 /* With this much of a shard's time in stalls that its samples deny, the word is no heartbeat. */
 #define SENSELESS_PERCENT 10.0
+#define OTHER_POLLERS_NS 10e6
 #define STEAL_PERCENT 0.05
 #define MARKED_FRACTION (1.0 / 3)
 #define LEAST_WATCHED_PERCENT 50.0
@@ -112,11 +113,16 @@ static bool tally(const struct ledger *ledger, struct stall_stacks stacks, struc
            ranking_finish(&tallies->pollers) && ranking_finish(&tallies->activities);
 }
 
-/* A loop that stands still is in one poller, or in tasks. */
+/* A loop that stands still is in one poller, or in tasks. One that turns may spend most of its time in one poller too,
+ * such as its clock, but then several others take more than a single turn could give them. */
 static bool shows_loop_turning(const struct tallies *tallies, size_t stack_count)
 {
-    return stack_count >= 4 && tallies->polling > tallies->total / 4 &&
-           tallies->pollers.entries.items[0].weight < tallies->total * 0.75;
+    if (stack_count < 4 || tallies->polling <= tallies->total / 4)
+        return false;
+    const double largest_ns = tallies->pollers.entries.items[0].weight;
+    return largest_ns < tallies->total * 0.75 ||
+           (tallies->pollers.entries.count > 2 &&
+            tallies->polling - largest_ns >= fmax(tallies->total / 20, OTHER_POLLERS_NS));
 }
 
 /* From each request to the end of its reply, on the monotonic clock and in order. */

@@ -60,6 +60,31 @@ static void a_short_task_that_waits_long_is_starved_and_keeps_its_stack(void **s
     assert_contains(stall->stack, "rebuild");
 }
 
+/* Whether the word is still trusted after it stood for 2 s, with `others` of 1,000 samples outside the first poller. */
+static bool stays_a_heartbeat(uint32_t others)
+{
+    struct trace *trace =
+        watched_scene(LOOP ";clock 9\nscylla;" LOOP ";network 9\nscylla;" LOOP ";disk 9\nscylla;" LOOP ";timers", 100);
+    scoped_array event_array recent = { 0 };
+    for (uint32_t i = 0; i < 1000; i++)
+        assert_true(array_add(&recent, (struct event){ .kind = EVENT_SAMPLE,
+                                                       .stack = i < others ? 1 + i % 3 : 0,
+                                                       .start_ns = (1001 + 2 * (uint64_t)i) * NS_PER_MS }));
+    const struct sighting sighting = {
+        .start_ns = NS_PER_SECOND, .end_ns = 3 * NS_PER_SECOND, .seen_ns = 3 * NS_PER_SECOND, .looks = 9
+    };
+    add_stall(trace, scene_shard(trace, 0), &sighting, false, &recent);
+    return scene_report(trace)->ledger->shards.items->has_heartbeat;
+}
+
+static void a_loop_that_turns_is_no_stall_though_one_poller_takes_most_of_it(void **state)
+{
+    assert_true(stays_a_heartbeat(0));
+    assert_true(stays_a_heartbeat(3));
+    assert_false(stays_a_heartbeat(100));
+    assert_false(stays_a_heartbeat(500));
+}
+
 static void a_short_throttle_is_told_from_a_rival_beside_it(void **state)
 {
     const struct labels labels = { { { "cgroup", "/db" } } };
@@ -157,6 +182,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_long_task_on_a_shared_cpu_is_a_task_however_the_time_divides),
         cmocka_unit_test(a_short_task_that_waits_long_is_starved_and_keeps_its_stack),
+        cmocka_unit_test(a_loop_that_turns_is_no_stall_though_one_poller_takes_most_of_it),
         cmocka_unit_test(a_short_throttle_is_told_from_a_rival_beside_it),
         cmocka_unit_test(an_idle_handler_that_polls_makes_no_stall),
         cmocka_unit_test(stalls_pass_only_where_they_would_have_been_seen),
