@@ -57,7 +57,8 @@ static void admit(size_t count, size_t size, void *replaced)
     if (!is_enforced || __builtin_mul_overflow(count, size, &bytes))
         return;
     bytes = less_or_zero(bytes, malloc_usable_size(replaced));
-    if ((unchecked_bytes += bytes + sizeof(max_align_t)) < UNCHECKED_BYTES)
+    const uint64_t charged = bytes + sizeof(max_align_t);
+    if (atomic_fetch_add(&unchecked_bytes, charged) + charged < UNCHECKED_BYTES)
         return;
     unchecked_bytes = 0;
     if (budget_room_for_heap(budget) >= bytes || !atomic_exchange(&is_enforced, false))

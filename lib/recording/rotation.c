@@ -102,15 +102,18 @@ static int take_folder(struct rotation *rotation, sk_error *error)
     rotation->files.count = rotation->peak_bytes = 0;
     if (make_recording_directory(path, error) < 0)
         return -1;
-    scoped_fd int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return fail_errno(error, "give --dir a directory that can be written, not %s", path);
-    if (flock(fd, LOCK_EX | LOCK_NB) < 0)
-        return errno == EWOULDBLOCK ? fail(error, SK_BAD_INPUT,
-                                           "another recorder is writing to %s; stop it, or give another --dir", path)
-                                    : fail_errno(error, "give --dir a directory that can be locked, not %s", path);
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+        if (errno == EWOULDBLOCK)
+            fail(error, SK_BAD_INPUT, "another recorder is writing to %s; stop it, or give another --dir", path);
+        else
+            fail_errno(error, "give --dir a directory that can be locked, not %s", path);
+        close(fd);
+        return -1;
+    }
     rotation->fd = fd;
-    fd = -1;
     return rotation_scan(path, adopt, rotation, error);
 }
 
