@@ -6,6 +6,9 @@
 #define LEAST_PER_SECOND 5.0
 #define LEAST_RATIO 1.15
 #define SURE_RATIO 2.0
+/* With this many data operations, and this many times the others', a shard has a hot partition whatever their load. */
+#define OWNER_PER_SECOND 1000.0
+#define OWNER_RATIO 4.0
 /* One more connection than the others have is as even as it gets. */
 #define LEAST_MORE_CONNECTIONS 2.0
 
@@ -68,6 +71,18 @@ static void find_partition(const struct ledger *ledger, const struct shard_ledge
 static bool exceeds(struct contrast contrast, double ratio)
 {
     return contrast.hot >= LEAST_PER_SECOND && contrast.hot >= contrast.peers * ratio;
+}
+
+const struct shard_ledger *traffic_data_owner(const struct ledger *ledger)
+{
+    const struct shard_ledger *owner = NULL;
+    double most = OWNER_PER_SECOND;
+    array_each (shard, &ledger->shards) {
+        const double per_second = figure_of(ledger, shard, SHARD_DATA);
+        owner = per_second >= most ? shard : owner;
+        most = fmax(most, per_second);
+    }
+    return owner && exceeds(contrast_of(ledger, owner, INFINITY, SHARD_DATA), OWNER_RATIO) ? owner : NULL;
 }
 
 struct traffic traffic_compare(const struct ledger *ledger, const struct shard_ledger *hot, double peers_load)

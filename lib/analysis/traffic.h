@@ -29,5 +29,8 @@ struct traffic {
 /* Its peers are the shards whose foreground load is at most `peers_load`. */
 struct traffic traffic_compare(const struct ledger *ledger, const struct shard_ledger *hot, double peers_load);
 
+/* The shard that does far more data operations than all others' median, or NULL. */
+const struct shard_ledger *traffic_data_owner(const struct ledger *ledger);
+
 /* Such as "hot-client"; NULL for SKEW_UNTOLD. */
 const char *skew_name(enum skew skew);

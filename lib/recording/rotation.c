@@ -107,9 +107,9 @@ static int take_folder(struct rotation *rotation, sk_error *error)
         return fail_errno(error, "give --dir a directory that can be written, not %s", path);
     if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
         if (errno == EWOULDBLOCK)
-            fail(error, SK_BAD_INPUT, "another recorder is writing to %s; stop it, or give another --dir", path);
+            error_set(error, SK_BAD_INPUT, "another recorder is writing to %s; stop it, or give another --dir", path);
         else
-            fail_errno(error, "give --dir a directory that can be locked, not %s", path);
+            error_set_errno(error, errno, "give --dir a directory that can be locked, not %s", path);
         close(fd);
         return -1;
     }

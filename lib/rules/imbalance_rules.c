@@ -7,6 +7,7 @@
 #define LEAST_PERCENT 50.0
 #define GAP_POINTS 15.0
 #define WARNING_PERCENT 75.0
+#define FULL_PERCENT 90.0
 /* A partition with less of a shard's data operations is not the hot one. */
 #define PARTITION_PERCENT 25.0
 #define CLIENT_PERCENT 50.0
@@ -30,6 +31,19 @@ static size_t count_cool(const load_array *loads)
             cool = i;
         }
     return cool;
+}
+
+/* Shards that forward requests to a hot partition can be nearly as busy as its owner, so the loads show no gap.
+ * Returns that owner if it is full, and moves its load to the end of the sorted loads. */
+static const struct shard_ledger *set_owner_apart(const struct ledger *ledger, load_array *loads)
+{
+    const struct shard_ledger *owner = traffic_data_owner(ledger);
+    if (!owner || !(owner->foreground_load >= FULL_PERCENT))
+        return NULL;
+    for (size_t i = 0; i + 1 < loads->count; i++)
+        loads->items[i] = loads->items[i] < owner->foreground_load ? loads->items[i] : loads->items[i + 1];
+    *array_last(loads) = owner->foreground_load;
+    return owner;
 }
 
 static double node_of(const struct ledger *ledger, const struct shard_ledger *shard)
@@ -195,11 +209,14 @@ static const char *check_imbalance(struct rule_context *context)
     array_sort(&loads, compare_doubles);
     const size_t cool = count_cool(&loads);
     const size_t hot = loads.count - cool;
+    const bool has_gap = hottest->foreground_load - median(loads.items, cool) >= GAP_POINTS;
+    hottest = has_gap ? hottest : set_owner_apart(ledger, &loads);
+    if (!hottest)
+        return NULL;
     const double others = median(loads.items, cool);
     const double load = hottest->foreground_load;
     scoped_cpus hwloc_bitmap_t shards = hwloc_bitmap_alloc();
-    if (!shards || thread_is_stopped(ledger->window, hottest->thread) || load < LEAST_PERCENT ||
-        load - others < GAP_POINTS)
+    if (!shards || thread_is_stopped(ledger->window, hottest->thread) || load < LEAST_PERCENT)
         return NULL;
     if (shard_may_be_polling(ledger, hottest))
         return "polling cannot be told from work";

@@ -55,6 +55,27 @@ static const struct finding *imbalance_of(const char *vendor, struct flow hot)
     return finding_named(&scene_report_as(exposition_scene(&pair, vendor, SHARDS), vendor)->findings, "imbalance");
 }
 
+static const struct finding *imbalance_among_busy(double load, double others_load, double data, double others_data)
+{
+    for (int32_t shard = 0; shard < SHARDS; shard++) {
+        add_counter(10 * (shard == HOT ? load : others_load), "scylla_reactor_cpu_busy_ms{", shard);
+        add_counter(shard == HOT ? data : others_data, "scylla_database_total_reads{class=\"user\",", shard);
+        add_counter(0, "scylla_database_total_writes{", shard);
+    }
+    return finding_named(&scene_report_as(exposition_scene(&pair, "scylla", SHARDS), "scylla")->findings, "imbalance");
+}
+
+static void a_hot_partition_is_named_though_the_shards_that_forward_to_it_are_as_busy(void **state)
+{
+    assert_contains(imbalance_among_busy(100, 89, 12000, 150)->message,
+                    "shard 2 is at 100%, the median of the others at 89%. A hot partition");
+    assert_contains(imbalance_among_busy(97, 99, 12000, 150)->message,
+                    "shard 2 is at 97%, the median of the others at 99%. A hot partition");
+    assert_string_equal(imbalance_among_busy(100, 95, 12000, 6000)->id, "");
+    assert_string_equal(imbalance_among_busy(100, 95, 80, 10)->id, "");
+    assert_string_equal(imbalance_among_busy(70, 65, 12000, 150)->id, "");
+}
+
 static void the_four_causes_are_told_apart(void **state)
 {
     const struct {
@@ -132,6 +153,7 @@ static void the_partition_that_rose_most_is_found_among_any(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_hot_partition_is_named_though_the_shards_that_forward_to_it_are_as_busy),
         cmocka_unit_test(the_four_causes_are_told_apart),
         cmocka_unit_test(the_next_step_is_the_vendors_command_and_safe_to_paste),
         cmocka_unit_test(a_partition_that_arrives_with_its_count_is_not_hot),
