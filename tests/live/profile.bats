@@ -43,8 +43,10 @@ load live
     holds 'finding("pegged") == null'
     stop_all
     start_demo --shards 1 --load 0:upkeep=70
-    exits 0 shardprof -d 1 --json --threshold 50
-    holds 'finding("pegged") | .severity == "note" and .evidence.group == "upkeep"'
+    for threshold in 50 90; do
+        exits 0 shardprof -d 1 --json --threshold "$threshold"
+        holds 'finding("pegged") | .severity == "note" and .evidence.group == "upkeep"'
+    done
 }
 
 @test "a survey finds the hottest of many shards, with metrics and without" {
