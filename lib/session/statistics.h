@@ -16,6 +16,7 @@ struct statistics_options {
     struct monitor_options monitor; /* all but its pid, workers and tids */
     /* Polled while waiting; true ends the interval early. */
     bool (*should_stop)(void);
+    void (*verbose)(const char *line); /* as a plan's */
 };
 
 struct statistics;

@@ -27,6 +27,7 @@ struct plan_extras {
     struct debug_search debug;
     string_array recordings; /* the paths to record to as it goes */
     const char *made_by;
+    void (*verbose)(const char *line); /* gets what each source found, tried and cost; or NULL */
     bool (*is_paused)(void);
     /* For a target that we launched and that waits: lets it run, or says why not itself. */
     bool (*release)(void);
