@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# What each stored input gives, in tests/data/golden. JSON may gain fields; all else is compared byte by byte.
-# REFRESH=1 writes the files anew. tests/data/golden/README.md lists each departure from release 961d6d4.
+# What each stored input gives, in tests/data/golden. JSON is compared field by field, and all else byte by byte.
+# REFRESH=1 writes the files anew.
 
 load ../common
 
@@ -15,12 +15,7 @@ same_file() {
 
 same_json() {
     [[ -z ${REFRESH:-} ]] || cp "$2" "golden/$1"
-    # shellcheck disable=SC2016 # jq's variables
-    local known='def known($old): if ($old | type) == "object" and type == "object" then
-            with_entries(select(.key as $key | $old | has($key)) | .key as $key | .value |= known($old[$key]))
-        elif ($old | type) == "array" and type == "array" then [range(length) as $i | .[$i] | known($old[$i])]
-        else . end; known($golden[0])'
-    diff -u <(jq -S . "golden/$1") <(jq -S --slurpfile golden "golden/$1" "$known" "$2")
+    diff -u <(jq -S . "golden/$1") <(jq -S . "$2")
 }
 
 # golden NAME COMMAND...
@@ -56,8 +51,7 @@ golden() {
         zcat "$BATS_TEST_TMPDIR/out.pprof" | sha256sum >"$BATS_TEST_TMPDIR/sum"
         same_file "$name.pprof.sha256" "$BATS_TEST_TMPDIR/sum"
         sed -n 's|.*<script id="data" type="application/json">\(.*\)</script>|\1|p' "$BATS_TEST_TMPDIR/out.html" |
-            jq -c '. as $page | {unix_time, slots, cells: ([.cells[] | [.[0], .[1], .[3]]] | group_by(.[:2]) |
-                map(.[0][:2] + [map(.[2]) | add]))}' >"$BATS_TEST_TMPDIR/page"
+            jq -c '.cells |= (map([.[0], .[1], .[3]]) | group_by(.[:2]) | map(.[0][:2] + [map(.[2]) | add]))' >"$BATS_TEST_TMPDIR/page"
         same_json "$name.page.json" "$BATS_TEST_TMPDIR/page"
     done
 }
