@@ -172,6 +172,7 @@ int add_group_findings(const struct style *style, const trace_group_array *group
         add_deepest_functions(&message, stacks, group->stack);
         struct finding *finding = findings_add(
             findings, (struct finding){ .id = "stalls",
+                                        .traits = { .course = COURSE_STALLS },
                                         .severity = SK_WARNING,
                                         .shard = -1,
                                         .message = pool_string(&findings->strings, text_string(&message)),

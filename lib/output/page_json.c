@@ -21,6 +21,9 @@ static json_t *short_name_json(const char *function)
 
 static json_t *cause_json(const struct ledger *ledger, const cause_array *causes, const struct cause *cause)
 {
+    static const char *const exhibits[COURSE_NONE + 1] = {
+        [COURSE_BURSTS] = "burst", [COURSE_STALLS] = "stall", [COURSE_ONE_STALL] = "ongoing"
+    };
     const struct finding *worst = cause->worst;
     const struct evidence *function = finding_evidence(worst, "function");
     const struct evidence *stall_cause = finding_evidence(worst, "cause");
@@ -39,6 +42,7 @@ static json_t *cause_json(const struct ledger *ledger, const cause_array *causes
     json_set(object, "advice", json_text(chain_advice(causes, cause)));
     json_set(object, "link", json_text(cause_link(causes, cause)));
     json_set(object, "rows", rows);
+    json_set(object, "exhibit", json_text(exhibits[worst->traits.course]));
     json_set(object, "function", short_name_json(function ? function->text : NULL));
     json_set(object, "cause", json_text(stall_cause ? stall_cause->text : NULL));
     return object;

@@ -121,7 +121,7 @@ static bool read_incident(json_t *item, incident_array *incidents)
     incident.worst_ms = times_ms[2];
     incident.severity = (sk_severity)severity;
     incident.is_sudden = is_sudden;
-    snprintf(incident.id, sizeof incident.id, "%s", texts[0]);
+    incident_name(&incident, texts[0]);
     snprintf(incident.cause, sizeof incident.cause, "%s", texts[2]);
     read_requests(json_array_get(item, 9), &incident.requests);
     return shards && incidents_add(incidents, &incident);

@@ -24,6 +24,15 @@ hwloc_bitmap_t usable_cpus(const struct rule_context *context, const struct plac
     return cpus;
 }
 
+const struct quota *binding_quota(const struct placed_process *process)
+{
+    const struct quota *least = NULL;
+    array_each (quota, &process->quotas)
+        if (quota->cpus < (least ? least->cpus : (double)process->target->row_count))
+            least = quota;
+    return least;
+}
+
 int take_free_cpu(struct rule_context *context, hwloc_const_bitmap_t cpus)
 {
     if (cpus)

@@ -14,6 +14,9 @@ bool is_chosen(const struct rule_context *context, const struct target_thread *t
 /* The CPUs that the process may be moved to: online, and within its cgroup's. To be freed. */
 hwloc_bitmap_t usable_cpus(const struct rule_context *context, const struct placed_process *process);
 
+/* The smallest of its quotas, if that is less than a CPU for each shard; else NULL. */
+const struct quota *binding_quota(const struct placed_process *process);
+
 /* Hands out the first of `cpus` that has no shard, or returns -1. */
 int take_free_cpu(struct rule_context *context, hwloc_const_bitmap_t cpus);
 

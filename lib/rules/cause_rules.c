@@ -188,6 +188,7 @@ static const char *check_stuck(struct rule_context *context)
 
 const struct rule stuck_rule = {
     .id = "stuck",
+    .traits = { .course = COURSE_ONE_STALL, .names_state = true },
     .harm = HARM_ALWAYS,
     .scope = SCOPE_SHARD,
     .check = check_stuck,
@@ -271,6 +272,7 @@ static const char *check_blocked(struct rule_context *context)
 
 const struct rule blocked_rule = {
     .id = "blocked",
+    .traits = { .course = COURSE_EPISODES, .names_state = true },
     .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_blocked,
@@ -335,6 +337,7 @@ static const char *check_starved(struct rule_context *context)
 
 const struct rule starved_rule = {
     .id = "starved",
+    .traits = { .names_state = true },
     .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_starved,

@@ -11,15 +11,15 @@ static bool have_one_cause(const struct finding *a, const struct finding *b)
 {
     static const char *const naming[] = { "cgroup", "intruder", "cause", "call",
                                           "group",  "source",   "class", "mountpoint" };
-    const bool of_activity = equal(a->id, "stalls") && *finding_text(a, "activity");
+    const bool of_activity = a->traits.course == COURSE_STALLS && *finding_text(a, "activity");
     bool same = equal(a->id, b->id) && a->severity == b->severity && a->pid == b->pid && a->shard >= 0 &&
                 b->shard >= 0 && a->shard != b->shard && a->depth == b->depth;
     if (of_activity)
         return same && equal(finding_text(a, "activity"), finding_text(b, "activity"));
     for (size_t i = 0; same && i < COUNT_OF(naming); i++)
         same = equal(finding_text(a, naming[i]), finding_text(b, naming[i]));
-    return same && (!equal(a->id, "lock-contention") || equal(finding_text(a, "caller"), finding_text(b, "caller"))) &&
-           (!equal(a->id, "stalls") || equal(finding_text(a, "function"), finding_text(b, "function")));
+    const char *place_key = a->traits.place_key;
+    return same && (!place_key || equal(finding_text(a, place_key), finding_text(b, place_key)));
 }
 
 /* The first figure that its own rule gave. */

@@ -5,29 +5,6 @@
 /* Shorter delays than this fraction of a symptom's do not explain it. */
 #define EXPLAINING_FRACTION 0.25
 
-extern const struct rule failing_requests_rule, slow_requests_rule;
-
-static bool has_passed(const struct findings *findings, const struct rule *rule)
-{
-    array_each (id, &findings->passed)
-        if (equal(*id, rule->id))
-            return true;
-    return false;
-}
-
-static const struct finding *find_warning(const struct findings *findings, const char *id)
-{
-    array_each (finding, &findings->list)
-        if (finding->severity >= SK_WARNING && equal(finding->id, id))
-            return finding;
-    return NULL;
-}
-
-bool requests_are_served(const struct findings *findings)
-{
-    return has_passed(findings, &failing_requests_rule) && has_passed(findings, &slow_requests_rule);
-}
-
 /* With nothing to spare, any delay makes a queue. */
 static bool is_saturated(const struct rule_context *context, const struct shard_ledger *shard)
 {
@@ -58,8 +35,7 @@ static void excuse_harmless(struct rule_context *context)
     const struct request_rate *slowest = requests_slowest(requests);
     const bool are_served = requests_are_served(context->findings);
     const double spare_ms = context->thresholds.latency_ms - (slowest ? slowest->p99_ms : 0);
-    if (!are_served && !(slowest && has_passed(context->findings, &failing_requests_rule) &&
-                         !find_warning(context->findings, slow_requests_rule.id)))
+    if (!are_served && !(slowest && requests_seem_served(context->findings)))
         return;
     array_each (finding, &context->findings->list)
         if (finding->severity < SK_CRITICAL &&
@@ -90,7 +66,7 @@ static const char *named_effect(const struct findings *findings, const struct fi
 {
     if (cause->section)
         section_each (entry, cause->section, "explains")
-            if (find_warning(findings, entry->value))
+            if (findings_warn_of(findings, entry->value))
                 return entry->value;
     array_each (effect, &findings->list)
         if (effect->section && effect->severity >= SK_WARNING && (cause->section || may_meet(effect, cause)) &&
@@ -146,8 +122,7 @@ static void leave_unexplained(struct rule_context *context, struct finding *symp
     scoped_text struct text unchecked = { 0 };
     text_add(&unchecked, "other nodes");
     array_each (check, &context->findings->skipped)
-        if (!equal(check->reason, EXPLAINED_ELSEWHERE) && !equal(check->id, slow_requests_rule.id) &&
-            !equal(check->id, failing_requests_rule.id))
+        if (!equal(check->reason, EXPLAINED_ELSEWHERE) && rule_named(check->id)->harm != HARM_SYMPTOM)
             text_add(&unchecked, ", %s", check->id);
     finding_add_text(symptom, "not_checked", finding_printf(context, "%s", text_string(&unchecked)));
     symptom->message = finding_printf(context, "%s That is unexplained: no cause was found here. Not checked: %s.",

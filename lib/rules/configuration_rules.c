@@ -157,12 +157,9 @@ const struct rule configuration_rule = {
 static const char *check_quota(struct rule_context *context)
 {
     const struct placed_process *process = context->process;
-    const struct quota *least = NULL;
+    const struct quota *least = binding_quota(process);
     const size_t shards = process->target->row_count;
-    array_each (quota, &process->quotas)
-        if (!least || quota->cpus < least->cpus)
-            least = quota;
-    if (!least || least->cpus >= (double)shards)
+    if (!least)
         return process->quotas_known ? NULL : "its cgroup is not visible from here";
     const char *cgroup = finding_printf(context, "%s", cgroup_name(&least->cgroup));
     struct finding *finding = finding_add_placed(

@@ -3,8 +3,6 @@
 
 #include "base/number.h"
 
-extern const struct rule network_rule;
-
 /* What a finding's frames take of the shards that it is about. */
 struct framed {
     double percent;
@@ -93,11 +91,14 @@ static void add_described(struct rule_context *context, struct trial *trial)
                                           : equal(severity, "critical") ? SK_CRITICAL
                                                                         : SK_WARNING,
                                           "", "");
+    /* A description may add a cause to one of our own findings. */
+    const struct rule *namesake = rule_named(section->name);
     finding->id = section->name;
+    finding->traits = namesake->traits;
     finding->section = section;
-    finding->harm = equal(severity, "cause")                ? HARM_IN_LATENCY
-                    : equal(section->name, network_rule.id) ? network_rule.harm
-                                                            : HARM_ALWAYS;
+    finding->harm = equal(severity, "cause")         ? HARM_IN_LATENCY
+                    : namesake->harm == HARM_OUTSIDE ? HARM_OUTSIDE
+                                                     : HARM_ALWAYS;
     finding_add_text(finding, "cause", *section->cause ? section->cause : NULL);
     for (size_t i = 0; i < trial->figures.evidence_count; i++)
         finding_add_number(finding, trial->figures.evidence[i].key, trial->figures.evidence[i].number);

@@ -61,6 +61,14 @@ bool findings_reach(const struct findings *findings, sk_severity severity)
     return false;
 }
 
+bool findings_warn_of(const struct findings *findings, const char *id)
+{
+    array_each (finding, &findings->list)
+        if (finding->severity >= SK_WARNING && equal(finding->id, id))
+            return true;
+    return false;
+}
+
 void findings_free(struct findings *findings)
 {
     array_free(&findings->list);

@@ -28,8 +28,27 @@ enum harm {
     HARM_ALWAYS,         /* it may hurt requests in ways that neither shows */
 };
 
+/* How a finding's trouble runs in time. */
+enum course {
+    COURSE_STEADY,
+    COURSE_EPISODES,  /* it comes and goes */
+    COURSE_BURSTS,    /* it is its shard's bursts */
+    COURSE_STALLS,    /* it sums up stalls, each of which has a time of its own */
+    COURSE_ONE_STALL, /* it is a stall that has not ended */
+    COURSE_NONE,      /* it is about our measurement, and no trouble of the program's */
+};
+
+/* What holds for all findings of one id, and for their incidents. Other code asks these, and never the id. */
+struct traits {
+    enum course course;
+    const char *place_key; /* the evidence that says where in the code it is; or NULL */
+    unsigned patience;     /* it must last this many times as long as others to trigger a recording; 0 means 1 */
+    bool names_state;      /* its id fits in "shard 3 has been pegged" */
+};
+
 struct finding {
     const char *id; /* stable */
+    struct traits traits;
     sk_severity severity;
     int32_t pid, shard; /* 0 and -1 when it is about none */
     int32_t tid;        /* or 0 */
@@ -82,6 +101,7 @@ const char *finding_text(const struct finding *finding, const char *key);
 int findings_finish(struct findings *findings, sk_error *error);
 
 bool findings_reach(const struct findings *findings, sk_severity severity);
+bool findings_warn_of(const struct findings *findings, const char *id);
 void findings_free(struct findings *findings);
 
 const char *severity_name(sk_severity severity);

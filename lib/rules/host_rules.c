@@ -40,6 +40,7 @@ static const char *check_throttled(struct rule_context *context)
 
 const struct rule throttled_rule = {
     .id = "throttled",
+    .traits = { .names_state = true },
     .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_throttled,
@@ -63,6 +64,8 @@ static const char *check_steal(struct rule_context *context)
 
 const struct rule steal_rule = {
     .id = "steal",
+    /* Any hypervisor takes its tenth for a few seconds now and then. */
+    .traits = { .patience = 6 },
     .harm = HARM_BEFORE_READING,
     .scope = SCOPE_SHARD,
     .check = check_steal,

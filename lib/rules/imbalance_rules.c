@@ -7,7 +7,6 @@
 #define LEAST_PERCENT 50.0
 #define GAP_POINTS 15.0
 #define WARNING_PERCENT 75.0
-#define FULL_PERCENT 90.0
 /* A partition with less of a shard's data operations is not the hot one. */
 #define PARTITION_PERCENT 25.0
 #define CLIENT_PERCENT 50.0
@@ -38,7 +37,7 @@ static size_t count_cool(const load_array *loads)
 static const struct shard_ledger *set_owner_apart(const struct ledger *ledger, load_array *loads)
 {
     const struct shard_ledger *owner = traffic_data_owner(ledger);
-    if (!owner || !(owner->foreground_load >= FULL_PERCENT))
+    if (!owner || !(owner->foreground_load >= DEFAULT_PEGGED_PERCENT))
         return NULL;
     for (size_t i = 0; i + 1 < loads->count; i++)
         loads->items[i] = loads->items[i] < owner->foreground_load ? loads->items[i] : loads->items[i + 1];

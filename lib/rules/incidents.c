@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/name.h"
 #include "base/number.h"
+#include "rules/rule.h"
 
 #include <stdio.h>
 
@@ -15,12 +16,20 @@
 /* How many earlier incidents may still be going on. */
 #define RECENT_INCIDENTS 64
 
+extern const struct rule stalls_rule;
+
+void incident_name(struct incident *incident, const char *id)
+{
+    snprintf(incident->id, sizeof incident->id, "%s", id);
+    incident->traits = rule_named(id)->traits;
+}
+
 static bool continues(const struct incident *earlier, const struct incident *later)
 {
     const bool of_stalls = later->longest_ms > 0;
-    const int64_t gap_ms = of_stalls || later->is_sudden                         ? SUDDEN_GAP_MS
-                           : later->follows_break || equal(later->id, "blocked") ? BREAK_GAP_MS
-                                                                                 : STEADY_GAP_MS;
+    const int64_t gap_ms = of_stalls || later->is_sudden                                     ? SUDDEN_GAP_MS
+                           : later->follows_break || later->traits.course == COURSE_EPISODES ? BREAK_GAP_MS
+                                                                                             : STEADY_GAP_MS;
     /* Trouble that moves from shard to shard has not lasted on any. */
     const bool is_same_place = of_stalls || later->is_sudden || earlier->start_ms == later->start_ms ||
                                hwloc_bitmap_iszero(later->shards) ||
@@ -83,13 +92,13 @@ static struct incident incident_of_stall(const struct trace *trace, const struct
     struct incident incident = {
         .start_ms = trace_unix_ms(trace, most_of(stall->start_ns, trace->origin.started_monotonic_ns)),
         .end_ms = trace_unix_ms(trace, stall->start_ns + ns_of(stall->length_ms / 1000)),
-        .id = "stalls",
         .longest_ms = stall->length_ms,
         /* Any machine holds up a shard now and then. */
         .is_sudden = stall->cause < STALL_STARVED,
     };
     scoped_text struct text cause = { 0 };
     const bool is_by_activity = stall_is_by_activity(stall);
+    incident_name(&incident, stalls_rule.id);
     text_add(&cause, "%s%s", is_by_activity ? "in " : "",
              is_by_activity ? stall->activity->name : stall_cause_name(stall->cause));
     if (stall->detail && !is_by_activity)
@@ -158,25 +167,25 @@ bool incidents_add_report(incident_array *incidents, const sk_report *report, bo
     const struct trace *trace = window->trace;
     array_each (finding, &report->findings.list) {
         const struct shard_ledger *shard = finding->row;
-        const bool timed_shard = shard && shard->has_heartbeat;
+        const enum course course = finding->traits.course;
+        const bool has_timed_stalls = shard && shard->has_heartbeat && shard->stalls.count;
         struct incident incident = { .start_ms = trace_unix_ms(trace, trace_moment_ns(trace, window->range.from_ns)),
                                      .end_ms = trace_unix_ms(trace, trace_moment_ns(trace, window->range.to_ns)),
                                      .severity = finding->severity,
                                      .follows_break = !window->range.from_ns };
-        if (shard && equal(finding->id, "bursts")) {
+        if (shard && course == COURSE_BURSTS) {
             incident.start_ms = trace_unix_ms(trace, trace_moment_ns(trace, shard->bursts.range.from_ns));
             incident.end_ms = trace_unix_ms(trace, trace_moment_ns(trace, shard->bursts.range.to_ns));
             incident.is_sudden = true;
-        } else if (timed_shard && shard->stalls.count && equal(finding->id, "stuck")) {
+        } else if (has_timed_stalls && course == COURSE_ONE_STALL) {
             incident.start_ms = incident_of_stall(trace, array_last(&shard->stalls)).start_ms;
             incident.is_sudden = true;
         }
-        if (finding->severity < SK_WARNING || equal(finding->id, "low-confidence") ||
-            (finding->depth && !incident.is_sudden) ||
-            (timed_shard && shard->stalls.count && equal(finding->id, "stalls")) ||
+        if (finding->severity < SK_WARNING || course == COURSE_NONE || (finding->depth && !incident.is_sudden) ||
+            (has_timed_stalls && course == COURSE_STALLS) ||
             (incident.is_sudden ? incident.start_ms <= after_ms : sudden_only))
             continue;
-        snprintf(incident.id, sizeof incident.id, "%s", finding->id);
+        incident_name(&incident, finding->id);
         describe_incident(report, finding, &incident);
         if (!add_for_shard(incidents, incident, finding->shard))
             return false;

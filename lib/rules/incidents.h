@@ -16,6 +16,7 @@ struct incident {
     int64_t start_ms, end_ms; /* Unix time */
     int64_t worst_ms;         /* the start of its longest stall, or of its worst step */
     char id[INCIDENT_ID_BYTES];
+    struct traits traits;
     sk_severity severity;
     hwloc_bitmap_t shards;            /* empty when it is about none */
     char cause[INCIDENT_CAUSE_BYTES]; /* the finding's message; of stalls, where they were */
@@ -26,6 +27,9 @@ struct incident {
 };
 
 typedef ARRAY(struct incident) incident_array;
+
+/* Sets its id, and the traits that go with that. */
+void incident_name(struct incident *incident, const char *id);
 
 /* Copies it, or joins it to a recent one of its kind. False when memory is exhausted. */
 bool incidents_add(incident_array *incidents, const struct incident *incident);

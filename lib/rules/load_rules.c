@@ -165,6 +165,7 @@ static const char *check_pegged(struct rule_context *context)
 
 const struct rule pegged_rule = {
     .id = "pegged",
+    .traits = { .names_state = true },
     .harm = HARM_ALWAYS,
     .scope = SCOPE_SHARD,
     .check = check_pegged,

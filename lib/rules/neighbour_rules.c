@@ -123,10 +123,9 @@ static bool is_explained(const struct rule_context *context, const struct placed
     array_each (pin, &context->pins)
         shards_there += pin->cpu == cpus_only(thread->cpus);
     array_each (finding, &context->findings->list)
-        if (finding->pid == process->target->pid &&
-            (equal(finding->id, "quota") || (equal(finding->id, context->rule->id) && finding->tid == thread->tid)))
+        if (finding->rule == context->rule && finding->pid == process->target->pid && finding->tid == thread->tid)
             return true;
-    return shards_there > 1 || process->family.count > 1;
+    return shards_there > 1 || process->family.count > 1 || binding_quota(process);
 }
 
 /* Tasks too brief to be seen, or outside our PID namespace, still keep the shard waiting. */

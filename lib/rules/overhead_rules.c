@@ -163,6 +163,7 @@ static const char *check_lock_contention(struct rule_context *context)
 }
 
 const struct rule lock_contention_rule = { .id = "lock-contention",
+                                           .traits = { .place_key = "caller" },
                                            .harm = HARM_BEFORE_READING,
                                            .scope = SCOPE_SHARD,
                                            .check = check_lock_contention,

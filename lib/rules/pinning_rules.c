@@ -190,6 +190,7 @@ const struct rule expectation_rule = {
     .scope = SCOPE_PROCESS,
     .check = check_expectation,
     .needs = NEED_SHARDS,
+    .on_request = true,
 };
 
 static bool core_is_free(const struct rule_context *context, const struct hwloc_obj *core, hwloc_const_bitmap_t usable)

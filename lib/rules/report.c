@@ -39,8 +39,9 @@ static const struct shard_ledger *choose_troubled(const struct ledger *ledger, s
             continue;
         if (finding->severity == SK_CRITICAL)
             return shard;
-        const bool holds_up = equal(finding->id, "stalls") || equal(finding->id, "bursts") || finding->section ||
-                              (equal(finding->id, "blocked") && shard->stalls.count);
+        const enum course course = finding->traits.course;
+        const bool holds_up = course == COURSE_STALLS || course == COURSE_BURSTS || finding->section ||
+                              (course == COURSE_EPISODES && shard->stalls.count);
         if (holds_up && (!chosen || shard->loop_delay.p99_ms > chosen->loop_delay.p99_ms))
             chosen = shard;
     }

@@ -2,6 +2,7 @@
 #include "rules/wording.h"
 
 #include "base/number.h"
+#include "rules/chain.h"
 
 #define FAILING_PERCENT 1.0
 #define CRITICAL_PERCENT 20.0
@@ -128,7 +129,12 @@ static const char *check_failing(struct rule_context *context)
 }
 
 const struct rule failing_requests_rule = {
-    .id = "failing-requests", .scope = SCOPE_WINDOW, .check = check_failing, .harm = HARM_SYMPTOM, .watched = true
+    .id = "failing-requests",
+    .scope = SCOPE_WINDOW,
+    .check = check_failing,
+    .harm = HARM_SYMPTOM,
+    .replaces = SYMPTOM_SLOW_REQUESTS,
+    .watched = true,
 };
 
 static const char *check_slow(struct rule_context *context)
@@ -167,5 +173,28 @@ static const char *check_slow(struct rule_context *context)
 }
 
 const struct rule slow_requests_rule = {
-    .id = "slow-requests", .scope = SCOPE_WINDOW, .check = check_slow, .harm = HARM_SYMPTOM, .watched = true
+    .id = "slow-requests",
+    .scope = SCOPE_WINDOW,
+    .check = check_slow,
+    .harm = HARM_SYMPTOM,
+    .symptom_of = SYMPTOM_SLOW_REQUESTS,
+    .watched = true,
 };
+
+static bool has_passed(const struct findings *findings, const struct rule *rule)
+{
+    array_each (id, &findings->passed)
+        if (equal(*id, rule->id))
+            return true;
+    return false;
+}
+
+bool requests_are_served(const struct findings *findings)
+{
+    return has_passed(findings, &failing_requests_rule) && has_passed(findings, &slow_requests_rule);
+}
+
+bool requests_seem_served(const struct findings *findings)
+{
+    return has_passed(findings, &failing_requests_rule) && !findings_warn_of(findings, slow_requests_rule.id);
+}

@@ -22,6 +22,7 @@ struct finding *finding_add_placed(struct rule_context *context, const struct pl
                                    const char *advice)
 {
     return findings_add(context->findings, (struct finding){ .id = context->rule->id,
+                                                             .traits = context->rule->traits,
                                                              .rule = context->rule,
                                                              .order = context->order,
                                                              .severity = severity,

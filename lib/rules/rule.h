@@ -23,6 +23,7 @@ enum need {
 enum symptom {
     SYMPTOM_LOAD = 1 << 0,
     SYMPTOM_DELAYS = 1 << 1,
+    SYMPTOM_SLOW_REQUESTS = 1 << 2,
 };
 
 enum scope {
@@ -76,9 +77,14 @@ struct rule {
     unsigned needs_to_pass; /* without these, it may find trouble, but cannot rule it out */
     unsigned replaces, symptom_of;
     enum harm harm;
-    bool watched;  /* it is run on counters alone too */
-    bool unlisted; /* it is never said to have passed */
+    struct traits traits;
+    bool watched;    /* it is run on counters alone too */
+    bool unlisted;   /* it is never said to have passed */
+    bool on_request; /* it is not said to be skipped where there are no shards */
 };
+
+/* For an id from a file or a description. One that no rule has gives a rule without any property. */
+const struct rule *rule_named(const char *id);
 
 /* What a check returns when it does not apply, and so has neither passed nor been skipped. */
 #define NOT_APPLICABLE ""

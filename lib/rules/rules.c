@@ -26,6 +26,14 @@
 RULES(DECLARE)
 static const struct rule *const rules[] = { RULES(POINT_TO) };
 
+const struct rule *rule_named(const char *id)
+{
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (equal(rules[i]->id, id))
+            return rules[i];
+    return &described_rule;
+}
+
 static const char *unmet_by_shard(const struct ledger *ledger, const struct shard_ledger *shard, unsigned needs)
 {
     const bool timed = window_is_timed(ledger->window);
@@ -111,7 +119,7 @@ static const char *run_on_processes(struct rule_context *context)
         reason = own ? own : reason;
         applied = true;
     }
-    return applied ? reason : context->rule == &expectation_rule ? NOT_APPLICABLE : "there are no shards";
+    return applied ? reason : context->rule->on_request ? NOT_APPLICABLE : "there are no shards";
 }
 
 /* Returns why it could not be ruled out everywhere, or NULL. */
@@ -131,7 +139,7 @@ static bool is_replaced(const struct findings *findings, const struct finding *s
         if (cause == symptom)
             continue;
         /* Requests that time out are slow too. */
-        if (symptom->rule == &slow_requests_rule && cause->rule == &failing_requests_rule && cause->delay_ms > 0)
+        if ((symptom->rule->symptom_of & cause->rule->replaces) == SYMPTOM_SLOW_REQUESTS && cause->delay_ms > 0)
             return true;
         if (cause->section && !symptom->section &&
             (!cause->row || cause->row == symptom->row || symptom->is_of_any_shard) &&
@@ -150,7 +158,7 @@ static bool is_explained(const struct findings *findings, const struct finding *
         return false;
     array_each (cause, &findings->list)
         if (symptom->told_by && cause->row == shard &&
-            (equal(cause->id, symptom->told_by) || cause->rule == &stuck_rule))
+            (equal(cause->id, symptom->told_by) || cause->traits.course == COURSE_ONE_STALL))
             return true;
     if (symptom->told_by)
         return false;

@@ -192,6 +192,7 @@ static const char *check_stalls(struct rule_context *context)
 }
 
 const struct rule stalls_rule = { .id = "stalls",
+                                  .traits = { .course = COURSE_STALLS, .place_key = "function" },
                                   .harm = HARM_BY_STALLS,
                                   .scope = SCOPE_SHARD,
                                   .check = check_stalls,
@@ -248,7 +249,12 @@ static const char *check_stall_histogram(struct rule_context *context)
 }
 
 const struct rule stall_histogram_rule = {
-    .id = "stalls", .harm = HARM_BY_STALLS, .scope = SCOPE_WINDOW, .check = check_stall_histogram, .unlisted = true
+    .id = "stalls",
+    .traits = { .course = COURSE_STALLS },
+    .harm = HARM_BY_STALLS,
+    .scope = SCOPE_WINDOW,
+    .check = check_stall_histogram,
+    .unlisted = true,
 };
 
 static const char *check_bursts(struct rule_context *context)
@@ -282,5 +288,10 @@ static const char *check_bursts(struct rule_context *context)
 }
 
 const struct rule bursts_rule = {
-    .id = "bursts", .harm = HARM_ALWAYS, .scope = SCOPE_SHARD, .check = check_bursts, .needs = NEED_TIMELINE
+    .id = "bursts",
+    .traits = { .course = COURSE_BURSTS },
+    .harm = HARM_ALWAYS,
+    .scope = SCOPE_SHARD,
+    .check = check_bursts,
+    .needs = NEED_TIMELINE,
 };

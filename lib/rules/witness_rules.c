@@ -156,6 +156,7 @@ static const char *check_confidence(struct rule_context *context)
 
 const struct rule confidence_rule = {
     .id = "low-confidence",
+    .traits = { .course = COURSE_NONE },
     .scope = SCOPE_SHARD,
     .check = check_confidence,
     .unlisted = true,

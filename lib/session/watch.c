@@ -12,8 +12,6 @@
 /* Of trouble that went on through a cooldown. */
 #define LONGEST_PAST_MS 30000
 #define RETRY_SECONDS 30
-/* Any hypervisor takes its tenth for a few seconds now and then, so steal must last this many times as long. */
-#define STEAL_PATIENCE 6
 
 struct watch {
     const struct watch_options *options;
@@ -30,7 +28,7 @@ static void describe_trigger(const struct incident *incident, struct text *line)
     scoped_text struct text list = { 0 };
     const int count = hwloc_bitmap_weight(incident->shards);
     const double seconds = (double)(incident->end_ms - incident->start_ms) / 1000;
-    if (count && (ends_with(incident->id, "ed") || equal(incident->id, "stuck"))) {
+    if (count && incident->traits.names_state) {
         text_add(line, "shard%s %s ha%s been %s for %.0f s", plural((uint64_t)count),
                  cpus_format(&list, incident->shards, CPUS_KERNEL), count > 1 ? "ve" : "s", incident->id, seconds);
         return;
@@ -46,7 +44,7 @@ static const struct incident *find_trigger(const struct watch *watch, const stru
 {
     array_each (incident, &agent->incidents) {
         const int64_t from_ms = incident->start_ms > agent->quiet_until_ms ? incident->start_ms : agent->quiet_until_ms;
-        const double least_seconds = watch->options->for_seconds * (equal(incident->id, "steal") ? STEAL_PATIENCE : 1);
+        const double least_seconds = watch->options->for_seconds * fmax(incident->traits.patience, 1);
         /* Two stalls from outside, half a minute apart, have not lasted. */
         const bool has_lasted = incident->longest_ms == 0 && incident->end_ms + 1000 >= now_ms &&
                                 (double)(incident->end_ms - from_ms) >= least_seconds * 950;

@@ -22,6 +22,15 @@ load ../common
     run -1 grep -rnE '\b(printf|puts|perror|exit|abort)\(|[(,] ?stderr\b' "$TOP/lib" --include='*.c'
 }
 
+@test "no code tests for a finding's id or its rule, but asks the finding's traits" {
+    cd "$TOP"
+    run -1 grep -rnE '(equal|strn?cmp|strstr|ends_with|after_prefix)\(([a-z_>.-]*[>.]id, "|"[a-z-]*", [a-z_>.-]*[>.]id\))|\.id [!=]== "' lib cmd
+    run -1 grep -rnE '[!=]= &[a-z_]+_rule\b' lib cmd
+    while IFS=: read -r file rule; do
+        grep -q "^const struct rule $rule = " "$file" || { echo "$file compares the id of $rule" && false; }
+    done < <(grep -roP '(equal|cmp|warn_of)\(.*\b\K\w+_rule(?=\.id\b)' lib cmd)
+}
+
 # Prints what bash would offer for the last word: completes WORD...
 completes() {
     # shellcheck source=integrations/completion/shardkit.bash

@@ -37,6 +37,17 @@ static void trouble_that_moves_between_shards_has_not_lasted(void **state)
                 hwloc_bitmap_weight(incidents.items[0].shards) == 2);
 }
 
+static void blocking_comes_in_episodes_also_when_it_is_read_by_its_id(void **state)
+{
+    scoped(incidents_free) incident_array incidents = { 0 };
+    for (int64_t start_ms = 0; start_ms < 9000; start_ms += 3000) {
+        struct incident episode = { .start_ms = start_ms, .end_ms = start_ms + 1000 };
+        incident_name(&episode, "blocked");
+        add(&incidents, episode, "0");
+    }
+    assert_int_equal(incidents.count, 1);
+}
+
 static void a_quiet_window_ends_it_but_a_break_in_measuring_does_not(void **state)
 {
     scoped(incidents_free) incident_array incidents = { 0 };
@@ -71,6 +82,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trouble_that_moves_between_shards_has_not_lasted),
+        cmocka_unit_test(blocking_comes_in_episodes_also_when_it_is_read_by_its_id),
         cmocka_unit_test(a_quiet_window_ends_it_but_a_break_in_measuring_does_not),
         cmocka_unit_test(stalls_join_and_keep_the_time_of_the_longest),
     };

@@ -27,6 +27,7 @@
 /**
  * @typedef {object} Cause
  * @property {string} id
+ * @property {?("burst" | "stall" | "ongoing")} exhibit what shows it best
  * @property {"note" | "warning" | "critical"} severity
  * @property {string} message
  * @property {?string} link the word that ties it to its chain, such as "because"

@@ -20,8 +20,8 @@ function drawHeading() {
 /** The longest stall that a finding speaks of. @type {(cause: Cause) => Stall | undefined} */
 function stallOf(cause) {
   const own = allStalls.filter((stall) => stall.row === cause.rows[0]);
-  if (cause.id === "stuck") return own.find((stall) => stall.ongoing);
-  if (cause.id === "stalls") return own.find((stall) => stall.cause === cause.cause && stall.function === cause.function);
+  if (cause.exhibit === "ongoing") return own.find((stall) => stall.ongoing);
+  if (cause.exhibit === "stall") return own.find((stall) => stall.cause === cause.cause && stall.function === cause.function);
   return own.find((stall) => stall.cause === cause.id && (cause.function === null || stall.function === cause.function));
 }
 
@@ -39,7 +39,7 @@ function longestBurst(row) {
 function addEvidenceLink(box, cause) {
   if (!cause.rows.length && !cause.function) return;
   const stall = stallOf(cause);
-  const slots = cause.id === "bursts" ? longestBurst(cause.rows[0]) : null;
+  const slots = cause.exhibit === "burst" ? longestBurst(cause.rows[0]) : null;
   const rows = cause.rows.length ? cause.rows.slice(0, slots ? 1 : undefined) : allRows;
   const change = { ...OPENING_VIEW, rows, slots, stall: stall?.id ?? null, search: stall ? "" : (cause.function ?? "") };
   const label = stall ? "the longest stall" : slots ? "the longest burst" : cause.rows.length ? rowsText(rows) : "its stack";
