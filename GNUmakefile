@@ -24,7 +24,7 @@ COMPILE = -std=gnu11 -D_GNU_SOURCE -DSHARDKIT_VERSION='"$(VERSION)"' -DSHARDKIT_
 	-Ilib -Ilib/include -Icmd -I$(BUILD)/generated $(PACKAGE_CFLAGS) $(CPPFLAGS)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(REQUIRES) 2>/dev/null))
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--as-needed -Wl,-z,relro,-z,now
-# See cmd/common/restraint.c.
+# See cmd/common/memory_limit.c.
 CHECKED_ALLOCATION := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray
 LIBS := $(shell $(PKG_CONFIG) --libs $(REQUIRES) 2>/dev/null) -liberty -lm -pthread
 

@@ -31,6 +31,11 @@ void remark(const char *format, ...)
     va_end(arguments);
 }
 
+void remark_line(const char *line)
+{
+    remark("%s", line);
+}
+
 void remark_once(struct pool *made, const char *line)
 {
     const size_t known = made->entries.count;
@@ -152,7 +157,7 @@ void raise_file_limit(void)
 int command_finish(int status)
 {
     static bool told;
-    remark_on_sacrifices();
+    remark_on_degradation();
     if (sigbus_was_caught() && !told) {
         told = true;
         remark("a file was cut short while it was being read, so names or frames may be missing; try again");

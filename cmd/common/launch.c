@@ -11,19 +11,11 @@ static pid_t child;
 static int channel = -1;
 static const char *program;
 
-int launch_find(int argc, char **argv)
-{
-    for (int i = 1; i < argc; i++)
-        if (equal(argv[i], "--"))
-            return i + 1;
-    return 0;
-}
-
 /* The channel closes on exec, so that the parent hears either nothing or why the exec failed. */
 static void run_child(int own_end, char **words)
 {
     char go;
-    restraint_lift();
+    oom_adjust_restore();
     if (read(own_end, &go, 1) == 1) {
         execvp(words[0], words);
         const int failure = errno;
@@ -77,7 +69,7 @@ bool launch_ended(void)
     }
 }
 
-int launch_finish(void)
+int launch_finish(int own_status)
 {
     release_fd(&channel);
     int status;
@@ -87,7 +79,7 @@ int launch_finish(void)
             kill(child, SIGCONT);
         errno = 0;
     } while (waitpid(child, &status, 0) < 0 && errno == EINTR);
-    if (errno)
-        return EXIT_TROUBLE;
+    if (errno || own_status != EXIT_DONE)
+        return own_status != EXIT_DONE ? own_status : EXIT_TROUBLE;
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

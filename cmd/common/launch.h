@@ -4,9 +4,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The index of the first word after "--", or 0 when there is none. */
-int launch_find(int argc, char **argv);
-
 /* Makes the process, and makes us the parent of its orphans. Returns its PID, or -1 after a remark. */
 int32_t launch_prepare(char **words);
 
@@ -16,6 +13,7 @@ bool launch_release(void);
 /* Whether it has ended. It stays a zombie, so that its figures can still be read. */
 bool launch_ended(void);
 
-/* Waits for it, and gives its status as a shell would. One that was never released is not run.
- * If we were interrupted by a signal that it did not get too, it is passed on. */
-int launch_finish(void);
+/* Waits for it, and gives our own status if that is not 0, else its status as a shell would.
+ * One that was never released is not run. If we were interrupted by a signal that it did not get too, it is passed on.
+ */
+int launch_finish(int own_status);

@@ -1,59 +1,23 @@
-/* Parses options and prints help, from a command's table. */
-#include "common/command.h"
-
-#include "common/sigbus.h"
+#include "common/options.h"
 
 #include "base/number.h"
+#include "common/command.h"
+#include "common/sigbus.h"
 
 #include <getopt.h>
 
-#define OPTION_LIMIT 64
+/* getopt's codes: for an operand, and for the first option without a letter. */
+#define CODE_OPERAND 1
+#define CODE_FIRST_LONG 256
 
-/* Above every letter. */
-enum {
-    CODE_HELP = 'h',
-    CODE_VERSION = 'V',
-    CODE_MEMORY = 256,
-    CODE_FIRST_LONG,
+/* An option as it was typed. */
+struct typed_option {
+    char spelling[64]; /* "--NAME" if any form has it */
+    const char *value; /* NULL if it needs one and has none */
 };
 
-static void print_option(char letter, const char *name, const char *argument, const char *help)
-{
-    char spelling[64];
-    const bool optional = argument && *argument == '[';
-    snprintf(spelling, sizeof spelling, "%c%c%c --%s%s%s", letter ? '-' : ' ', letter ? letter : ' ',
-             letter ? ',' : ' ', name, argument && !optional ? " " : "", argument ? argument : "");
-    printf("  %-27s %s\n", spelling, help);
-}
-
-static void print_help(const struct command *command)
-{
-    printf("Usage: %s\n\n%s\n\nOptions:\n", command->usage, command->summary);
-    for (const struct command_option *option = command->options; option->name; option++)
-        print_option(option->letter, option->name, option->argument, option->help);
-    print_option(0, "memory", "SIZE", "use no more memory (default 256M, or half of what is free)");
-    print_option(CODE_HELP, "help", NULL, "show this help");
-    print_option(CODE_VERSION, "version", NULL, "show the version");
-    printf("\nSee 'man %s' for more.\n", program_invocation_short_name);
-}
-
-bool parse_seconds(const char *text, double *seconds)
-{
-    static const struct {
-        const char *suffix;
-        double seconds;
-    } units[] = { { "ms", 1e-3 }, { "s", 1 }, { "m", 60 }, { "h", 3600 }, { "", 1 } };
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (!ends_with(text, units[i].suffix))
-            continue;
-        scoped_free char *number = strndup(text, strlen(text) - strlen(units[i].suffix));
-        if (!number || !parse_real(number, seconds))
-            return false;
-        *seconds *= units[i].seconds;
-        break;
-    }
-    return *seconds > 0 && *seconds < 1e9;
-}
+typedef ARRAY(struct typed_option) typed_array;
+typedef ARRAY(struct option) getopt_array;
 
 static bool parse_level(const char *text, int *level)
 {
@@ -75,94 +39,186 @@ static bool add_repeat(struct repeated *list, const char *text)
 }
 
 /* Returns what the option takes when `text` is not that, else NULL. */
-static const char *set_value(const struct command_option *option, const char *text)
+static const char *set_value(enum option_kind kind, void *value, const char *text)
 {
+    double *number = value;
     int32_t count = 0;
-    switch (option->kind) {
+    switch (kind) {
     case OPTION_FLAG:
-        *(bool *)option->value = true;
+        *(bool *)value = true;
         return NULL;
     case OPTION_TEXT:
-        *(const char **)option->value = text;
+        *(const char **)value = text;
         return NULL;
     case OPTION_LIST:
-        return add_repeat(option->value, text) ? NULL : "at most 16 values";
+        return add_repeat(value, text) ? NULL : "at most 16 values";
     case OPTION_SIZE:
-        return parse_size(text, option->value) ? NULL : "a size such as 500K, 100M or 2G";
+    case OPTION_MEMORY:
+        return parse_size(text, value) ? NULL : "a size such as 500K, 100M or 2G";
     case OPTION_COUNT:
-        *(uint32_t *)option->value = parse_id(text, &count) ? (uint32_t)count : 0;
+        *(uint32_t *)value = parse_id(text, &count) ? (uint32_t)count : 0;
         return count ? NULL : "a whole number above 0";
     case OPTION_NUMBER:
-        return parse_real(text, option->value) && *(double *)option->value > 0 ? NULL : "a number above 0";
-    case OPTION_MOMENT:
-        *(double *)option->value = 0;
-        return equal(text, "0") || equal(text, "0s") || equal(text, "0.0") || parse_seconds(text, option->value)
-                   ? NULL
-                   : "a time such as 0, 1.5 or 2m";
+        return parse_real(text, number) && *number > 0 ? NULL : "a number above 0";
     case OPTION_SECONDS:
-        return parse_seconds(text, option->value) ? NULL : "a time such as 5, 0.5, 200ms or 2m";
+        return parse_seconds(text, number) && *number > 0 ? NULL
+                                                          : "seconds above 0, or a duration such as " DURATION_EXAMPLES;
+    case OPTION_SECONDS_OR_0:
+        return parse_seconds(text, number) ? NULL : "seconds, or a duration such as " DURATION_EXAMPLES;
+    case OPTION_MS:
+        return parse_milliseconds(text, number) && *number > 0 ? NULL : "milliseconds above 0, such as 20";
+    case OPTION_MS_OR_OFF:
+        *number = -1;
+        return equal(text, "off") || (parse_milliseconds(text, number) && *number > 0) ? NULL
+                                                                                       : "milliseconds above 0, or off";
     default:
-        return parse_level(text, option->value) ? NULL : "note, warning, critical or never";
+        return parse_level(text, value) ? NULL : "note, warning, critical or never";
     }
 }
 
-static int code_of(const struct command *command, const struct command_option *option)
+static const struct command_option *find_option(const struct command *form, const char *spelling)
 {
-    return option->letter ? option->letter : CODE_FIRST_LONG + (int)(option - command->options);
+    const char *name = after_prefix(spelling, "--");
+    for (const struct command_option *row = form->options; name && row->kind; row++)
+        if (row->kind != OPTION_HEADING && equal(row->name, name))
+            return row;
+    return NULL;
 }
 
-static void set_or_exit(const struct command_option *option)
+static bool add_for_getopt(getopt_array *known, struct text *letters, const struct command_option *row)
 {
-    const char *wanted = set_value(option, optarg ? optarg : "");
-    if (wanted)
-        exit(trouble("--%s takes %s, not '%s'", option->name, wanted, optarg));
+    const int argument = !row->argument ? no_argument : *row->argument == '[' ? optional_argument : required_argument;
+    array_each (option, known)
+        if (equal(option->name, row->name))
+            return true;
+    if (row->letter)
+        text_add(letters, "%c%s", row->letter, argument == required_argument ? ":" : "");
+    const struct option option = { row->name, argument, NULL,
+                                   row->letter ? row->letter : CODE_FIRST_LONG + (int)known->count };
+    return array_add(known, option);
 }
 
-static void apply(const struct command *command, int code, const char *spelling)
+/* getopt gives ':' for a missing value, and '?' for an unknown option or a flag with a value. */
+static struct typed_option typed_option_of(const struct option *known, int code, const char *word)
 {
-    if (code == CODE_HELP)
-        print_help(command);
-    if (code == CODE_VERSION)
-        printf("%s (shardkit) %s\n", program_invocation_short_name, sk_version());
-    if (code == CODE_HELP || code == CODE_VERSION)
-        exit(command_finish(EXIT_DONE));
-    for (const struct command_option *option = command->options; option->name; option++) {
-        if (code_of(command, option) != code)
-            continue;
-        if (command->given)
-            *command->given |= UINT64_C(1) << (option - command->options);
-        set_or_exit(option);
-        return;
-    }
-    const char letter[] = { '-', (char)optopt, '\0' };
-    const char *shown = optopt > 0 && optopt < CODE_MEMORY && !after_prefix(spelling, "--") ? letter : spelling;
-    exit(trouble(code == ':' ? "%s needs a value; see '%s --help'" : "%s is not an option; see '%s --help'", shown,
-                 program_invocation_short_name));
+    struct typed_option option = { .value = code == ':' ? NULL : optarg ? optarg : "" };
+    while (known->name && known->val != (code == ':' || code == '?' ? optopt : code))
+        known++;
+    if (code != '?')
+        snprintf(option.spelling, sizeof option.spelling, "--%s", known->name);
+    else if (optopt && !known->name)
+        snprintf(option.spelling, sizeof option.spelling, "-%c", optopt);
+    else
+        snprintf(option.spelling, sizeof option.spelling, "%s", word);
+    return option;
 }
 
-int command_parse(const struct command *command, int argc, char **argv)
+/* Options may stand before the word that chooses the form, so getopt gets those of all forms.
+ * Moves the operands to the front of argv. False when memory is exhausted. */
+static bool read_words(const struct command *const *forms, int argc, char **argv, typed_array *typed,
+                       int *operand_count)
 {
-    survive_sigbus();
-    struct option long_options[OPTION_LIMIT] = { { "help", no_argument, NULL, CODE_HELP },
-                                                 { "version", no_argument, NULL, CODE_VERSION },
-                                                 { "memory", required_argument, NULL, CODE_MEMORY } };
-    size_t count = 3;
-    uint64_t memory_bytes = 0;
+    scoped_array getopt_array known = { 0 };
     scoped_text struct text letters = { 0 };
-    text_add(&letters, ":hV");
-    for (const struct command_option *option = command->options; option->name && count < OPTION_LIMIT - 1; option++) {
-        const int argument = !option->argument          ? no_argument
-                             : *option->argument == '[' ? optional_argument
-                                                        : required_argument;
-        long_options[count++] = (struct option){ option->name, argument, NULL, code_of(command, option) };
-        if (option->letter)
-            text_add(&letters, "%c%s", option->letter, option->argument ? ":" : "");
-    }
-    for (int code; (code = getopt_long(argc, argv, text_string(&letters), long_options, NULL)) != -1;)
-        if (code == CODE_MEMORY)
-            set_or_exit(&(struct command_option){ .name = "memory", .kind = OPTION_SIZE, .value = &memory_bytes });
+    bool fits = true;
+    text_add(&letters, "-:");
+    for (; *forms; forms++)
+        for (const struct command_option *row = (*forms)->options; row->kind; row++)
+            fits &= row->kind == OPTION_HEADING || add_for_getopt(&known, &letters, row);
+    fits &= array_add(&known, (struct option){ 0 });
+    for (int code; fits && (code = getopt_long(argc, argv, text_string(&letters), known.items, NULL)) != -1;) {
+        if (code == CODE_OPERAND)
+            argv[++*operand_count] = optarg;
         else
-            apply(command, code, argv[optind - 1]);
-    restraint_begin(memory_bytes);
-    return optind;
+            fits = array_add(typed, typed_option_of(known.items, code, argv[optind - 1]));
+    }
+    while (optind < argc)
+        argv[++*operand_count] = argv[optind++];
+    return fits;
+}
+
+static const struct command *choose_form(const struct command *const *forms, struct invocation *invocation)
+{
+    const struct command *chosen = forms[0];
+    for (; *forms; forms++) {
+        if ((*forms)->word && invocation->operand_count && equal((*forms)->word, invocation->operands[0])) {
+            invocation->operands++;
+            invocation->operand_count--;
+            return *forms;
+        }
+        chosen = invocation->command && (*forms)->runs_command ? *forms : chosen;
+    }
+    return chosen;
+}
+
+/* The way on is the form's own hint, or else the forms that do take what was typed. */
+static int refuse(const struct command *const *forms, const struct command *form, const char *typed)
+{
+    const bool is_command = equal(typed, "--");
+    const char *what = is_command ? "a command after '--'" : typed;
+    scoped_text struct text others = { 0 };
+    for (const struct hint *hint = form->hints; hint && hint->typed; hint++)
+        if (pattern_matches(hint->typed, typed))
+            return trouble("%s does not apply to '%s'; %s", what, form->name, hint->advice);
+    for (; *forms; forms++)
+        if (is_command ? (*forms)->runs_command : find_option(*forms, typed) != NULL)
+            text_join(&others, " or ", "'%s'", (*forms)->name);
+    return others.length
+               ? trouble("%s does not apply to '%s'; drop it, or use %s", what, form->name, text_string(&others))
+               : trouble("%s is not an option; see '%s%s%s --help'", typed, program_invocation_short_name,
+                         form->word ? " " : "", form->word ? form->word : "");
+}
+
+/* --help is answered whatever else is wrong with the line. */
+static void answer_questions(const struct command *const *forms, const struct command *form, const typed_array *typed)
+{
+    array_each (option, typed) {
+        if (equal(option->spelling, "--help"))
+            exit(command_finish(print_help(forms, form, option->value)));
+        if (equal(option->spelling, "--version")) {
+            printf("%s (shardkit) %s\n", forms[0]->name, sk_version());
+            exit(command_finish(EXIT_DONE));
+        }
+    }
+}
+
+/* Of the first word after "--", or 0 when there is none or no form runs a command. */
+static int command_index(const struct command *const *forms, int argc, char **argv)
+{
+    while (*forms && !(*forms)->runs_command)
+        forms++;
+    for (int i = 1; *forms && i < argc; i++)
+        if (equal(argv[i], "--"))
+            return i + 1;
+    return 0;
+}
+
+struct invocation command_parse(const struct command *const *forms, struct request *request, int argc, char **argv)
+{
+    const int launched = command_index(forms, argc, argv);
+    struct invocation invocation = { .operands = argv + 1, .command = launched ? argv + launched : NULL };
+    scoped_array typed_array typed = { 0 };
+    uint64_t memory_bytes = 0;
+    survive_sigbus();
+    if (!read_words(forms, launched ? launched - 1 : argc, argv, &typed, &invocation.operand_count))
+        exit(trouble("out of memory"));
+    const struct command *form = invocation.form = choose_form(forms, &invocation);
+    answer_questions(forms, form, &typed);
+    if (launched && !form->runs_command)
+        exit(refuse(forms, form, "--"));
+    array_each (option, &typed) {
+        const struct command_option *row = find_option(form, option->spelling);
+        if (!row)
+            exit(refuse(forms, form, option->spelling));
+        if (!option->value)
+            exit(trouble("--%s needs a value; give it as --%s %s", row->name, row->name, row->argument));
+        void *value = row->kind == OPTION_MEMORY ? (void *)&memory_bytes : (char *)request + row->offset;
+        const char *wanted = set_value(row->kind, value, option->value);
+        if (wanted)
+            exit(trouble("--%s takes %s, not '%s'", row->name, wanted, option->value));
+    }
+    if (invocation.operand_count && form->operand_advice)
+        exit(trouble("'%s' is not an option of '%s'; %s", invocation.operands[0], form->name, form->operand_advice));
+    memory_limit_begin(memory_bytes);
+    return invocation;
 }

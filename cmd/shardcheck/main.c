@@ -1,4 +1,5 @@
 /* shardcheck: are the shards placed well, and placed as they were meant to be? */
+#include "base/clock.h"
 #include "base/output_file.h"
 #include "common/command.h"
 #include "common/findings.h"
@@ -63,6 +64,33 @@ static void print_audit(const struct placement *placement, const struct findings
         print_line("Not checked: %s", strsep(&rest, "\n"));
 }
 
+static void remark_on_sources(const struct placement *placement)
+{
+    const struct activity *activity = &placement->activity;
+    array_each (process, &placement->processes) {
+        const sk_target *target = process->target;
+        if (!process->audited || !target->runtime)
+            continue;
+        remark("pid %d: runtime: %s, with %zu shard%s", target->pid, target->runtime->name, target->row_count,
+               plural(target->row_count));
+        remark("pid %d: configured CPUs: %s", target->pid,
+               process->flags.cpus       ? process->flags.source
+               : process->file.cpus      ? process->file.source
+               : process->file.is_unread ? "its settings file cannot be opened"
+                                         : "none in its flags or settings file");
+        remark("pid %d: cgroup: cpuset %s, CPU quotas %s", target->pid, process->cgroup_cpus ? "read" : "not found",
+               process->quotas_known ? "read" : "not found");
+        remark("pid %d: NUMA memory: %s", target->pid,
+               process->heaps_fault   ? process->heaps_fault
+               : process->heaps.count ? "read"
+                                      : "not read");
+    }
+    remark("topology: %s", placement->topology ? "read by hwloc" : "not found; give --topology FILE.xml");
+    remark("tasks: %zu active in %.2f s", activity->tasks.count, activity->seconds);
+    remark("interrupts: /proc/interrupts %s", activity->has_interrupts ? "read" : "cannot be read");
+    remark("cost: %.0f ms of CPU time in all", seconds_of(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)) * 1000);
+}
+
 static int run_audit(const struct request *request, sk_targets *targets, const struct expectation *expectation,
                      hwloc_const_bitmap_t shards)
 {
@@ -80,6 +108,8 @@ static int run_audit(const struct request *request, sk_targets *targets, const s
     if (placement_read(targets, sk_targets_count(targets), &request->placement, &placement, &error) < 0 ||
         judge_placement(&placement, expectation, shards, &findings, &error) < 0)
         return trouble("%s", error.message);
+    if (request->selection.verbose)
+        remark_on_sources(&placement);
     if (!request->selection.json)
         print_audit(&placement, &findings, request->all);
     else if (print_audit_json(&findings) != EXIT_DONE)
@@ -99,7 +129,7 @@ static int check(struct request *request)
     if (output_check_input(request->snapshot, request->selection.runtime, &error) < 0 ||
         output_check_input(request->snapshot, request->placement.topology, &error) < 0)
         return trouble("%s", error.message);
-    restraint_enforce();
+    memory_limit_enforce();
     scoped(transcript_free) struct transcript transcript = { 0 };
     request->selection.transcript = request->snapshot ? &transcript : NULL;
     scoped(sk_targets_free_scoped) sk_targets *targets = find_targets(&request->selection);
@@ -115,39 +145,39 @@ static int check(struct request *request)
                                         : run_audit(request, targets, &expectation, shards));
 }
 
+// clang-format off
+static const struct command_option command_options[] = {
+    HEADING("Target"), PROCESS_OPTIONS, SHARDS_OPTION,
+    { 0, "children", NULL, INTO(FLAG, children), "with all its descendants; it need not be a reactor" },
+    HEADING("Checks"),
+    { 0, "expect", "CPUS|MAP", INTO(TEXT, expect), "where the shards must be pinned: 0-15:2, 0xff or 0=2,1=4" },
+    { 0, "expect-mask", "MASK", INTO(TEXT, expect_mask), "the same for a mask such as ff or ffff0000,00000000" },
+    { 'd', "duration", "SECONDS", INTO(SECONDS, placement.seconds), "how long to watch other tasks and IRQs (default 0.5 s)" },
+    { 0, "fail-on", "LEVEL", INTO(LEVEL, fail_level), "exit with 1 on a note, a warning (the default), or never" },
+    HEADING("Output"), JSON_OPTION, ALL_OPTION(all),
+    { 0, "show", NULL, INTO(FLAG, show), "only list every thread's affinity, as list and mask" },
+    { 0, "snapshot", "FILE", INTO(TEXT, snapshot), "save what was read as a tar file, for --sysroot" },
+    HEADING("Another host"), SAVED_HOST_OPTIONS(placement.topology),
+    HEADING("General"), RUNTIME_OPTION, VERBOSE_OPTION, LAST_OPTIONS,
+};
+// clang-format on
+
+static const struct command command = {
+    .name = "shardcheck",
+    .usage = "shardcheck [-n NAME | -p PID] [--expect CPUS|MAP] [OPTION]...\n"
+             "       shardcheck --show [--children] -p PID",
+    .summary = "Audit where shards run and what shares their CPUs. It changes nothing.",
+    .examples = "  shardcheck                          # every reactor on this host\n"
+                "  shardcheck -n scylla --expect 1-15  # exit with 1 unless it is pinned there\n"
+                "  shardcheck --show -p 1234           # like taskset -acp\n",
+    .options = command_options,
+    .operand_advice = NAME_THE_PROCESS,
+};
+
 int main(int argc, char **argv)
 {
     struct request request = { .fail_level = SK_WARNING, .placement.seconds = DEFAULT_SECONDS };
-    const struct command_option options[] = {
-        PROCESS_OPTIONS(&request.selection),
-        SHARDS_OPTION(&request.selection),
-        { 0, "children", NULL, OPTION_FLAG, &request.children,
-          "the process with all its descendants; it need not be a reactor" },
-        { 0, "show", NULL, OPTION_FLAG, &request.show, "only list every thread's affinity, as list and mask" },
-        { 0, "expect", "CPUS|MAP", OPTION_TEXT, &request.expect,
-          "the shards must be pinned one each within 0-15:2 or 0xff, or as in 0=2,1=4" },
-        { 0, "expect-mask", "MASK", OPTION_TEXT, &request.expect_mask,
-          "the same for a mask such as ff or ffff0000,00000000" },
-        { 'd', "duration", "SECONDS", OPTION_SECONDS, &request.placement.seconds,
-          "how long to watch for intruders and interrupts (default 0.5)" },
-        { 0, "snapshot", "FILE", OPTION_TEXT, &request.snapshot, "save what was read as a tar file, for --sysroot" },
-        { 0, "fail-on", "LEVEL", OPTION_LEVEL, &request.fail_level,
-          "exit with 1 on a note, a warning (the default), or never" },
-        ALL_OPTION(&request.all),
-        JSON_OPTION(&request.selection),
-        RUNTIME_OPTION(&request.selection),
-        SYSROOT_OPTION(&request.selection),
-        TOPOLOGY_OPTION(&request.placement.topology),
-        { 0 },
-    };
-    const struct command command = { .usage = "shardcheck [-n NAME | -p PID] [--expect CPUS|MAP] [OPTION]...\n"
-                                              "       shardcheck --show [--children] -p PID",
-                                     .summary =
-                                         "Audit where shards run and what shares their CPUs. It changes nothing.",
-                                     .options = options };
-    const int operand = command_parse(&command, argc, argv);
-    if (operand < argc)
-        return trouble("'%s' is not an option; name a process with -n NAME or -p PID", argv[operand]);
+    command_parse((const struct command *[]){ &command, NULL }, &request, argc, argv);
     if (request.expect && request.expect_mask)
         return trouble("--expect and --expect-mask say the same thing; give one");
     if (request.show && (request.expect || request.expect_mask || request.snapshot))

@@ -13,9 +13,9 @@ shardcheck - audit where shards run, and what shares their CPUs
 # DESCRIPTION
 
 Checks one application, or with neither *-n* nor *-p* every reactor on the host:
-pinning, shared CPUs, configured against actual CPUs, quotas, intruders, SMT
+pinning, shared CPUs, configured against actual CPUs, quotas, other tasks, SMT
 siblings, interrupts, NUMA placement and host settings. Each finding comes with
-the command or setting that mends it. shardcheck itself changes nothing.
+the command or setting that fixes it. shardcheck itself changes nothing.
 
 What passed is listed at the end, and so is what could not be checked.
 
@@ -49,13 +49,14 @@ What passed is listed at the end, and so is what could not be checked.
 	ffff0000,00000000.
 
 *-d*, *--duration* _SECONDS_
-	How long to watch for intruders and interrupts; 0.5 by default.
+	How long to watch for other tasks and interrupts; 0.5 s by default. It may
+	have a unit: 200ms, 30s or 5m.
 
 *--snapshot* _FILE_
-	Save all that was read as a tar file. Unpacked, *--sysroot* on it with the
-	same options gives the same findings anywhere. It holds the names of all the
-	host's processes and threads, no environment variables, and only those flags
-	that the runtime description names.
+	Save all that was read as a tar file. Unpack it on any machine, and give the
+	folder to *--sysroot* with the same options, to get the same findings. It holds
+	the names of all the host's processes and threads. It has no environment
+	variables, and only those flags that the runtime description names.
 
 *--fail-on* note|warning|critical|never
 	The level from which a finding makes the exit status 1; warning by default.
@@ -75,11 +76,15 @@ What passed is listed at the end, and so is what could not be checked.
 *--topology* _FILE.xml_
 	Use a topology saved by *lstopo*(1).
 
-*--memory* _SIZE_
-	The most memory to use, such as 64M. The default is 256M, or half of what our
-	cgroup and the host have left if that is less.
+*--verbose*
+	Say on standard error what was found, and what could not be read. Use it to
+	learn why a check was skipped.
 
-*-h*, *--help*
+*--memory* _SIZE_
+	The most memory to use, such as 64M. The default is 256M. It is less when
+	memory is short: half of what is free in this command's cgroup, or on the host.
+
+*-h*, *--help*[=_TOPIC_]
 	Show a summary of the options.
 
 *-V*, *--version*

@@ -123,31 +123,34 @@ static int map(const struct request *request, const sk_targets *targets)
     return status;
 }
 
+// clang-format off
+static const struct command_option command_options[] = {
+    HEADING("Target"), PROCESS_OPTIONS, SHARDS_OPTION,
+    { 'a', "all", NULL, INTO(FLAG, all), "map every process that matches, not only the newest" },
+    HEADING("Output"), JSON_OPTION,
+    { 'l', "long", NULL, INTO(FLAG, long_form), "a table with core, siblings, NUMA node and utilization" },
+    { 0, "cpus", NULL, INTO(FLAG, cpus_only), "only the list of CPUs, as for perf top -C" },
+    { 0, "tree", NULL, INTO(FLAG, tree), "draw the cores with their shards and busy IRQs" },
+    HEADING("Another host"), SAVED_HOST_OPTIONS(topology),
+    TLS_TOPIC, HEADING("General"), RUNTIME_OPTION, METRICS_OPTION, LAST_OPTIONS,
+};
+// clang-format on
+
+static const struct command command = {
+    .name = "shardmap",
+    .usage = "shardmap [-n NAME | -p PID] [-s LIST] [OPTION]...",
+    .summary = "Show which CPU each shard of a thread-per-core program runs on.",
+    .examples = "  shardmap -n scylla                   # a line for each shard\n"
+                "  shardmap --tree                      # cores, shards and busy IRQs\n"
+                "  perf top -C $(shardmap -s 3 --cpus)  # perf on the CPU of shard 3\n",
+    .options = command_options,
+    .operand_advice = NAME_THE_PROCESS,
+};
+
 int main(int argc, char **argv)
 {
     struct request request = { 0 };
-    const struct command_option options[] = {
-        PROCESS_OPTIONS(&request.selection),
-        SHARDS_OPTION(&request.selection),
-        { 'a', "all", NULL, OPTION_FLAG, &request.all, "map every match, not only the newest" },
-        { 'l', "long", NULL, OPTION_FLAG, &request.long_form,
-          "a table with core, siblings, package, node and utilization" },
-        { 0, "cpus", NULL, OPTION_FLAG, &request.cpus_only, "only the list of CPUs, as for perf top -C" },
-        { 0, "tree", NULL, OPTION_FLAG, &request.tree,
-          "draw packages, nodes and cores with their shards and busy IRQs" },
-        JSON_OPTION(&request.selection),
-        RUNTIME_OPTION(&request.selection),
-        METRICS_OPTIONS(&request.selection),
-        SYSROOT_OPTION(&request.selection),
-        TOPOLOGY_OPTION(&request.topology),
-        { 0 },
-    };
-    const struct command command = { .usage = "shardmap [-n NAME | -p PID] [-s LIST] [OPTION]...",
-                                     .summary = "Show which CPU each shard of a thread-per-core program runs on.",
-                                     .options = options };
-    const int operand = command_parse(&command, argc, argv);
-    if (operand < argc)
-        return trouble("'%s' is not an option; name a process with -n NAME or -p PID", argv[operand]);
+    command_parse((const struct command *[]){ &command, NULL }, &request, argc, argv);
     if (request.cpus_only + request.tree + (request.long_form || request.selection.json) > 1)
         return trouble("--cpus, --tree and --long or --json are different outputs; choose one");
     scoped(sk_targets_free_scoped) sk_targets *targets = find_targets(&request.selection);

@@ -78,11 +78,12 @@ several, the newest is mapped and the rest are named on standard error.
 	Use a topology saved by *lstopo*(1).
 
 *--memory* _SIZE_
-	The most memory to use, such as 64M. The default is 256M, or half of what our
-	cgroup and the host have left if that is less.
+	The most memory to use, such as 64M. The default is 256M. It is less when
+	memory is short: half of what is free in this command's cgroup, or on the host.
 
-*-h*, *--help*
-	Show a summary of the options.
+*-h*, *--help*[=_TOPIC_]
+	Show a summary of the options. The topic tls has those for TLS and logins, and
+	all has every option.
 
 *-V*, *--version*
 	Show the version.

@@ -90,19 +90,12 @@ static sk_report *profile_shards(struct request *request, const struct text *sha
     }
     scoped(sk_targets_free_scoped) sk_targets *targets = sk_find(
         &(sk_find_options){ .size = sizeof(sk_find_options), .pid = request->selection.pid, .runtime = path }, error);
-    bool shown = isatty(STDERR_FILENO);
-    sk_profile_options options = request->profile;
-    options.seconds = options.seconds > 0 ? options.seconds : SAMPLING_SECONDS;
-    options.frequency_hz = options.frequency_hz
-                               ? options.frequency_hz
-                               : (uint32_t)least_of(MOST_FREQUENCY_HZ, SAMPLE_BUDGET_HZ / most_of(count, 1) | 1);
-    options.stall_ms = -1;
-    options.progress = show_progress;
-    options.context = &shown;
-    sk_report *report = targets ? report_profile(sk_targets_get(targets, 0), &options, &request->extras, error) : NULL;
-    if (shown)
-        fputs("\r\033[K", stderr);
-    return report;
+    sk_profile_options *options = &request->profile;
+    options->seconds = options->seconds > 0 ? options->seconds : SAMPLING_SECONDS;
+    if (!options->frequency_hz)
+        options->frequency_hz = (uint32_t)least_of(MOST_FREQUENCY_HZ, SAMPLE_BUDGET_HZ / most_of(count, 1) | 1);
+    options->stall_ms = -1;
+    return targets ? profile_with_progress(request, sk_targets_get(targets, 0), error) : NULL;
 }
 
 static void remark_if_known(const sk_target *target)
@@ -115,7 +108,7 @@ static void remark_if_known(const sk_target *target)
                runtime);
 }
 
-int run_describe(struct request *request)
+static int run_describe(struct request *request)
 {
     if (!request->selection.pid && !request->selection.name)
         return trouble("describe needs a process; give -p PID or -n NAME");
@@ -152,3 +145,23 @@ int run_describe(struct request *request)
         sk_target_pid(target), text_string(&text));
     return command_finish(EXIT_DONE);
 }
+
+// clang-format off
+static const struct command_option options[] = {
+    HEADING("Target"), PROCESS_OPTIONS, SHARDS_OPTION,
+    HEADING("Sampling"), SAMPLING_OPTIONS("how long to sample (default 3 s)", "4999"),
+    SYMBOL_OPTIONS, HEADING("General"), VERBOSE_OPTION, LAST_OPTIONS,
+};
+// clang-format on
+
+const struct command describe_form = {
+    .name = "shardprof describe",
+    .word = "describe",
+    .usage = "shardprof describe (-n NAME | -p PID) [OPTION]...",
+    .summary = "Propose a runtime description for an unknown reactor.",
+    .examples = "  shardprof describe -p 1234 > mine.ini  # while the program is idle\n"
+                "  shardprof describe -n mydb -s 0 -d 10  # learn from shard 0 alone, for 10 s\n",
+    .options = options,
+    .operand_advice = NAME_THE_PROCESS,
+    .run = run_describe,
+};

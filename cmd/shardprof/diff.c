@@ -126,15 +126,15 @@ static int64_t start_unix_ms(const sk_report *report)
     return trace_unix_ms(trace, trace_moment_ns(trace, report->window->range.from_ns));
 }
 
-int run_diff(struct request *request)
+static int run_diff(struct request *request)
 {
     const size_t operands = (size_t)request->operand_count;
     const size_t count = operands > request->times.count ? operands : request->times.count;
     if (!operands || count > SIDES || (count == SIDES && request->against))
         return trouble("diff takes two files, a folder with --at twice, or one with -s SHARD --against others; see "
-                       "'shardprof --help'");
+                       "'shardprof diff --help'");
     raise_file_limit();
-    restraint_enforce();
+    memory_limit_enforce();
     sk_report *reports[SIDES] = { NULL };
     hwloc_bitmap_t sets[SIDES] = { NULL };
     int status = EXIT_DONE;
@@ -162,3 +162,23 @@ int run_diff(struct request *request)
     }
     return status;
 }
+
+// clang-format off
+static const struct command_option options[] = {
+    PART_OPTIONS,
+    { 0, "against", "LIST|others", INTO(TEXT, against), "the shards to compare those of -s with (default others)" },
+    HEADING("Output"), JSON_OPTION, CLASS_OPTIONS, SYMBOL_OPTIONS, HEADING("General"), RUNTIME_OPTION, LAST_OPTIONS,
+};
+// clang-format on
+
+const struct command diff_form = {
+    .name = "shardprof diff",
+    .word = "diff",
+    .usage = "shardprof diff [OPTION]... FILE|DIR [FILE]",
+    .summary = "Compare two profiles, two times, or a shard and its peers.",
+    .examples = "  shardprof diff slow.shardprof fast.shardprof  # two profiles\n"
+                "  shardprof diff run.shardprof -s 3             # shard 3 and the others\n"
+                "  shardprof diff DIR --at 03:12 --at 02:00      # two times in a folder\n",
+    .options = options,
+    .run = run_diff,
+};

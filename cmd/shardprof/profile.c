@@ -1,134 +1,40 @@
-/* Profiling now, and presenting a report. */
-#include "shardprof/explain.h"
+/* A live profile: of a running process, or of a command that we start. */
 #include "shardprof/request.h"
 
-#include "base/output_file.h"
-#include "common/findings.h"
 #include "common/launch.h"
-#include "output/profile_json.h"
 
 #include <signal.h>
 
 static volatile sig_atomic_t paused;
 
-int show_progress(void *context, double elapsed_seconds, double total_seconds)
+int stop_on_interrupt(void *context, double elapsed_seconds, double total_seconds)
 {
-    const bool *shown = context;
-    if (*shown && paused)
-        fprintf(stderr, "\r\033[Kpaused: kill -USR1 %d samples, -USR2 pauses, and Ctrl-C reports", getpid());
-    else if (*shown && total_seconds >= NO_END_SECONDS)
-        fprintf(stderr, "\r\033[Ksampling: %.1f s (Ctrl-C reports)", elapsed_seconds);
-    else if (*shown)
-        fprintf(stderr, "\r\033[Ksampling: %.1f of %.1f s (Ctrl-C reports what there is)", elapsed_seconds,
-                total_seconds);
+    (void)context, (void)elapsed_seconds, (void)total_seconds;
     return interrupted() || launch_ended();
 }
 
-struct print_options apply_view(const struct request *request, sk_report *report)
+static int show_progress(void *context, double elapsed_seconds, double total_seconds)
 {
-    struct print_options options = request->print;
-    options.chosen = request->profile.shards || request->profile.cpus;
-    options.others = request->profile.cpus;
-    if (request->only_stalls && !report->ledger->shows_stalls && !ledger_show_stalls(report->ledger))
-        remark("out of memory, so the stalls' profile is cut short");
-    report->shown_states = request->states ? request->states : report->shown_states;
-    return options;
+    if (paused)
+        fprintf(stderr, "\r\033[Kpaused: kill -USR1 %d samples, -USR2 pauses, and Ctrl-C reports", getpid());
+    else if (total_seconds >= NO_END_SECONDS)
+        fprintf(stderr, "\r\033[Ksampling: %.1f s (Ctrl-C reports)", elapsed_seconds);
+    else
+        fprintf(stderr, "\r\033[Ksampling: %.1f of %.1f s (Ctrl-C reports what there is)", elapsed_seconds,
+                total_seconds);
+    return stop_on_interrupt(context, elapsed_seconds, total_seconds);
 }
 
-static json_t *document_for(const struct request *request, const sk_report *report)
+sk_report *profile_with_progress(const struct request *request, const sk_target *target, sk_error *error)
 {
-    json_t *document = profile_json(report->ledger, &report->findings, report->shown_states);
-    if (request->explain)
-        json_object_set_new(document, "explain", explanation_json(report->ledger));
-    json_object_update(document, request->more_json);
-    return document;
-}
-
-void print_remarks(const sk_report *report)
-{
-    for (size_t i = 0; sk_report_remark(report, i); i++)
-        remark("%s", sk_report_remark(report, i));
-}
-
-int present(const struct request *request, sk_report *report, const char *source)
-{
-    struct print_options options = apply_view(request, report);
-    options.source = source;
-    options.brief = request->explain;
-    print_remarks(report);
-    if (!request->selection.json)
-        print_report(report, &options);
-    else if (print_json(document_for(request, report)) != EXIT_DONE)
-        return EXIT_TROUBLE;
-    if (request->explain && !request->selection.json)
-        print_explanation(report->ledger);
-    if (report->recording_fault.status != SK_OK)
-        return trouble("%s", report->recording_fault.message);
-    return command_finish(findings_status(&report->findings, request->fail_level));
-}
-
-static bool is_recorded_live(const struct request *request, const char *path)
-{
-    array_each (recording, &request->extras.recordings)
-        if (*recording == path)
-            return true;
-    return false;
-}
-
-int present_and_save(const struct request *request, sk_report *report, const char *source)
-{
-    sk_error faults[REPEAT_LIMIT];
-    size_t fault_count = 0;
-    apply_view(request, report);
-    /* First, because whoever reads the report may be gone. */
-    array_each (path, &request->outputs)
-        if (!is_recorded_live(request, *path))
-            fault_count +=
-                report_save(report, *path, request->states ? request->states : ALL_STATES, &faults[fault_count]) < 0;
-    const int status = present(request, report, source);
-    for (size_t i = 0; i < fault_count; i++)
-        remark("%s", faults[i].message);
-    return fault_count ? EXIT_TROUBLE : status;
-}
-
-static int check_inputs(const struct request *request, const char *output, sk_error *error)
-{
-    const struct access *access = &request->selection.access;
-    const char *const inputs[] = { request->operand_count ? request->operands[0] : NULL,
-                                   request->selection.runtime,
-                                   request->extras.debug.file,
-                                   access->ca_file,
-                                   access->certificate_file,
-                                   access->key_file,
-                                   access->credentials_file };
-    for (size_t i = 0; i < COUNT_OF(inputs); i++)
-        if (output_check_input(output, inputs[i], error) < 0)
-            return -1;
-    return 0;
-}
-
-/* A bad name or place should not cost the whole run. */
-int prepare_output(struct request *request, bool live)
-{
-    static const char *recordings[REPEAT_LIMIT];
-    bool with_lines = request->print.lines;
-    request->extras.shows_kernel =
-        request->print.callers || request->print.callees || request->states == 1U << STATE_KERNEL;
-    request->extras.recordings.items = recordings;
-    array_each (path, &request->outputs) {
-        enum output_kind kind;
-        scoped(output_file_close) struct output_file trial = { 0 };
-        sk_error error;
-        if (output_kind_of(*path, &kind, &error) < 0 || check_inputs(request, *path, &error) < 0 ||
-            output_file_open(&trial, *path, &error) < 0)
-            return trouble("%s", error.message);
-        if (live && kind == OUTPUT_RECORDING)
-            recordings[request->extras.recordings.count++] = *path;
-        request->extras.shows_kernel |= kind != OUTPUT_RECORDING && kind != OUTPUT_JSON;
-        with_lines |= kind == OUTPUT_RECORDING || kind == OUTPUT_PPROF;
-    }
-    request->extras.with_lines = request->replay.with_lines = with_lines;
-    return EXIT_DONE;
+    /* A command, and --verbose, need the terminal for their own lines. */
+    const bool shown = isatty(STDERR_FILENO) && !request->command && !request->selection.verbose;
+    sk_profile_options options = request->profile;
+    options.progress = shown ? show_progress : stop_on_interrupt;
+    sk_report *report = report_profile(target, &options, &request->extras, error);
+    if (shown)
+        fputs("\r\033[K", stderr);
+    return report;
 }
 
 static void on_switch(int number)
@@ -152,25 +58,18 @@ static int profile_target(struct request *request)
     scoped(sk_targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
     if (!targets)
         return EXIT_TROUBLE;
-    /* A command has the terminal for its own output. */
-    bool shown = isatty(STDERR_FILENO) && !request->command;
-    sk_profile_options options = request->profile;
-    options.progress = show_progress;
-    options.context = &shown;
-    if (options.seconds == 0 && (request->paused || request->command))
-        options.seconds = NO_END_SECONDS;
+    if (request->profile.seconds == 0 && (request->paused || request->command))
+        request->profile.seconds = NO_END_SECONDS;
     catch_interrupts();
     sk_error error;
     scoped(sk_report_free_scoped) sk_report *report =
-        report_profile(sk_targets_get(targets, 0), &options, &request->extras, &error);
-    if (shown)
-        fputs("\r\033[K", stderr);
+        profile_with_progress(request, sk_targets_get(targets, 0), &error);
     if (report)
         return present_and_save(request, report, NULL);
     return *error.message ? trouble("%s", error.message) : EXIT_TROUBLE;
 }
 
-int run_profile(struct request *request)
+static int run_profile(struct request *request)
 {
     if (prepare_output(request, true) != EXIT_DONE)
         return EXIT_TROUBLE;
@@ -181,7 +80,54 @@ int run_profile(struct request *request)
         return EXIT_TROUBLE;
     request->selection.pid = (uint32_t)pid;
     request->extras.release = launch_release;
-    const int own_status = profile_target(request);
-    const int command_status = launch_finish();
-    return own_status == EXIT_DONE ? command_status : own_status;
+    return launch_finish(profile_target(request));
 }
+
+// clang-format off
+#define PROFILE_OPTIONS(duration_help) \
+    HEADING("Sampling"), SAMPLING_OPTIONS(duration_help, "499"), STALLS_OPTION("2"), EVENT_OPTIONS, \
+    { 0, "paused", NULL, INTO(FLAG, paused), "sample only between a SIGUSR1 and a SIGUSR2" }, \
+    FINDING_OPTIONS, FAIL_OPTION, OUTPUT_OPTIONS, DETAIL_OPTIONS
+
+static const struct command_option profile_options[] = {
+    HEADING("Target"), PROCESS_OPTIONS, PEGGED_OPTION, SHARDS_OPTION, CPU_OPTION,
+    PROFILE_OPTIONS("how long to sample (default 5 s)"),
+    TOPIC("symbols", "Debug symbols, for a stripped program"), DEBUG_OPTIONS, LAST_LIVE_OPTIONS,
+};
+
+static const struct command_option launch_options[] = {
+    HEADING("Target"), PEGGED_OPTION,
+    PROFILE_OPTIONS("how long to sample (default: until the command ends)"),
+    SYMBOL_OPTIONS, LAST_LIVE_OPTIONS,
+};
+// clang-format on
+
+static const struct hint hints[] = { PERF_HINTS, { 0 } };
+
+const struct command profile_form = {
+    .name = "shardprof",
+    .usage = "shardprof [-n NAME | -p PID] [OPTION]...\n"
+             "       shardprof SUBCOMMAND [OPTION]...",
+    .summary = "Say why requests fail or wait, and where each shard's time goes.",
+    .examples = "  shardprof                           # the one reactor on this host, for 5 s\n"
+                "  shardprof -n scylla --pegged        # only its hottest shard\n"
+                "  shardprof -d 30 -o node1.shardprof  # also save a recording\n",
+    .options = profile_options,
+    .hints = hints,
+    .operand_advice = "name a process with -n NAME, read a file with 'shardprof report FILE', or put a command after "
+                      "'--'; 'shardprof --help' lists the subcommands",
+    .run = run_profile,
+};
+
+const struct command launch_form = {
+    .name = "shardprof -- COMMAND",
+    .usage = "shardprof [OPTION]... -- COMMAND...",
+    .summary = "Start a command, and profile it until it ends.",
+    .examples = "  shardprof -- ./server --smp 2         # report when it ends\n"
+                "  shardprof -o run.html -- ./benchmark  # also save a flame graph\n",
+    .options = launch_options,
+    .hints = hints,
+    .operand_advice = "put the whole command after '--'",
+    .runs_command = true,
+    .run = run_profile,
+};

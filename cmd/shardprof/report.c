@@ -22,7 +22,7 @@ static bool is_folder(const char *path)
 static bool read_offset(const char *text, double *seconds)
 {
     *seconds = 0;
-    return !text || equal(text, "0") || equal(text, "0s") || equal(text, "0.0") || parse_seconds(text, seconds);
+    return !text || parse_seconds(text, seconds);
 }
 
 /* Leaves `unix_ms` as it is without a text. */
@@ -250,16 +250,16 @@ static int list_incidents(struct request *request)
     return own_status > status ? own_status : status;
 }
 
-int run_report(struct request *request)
+static int run_report(struct request *request)
 {
     struct look_back before = { 0 };
     if (request->operand_count != 1 || request->times.count > 1)
-        return trouble("report takes one file or folder, and one --at; see 'shardprof --help'");
+        return trouble("report takes one file or folder, and one --at; see 'shardprof report --help'");
     const char *path = request->operands[0];
     if (prepare_output(request, false) != EXIT_DONE)
         return EXIT_TROUBLE;
     raise_file_limit();
-    restraint_enforce();
+    memory_limit_enforce();
     if (is_folder(path) && !request->times.count && !request->from && !request->to)
         return list_incidents(request);
     scoped(sk_report_free_scoped) sk_report *report =
@@ -269,3 +269,33 @@ int run_report(struct request *request)
     scoped_json json_t *more = json_object();
     return present_by_clock(request, report, &before, more);
 }
+
+// clang-format off
+static const struct command_option options[] = {
+    PART_OPTIONS, PEGGED_OPTION, FINDING_OPTIONS, FAIL_OPTION, OUTPUT_OPTIONS, DETAIL_OPTIONS, SYMBOL_OPTIONS,
+    HEADING("General"), RUNTIME_OPTION, LAST_OPTIONS,
+};
+// clang-format on
+
+static const struct hint hints[] = {
+    { "-i", "give the file alone, as in 'shardprof report perf.data'" },
+    { "--input*", "give the file alone, as in 'shardprof report perf.data'" },
+    { "--stdio", "drop it: the report is text" },
+    { "-g", "use --callers or --callees" },
+    { "--dir", "give the folder alone, as in 'shardprof report DIR'" },
+    { "--duration", "choose a part with --from and --to" },
+    { 0 },
+};
+
+const struct command report_form = {
+    .name = "shardprof report",
+    .word = "report",
+    .usage = "shardprof report [OPTION]... FILE|DIR",
+    .summary = "Read a recording or its folder, a perf.data or folded stacks.",
+    .examples = "  shardprof report /var/lib/shardprof-record             # list its incidents\n"
+                "  shardprof report /var/lib/shardprof-record --at 03:12  # one of them\n"
+                "  shardprof report run.shardprof --from 10 --to 12       # seconds 10 to 12\n",
+    .options = options,
+    .hints = hints,
+    .run = run_report,
+};

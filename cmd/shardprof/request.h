@@ -1,4 +1,4 @@
-/* What the user asked of shardprof, and the subcommands that act on it. Each returns an exit status. */
+/* What the user asked of shardprof, and the subcommands that act on it. */
 #pragma once
 
 #include "common/command.h"
@@ -10,10 +10,11 @@ struct request {
     sk_profile_options profile;
     struct plan_extras extras;
     struct replay_options replay;
+    struct debug_search debug;
     struct print_options print;
     struct repeated outputs, times;
     const char *from, *to;
-    const char *stalls, *latency, *classes, *against, *directory, *textfile;
+    const char *classes, *against, *directory, *textfile;
     uint64_t max_size_bytes; /* or 0 */
     bool only_stalls;        /* from `classes` */
     bool pegged, polling, paused, explain;
@@ -26,13 +27,55 @@ struct request {
     int operand_count;
 };
 
-int run_profile(struct request *request);
-int run_report(struct request *request);
-int run_top(struct request *request);
-int run_watch(struct request *request);
-int run_record(struct request *request);
-int run_diff(struct request *request);
-int run_describe(struct request *request);
+extern const struct command profile_form, launch_form, top_form, record_form, watch_form, report_form, diff_form,
+    describe_form;
+
+/* The groups of options that several subcommands share. */
+// clang-format off
+#define PEGGED_OPTION { 0, "pegged", NULL, INTO(FLAG, pegged), "only the hottest shard; say so if it is not pegged" }
+#define CPU_OPTION { 'C', "cpu", "LIST", INTO(TEXT, profile.cpus), "the shards on these CPUs, and whatever else ran there" }
+#define SAMPLING_OPTIONS(duration_help, hz) \
+    { 'd', "duration", "SECONDS", INTO(SECONDS, profile.seconds), duration_help }, \
+    { 'F', "frequency", "HZ", INTO(COUNT, profile.frequency_hz), "samples a second on each shard (default: up to " hz ")" }, \
+    { 0, "stack-size", "BYTES", INTO(COUNT, profile.stack_bytes), "stack copied with each sample (default 32768)" }
+#define STALLS_OPTION(ms) { 0, "stalls", "MS|off", INTO(MS_OR_OFF, profile.stall_ms), "the shortest stall to look for (default " ms " ms)" }
+#define EVENT_OPTIONS \
+    { 'e', "event", "EVENT", INTO(TEXT, extras.event), "sample on an event such as page-faults, not on time" }, \
+    { 'c', "period", "COUNT", INTO(COUNT, period), "take a sample every COUNT events" }
+#define FINDING_OPTIONS HEADING("Findings"), \
+    { 0, "threshold", "PERCENT", INTO(NUMBER, profile.threshold), "the load from which a shard is pegged (default 90%)" }, \
+    { 0, "latency", "MS", INTO(MS, profile.latency_ms), "the p99 above which requests are slow (default 50 ms)" }
+#define FAIL_OPTION { 0, "fail-on", "LEVEL", INTO(LEVEL, fail_level), "exit with 1 on a note, warning or critical finding" }
+#define CLASS_OPTIONS \
+    { 0, "polling", NULL, INTO(FLAG, polling), "keep polling among the hot functions" }, \
+    { 0, "class", "LIST", INTO(TEXT, classes), "only these: work, kernel, polling, unknown, stalls" }
+#define OUTPUT_OPTIONS HEADING("Output"), JSON_OPTION, ALL_OPTION(print.all), CLASS_OPTIONS, \
+    { 0, "leaves", NULL, INTO(FLAG, print.leaves), "list leaf functions, not the program's own" }
+#define DETAIL_OPTIONS \
+    { 0, "callers", "[=FUNCTION]", INTO(TEXT, print.callers), "a call tree up from the hot functions, or from this one" }, \
+    { 0, "callees", "[=FUNCTION]", INTO(TEXT, print.callees), "a call tree down from the root, or from this function" }, \
+    { 0, "lines", NULL, INTO(FLAG, print.lines), "the hottest source lines" }, \
+    { 0, "explain", NULL, INTO(FLAG, explain), "which rule classified each of the top stacks" }, \
+    { 'o', "output", "FILE", INTO(LIST, outputs), "also save as .shardprof, .html, .folded, .pprof or .json" }
+#define FOLDER_OPTIONS(dir_help, size) \
+    { 0, "dir", "DIR", INTO(TEXT, directory), dir_help }, \
+    { 0, "max-size", "SIZE", INTO(SIZE, max_size_bytes), "past this, delete the oldest recordings (default " size ")" }, \
+    { 0, "textfile", "FILE", INTO(TEXT, textfile), "keep this .prom file current, for node_exporter" }
+#define PART_OPTIONS HEADING("Which part"), \
+    { 0, "at", "TIME", INTO(LIST, times), "the incident at this time, or the seconds around it" }, RANGE_OPTIONS, \
+    { 'p', "pid", "PID", INTO(COUNT, selection.pid), "the process, in a perf.data that has several" }, SHARDS_OPTION
+#define SYMBOL_OPTIONS HEADING("Debug symbols"), DEBUG_OPTIONS
+#define LAST_LIVE_OPTIONS TLS_TOPIC, HEADING("General"), RUNTIME_OPTION, METRICS_OPTION, VERBOSE_OPTION, LAST_OPTIONS
+/* For those who type what perf takes. */
+#define PERF_HINTS \
+    { "-g", "drop it: every sample has its call stack" }, \
+    { "--call-graph*", "drop it: every sample has its call stack" }, \
+    { "-a", "it samples one process: name it with -n NAME or -p PID" }
+// clang-format on
+
+/* What record and watch have in common. The folder is made, and interrupts are caught. Returns an exit status. */
+struct agent_options;
+int prepare_recorder(const struct request *request, uint64_t default_bytes, struct agent_options *options);
 
 void print_remarks(const sk_report *report);
 
@@ -50,5 +93,8 @@ int prepare_output(struct request *request, bool live);
  * `before` may be NULL. */
 sk_report *read_operand(const struct request *request, const char *path, const char *at, struct look_back *before);
 
-/* A progress callback that ends the window on Ctrl-C. Its context points to whether to show a line. */
-int show_progress(void *context, double elapsed_seconds, double total_seconds);
+/* Profiles the target, with a line of progress on a terminal. Ctrl-C ends the window early. */
+sk_report *profile_with_progress(const struct request *request, const sk_target *target, sk_error *error);
+
+/* A progress callback that shows nothing, and ends the window on Ctrl-C or with the launched command. */
+int stop_on_interrupt(void *context, double elapsed_seconds, double total_seconds);

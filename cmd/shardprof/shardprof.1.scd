@@ -10,26 +10,26 @@ shardprof - say why requests fail or wait, and where each shard's time goes
 
 *shardprof* [_OPTION_]... -- _COMMAND_...
 
-*shardprof record* *--dir* _DIR_ [_OPTION_]...
+*shardprof top* | *watch* [*-n* _NAME_ | *-p* _PID_] [_OPTION_]...
+
+*shardprof record* *--dir* _DIR_ [*-n* _NAME_ | *-p* _PID_] [_OPTION_]...
 
 *shardprof report* [_OPTION_]... _FILE_|_DIR_
 
 *shardprof diff* [_OPTION_]... _FILE_|_DIR_ [_FILE_]
 
-*shardprof top* | *watch* [_OPTION_]...
-
-*shardprof describe* *-p* _PID_ [_OPTION_]...
+*shardprof describe* (*-n* _NAME_ | *-p* _PID_) [_OPTION_]...
 
 # DESCRIPTION
 
-Over one window, shardprof reads the application's own counters, the kernel's
-accounting, the target's sockets and stack samples. From these it prints what
-clients get, the findings with their causes and next steps, each shard's time
-ledger, and the hottest shard's functions. It changes nothing in the target.
-Ctrl-C ends the window early and reports what there is.
+For a few seconds, called the window, shardprof reads the application's own
+counters, the kernel's accounting, the target's sockets and stack samples. It
+then prints how requests are served, the findings with their causes and next
+steps, a ledger of each shard's time, and the hottest shard's functions. It
+changes nothing in the target. Ctrl-C ends the window early and still reports.
 
-"No warnings" means that requests were checked, and are served. Where the program
-does not tell about them, the verdict says that only the reactor was checked.
+"No warnings" means that requests were checked, and are served. If the program
+has no figures on its requests, the verdict says that only the reactor was checked.
 
 The ledger is in percent of one CPU, and sums to 100:
 
@@ -61,66 +61,131 @@ LOAD is the share of the window in which the shard had something to do. UTIL is
 the application's own gauge, which lags. What was not measured is n/a.
 
 A process that matches no runtime description gets a row for each busy thread.
-All its user time counts as work. A pinned thread of it that never sleeps may be
-polling, and so is not called pegged.
-
-With a _COMMAND_, shardprof runs it, follows its threads and children until it
-ends, and exits with its status. Threads under 5% of the run are pooled by name.
-If it turns out to be a reactor, its metrics are read now and then, since it may
-end at any time. Such a run does not tell blocked time from sleep.
+All its user time counts as work. If one of its threads is pinned and never
+sleeps, that thread may be polling, so it is not called pegged.
 
 # SUBCOMMANDS
 
-*report* _FILE_
-	Report on a recording, with no privileges and no binaries; on a perf.data
-	made with --call-graph=dwarf or -g, whose binaries must still be in place; or
-	on folded stacks whose first frame is the thread's name. - is standard input.
-	The last two have no measure of time, so their ledger is in shares of each
-	thread's samples, and there is no load.
+Options may stand before or after the subcommand. Each form takes those that are
+listed with it. All forms also take *--debug-file*, *--debug-dir*, *--debuginfod*,
+*--memory*, *--help* and *--version*.
 
-*record* *--dir* _DIR_
-	The flight recorder. Until it is stopped, or for *-d* seconds, keep counters,
-	stacks at a low rate, and each stall of 17 ms or more. It waits for a target
-	that is not running, and finds a restarted one by name.
-	shardprof-record.service runs it.
+## shardprof
 
-*report* _DIR_
-	List the recorder's incidents. With *--at*, *--from* or *--to*, report on
-	that time.
+Profile a running process.
 
-*diff* _FILE_ [_FILE_]
-	Show what runs in the first profile that does not in the second, where the
-	difference is more than chance explains. With one file, compare the shards of
-	*-s*, or else the hottest, with their peers. With *--at* twice, compare two
-	times.
+Options: *--name*, *--pid*, *--pegged*, *--shard*, *--cpu*, *--duration*,
+*--frequency*, *--stack-size*, *--stalls*, *--event*, *--period*, *--paused*,
+*--threshold*, *--latency*, *--fail-on*, *--json*, *--all*, *--polling*,
+*--class*, *--leaves*, *--callers*, *--callees*, *--lines*, *--explain*,
+*--output*, *--cacert*, *--tls-name*, *--cert*, *--key*, *--credentials*,
+*--runtime*, *--metrics*, *--verbose*.
 
-*top*
-	Show the requests, and each shard's load and stalls, every second. On a
-	terminal, ? lists the keys. In a pipe, and with *--json*, reports are appended.
+## shardprof -- COMMAND
 
-*watch*
-	Measure as *record* does, and save only when there is a warning: from 10 s
-	before the trouble until *-d* seconds after the warning. Then print the
-	verdict, rest, and go on. shardprof-watch.service runs it.
+Run the command, follow its threads and children until it ends, and exit with
+its status. Threads that take under 5% of the run are pooled by name. If the
+command is a reactor, its metrics are read from time to time, since it may end at
+any moment. Such a run does not tell blocked time from sleep.
 
-*describe*
-	Print a runtime description for a reactor that none knows, with its evidence.
-	The program must be idle or lightly loaded. It samples for 3 s at up to
-	4,999 Hz. *-s* chooses the shards to learn from.
+Options: *--pegged*, *--duration*, *--frequency*, *--stack-size*, *--stalls*,
+*--event*, *--period*, *--paused*, *--threshold*, *--latency*, *--fail-on*,
+*--json*, *--all*, *--polling*, *--class*, *--leaves*, *--callers*, *--callees*,
+*--lines*, *--explain*, *--output*, *--cacert*, *--tls-name*, *--cert*, *--key*,
+*--credentials*, *--runtime*, *--metrics*, *--verbose*.
+
+## shardprof top
+
+Show the requests, and each shard's load and stalls, every second. On a
+terminal, ? lists the keys. In a pipe, and with *--json*, reports are appended.
+
+Options: *--name*, *--pid*, *--pegged*, *--shard*, *--cpu*, *--duration*,
+*--frequency*, *--stack-size*, *--count*, *--stalls*, *--event*, *--period*,
+*--threshold*, *--latency*, *--fail-on*, *--json*, *--all*, *--polling*,
+*--class*, *--leaves*, *--cacert*, *--tls-name*, *--cert*, *--key*,
+*--credentials*, *--runtime*, *--metrics*, *--verbose*.
+
+## shardprof record
+
+The flight recorder. It keeps counters, stacks at a low rate, and each stall of
+17 ms or more, in the folder of *--dir*. It waits for a target that is not
+running, and finds a restarted one by name. shardprof-record.service runs it.
+To save one profile in a file, use *shardprof -o* _FILE_ instead.
+
+Options: *--name*, *--pid*, *--dir*, *--max-size*, *--textfile*, *--duration*,
+*--frequency*, *--stack-size*, *--stalls*, *--threshold*, *--latency*,
+*--cacert*, *--tls-name*, *--cert*, *--key*, *--credentials*, *--runtime*,
+*--metrics*, *--verbose*.
+
+## shardprof watch
+
+Measure as *record* does, but save only when there is a warning: from 10 s
+before the trouble until *-d* seconds after the warning. Then print the
+verdict, wait for *--cooldown*, and go on. shardprof-watch.service runs it.
+
+Options: *--name*, *--pid*, *--pegged*, *--shard*, *--dir*, *--max-size*,
+*--textfile*, *--for*, *--cooldown*, *--count*, *--duration*, *--frequency*,
+*--stack-size*, *--stalls*, *--threshold*, *--latency*, *--fail-on*, *--json*,
+*--all*, *--polling*, *--class*, *--leaves*, *--cacert*, *--tls-name*, *--cert*,
+*--key*, *--credentials*, *--runtime*, *--metrics*, *--verbose*.
+
+## shardprof report
+
+Given the recorder's folder, list its incidents. With *--at*, *--from* or *--to*,
+report on that time. Given a file, report on it; - is standard input. The file
+is one of these:
+
+- A recording. This needs no privileges and no binaries.
+- A perf.data made with --call-graph=dwarf or -g. Its binaries must still be in
+  place.
+- Folded stacks whose first frame is the thread's name.
+
+The last two do not measure time. So their ledger is in shares of each thread's
+samples, and there is no load.
+
+Options: *--at*, *--from*, *--to*, *--since*, *--until*, *--pid*, *--shard*,
+*--pegged*, *--threshold*, *--latency*, *--fail-on*, *--json*, *--all*,
+*--polling*, *--class*, *--leaves*, *--callers*, *--callees*, *--lines*,
+*--explain*, *--output*, *--runtime*.
+
+## shardprof diff
+
+Show where two profiles differ by more than chance explains. With one file,
+compare the shards of *-s*, or else the hottest shard, with the other shards.
+With *--at* twice, compare two times.
+
+Options: *--at*, *--from*, *--to*, *--since*, *--until*, *--pid*, *--shard*,
+*--against*, *--json*, *--polling*, *--class*, *--runtime*.
+
+## shardprof describe
+
+Print a runtime description for a reactor that has none, with the evidence for
+it. The program must be idle or lightly loaded. It is sampled for 3 s at up to
+4,999 Hz. *-s* chooses the shards to learn from.
+
+Options: *--name*, *--pid*, *--shard*, *--duration*, *--frequency*,
+*--stack-size*, *--verbose*.
 
 # OPTIONS
+
+_SECONDS_ and _MS_ are a number in that unit, or a duration with its own: 200ms,
+30s, 5m, 1h30m or 2d.
+
+_TIME_ is 03:12, '2026-03-04 03:12:05', 2026-03-04T03:12Z or -10m. A time without
+a zone is local. docs/recorder.md has more spellings.
 
 *-n*, *--name* _NAME_
 	The process, by its name, its executable's or argv[0].
 
 *-p*, *--pid* _PID_
-	The process, by its id. With neither, it is the host's one reactor.
+	The process, by its id. Without *-n* and *-p*, it is the host's one reactor.
+	For *report* and *diff*, it chooses a process in a perf.data.
 
 *--pegged*
 	Profile the shard in trouble: one that is stuck, else one that stalls or
 	bursts, else the one with the highest foreground load. With more than four
-	shards, a one-second survey first picks four to sample at the full rate,
-	and any busy shard whose scheduling groups it could not read.
+	shards, a survey of one second first picks four to sample at the full rate.
+	It adds any busy shard whose scheduling groups it could not read.
 
 *-s*, *--shard* _LIST_
 	Profile these shards, and show the functions of each.
@@ -129,7 +194,8 @@ end at any time. Such a run does not tell blocked time from sleep.
 	Profile the shards on these CPUs, and list whatever else ran there.
 
 *-d*, *--duration* _SECONDS_
-	The window; 5 by default. Takes ms, s, m and h.
+	How long to sample; 5 s by default. *top* and *record* exit after this long,
+	and go on without it. *watch* records for this long after each warning.
 
 *-F*, *--frequency* _HZ_
 	Samples a second on each shard. The default is 499, lowered when that would
@@ -143,11 +209,11 @@ end at any time. Such a run does not tell blocked time from sleep.
 	Take a sample every _COUNT_ events.
 
 *--paused*
-	Start idle. SIGUSR1 to shardprof starts sampling and SIGUSR2 stops it, any
-	number of times. The window is those phases laid end to end, and lasts until
-	Ctrl-C or the target's exit; *-d* limits the whole run, pauses included. A
-	switch takes some milliseconds, so keep phases above 0.1 s. Metrics are read
-	at each switch, as long as that takes under 2% of the time.
+	Start paused. SIGUSR1 to shardprof starts sampling and SIGUSR2 stops it, any
+	number of times. The report covers those phases. The run lasts until Ctrl-C or
+	the target's exit; *-d* limits it, pauses included. A switch takes a few
+	milliseconds, so keep each phase above 0.1 s. Metrics are read at each switch,
+	as long as that takes under 2% of the time.
 
 *-o*, *--output* _FILE_
 	Also save the profile. The name's ending chooses the format: .shardprof for
@@ -158,19 +224,19 @@ end at any time. Such a run does not tell blocked time from sleep.
 	write several files.
 
 *--stalls* _MS_|off
-	The shortest stall to look for: 2 by default, 5 for *watch* and 17 for
-	*record*. A stall is a stretch in which a
-	shard's loop stands still. Looking costs about 1% of one CPU.
+	The shortest stall to look for: 2 ms by default, 5 ms for *watch* and 17 ms
+	for *record*. In a stall, a shard's loop stands still. Looking for stalls costs
+	about 1% of one CPU.
 
 *--stack-size* _BYTES_
-	How much stack is copied with each sample: 32768 by default, at most 65528.
+	How much stack is copied with each sample: 32768 bytes by default, at most 65528.
 
 *--threshold* _PERCENT_
-	The load from which a shard is pegged; 90 by default.
+	The load from which a shard is pegged; 90% by default.
 
 *--latency* _MS_
-	The p99 above which requests are slow; 50 by default. While they are served
-	within it, trouble that they do not feel is only a note.
+	The p99 latency above which requests are slow; 50 ms by default. While
+	requests are faster than that, trouble that does not affect them is only a note.
 
 *--all*
 	Print a row and a finding for each shard. Otherwise one cause is one entry,
@@ -192,68 +258,71 @@ end at any time. Such a run does not tell blocked time from sleep.
 
 *--leaves*
 	List the leaf functions, where the samples fell. Otherwise the list has the
-	program's own functions of 1% or more. TOTAL is a function with all that it
-	calls. SELF leaves out the program's other functions, and keeps libraries
-	and the kernel.
+	program's own functions of 1% or more. There, TOTAL is a function with all that
+	it calls. SELF is the function with only the libraries and kernel code that it
+	calls.
 
 *--lines*
 	Add the hottest source lines.
 
 *--explain*
-	Add which rule, by file and line, classified each profiled shard's top
-	stacks, the stacks that matched none, and the rules that matched nothing.
+	Add the rule, by file and line, that classified each of a shard's top stacks.
+	Also list the stacks that matched no rule, and the rules that matched no stack.
 
 *--at* _TIME_
-	For *report* and *diff*: the worst incident at that time, or else the seconds
-	around it. Type 03:12, '2026-03-04 03:12', 2026-03-04T03:12Z or -10m. A time
-	without a zone is local.
+	The worst incident at that time, or else the seconds around it.
 
 *--from* _TIME_
-	For *report* and *diff*: only from that time. A number is seconds from the
-	start. Where the application's counters were not read within that part, the
-	load comes from the samples.
+	Only from that time on. A duration such as 90 or 2m counts from the start of
+	the recording. If the application's counters were not read within that part,
+	the load comes from the samples.
 
 *--to* _TIME_
-	And only up to then.
+	Only up to that time.
+
+*--since* _TIME_
+	The same as *--from*.
+
+*--until* _TIME_
+	The same as *--to*.
 
 *--against* _LIST_|others
-	For *diff*: the shards to compare with; by default all the others.
+	The shards to compare with; by default all the others.
 
 *--for* _SECONDS_
-	For *watch*: how long a warning must last; 5 by default. Stalls and bursts
-	need not last.
+	How long a warning must last before *watch* records; 5 s by default. Stalls
+	and bursts are recorded at once.
 
 *--dir* _DIR_
-	For *record* and *watch*: where to record. The default of *watch* is the
-	current directory.
+	The folder to record into. For *watch*, the default is the current one.
 
 *--cooldown* _SECONDS_
-	For *watch*: how long to wait after each recording; five minutes by default.
+	How long to wait after each recording; five minutes by default.
 
 *--max-size* _SIZE_
-	For *record* and *watch*: past this, they delete their oldest recordings, and
-	no other file. The default is 2G for *record*, which keeps incidents longest,
-	and 100M for *watch*.
+	Past this size, the oldest recordings are deleted, and no other file. The
+	default is 2G for *record*, which keeps incidents longest, and 100M for *watch*.
 
 *--textfile* _FILE_
-	For *record* and *watch*: keep the requests, and each shard's load, ledger,
-	activities, stalls and findings in this .prom file, for node_exporter's textfile collector.
+	Keep this .prom file current, for node_exporter's textfile collector. It has
+	the requests, and each shard's load, ledger, activities, stalls and findings.
 
 *--count* _N_
-	For *watch* and *top*: exit after this many reports.
+	Exit after this many reports.
 
 *--fail-on* note|warning|critical|never
 	Exit with 1 when there is a finding at or above this level.
 
 *--debug-file* _FILE_
 	The debug file of a stripped program or library. One of another build is
-	refused. With *report*, it names a recording after the fact.
+	refused. With *report*, it adds function names to a recording that lacks them.
 
 *--debug-dir* _DIR_
 	Look for debug files here too, by build ID and by name.
 
 *--debuginfod*
-	Ask the servers in DEBUGINFOD_URLS for debug files. Nothing else does.
+	Ask the servers in DEBUGINFOD_URLS for debug files. Without this option, no
+	server is asked.
 
 *--json*
 	Write JSON.
@@ -262,11 +331,10 @@ end at any time. Such a run does not tell blocked time from sleep.
 	Use this runtime description instead of detecting one; none uses none.
 
 *--metrics* _URL_|none
-	Where the application's metrics are. By default shardprof tries the sockets
-	that the target itself listens on, at the ports that its flags or its
-	description name, and uses no proxy. HOST:PORT will do, and so will a socket's
-	path for a runtime that has one. Of several processes that match, the one that
-	listens there is taken.
+	Where the application's metrics are: a URL, HOST:PORT, or a socket's path if
+	the runtime has one. By default shardprof tries the target's own listening
+	sockets, at the ports that its flags or its description name. It uses no proxy.
+	If several processes match, the one that listens there is taken.
 
 *--tls-name* _NAME_
 	Use HTTPS, and expect a certificate for this name. The connection still goes
@@ -286,14 +354,20 @@ end at any time. Such a run does not tell blocked time from sleep.
 	Log in with this file's one line: USER:PASSWORD, or a bearer token. Put
 	"Bearer " before a token that has a colon. Valkey takes a password alone too.
 
-*--memory* _SIZE_
-	The most memory to use, such as 64M. The default is 256M, or half of what our
-	cgroup and the host have left if that is less.
-	When memory is short, these are given up in turn: lines and inlined frames,
-	ring size and rate, function names, samples. One remark says which.
+*--verbose*
+	Say on standard error what each source of figures found, tried and cost. Use
+	it to learn why a figure is n/a. With *top* on a terminal, add 2>_FILE_.
 
-*-h*, *--help*
-	Show a summary of the options.
+*--memory* _SIZE_
+	The most memory to use, such as 64M. The default is 256M. It is less when
+	memory is short: half of what is free in this command's cgroup, or on the host.
+	When memory is short, these are given up in turn: lines and inlined frames,
+	buffer size and sampling rate, function names, samples. One remark says which.
+
+*-h*, *--help*[=_TOPIC_]
+	Show a summary of the options. Each subcommand has its own. The topic tls has
+	the options for TLS and logins, symbols has those for debug files in a live
+	profile, and all has every option.
 
 *-V*, *--version*
 	Show the version.
@@ -301,7 +375,8 @@ end at any time. Such a run does not tell blocked time from sleep.
 # PRIVILEGES
 
 Root sees everything. An ordinary user can profile their own process in user
-mode: its system time then counts as unknown, and rivals are not named.
+mode: its system time then counts as unknown, and other tasks on its CPUs are not
+named.
 
 # ENVIRONMENT
 
@@ -313,10 +388,18 @@ mode: its system time then counts as unknown, and rivals are not named.
 
 # EXIT STATUS
 
-0 when done, even if a witness was missing; 1 as *--fail-on* says; 2 when
-nothing could be measured or the file could not be written, or when a folder has
-a damaged file and no incident in the others. *watch* exits with the highest status of its recordings. SIGTERM and SIGHUP end a run as Ctrl-C
-does.
+*0*
+	Done, even if some figures are n/a.
+
+*1*
+	There is a finding at or above *--fail-on*.
+
+*2*
+	Nothing could be measured, or a file could not be written. Also when a folder
+	has a damaged file, and the other files have no incident.
+
+*watch* exits with the highest status of its recordings. SIGTERM and SIGHUP end a
+run as Ctrl-C does.
 
 # EXAMPLES
 

@@ -163,8 +163,10 @@ static void close_screen(struct top *top)
     free_kept_report(top);
 }
 
-int run_top(struct request *request)
+static int run_top(struct request *request)
 {
+    if (request->selection.verbose && !request->selection.json && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO))
+        return trouble("--verbose would write over the screen; send its lines to a file, as with 2>top.log");
     scoped(sk_targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
     if (!targets)
         return EXIT_TROUBLE;
@@ -177,7 +179,6 @@ int run_top(struct request *request)
     catch_interrupts();
     const bool has_screen = !request->selection.json && terminal_open();
     struct top top = { .request = request, .screen.leaves = request->print.leaves };
-    bool progress_shown = false;
     if (has_screen) {
         top.viewer = (struct viewer){ .show = draw_report, .wait = wait_for_keys, .context = &top };
         options.progress = answer_keys;
@@ -185,8 +186,6 @@ int run_top(struct request *request)
         serve_keys(&top, 0);
     } else {
         top.viewer = (struct viewer){ .show = append_report, .context = &top };
-        options.progress = show_progress;
-        options.context = &progress_shown;
         /* A terminal that we do not draw on gets no codes at all. */
         setenv("NO_COLOR", "1", true);
     }
@@ -201,3 +200,32 @@ int run_top(struct request *request)
     remark("%s", error.message);
     return top.reports && error.status == SK_NOT_FOUND ? top.status : EXIT_TROUBLE;
 }
+
+// clang-format off
+static const struct command_option top_options[] = {
+    HEADING("Target"), PROCESS_OPTIONS, PEGGED_OPTION, SHARDS_OPTION, CPU_OPTION,
+    HEADING("Sampling"), SAMPLING_OPTIONS("exit after this long (default: go on)", "499"),
+    { 0, "count", "N", INTO(COUNT, count), "exit after this many reports" },
+    STALLS_OPTION("2"), EVENT_OPTIONS, FINDING_OPTIONS, FAIL_OPTION, OUTPUT_OPTIONS, SYMBOL_OPTIONS, LAST_LIVE_OPTIONS,
+};
+// clang-format on
+
+static const struct hint hints[] = {
+    PERF_HINTS,
+    { "--output", "press w on its screen to save a recording, or use 'shardprof -o FILE'" },
+    { 0 },
+};
+
+const struct command top_form = {
+    .name = "shardprof top",
+    .word = "top",
+    .usage = "shardprof top [-n NAME | -p PID] [OPTION]...",
+    .summary = "Show the requests and each shard's load, every second.",
+    .examples = "  shardprof top                    # ? lists the keys, and q quits\n"
+                "  shardprof top -n scylla -C 1     # only what runs on CPU 1\n"
+                "  shardprof top --json --count 10  # ten lines of JSON\n",
+    .options = top_options,
+    .hints = hints,
+    .operand_advice = NAME_THE_PROCESS,
+    .run = run_top,
+};

@@ -1,27 +1,11 @@
-/* shardprof record and shardprof watch, which run unattended. */
+/* shardprof watch: the recorder that keeps only what surrounds an incident. */
 #include "shardprof/request.h"
 
-#include "output/textfile.h"
-#include "recording/rotation.h"
-#include "recording/watch_directory.h"
-#include "session/flight_recorder.h"
 #include "session/watch.h"
 
 #define DEFAULT_WATCH_BYTES (100 * MIB)
 #define DEFAULT_FOR_SECONDS 5
 #define DEFAULT_COOLDOWN_SECONDS 300
-
-static struct pool remarks;
-
-static void remark_on_watch(const char *line)
-{
-    remark_once(&remarks, line);
-}
-
-static void announce(const char *line)
-{
-    remark("%s", line);
-}
 
 struct outcome {
     const struct request *request;
@@ -36,71 +20,47 @@ static bool show(void *context, sk_report *report, const sk_error *error)
     return status != EXIT_TROUBLE;
 }
 
-static struct agent_options agent_options_of(const struct request *request, const char *directory, uint64_t usual_bytes)
+static int run_watch(struct request *request)
 {
-    static bool shows_progress = false;
-    struct agent_options options = {
-        .find = { .name = request->selection.name,
-                  .pid = request->selection.pid,
-                  .runtime = request->selection.runtime },
-        .profile = request->profile,
-        .extras = request->extras,
-        .directory = directory,
-        .limit_bytes = request->max_size_bytes ? request->max_size_bytes : usual_bytes,
-        .textfile = request->textfile,
-        .announce = announce,
-        .remark = remark_on_watch,
-    };
-    options.profile.progress = show_progress;
-    options.profile.context = &shows_progress;
-    return options;
-}
-
-/* A wrong description or place is not worth waiting for. */
-static int prepare(const struct agent_options *options, sk_error *error)
-{
-    scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(options->find.runtime, error);
-    if (!catalog || (options->textfile && textfile_check(options->textfile, error) < 0) ||
-        make_recording_directory(options->directory, error) < 0)
-        return -1;
-    raise_file_limit();
-    catch_interrupts();
-    return 0;
-}
-
-int run_record(struct request *request)
-{
-    sk_error error;
-    if (!request->directory)
-        return trouble("record needs a folder of its own; give one, such as --dir /var/lib/shardprof");
-    const struct agent_options options = agent_options_of(request, request->directory, DEFAULT_ROTATION_BYTES);
-    const bool failed = prepare(&options, &error) < 0 || flight_record(&options, &error) < 0;
-    pool_free(&remarks);
-    return failed ? trouble("%s", error.message) : EXIT_DONE;
-}
-
-int run_watch(struct request *request)
-{
-    sk_error error;
-    const char *output = request->outputs.count ? request->outputs.items[0] : NULL;
-    if (output && (request->outputs.count > 1 || output_kind_of(output, &(enum output_kind){ 0 }, NULL) == 0))
-        return trouble("watch names its own recordings; give it a directory with --dir, not %s",
-                       *array_last(&request->outputs));
     struct outcome outcome = { .request = request };
     struct watch_options options = {
-        .agent = agent_options_of(request,
-                                  request->directory ? request->directory
-                                  : output           ? output
-                                                     : ".",
-                                  DEFAULT_WATCH_BYTES),
         .for_seconds = request->for_seconds > 0 ? request->for_seconds : DEFAULT_FOR_SECONDS,
         .cooldown_seconds = request->cooldown_seconds >= 0 ? request->cooldown_seconds : DEFAULT_COOLDOWN_SECONDS,
         .count = request->count,
         .show = show,
         .context = &outcome,
     };
-    options.agent.extras.with_lines = true;
-    const bool failed = prepare(&options.agent, &error) < 0 || watch_run(&options, &error) < 0;
-    pool_free(&remarks);
-    return failed ? trouble("%s", error.message) : outcome.status;
+    sk_error error;
+    request->extras.with_lines = true;
+    if (prepare_recorder(request, DEFAULT_WATCH_BYTES, &options.agent) != EXIT_DONE)
+        return EXIT_TROUBLE;
+    return watch_run(&options, &error) < 0 ? trouble("%s", error.message) : outcome.status;
 }
+
+// clang-format off
+static const struct command_option watch_options[] = {
+    HEADING("Target"), PROCESS_OPTIONS, PEGGED_OPTION, SHARDS_OPTION,
+    HEADING("Recordings"), FOLDER_OPTIONS("the folder to record into (default: the current one)", "100M"),
+    { 0, "for", "SECONDS", INTO(SECONDS, for_seconds), "how long a warning must last (default 5 s)" },
+    { 0, "cooldown", "SECONDS", INTO(SECONDS_OR_0, cooldown_seconds), "how long to wait after each recording (default 5m)" },
+    { 0, "count", "N", INTO(COUNT, count), "exit after this many recordings" },
+    HEADING("Sampling"), SAMPLING_OPTIONS("how long to record after the warning (default 5 s)", "97"), STALLS_OPTION("5"),
+    FINDING_OPTIONS, FAIL_OPTION, OUTPUT_OPTIONS, SYMBOL_OPTIONS, LAST_LIVE_OPTIONS,
+};
+// clang-format on
+
+static const struct hint hints[] = { { "--output", "it names its own files; give their folder with --dir DIR" },
+                                     { 0 } };
+
+const struct command watch_form = {
+    .name = "shardprof watch",
+    .word = "watch",
+    .usage = "shardprof watch [-n NAME | -p PID] [OPTION]...",
+    .summary = "Wait for a warning, and record the seconds around it.",
+    .examples = "  shardprof watch --dir /var/lib/shardprof      # until it is stopped\n"
+                "  shardprof watch -n scylla --for 30 --count 1  # the first warning that lasts 30 s\n",
+    .options = watch_options,
+    .hints = hints,
+    .operand_advice = "give its folder with --dir DIR, and " NAME_THE_PROCESS,
+    .run = run_watch,
+};

@@ -14,7 +14,7 @@ struct request {
     struct selection selection;
     struct debug_search debug;
     struct style style;
-    const char *kallsyms, *since, *until;
+    const char *kallsyms, *from, *to;
     struct repeated binaries, outputs;
     bool follow, decode;
     uint32_t top;
@@ -96,8 +96,8 @@ static int report_stalls(const struct request *request, struct backtrace_decoder
     scoped(trace_groups_free) struct trace_groups groups = { 0 };
     scoped_array string_array remarks = { 0 };
     const struct stall_log_options options = { .shards = shards,
-                                               .since = request->since,
-                                               .until = request->until,
+                                               .since = request->from,
+                                               .until = request->to,
                                                .keeps_timeline = request->outputs.count,
                                                .room_bytes = budget_room_for_input(command_budget()),
                                                .on_stall =
@@ -163,39 +163,43 @@ static int run(struct request *request)
     return status == EXIT_DONE ? command_finish(status) : status;
 }
 
+// clang-format off
+static const struct command_option command_options[] = {
+    HEADING("The program, for function names and lines"),
+    { 'e', "executable", "BINARY", INTO(LIST, binaries), "the program that wrote the log; repeatable" },
+    PROCESS_OPTIONS, DEBUG_OPTIONS,
+    { 0, "kallsyms", "FILE", INTO(TEXT, kallsyms), "that node's /proc/kallsyms, for kernel stacks" },
+    HEADING("Which part"), RANGE_OPTIONS, SHARDS_OPTION,
+    HEADING("Output"), JSON_OPTION,
+    { 'f', "follow", NULL, INTO(FLAG, follow), "print each stall as it comes, and the totals at the end" },
+    { 0, "decode", NULL, INTO(FLAG, decode), "only decode every address in standard input" },
+    { 0, "top", "N", INTO(COUNT, top), "how many groups to print (default 10)" },
+    { 0, "full-names", NULL, INTO(FLAG, style.full_names), "keep template arguments" },
+    { 'o', "output", "FILE", INTO(LIST, outputs), "also save as .html, .folded or .pprof" },
+    HEADING("General"), LAST_OPTIONS,
+};
+// clang-format on
+
+static const struct command command = {
+    .name = "shardstall",
+    .usage = "shardstall [-e BINARY | -n NAME | -p PID] [OPTION]... [LOG]...\n"
+             "       shardstall -e BINARY 0xADDRESS...",
+    .summary = "Count, group and decode the stalls and other backtraces in Seastar logs.",
+    .examples = "  journalctl -u scylla-server | shardstall -n scylla  # on the node\n"
+                "  shardstall -e scylla --from 03:00 node1.log.gz      # a saved log\n"
+                "  shardstall -e scylla 0x2b71c4 0x8122ca              # one backtrace\n",
+    .options = command_options,
+};
+
 int main(int argc, char **argv)
 {
     struct request request = { .top = 10 };
-    const struct command_option options[] = {
-        { 'e', "executable", "BINARY", OPTION_LIST, &request.binaries,
-          "the program that wrote the log, for functions and lines; repeatable" },
-        PROCESS_OPTIONS(&request.selection),
-        SHARDS_OPTION(&request.selection),
-        { 0, "since", "TIME", OPTION_TEXT, &request.since, "only from then on: 03:12, '2026-03-04 03:12' or -2h" },
-        { 0, "until", "TIME", OPTION_TEXT, &request.until, "only up to then" },
-        { 'f', "follow", NULL, OPTION_FLAG, &request.follow,
-          "print each stall as it comes down a pipe, and the totals at the end" },
-        { 0, "decode", NULL, OPTION_FLAG, &request.decode, "only decode every address in standard input" },
-        { 0, "kallsyms", "FILE", OPTION_TEXT, &request.kallsyms, "that node's /proc/kallsyms, for kernel stacks" },
-        { 0, "top", "N", OPTION_COUNT, &request.top, "how many groups to print (default 10)" },
-        { 0, "full-names", NULL, OPTION_FLAG, &request.style.full_names, "keep template arguments" },
-        { 'o', "output", "FILE", OPTION_LIST, &request.outputs,
-          "also save the stalls as a page (.html), .folded or .pprof; repeatable" },
-        DEBUG_OPTIONS(&request.debug),
-        JSON_OPTION(&request.selection),
-        { 0 },
-    };
-    const struct command command = {
-        .usage = "shardstall [-e BINARY | -n NAME | -p PID] [OPTION]... [LOG]...\n"
-                 "       shardstall -e BINARY 0xADDRESS...",
-        .summary = "Count the stalls and other backtraces in Seastar logs, group them by stack, and decode them.",
-        .options = options
-    };
-    const int operand = command_parse(&command, argc, argv);
-    request.operands = argv + operand;
-    request.operand_count = argc - operand;
+    const struct invocation invocation =
+        command_parse((const struct command *[]){ &command, NULL }, &request, argc, argv);
+    request.operands = invocation.operands;
+    request.operand_count = invocation.operand_count;
     if (request.binaries.count && (request.selection.name || request.selection.pid))
         return trouble("-e, -n and -p each name the program; give one");
-    restraint_enforce();
+    memory_limit_enforce();
     return run(&request);
 }

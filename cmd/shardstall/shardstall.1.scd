@@ -13,14 +13,16 @@ shardstall - count, group and decode the stalls and other backtraces in Seastar 
 # DESCRIPTION
 
 Reads the logs of ScyllaDB, Redpanda, Crimson and other Seastar programs, from
-files or standard input. A log may be packed with gzip, xz or zstd, come through
-Docker, Kubernetes, journald or syslog, mix several hosts, and be newest first.
+files or standard input. A log may be compressed with gzip, xz or zstd. It may
+come through Docker, Kubernetes, journald or syslog, mix several hosts, or have
+its newest line first.
 
-It groups the stalls by stack and ranks the groups by total time. The detector
-reports a stall again each time it has doubled; a stall counts once, at its
-longest report. The count is "at least" when the log was rate-limited or a packed
-file ends early. Crashes, failed and oversized allocations, ignored failed futures
-and too long queues each follow in their own section.
+It groups the stalls by stack, and ranks the groups by total time. Seastar
+reports a stall again each time that its length has doubled; here a stall counts
+once, at its longest report. The count is "at least" when the log was
+rate-limited, or when a compressed file is cut short. Crashes, failed and
+oversized allocations, ignored failed futures and too long queues each follow in
+a section of their own.
 
 With the program, frames get functions, lines and inlined calls, and are grouped
 by function. Traces of another build are left unnamed, and a log that names only
@@ -43,11 +45,18 @@ Given addresses or a pasted backtrace instead of a log, it decodes those.
 *-s*, *--shard* _LIST_
 	Only the stalls of these shards.
 
+*--from* _TIME_
+	Only from that time on. Write it as 03:12, '2026-03-04 03:12:05',
+	2026-03-04T03:12Z or -10m. A time without a zone is local.
+
+*--to* _TIME_
+	Only up to that time.
+
 *--since* _TIME_
-	Only from then on: 03:12, '2026-03-04 03:12', ISO 8601 or -2h.
+	The same as *--from*.
 
 *--until* _TIME_
-	Only up to then.
+	The same as *--to*.
 
 *-f*, *--follow*
 	Print each stall once it is over, and the totals at the end or on Ctrl-C.
@@ -66,8 +75,9 @@ Given addresses or a pasted backtrace instead of a log, it decodes those.
 	Keep template arguments.
 
 *-o*, *--output* _FILE_
-	Also save the stalls: as .html, a page with a timeline by host and shard and a
-	flame graph; or as .folded or .pprof, with a sample for each millisecond. Repeat *-o* to write several files.
+	Also save the stalls: an .html page has a timeline by host and shard, and a
+	flame graph. A .folded or .pprof file has a sample for each millisecond. Repeat
+	*-o* to write several files.
 
 *--debug-file* _FILE_
 	The stripped program's debug file. One of another build is refused.
@@ -82,10 +92,10 @@ Given addresses or a pasted backtrace instead of a log, it decodes those.
 	Write JSON.
 
 *--memory* _SIZE_
-	The most memory to use, such as 64M. The default is 256M, or half of what our
-	cgroup and the host have left if that is less.
+	The most memory to use, such as 64M. The default is 256M. It is less when
+	memory is short: half of what is free in this command's cgroup, or on the host.
 
-*-h*, *--help*
+*-h*, *--help*[=_TOPIC_]
 	Show a summary of the options.
 
 *-V*, *--version*
@@ -101,7 +111,7 @@ Given addresses or a pasted backtrace instead of a log, it decodes those.
 journalctl -u scylla-server | shardstall -n scylla
 journalctl -f | shardstall --follow -n scylla
 shardstall -e scylla.debug -o stalls.html node1.log.gz
-shardstall -e old/scylla -e new/scylla --since 03:00 messages*
+shardstall -e old/scylla -e new/scylla --from 03:00 messages*
 shardstall -e scylla 0x2b71c4 0x8122ca
 ```
 

@@ -104,9 +104,7 @@ static int launch(struct request *request)
         return EXIT_TROUBLE;
     request->selection.pid = (uint32_t)pid;
     request->statistics.monitor.children = request->statistics.monitor.launched = true;
-    const int own_status = watch(request);
-    const int command_status = launch_finish();
-    return own_status == EXIT_DONE ? command_status : own_status;
+    return launch_finish(watch(request));
 }
 
 static int rank_fleet(struct request *request)
@@ -138,52 +136,53 @@ static int read_operands(struct request *request, int count, char **operands)
     return EXIT_DONE;
 }
 
+// clang-format off
+static const struct command_option command_options[] = {
+    HEADING("Target"), PROCESS_OPTIONS, SHARDS_OPTION,
+    { 't', "tid", "TID", INTO(COUNT, tid), "only this thread" },
+    { 0, "threads", NULL, INTO(FLAG, statistics.all_threads), "a row for every thread, not only for shards" },
+    { 0, "children", NULL, INTO(FLAG, statistics.monitor.children), "the process with all its descendants" },
+    HEADING("More figures"),
+    { 0, "files", NULL, INTO(FLAG, statistics.monitor.files), "time and bytes of reads and writes, by file; slows them" },
+    { 0, "io", NULL, INTO(FLAG, statistics.io), "the application's disk I/O, by shard, class and mount" },
+    { 0, "counters", "[=LIST]", INTO(TEXT, statistics.monitor.counters), "count events, such as cycles,page-faults" },
+    HEADING("Output"), JSON_OPTION, ALL_OPTION(all),
+    { 0, "machine", NULL, INTO(FLAG, machine), "100% is all CPUs, not one" },
+    { 0, "textfile", "FILE", INTO(TEXT, statistics.textfile), "keep this .prom file current, for node_exporter" },
+    HEADING("A fleet"),
+    { 0, "prometheus", "URL", INTO(TEXT, fleet.url), "rank the shards of all nodes that this server scrapes" },
+    { 0, "window", "SECONDS", INTO(SECONDS, fleet.window_seconds), "by their load over this long (default 1m)" },
+    { 0, "top", "N", INTO(COUNT, fleet.top), "how many of them to print (default 20)" },
+    TLS_TOPIC, HEADING("General"), RUNTIME_OPTION, METRICS_OPTION, VERBOSE_OPTION, LAST_OPTIONS,
+};
+// clang-format on
+
+static const struct command command = {
+    .name = "shardstat",
+    .usage = "shardstat [-n NAME | -p PID | -t TID] [OPTION]... [INTERVAL [COUNT]]\n"
+             "       shardstat [OPTION]... [INTERVAL [COUNT]] -- COMMAND...\n"
+             "       shardstat --prometheus URL [OPTION]... [INTERVAL [COUNT]]",
+    .summary = "Show each shard's or thread's time as user, system, waiting and sleeping.",
+    .examples = "  shardstat 1                              # every second, until Ctrl-C\n"
+                "  shardstat -n scylla --io 5 3             # with disk I/O, three times 5 s\n"
+                "  shardstat --prometheus http://host:9090  # the hottest shards of a fleet\n",
+    .options = command_options,
+    .runs_command = true,
+};
+
 int main(int argc, char **argv)
 {
     struct request request = { .statistics.should_stop = should_stop };
     struct monitor_options *monitor = &request.statistics.monitor;
-    const struct command_option options[] = {
-        PROCESS_OPTIONS(&request.selection),
-        SHARDS_OPTION(&request.selection),
-        { 0, "threads", NULL, OPTION_FLAG, &request.statistics.all_threads,
-          "a row for every thread, not only for shards" },
-        { 't', "tid", "TID", OPTION_COUNT, &request.tid, "only this thread" },
-        { 0, "children", NULL, OPTION_FLAG, &monitor->children, "the process with all its descendants" },
-        { 0, "files", NULL, OPTION_FLAG, &monitor->files,
-          "time and bytes in read and write calls, by descriptor; slows the calls" },
-        { 0, "io", NULL, OPTION_FLAG, &request.statistics.io,
-          "the application's disk I/O, by shard, class and mount point" },
-        { 0, "counters", "[=LIST]", OPTION_TEXT, &monitor->counters, "count events (default " DEFAULT_COUNTERS ")" },
-        { 0, "machine", NULL, OPTION_FLAG, &request.machine, "100% is all CPUs, not one" },
-        { 0, "textfile", "FILE", OPTION_TEXT, &request.statistics.textfile,
-          "also keep this .prom file current, for node_exporter" },
-        { 0, "prometheus", "URL", OPTION_TEXT, &request.fleet.url,
-          "rank the shards of all nodes that this server scrapes" },
-        { 0, "window", "SECONDS", OPTION_SECONDS, &request.fleet.window_seconds,
-          "--prometheus: the load over this long (default 1m)" },
-        { 0, "top", "N", OPTION_COUNT, &request.fleet.top, "--prometheus: how many shards to print (default 20)" },
-        ALL_OPTION(&request.all),
-        JSON_OPTION(&request.selection),
-        RUNTIME_OPTION(&request.selection),
-        METRICS_OPTIONS(&request.selection),
-        { 0 },
-    };
-    const struct command command = {
-        .usage = "shardstat [-n NAME | -p PID | -t TID] [OPTION]... [INTERVAL [COUNT]]\n"
-                 "       shardstat [OPTION]... [INTERVAL [COUNT]] -- COMMAND...\n"
-                 "       shardstat --prometheus URL [OPTION]... [INTERVAL [COUNT]]",
-        .summary = "Show each shard's or thread's time as user, system, waiting and sleeping, interval after interval.",
-        .options = options
-    };
-    const int launched = launch_find(argc, argv);
-    const int own_words = launched ? launched - 1 : argc;
-    request.command = launched ? argv + launched : NULL;
-    const int operand = command_parse(&command, own_words, argv);
-    if (read_operands(&request, own_words - operand, argv + operand) != EXIT_DONE)
+    const struct invocation invocation =
+        command_parse((const struct command *[]){ &command, NULL }, &request, argc, argv);
+    request.command = invocation.command;
+    if (read_operands(&request, invocation.operand_count, invocation.operands) != EXIT_DONE)
         return EXIT_TROUBLE;
     if (monitor->counters && !*monitor->counters)
         monitor->counters = DEFAULT_COUNTERS;
     monitor->budget = command_budget();
+    request.statistics.verbose = request.selection.verbose ? remark_line : NULL;
     request.statistics.shards = request.selection.shards;
     request.statistics.access = request.selection.access;
     request.statistics.tid = (int32_t)request.tid;

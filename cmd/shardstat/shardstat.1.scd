@@ -17,14 +17,15 @@ shardstat - show each shard's or thread's time by state, interval after interval
 Prints a row for each shard, or for each thread of any other process, every
 _INTERVAL_ seconds, _COUNT_ times or until interrupted. Without _INTERVAL_ it
 reports one second. At the end it gives the mean and the peak interval. It takes
-no stack samples. 100% is one CPU.
+no stack samples. 100% is one CPU. _INTERVAL_ and _SECONDS_ may have a unit:
+200ms, 30s, 5m or 1h30m.
 
 With a _COMMAND_, it runs it, follows all its descendants until it ends, and
 exits with its status.
 
 *UTIL*, *LOAD*
 	The application's own gauge, and the rise of its busy counter. For a
-	program that never spins, LOAD is all but SLEEP.
+	program that never spins, LOAD is 100% less SLEEP.
 
 *USR*, *SYS*, *WAIT*, *SLEEP*
 	In user mode, in the kernel, waiting for a CPU, and the rest. They sum to
@@ -34,8 +35,8 @@ exits with its status.
 
 *LOCK*
 	The part of SLEEP in a futex: a mutex or a condition variable. It is
-	estimated from about twenty looks a second, fewer with over 16 active
-	threads, and is n/a for another user's process.
+	estimated from about 20 checks a second, or fewer with over 16 active
+	threads. It is n/a for another user's process.
 
 *IO*
 	The part of SLEEP spent waiting for a disk. It is n/a unless
@@ -54,7 +55,7 @@ the interval. It misses children whose parent ignores SIGCHLD.
 	The process, by its name, its executable's or argv[0].
 
 *-p*, *--pid* _PID_
-	The process, by its id. With neither, it is the host's one reactor.
+	The process, by its id. Without *-n* and *-p*, it is the host's one reactor.
 
 *-s*, *--shard* _LIST_
 	Only these shards.
@@ -74,7 +75,7 @@ the interval. It misses children whose parent ignores SIGCHLD.
 	files, AIO and io_uring are not seen; for those use *--io*. It needs root.
 
 	*Cost:* about 2 microseconds on each of the target's read and write calls, and
-	0.1 to 0.2 on every system call of every process on the host while it runs.
+	0.1 to 0.2 microseconds on every system call of every process on the host.
 	A new thread is traced from within 50 ms of its start.
 
 *--io*
@@ -88,8 +89,8 @@ the interval. It misses children whose parent ignores SIGCHLD.
 	cache-misses and syscalls. Also cache-references, branches, branch-misses,
 	page-faults, minor-faults, major-faults, context-switches, cpu-migrations,
 	cpu-clock and task-clock. Counts are scaled when the hardware is shared, and
-	n/a where the machine has no such counter. It needs root, and syscalls costs
-	what *--files* does.
+	n/a where the machine has no such counter. It needs root, and counting syscalls
+	costs as much as *--files*.
 
 *--machine*
 	100% is all the machine's CPUs.
@@ -101,8 +102,8 @@ the interval. It misses children whose parent ignores SIGCHLD.
 *--prometheus* _URL_
 	Read no process here, and rank the shards of all the nodes that this server
 	scrapes. OTHERS is the median load of the same process's other shards. The
-	last line is the command to run on the worst node. The four options for a
-	secured endpoint apply to this server.
+	last line is the command to run on the worst node. The options for TLS and
+	logins then apply to this server.
 
 *--window* _SECONDS_
 	With *--prometheus*: the load over this long; by default a minute.
@@ -141,12 +142,17 @@ the interval. It misses children whose parent ignores SIGCHLD.
 	Log in with this file's one line: USER:PASSWORD, or a bearer token. Put
 	"Bearer " before a token that has a colon.
 
-*--memory* _SIZE_
-	The most memory to use, such as 64M. The default is 256M, or half of what our
-	cgroup and the host have left if that is less.
+*--verbose*
+	Say on standard error what each source of figures found, tried and cost. Use
+	it to learn why a figure is n/a.
 
-*-h*, *--help*
-	Show a summary of the options.
+*--memory* _SIZE_
+	The most memory to use, such as 64M. The default is 256M. It is less when
+	memory is short: half of what is free in this command's cgroup, or on the host.
+
+*-h*, *--help*[=_TOPIC_]
+	Show a summary of the options. The topic tls has those for TLS and logins, and
+	all has every option.
 
 *-V*, *--version*
 	Show the version.

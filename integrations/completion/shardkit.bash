@@ -29,7 +29,7 @@ _shardkit_list() {
 }
 
 _shardkit() {
-    local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} help argument
+    local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} help argument typed=()
     COMPREPLY=()
     # Bash cuts --name=value into three words.
     [[ $word != = ]] || word=
@@ -38,11 +38,14 @@ _shardkit() {
         _shardkit_files "$word" "$([[ $previous == -- ]] && echo -c || echo -f)"
         return
     fi
-    help=$("${COMP_WORDS[0]}" --help 2>/dev/null) || return
+    # The command itself tells which subcommand these words choose. With --help first, it runs nothing.
+    for argument in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do [[ $argument == = ]] || typed+=("$argument"); done
+    help=$("${COMP_WORDS[0]}" --help=all "${typed[@]}" 2>/dev/null) || return
+    argument=
     [[ ! $previous =~ ^--?[a-zA-Z][a-z-]*$ ]] ||
         argument=$(sed -nE "s/^  ($previous, --[a-z-]+|....$previous) ([A-Z][^ ]*).*/\2/p" <<<"$help")
     [[ $previous != --tls-name ]] || argument=HOST
-    case ${argument:-} in
+    case $argument in
     HOST) _shardkit_match "$word" < <(compgen -A hostname) ;;
     SIZE) _shardkit_match "$word" < <(printf '%s\n' 64M 256M 1G 2G) ;;
     SECONDS) _shardkit_match "$word" < <(printf '%s\n' 1 5 30 1m 5m) ;;
@@ -71,10 +74,10 @@ _shardkit() {
     "")
         if [[ $word == -* ]]; then
             _shardkit_match "$word" < <(sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p' <<<"$help")
-        elif [[ ${COMP_WORDS[0]} == *shardprof && ! " ${COMP_WORDS[*]:0:COMP_CWORD} " =~ \ (report|record|diff|describe|top|watch)\  ]]; then
-            _shardkit_match "$word" < <(sed -nE 's/^ +shardprof ([a-z]+) .*/\1/p' <<<"$help" | sort -u)
-        elif [[ ${COMP_WORDS[0]} == *shardstall || " ${COMP_WORDS[*]} " =~ \ (report|diff)\  ]]; then
+        elif [[ ${help%%$'\n'*} =~ FILE|LOG ]]; then
             _shardkit_files "$word" -f
+        else
+            _shardkit_match "$word" < <(sed -nE '/^Subcommands/,/^$/ s/^  [a-z]+ ([a-z]+) .*/\1/p' <<<"$help")
         fi
         ;;
     esac

@@ -8,7 +8,8 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#define EXAMPLES "write it as 03:12, '2026-03-04 03:12:05', 2026-03-04T03:12Z or -10m"
+#define EXAMPLES "write it as " TIME_EXAMPLES
+#define LONGEST_DURATION_MS 1e12
 #define ZONE_BYTES 16
 /* The year 9999. */
 #define LAST_UNIX_MS 253402300799000.0
@@ -47,14 +48,52 @@ static bool is_end(const char *cursor)
     return !cursor[strspn(cursor, " ")];
 }
 
-/* "now", "-1h30m", "10 min ago" or "@1772593920". */
-static bool read_relative(const char *cursor, int64_t now_ms, struct clock_time *time)
+/* One or more numbers, each with its unit: "1h30m", "10 minutes". */
+static bool read_duration(const char **cursor, double *ms)
 {
     static const struct {
         const char *word;
         double ms;
     } units[] = { { "second", 1e3 }, { "sec", 1e3 },   { "s", 1e3 },  { "minute", 6e4 }, { "min", 6e4 }, { "ms", 1 },
                   { "m", 6e4 },      { "hour", 36e5 }, { "h", 36e5 }, { "day", 864e5 },  { "d", 864e5 } };
+    char digits[32];
+    *ms = NAN;
+    for (int length = 0; sscanf(*cursor, " %31[0-9.]%n", digits, &length) == 1;) {
+        double number;
+        size_t unit = 0;
+        for (*cursor += length; unit < COUNT_OF(units) && !skip_word(cursor, units[unit].word);)
+            unit++;
+        if (unit == COUNT_OF(units) || !parse_real(digits, &number))
+            return false;
+        *cursor += strlen(units[unit].word) > 2 && tolower((unsigned char)**cursor) == 's';
+        *ms = or_zero(*ms) + number * units[unit].ms;
+    }
+    return !isnan(*ms);
+}
+
+static bool parse_duration(const char *text, double unit_ms, double *units)
+{
+    if (!parse_real(text, units)) {
+        if (!read_duration(&text, units) || !is_end(text))
+            return false;
+        *units /= unit_ms;
+    }
+    return *units >= 0 && *units * unit_ms < LONGEST_DURATION_MS;
+}
+
+bool parse_seconds(const char *text, double *seconds)
+{
+    return parse_duration(text, 1000, seconds);
+}
+
+bool parse_milliseconds(const char *text, double *ms)
+{
+    return parse_duration(text, 1, ms);
+}
+
+/* "now", "-1h30m", "10 min ago" or "@1772593920". */
+static bool read_relative(const char *cursor, int64_t now_ms, struct clock_time *time)
+{
     double number;
     if (skip_word(&cursor, "@")) {
         const bool valid = parse_real(cursor, &number) && number >= 0 && number * 1000 <= LAST_UNIX_MS;
@@ -65,19 +104,9 @@ static bool read_relative(const char *cursor, int64_t now_ms, struct clock_time 
     if (skip_word(&cursor, "now") && is_end(cursor))
         return true;
     const bool has_sign = skip_word(&cursor, "-");
-    double back_ms = NAN;
-    while (isdigit((unsigned char)cursor[strspn(cursor, " ")])) {
-        char *end;
-        size_t unit = 0;
-        number = strtod(cursor, &end);
-        for (cursor = end; unit < COUNT_OF(units) && !skip_word(&cursor, units[unit].word);)
-            unit++;
-        if (unit == COUNT_OF(units))
-            return false;
-        cursor += *cursor == 's';
-        back_ms = or_zero(back_ms) + number * units[unit].ms;
-    }
-    if (has_sign == skip_word(&cursor, "ago") || !is_end(cursor) || !(back_ms <= (double)now_ms))
+    double back_ms;
+    if (!read_duration(&cursor, &back_ms) || has_sign == skip_word(&cursor, "ago") || !is_end(cursor) ||
+        back_ms > (double)now_ms)
         return false;
     time->unix_ms -= (int64_t)back_ms;
     return true;

@@ -126,6 +126,7 @@ report() {
     [[ $output == "No stalls are reported in that time." ]]
     exits 0 shardstall "$CASES/plain.log" --since -1h
     [[ $output == "3 stalls"* && $stderr == *"without a date"* ]]
+    [[ $(shardstall nodes.log --from "2024-03-04 01:11" --to 01:13) == "$(shardstall nodes.log --since "2024-03-04 01:11" --until 01:13)" ]]
     refuses "not a time" shardstall nodes.log --since soon
     refuses "ends before it starts" shardstall nodes.log --since 2024-03-05 --until 2024-03-04
 }

@@ -31,42 +31,9 @@ load ../common
     done < <(grep -roP '(equal|cmp|warn_of)\(.*\b\K\w+_rule(?=\.id\b)' lib cmd)
 }
 
-# Prints what bash would offer for the last word: completes WORD...
-completes() {
-    # shellcheck source=integrations/completion/shardkit.bash
-    . "$TOP/integrations/completion/shardkit.bash"
-    COMP_WORDS=("$@")
-    COMP_CWORD=$(($# - 1))
-    _shardkit || true
-    printf '%s\n' "${COMPREPLY[@]}" | sort
-}
-
 # No live test can show this: where it fails, the machine is gone.
 @test "no perf event is refreshed, which hangs Linux 6.16 and 6.17" {
     run -1 grep -r PERF_EVENT_IOC_REFRESH "$TOP/lib" "$TOP/cmd"
-}
-
-@test "completion offers subcommands, and each option's kind of value" {
-    cd "$BATS_TEST_TMPDIR" && mkdir folder && touch 'file one'
-    [[ $(completes shardprof "" | xargs) == "describe diff record report top watch" ]]
-    [[ $(completes shardprof report f) == $'file one\nfolder' && $(completes shardprof -o fil) == "file one" ]]
-    [[ $(completes shardprof watch --dir f) == folder && $(completes shardcheck --fail-on = w) == warning ]]
-    [[ $(completes shardmap --runtime s | xargs) == "scylla seastar shadow spdk" && $(completes shardprof -d 3) == 30 && -z $(completes shardprof --count "") ]]
-    completes shardstat -p "$$" | grep -qx "$$"
-    [[ $(completes shardprof --class work,k) == work,kernel && $(completes shardprof --stalls o) == off ]]
-    [[ $(completes shardprof -s 1,0) == 1,0 && $(completes shardstall --since y) == yesterday && $(completes shardmap --metrics n) == none ]]
-    diff <(completes shardprof -e "") <(sed -nE 's/^ +\{ "([a-z-]+)", PERF_TYPE.*/\1/p' "$TOP/lib/perf/events.c" | sort)
-}
-
-@test "the man page and the completion have every option in --help, and no other" {
-    for source in "$TOP"/cmd/*/*.1.scd; do
-        command=$(basename "$source" .1.scd)
-        diff <("$command" --help | sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p' | sort -u) \
-            <(sed -nE 's/^(\*-.\*, )?\*(--[a-z-]+)\*.*/\2/p' "$source" | sort -u)
-        diff <(completes "$command" --) <(sed -nE 's/^(\*-.\*, )?\*(--[a-z-]+)\*.*/\2/p' "$source" | sort -u)
-        exits 0 "$command" --version
-        [[ $output == "$command (shardkit) "[0-9]* ]]
-    done
 }
 
 @test "an install holds all that a program needs, and exports only the header's functions" {

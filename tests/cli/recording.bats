@@ -25,7 +25,7 @@ setup() {
     exits 0 shardprof report "$RECORDING" --json --runtime mine.ini
     holds '.shards[0].time.work < 2 and finding("busy-without-work").shard == 0'
     refuses "give --from less than that" shardprof report "$RECORDING" --from 9
-    refuses "--frequency does not apply to report" shardprof report "$RECORDING" -F 99
+    refuses "--frequency does not apply to 'shardprof report'" shardprof report "$RECORDING" -F 99
 }
 
 @test "trees go up and down from a function, and lines name the source" {

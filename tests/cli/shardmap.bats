@@ -95,7 +95,7 @@ load tree
     refuses "--pid takes a whole number" shardmap -p abc
     refuses "not both" shardmap -p 1 -n scylla
     refuses "--frob is not an option" shardmap --frob
-    refuses "-n needs a value" shardmap -n
+    refuses "--name needs a value" shardmap -n
     refuses "neither a runtime nor a file" shardmap --runtime nope
     refuses "--sysroot needs a directory" shardmap --sysroot "$ROOT/absent"
     refuses "not an hwloc topology" shardmap --sysroot "$ROOT" --topology "$ROOT/proc/100/comm"

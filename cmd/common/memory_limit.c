@@ -1,4 +1,4 @@
-#include "common/restraint.h"
+#include "common/memory_limit.h"
 
 #include "base/number.h"
 #include "common/command.h"
@@ -9,7 +9,7 @@
 
 #define OOM_SCORE_FILE "/proc/self/oom_score_adj"
 #define FIRST_TO_DIE "1000"
-/* So much may be allocated between two looks at the budget. */
+/* So much may be allocated between two checks of the budget. */
 #define UNCHECKED_BYTES (MIB / 4)
 
 static struct budget *budget;
@@ -24,7 +24,7 @@ static void write_score(const char *score)
         dprintf(fd, "%s", score);
 }
 
-void restraint_begin(uint64_t memory_bytes)
+void memory_limit_begin(uint64_t memory_bytes)
 {
     sk_error error;
     scoped_fd const int fd = open(OOM_SCORE_FILE, O_RDONLY | O_CLOEXEC);
@@ -34,7 +34,7 @@ void restraint_begin(uint64_t memory_bytes)
         exit(trouble("%s", error.message));
 }
 
-void restraint_lift(void)
+void oom_adjust_restore(void)
 {
     write_score(inherited_score);
 }
@@ -44,7 +44,7 @@ struct budget *command_budget(void)
     return budget;
 }
 
-void remark_on_sacrifices(void)
+void remark_on_degradation(void)
 {
     scoped_text struct text line = { 0 };
     if (budget_take_remark(budget, &line))
@@ -103,7 +103,7 @@ void *checked_reallocarray(void *old, size_t count, size_t size)
     return plain_reallocarray(old, count, size);
 }
 
-void restraint_enforce(void)
+void memory_limit_enforce(void)
 {
     json_set_alloc_funcs(checked_malloc, free);
     is_enforced = true;
