@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/scoped.h"
+#include "base/time_scan.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -15,9 +16,7 @@
 #define LAST_UNIX_MS 253402300799000.0
 
 struct spelling {
-    struct tm fields;
-    bool has_date, has_offset;
-    int64_t offset_seconds, fraction_ms, precision_ms;
+    struct written_time written;
     char zone[ZONE_BYTES]; /* such as CET, or "" */
 };
 
@@ -112,93 +111,42 @@ static bool read_relative(const char *cursor, int64_t now_ms, struct clock_time 
     return true;
 }
 
-static bool read_by(const char **cursor, const char *format, struct tm *fields)
+static bool read_spelling(const char *text, int64_t now_ms, struct spelling *spelling)
 {
-    struct tm trial = *fields;
-    const char *end = strptime(*cursor, format, &trial);
-    if (end) {
-        *cursor = end;
-        *fields = trial;
+    struct written_time *written = &spelling->written;
+    char capitals[64] = "";
+    for (size_t i = 0; text[i] && i < sizeof capitals - 1; i++)
+        capitals[i] = (char)toupper((unsigned char)text[i]);
+    const char *cursor = capitals;
+    const bool yesterday = skip_word(&cursor, "yesterday");
+    /* Such a word is replaced by its date. */
+    char dated[sizeof capitals + 32];
+    if (yesterday || skip_word(&cursor, "today")) {
+        struct tm day = local_fields(now_ms);
+        day.tm_mday -= yesterday;
+        timegm(&day);
+        snprintf(dated, sizeof dated, "%d-%d-%d%s", day.tm_year + 1900, day.tm_mon + 1, day.tm_mday, cursor);
+        cursor = dated;
     }
-    return end;
-}
-
-static void read_date(const char **cursor, int64_t now_ms, struct spelling *spelling)
-{
-    static const char *const formats[] = {
-        " %Y-%m-%d", " %Y/%m/%d", " %Y.%m.%d", " %d.%m.%Y", " %d %b %Y", " %b %d %Y"
-    };
-    const bool yesterday = skip_word(cursor, "yesterday");
-    if (yesterday || skip_word(cursor, "today")) {
-        spelling->fields = local_fields(now_ms);
-        spelling->fields.tm_mday -= yesterday;
-        timegm(&spelling->fields);
-        spelling->has_date = true;
-    }
-    for (size_t i = 0; i < COUNT_OF(formats) && !spelling->has_date; i++) {
-        const char *end = *cursor;
-        spelling->has_date = read_by(&end, formats[i], &spelling->fields) && spelling->fields.tm_year >= 70;
-        *cursor = spelling->has_date ? end : *cursor;
-    }
-    /* As syslog has it, without a year. */
-    const char *end = *cursor;
-    struct tm day = local_fields(now_ms);
-    const struct tm today = day;
-    if (!spelling->has_date && read_by(&end, " %b %d", &day) && (!*end || *end == ' ')) {
-        day.tm_year -= day.tm_mon * 32 + day.tm_mday > today.tm_mon * 32 + today.tm_mday;
-        spelling->fields = day;
-        spelling->has_date = true;
-        *cursor = end;
-    }
-    *cursor += spelling->has_date && **cursor && strchr("Tt_,", **cursor);
-}
-
-static bool read_zone(const char *cursor, struct spelling *spelling)
-{
-    spelling->has_offset = skip_word(&cursor, "UTC") || skip_word(&cursor, "GMT") || skip_word(&cursor, "Z");
-    struct tm zone = { 0 };
-    if (read_by(&cursor, " %z", &zone)) {
-        spelling->has_offset = true;
-        spelling->offset_seconds = zone.tm_gmtoff;
-    }
-    int length = 0;
-    if (!spelling->has_offset && sscanf(cursor, " %15[A-Za-z]%n", spelling->zone, &length) == 1)
-        cursor += length;
-    return is_end(cursor);
-}
-
-static bool read_spelling(const char *cursor, int64_t now_ms, struct spelling *spelling)
-{
-    struct tm *fields = &spelling->fields;
-    read_date(&cursor, now_ms, spelling);
-    fields->tm_hour = fields->tm_min = fields->tm_sec = 0;
-    spelling->precision_ms = MS_PER_DAY;
-    if (spelling->has_date && is_end(cursor))
-        return true;
-    if (!read_by(&cursor, " %H:%M", fields))
+    if (strlen(text) >= sizeof capitals || !(cursor = scan_time(cursor + strspn(cursor, " "), written)))
         return false;
-    spelling->precision_ms = read_by(&cursor, ":%S", fields) ? 1000 : 60000;
-    if (spelling->precision_ms == 1000 && (*cursor == '.' || *cursor == ','))
-        for (int64_t scale = 100; isdigit((unsigned char)*++cursor); scale /= 10)
-            spelling->fraction_ms += (*cursor - '0') * scale;
-    const bool afternoon = skip_word(&cursor, "pm");
-    if (afternoon || skip_word(&cursor, "am")) {
-        if (fields->tm_hour < 1 || fields->tm_hour > 12)
-            return false;
-        fields->tm_hour = fields->tm_hour % 12 + 12 * afternoon;
-    }
-    return read_zone(cursor, spelling);
+    choose_year(written, now_ms + MS_PER_DAY);
+    int length = 0;
+    if (!written->has_offset && sscanf(cursor, " %15[A-Z]%n", spelling->zone, &length) == 1 &&
+        strlen(spelling->zone) >= 3)
+        cursor += length;
+    return is_end(cursor) && !written->has_unclear_date && (!written->has_date || written->fields.tm_year >= 70);
 }
 
 /* A local time has no moment where the clocks skipped it, and two where they went back. The earlier comes first. */
 static size_t find_moments(const struct spelling *spelling, int64_t moments_ms[2])
 {
-    struct tm fields = spelling->fields;
-    const int64_t as_utc_ms = timegm(&fields) * 1000 + spelling->fraction_ms;
+    struct tm fields = spelling->written.fields;
+    const int64_t as_utc_ms = timegm(&fields) * 1000 + spelling->written.fraction_us / US_PER_MS;
     size_t count = 0;
-    if (spelling->has_offset)
-        moments_ms[count++] = as_utc_ms - spelling->offset_seconds * 1000;
-    for (int64_t side = -1; side <= 1 && !spelling->has_offset; side += 2) {
+    if (spelling->written.has_offset)
+        moments_ms[count++] = as_utc_ms - spelling->written.offset_seconds * INT64_C(1000);
+    for (int64_t side = -1; side <= 1 && !spelling->written.has_offset; side += 2) {
         const int64_t offset_seconds = local_fields(as_utc_ms + side * MS_PER_DAY).tm_gmtoff;
         const int64_t moment_ms = as_utc_ms - offset_seconds * 1000;
         const struct tm then = local_fields(moment_ms);
@@ -212,10 +160,10 @@ static size_t find_moments(const struct spelling *spelling, int64_t moments_ms[2
 static size_t find_latest_moments(struct spelling *spelling, int64_t latest_ms, int64_t moments_ms[2])
 {
     const struct tm day = local_fields(latest_ms);
-    spelling->fields.tm_year = day.tm_year;
-    spelling->fields.tm_mon = day.tm_mon;
+    spelling->written.fields.tm_year = day.tm_year;
+    spelling->written.fields.tm_mon = day.tm_mon;
     for (int shift = 2; shift >= -2; shift--) {
-        spelling->fields.tm_mday = day.tm_mday + shift;
+        spelling->written.fields.tm_mday = day.tm_mday + shift;
         const size_t count = find_moments(spelling, moments_ms);
         if (count && moments_ms[0] <= latest_ms)
             return count;
@@ -231,14 +179,14 @@ int clock_time_parse(const char *text, int64_t now_ms, int64_t latest_ms, struct
         return 0;
     if (!read_spelling(text, now_ms, &spelling))
         return fail(error, SK_BAD_INPUT, "'%s' is %s; " EXAMPLES, text,
-                    pattern_matches("*/*/*", text) && !spelling.has_date
+                    pattern_matches("*/*/*", text) && spelling.written.has_unclear_date
                         ? "ambiguous, as the day or the month may be first"
                         : "not a time");
-    struct tm normal = spelling.fields;
-    if (spelling.has_date && (timegm(&normal) < 0 || normal.tm_mon != spelling.fields.tm_mon))
+    struct tm normal = spelling.written.fields;
+    if (spelling.written.has_date && (timegm(&normal) < 0 || normal.tm_mon != spelling.written.fields.tm_mon))
         return fail(error, SK_BAD_INPUT, "'%s' has a day that its month does not; " EXAMPLES, text);
-    const size_t count =
-        spelling.has_date ? find_moments(&spelling, moments_ms) : find_latest_moments(&spelling, latest_ms, moments_ms);
+    const size_t count = spelling.written.has_date ? find_moments(&spelling, moments_ms)
+                                                   : find_latest_moments(&spelling, latest_ms, moments_ms);
     if (!count && *spelling.zone)
         return fail(error, SK_BAD_INPUT, "%s is not this machine's zone at that time; give an offset, such as +02:00",
                     spelling.zone);
@@ -252,7 +200,8 @@ int clock_time_parse(const char *text, int64_t now_ms, int64_t latest_ms, struct
         return fail(error, SK_BAD_INPUT, "'%s' is ambiguous, as the clocks went back and it happened twice; add %s",
                     text, text_string(&zones));
     }
-    *time = (struct clock_time){ moments_ms[0], spelling.precision_ms };
+    *time = (struct clock_time){ moments_ms[0],
+                                 (int64_t)most_of((uint64_t)spelling.written.precision_us / US_PER_MS, 1000) };
     return 0;
 }
 

@@ -1,11 +1,7 @@
 /* The time stamps that loggers put before a line. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#define US_PER_MS 1000
-#define US_PER_SECOND 1000000
+#include "base/time_scan.h"
 
 enum stamp_kind {
     STAMP_NONE,

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "base/clock_time.h"
+#include "log/stamp.h"
 
 /* 2026-03-04 03:12:00 UTC, and six hours later. */
 #define THEN INT64_C(1772593920)
@@ -36,6 +37,12 @@ static void each_spelling_gives_its_moment(void **state)
         { "2026/03/04 04:12", 0 },
         { "04.03.2026 04:12", 0 },
         { "4 Mar 2026 04:12", 0 },
+        { "March 4, 2026 04:12", 0 },
+        { "wed mar 4 04:12", 0 },
+        { "2026-3-4 04:12", 0 },
+        { "2026-03-04", -15120 },
+        { "Mar 4", -15120 },
+        { "today", -15120 },
         { "2026-03-04T03:12:00Z", 0 },
         { "2026-03-03t22:12:00-0500", 0 },
         { "2026-03-04 04:12:00,000 +01", 0 },
@@ -61,6 +68,9 @@ static void a_doubtful_time_is_refused_with_its_cause(void **state)
         { "2026-03-29 02:30", "did not happen" },
         { "2026-02-30 03:12", "its month does not" },
         { "03:12 PST", "give an offset" },
+        { "03/04/2026", "the day or the month may be first" },
+        { "2026-13-04 03:12", "not a time" },
+        { "1969-12-31 03:12", "not a time" },
         { "25:00", "not a time" },
         { "13:00 pm", "not a time" },
         { "-10", "not a time" },
@@ -89,12 +99,52 @@ static void what_is_printed_reads_back_in_any_zone(void **state)
     }
 }
 
+static void a_duration_takes_units_and_a_bare_number_has_the_default(void **state)
+{
+    static const struct {
+        const char *text;
+        double seconds, ms;
+    } cases[] = {
+        { "0", 0, 0 },         { "2.5", 2.5, 2.5 },        { ".5s", 0.5, 500 },       { "250ms", 0.25, 250 },
+        { "2m", 120, 120000 }, { "1h30m", 5400, 5400000 }, { "3 mins", 180, 180000 }, { "1d", 86400, 86400000 }
+    };
+    static const char *const refused[] = {
+        "", "s", "-1", "-1s", "1x", "1h30", "1.2.3s", "1mss", "nan", "inf", "03:12"
+    };
+    double seconds;
+    double ms;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_true(parse_seconds(cases[i].text, &seconds) && seconds == cases[i].seconds);
+        assert_true(parse_milliseconds(cases[i].text, &ms) && ms == cases[i].ms);
+    }
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        assert_false(parse_seconds(refused[i], &seconds));
+}
+
+static void a_log_stamp_can_be_typed_as_a_time(void **state)
+{
+    static const char *const stamps[] = {
+        "2026-03-04 04:12:00,250",        "2026-03-04T03:12:00.250000Z",    "Mar  4 04:12:00.250",
+        "04/Mar/2026:04:12:00.250 +0100", "Wed 2026-03-04 04:12:00.25 CET", "Mar 4, 2026 @ 04:12:00.250"
+    };
+    setenv("TZ", BERLIN, true);
+    for (size_t i = 0; i < COUNT_OF(stamps); i++) {
+        struct stamp stamp;
+        assert_reads_as(stamps[i], THEN * 1000 + 250);
+        assert_int_equal(stamp_read(stamps[i], NOW_MS, &stamp), strlen(stamps[i]));
+        assert_int_equal(stamp.us, THEN * 1000000 + 250000);
+    }
+    assert_int_equal(stamp_read("2026-03-04 04:12 shard", NOW_MS, &(struct stamp){ 0 }), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_spelling_gives_its_moment),
         cmocka_unit_test(a_doubtful_time_is_refused_with_its_cause),
         cmocka_unit_test(what_is_printed_reads_back_in_any_zone),
+        cmocka_unit_test(a_duration_takes_units_and_a_bare_number_has_the_default),
+        cmocka_unit_test(a_log_stamp_can_be_typed_as_a_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
