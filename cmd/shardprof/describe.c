@@ -1,6 +1,8 @@
 /* Proposes a runtime description. It is made in two steps: the shards, and with those known, their polling. */
 #include "shardprof/request.h"
 
+#include "source/sampling.h"
+
 #include "analysis/proposal.h"
 #include "base/number.h"
 
@@ -10,7 +12,6 @@
 #define SAMPLING_SECONDS 3.0
 /* Fast enough for a short task to be met twice; and the usual limit for all shards together. */
 #define MOST_FREQUENCY_HZ 4999
-#define SAMPLE_BUDGET_HZ 16000
 #define LEFT_OUT_SHOWN 8
 #define SHARDS_SHOWN 16
 #define SHOWN_PERCENT 0.5
@@ -122,7 +123,7 @@ static int run_describe(struct request *request)
     sk_error error;
     catch_interrupts();
     scoped(sk_report_free_scoped) sk_report *threads =
-        report_load(target, &(sk_profile_options){ .seconds = SURVEY_SECONDS }, &request->extras, &error);
+        report_measure(FOR_LOAD, target, &(sk_profile_options){ .seconds = SURVEY_SECONDS }, &request->extras, &error);
     if (!threads || propose_shards(threads->window, &proposal, &error) < 0)
         return trouble("%s", error.message);
     request->selection.pid = (uint32_t)sk_target_pid(target);

@@ -31,7 +31,7 @@ sk_report *profile_with_progress(const struct request *request, const sk_target 
     const bool shown = isatty(STDERR_FILENO) && !request->command && !request->selection.verbose;
     sk_profile_options options = request->profile;
     options.progress = shown ? show_progress : stop_on_interrupt;
-    sk_report *report = report_profile(target, &options, &request->extras, error);
+    sk_report *report = report_measure(FOR_PROFILE, target, &options, &request->extras, error);
     if (shown)
         fputs("\r\033[K", stderr);
     return report;

@@ -3,8 +3,7 @@
 
 #include "output/textfile.h"
 #include "recording/rotation.h"
-#include "recording/watch_directory.h"
-#include "session/flight_recorder.h"
+#include "sink/folder.h"
 
 #define ONE_FILE "to save one profile in a file, drop 'record': shardprof -o FILE.shardprof"
 
@@ -31,8 +30,7 @@ int prepare_recorder(const struct request *request, uint64_t default_bytes, stru
     /* A wrong description or place is not worth waiting for. */
     sk_error error;
     scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(options->find.runtime, &error);
-    if (!catalog || (options->textfile && textfile_check(options->textfile, &error) < 0) ||
-        make_recording_directory(options->directory, &error) < 0)
+    if (!catalog || (options->textfile && textfile_check(options->textfile, &error) < 0))
         return trouble("%s", error.message);
     raise_file_limit();
     catch_interrupts();

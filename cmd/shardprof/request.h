@@ -4,6 +4,7 @@
 #include "common/command.h"
 #include "session/archive.h"
 #include "shardprof/print.h"
+#include "sink/file.h"
 
 struct request {
     struct selection selection;

@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "common/findings.h"
 #include "output/profile_json.h"
-#include "shardprof/top_backlog.h"
 #include "shardprof/top_screen.h"
 #include "shardprof/top_terminal.h"
+#include "sink/backlog.h"
 
 struct top {
     const struct request *request;
@@ -115,10 +115,11 @@ static void save(struct top *top)
     sk_error error;
     top->save_wanted = false;
     text_cut(message, 0);
-    if (backlog_save(&top->backlog, top->viewer.kept, &name, &error) < 0)
+    const double seconds = backlog_save(&top->backlog, top->viewer.kept, &name, &error);
+    if (seconds < 0)
         text_add(message, "not saved: %s", error.message);
     else
-        text_add(message, "saved %.1f s in %s", backlog_seconds(&top->backlog), text_string(&name));
+        text_add(message, "saved %.1f s in %s", seconds, text_string(&name));
     pool_string(&top->remarks, text_string(message));
     screen_draw(&top->screen);
 }

@@ -1,7 +1,7 @@
 /* shardprof watch: the recorder that keeps only what surrounds an incident. */
 #include "shardprof/request.h"
 
-#include "session/watch.h"
+#include "sink/trigger.h"
 
 #define DEFAULT_WATCH_BYTES (100 * MIB)
 #define DEFAULT_FOR_SECONDS 5

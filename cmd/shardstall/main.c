@@ -6,6 +6,7 @@
 #include "shardstall/input.h"
 #include "shardstall/output.h"
 #include "shardstall/remarks.h"
+#include "sink/file.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -30,7 +30,7 @@ static void print_heading(const struct request *request, const sk_target *target
 {
     scoped_text struct text line = { 0 };
     text_add(&line, "%s (pid %d)%s; 100%% is ", request->command ? request->command[0] : target->name, target->pid,
-             request->statistics.monitor.children ? " and its descendants" : "");
+             request->statistics.threads.children ? " and its descendants" : "");
     if (request->machine)
         text_add(&line, "all %d CPU%s", cpus, plural((uint64_t)cpus));
     else
@@ -51,7 +51,7 @@ static int report_intervals(const struct request *request, struct statistics *st
                        : " within the first interval; give a shorter one, or start it with 'shardstat -- COMMAND'");
             return done && error.status == SK_NOT_FOUND ? EXIT_DONE : EXIT_TROUBLE;
         }
-        array_each (line, &interval->remarks)
+        array_each (line, &statistics->session.run.trace->remarks)
             remark_once(&remarks, *line);
         const bool last = should_stop();
         if ((interval->seconds >= LEAST_INTERVAL_SECONDS || launch_ended() || !last) &&
@@ -69,19 +69,17 @@ static int watch(const struct request *request)
     if (!targets)
         return EXIT_TROUBLE;
     sk_error error;
-
-    scoped(statistics_free_scoped) struct statistics *statistics =
-        statistics_start(targets, &request->statistics, &error);
-    if (!statistics)
+    scoped(statistics_close) struct statistics statistics = { 0 };
+    if (statistics_open(&statistics, sk_targets_get(targets, 0), &request->statistics, &error) < 0)
         return trouble("%s", error.message);
     scoped(output_free) struct output output = { .pid = sk_target_pid(sk_targets_get(targets, 0)),
-                                                 .counters = statistics_counters(statistics),
-                                                 .io = request->statistics.io ? statistics_io(statistics) : NULL,
+                                                 .counters = &statistics.plan.settings.event_counters,
+                                                 .io = request->statistics.io ? &statistics.interval.io : NULL,
                                                  .json = request->selection.json,
-                                                 .all = request->all || request->statistics.all_threads ||
-                                                        request->statistics.monitor.children,
-                                                 .files = request->statistics.monitor.files,
-                                                 .children = request->statistics.monitor.children,
+                                                 .all = request->all || request->statistics.threads.all_threads ||
+                                                        request->statistics.threads.children,
+                                                 .files = request->statistics.files,
+                                                 .children = request->statistics.threads.children,
                                                  .cpus = request->machine ? (int)sysconf(_SC_NPROCESSORS_ONLN) : 1 };
     catch_interrupts();
     if (output.files && !output.io && runtime_has_metric(sk_targets_get(targets, 0)->runtime, IO_OPERATIONS->name))
@@ -90,7 +88,7 @@ static int watch(const struct request *request)
         return EXIT_TROUBLE;
     if (!output.json)
         print_heading(request, sk_targets_get(targets, 0), output.cpus);
-    const int status = report_intervals(request, statistics, &output);
+    const int status = report_intervals(request, &statistics, &output);
     output_summary(&output);
     return status == EXIT_DONE ? command_finish(status) : status;
 }
@@ -103,7 +101,7 @@ static int launch(struct request *request)
     if (pid < 0)
         return EXIT_TROUBLE;
     request->selection.pid = (uint32_t)pid;
-    request->statistics.monitor.children = request->statistics.monitor.launched = true;
+    request->statistics.threads.children = request->statistics.threads.launched = true;
     return launch_finish(watch(request));
 }
 
@@ -111,8 +109,8 @@ static int rank_fleet(struct request *request)
 {
     const struct statistics_options *local = &request->statistics;
     if (request->command || request->selection.name || request->selection.pid || request->tid || request->machine ||
-        request->selection.access.choice || local->textfile || local->io || local->all_threads ||
-        local->monitor.children || local->monitor.files || local->monitor.counters)
+        request->selection.access.choice || local->textfile || local->io || local->threads.all_threads ||
+        local->threads.children || local->files || local->counters)
         return trouble("--prometheus reads no process here; drop the options that are about one, or drop it");
     request->fleet.window_seconds =
         request->fleet.window_seconds > 0 ? request->fleet.window_seconds : DEFAULT_WINDOW_SECONDS;
@@ -140,12 +138,12 @@ static int read_operands(struct request *request, int count, char **operands)
 static const struct command_option command_options[] = {
     HEADING("Target"), PROCESS_OPTIONS, SHARDS_OPTION,
     { 't', "tid", "TID", INTO(COUNT, tid), "only this thread" },
-    { 0, "threads", NULL, INTO(FLAG, statistics.all_threads), "a row for every thread, not only for shards" },
-    { 0, "children", NULL, INTO(FLAG, statistics.monitor.children), "the process with all its descendants" },
+    { 0, "threads", NULL, INTO(FLAG, statistics.threads.all_threads), "a row for every thread, not only for shards" },
+    { 0, "children", NULL, INTO(FLAG, statistics.threads.children), "the process with all its descendants" },
     HEADING("More figures"),
-    { 0, "files", NULL, INTO(FLAG, statistics.monitor.files), "time and bytes of reads and writes, by file; slows them" },
+    { 0, "files", NULL, INTO(FLAG, statistics.files), "time and bytes of reads and writes, by file; slows them" },
     { 0, "io", NULL, INTO(FLAG, statistics.io), "the application's disk I/O, by shard, class and mount" },
-    { 0, "counters", "[=LIST]", INTO(TEXT, statistics.monitor.counters), "count events, such as cycles,page-faults" },
+    { 0, "counters", "[=LIST]", INTO(TEXT, statistics.counters), "count events, such as cycles,page-faults" },
     HEADING("Output"), JSON_OPTION, ALL_OPTION(all),
     { 0, "machine", NULL, INTO(FLAG, machine), "100% is all CPUs, not one" },
     { 0, "textfile", "FILE", INTO(TEXT, statistics.textfile), "keep this .prom file current, for node_exporter" },
@@ -173,19 +171,18 @@ static const struct command command = {
 int main(int argc, char **argv)
 {
     struct request request = { .statistics.should_stop = should_stop };
-    struct monitor_options *monitor = &request.statistics.monitor;
     const struct invocation invocation =
         command_parse((const struct command *[]){ &command, NULL }, &request, argc, argv);
     request.command = invocation.command;
     if (read_operands(&request, invocation.operand_count, invocation.operands) != EXIT_DONE)
         return EXIT_TROUBLE;
-    if (monitor->counters && !*monitor->counters)
-        monitor->counters = DEFAULT_COUNTERS;
-    monitor->budget = command_budget();
+    if (request.statistics.counters && !*request.statistics.counters)
+        request.statistics.counters = DEFAULT_COUNTERS;
+    request.statistics.budget = command_budget();
     request.statistics.verbose = request.selection.verbose ? remark_line : NULL;
     request.statistics.shards = request.selection.shards;
     request.statistics.access = request.selection.access;
-    request.statistics.tid = (int32_t)request.tid;
+    request.statistics.threads.tid = (int32_t)request.tid;
     if (request.fleet.url)
         return rank_fleet(&request);
     if (request.fleet.top || request.fleet.window_seconds > 0)

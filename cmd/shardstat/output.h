@@ -1,8 +1,7 @@
 /* Intervals as text or JSON, and their summary. */
 #pragma once
 
-#include "analysis/io.h"
-#include "source/threadstat/monitor.h"
+#include "analysis/interval.h"
 
 /* One thread's intervals together. */
 struct tally_row {

@@ -11,7 +11,7 @@
 struct measurement {
     const sk_target *target;
     sk_profile_options options;
-    bool take_samples;
+    enum session_kind kind;
     sk_report *report;
     sk_error *error;
     _Atomic double elapsed_seconds, total_seconds;
@@ -34,20 +34,17 @@ static void run_measurement(void *context)
     scoped(budget_close_scoped) struct budget *budget =
         pacer ? budget_open(measurement->options.memory_bytes, false, error) : NULL;
     if (budget)
-        measurement->report = (measurement->take_samples ? report_profile : report_load)(
-            measurement->target, &measurement->options, &(struct plan_extras){ .budget = budget, .pacer = pacer },
-            error);
+        measurement->report = report_measure(measurement->kind, measurement->target, &measurement->options,
+                                             &(struct plan_extras){ .budget = budget, .pacer = pacer }, error);
 }
 
-static sk_report *measure(const sk_target *target, const sk_profile_options *options, bool take_samples,
+static sk_report *measure(const sk_target *target, const sk_profile_options *options, enum session_kind kind,
                           sk_error *error)
 {
     sk_profile_options given;
     if (copy_in(&given, sizeof given, options, error) < 0)
         return NULL;
-    struct measurement measurement = {
-        .target = target, .options = given, .take_samples = take_samples, .error = error
-    };
+    struct measurement measurement = { .target = target, .options = given, .kind = kind, .error = error };
     measurement.options.progress = note_progress;
     measurement.options.context = &measurement;
     pthread_t thread;
@@ -69,12 +66,12 @@ static sk_report *measure(const sk_target *target, const sk_profile_options *opt
 
 sk_report *sk_profile(const sk_target *target, const sk_profile_options *options, sk_error *error)
 {
-    return measure(target, options, true, error);
+    return measure(target, options, FOR_PROFILE, error);
 }
 
 sk_report *sk_read_load(const sk_target *target, const sk_profile_options *options, sk_error *error)
 {
-    return measure(target, options, false, error);
+    return measure(target, options, FOR_LOAD, error);
 }
 
 sk_report *sk_open(const char *path, const sk_open_options *options, sk_error *error)

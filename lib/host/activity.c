@@ -39,9 +39,9 @@ static bool read_moment(const struct host *host, const id_array *timed_tids, str
         array_each (tid, &tids) {
             struct task_moment task = { .tid = *tid, .pid = *pid };
             /* A saved tree may have no schedstat. */
-            const bool read = (array_find_id(timed_tids, *tid) &&
-                               thread_read(host, *pid, *tid, WITH_SCHEDSTAT, NULL, &task.reading)) ||
-                              thread_read(host, *pid, *tid, WITH_STAT, NULL, &task.reading);
+            const bool read =
+                (array_find_id(timed_tids, *tid) && thread_read(host, *pid, *tid, WITH_SCHEDSTAT, &task.reading)) ||
+                thread_read(host, *pid, *tid, WITH_STAT, &task.reading);
             if (read && !array_add(&moment->tasks, task))
                 return false;
         }

@@ -31,14 +31,9 @@ static void read_switches(const struct host *host, int32_t pid, int32_t tid, str
 }
 
 bool thread_read(const struct host *host, int32_t pid, int32_t tid, enum thread_detail detail,
-                 const struct thread_reading *previous, struct thread_reading *reading)
+                 struct thread_reading *reading)
 {
     *reading = (struct thread_reading){ .voluntary = NAN, .involuntary = NAN, .migrations = NAN };
-    if (previous && previous->stat.state != 'R' && task_read_schedstat(host, pid, tid, &reading->schedstat) &&
-        memcmp(&previous->schedstat, &reading->schedstat, sizeof reading->schedstat) == 0) {
-        *reading = *previous;
-        return true;
-    }
     /* On a tickless CPU, run time is booked only once a second. Reading "stat" makes the kernel book it now. */
     if (!task_read_stat(host, pid, tid, &reading->stat) ||
         (detail >= WITH_SCHEDSTAT && !task_read_schedstat(host, pid, tid, &reading->schedstat)))
@@ -46,4 +41,19 @@ bool thread_read(const struct host *host, int32_t pid, int32_t tid, enum thread_
     if (detail >= WITH_SWITCHES)
         read_switches(host, pid, tid, reading);
     return true;
+}
+
+/* Before Linux 5.14 there is no switch, and it is on unless the kernel was told otherwise at boot. */
+bool delays_are_counted(const struct host *host)
+{
+    uint64_t on;
+    char text[4096];
+    if (host_read_number(host, &on, "proc/sys/kernel/task_delayacct"))
+        return on;
+    uint64_t major;
+    const char *release = text;
+    if (host_read_into(host, text, sizeof text, "proc/sys/kernel/osrelease") <= 0 || !scan_decimal(&release, &major) ||
+        major > 5)
+        return false;
+    return host_read_into(host, text, sizeof text, "proc/cmdline") > 0 && !strstr(text, "nodelayacct");
 }

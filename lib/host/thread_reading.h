@@ -16,7 +16,9 @@ enum thread_detail {
     WITH_SWITCHES,
 };
 
-/* False when the thread is gone. With `previous`, which needs schedstat, a thread that has not run since costs one
- * small read. */
+/* False when the thread is gone. */
 bool thread_read(const struct host *host, int32_t pid, int32_t tid, enum thread_detail detail,
-                 const struct thread_reading *previous, struct thread_reading *reading);
+                 struct thread_reading *reading);
+
+/* Whether the kernel counts each thread's wait for disks. */
+bool delays_are_counted(const struct host *host);

@@ -103,3 +103,13 @@ uint64_t event_default_period(const char *name)
             return events[i].period;
     return 0;
 }
+
+double counter_rise(const struct counter_reading *before, const struct counter_reading *after)
+{
+    const double enabled = rise(before->enabled_ns, after->enabled_ns);
+    const double running = rise(before->running_ns, after->running_ns);
+    /* A thread's events are enabled only while it runs. */
+    if (enabled == 0)
+        return 0;
+    return running > 0 ? rise(before->value, after->value) * enabled / running : (double)NAN;
+}

@@ -20,3 +20,11 @@ const char *event_name(const struct perf_event_attr *attributes);
 
 /* How many events make a sample unless the user says: few enough to see rare ones, and never a flood. */
 uint64_t event_default_period(const char *name);
+
+/* As the kernel gives a counter. */
+struct counter_reading {
+    uint64_t value, enabled_ns, running_ns;
+};
+
+/* Scaled up for the time in which other events had the hardware; NaN if it never had it. */
+double counter_rise(const struct counter_reading *before, const struct counter_reading *after);

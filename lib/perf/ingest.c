@@ -166,7 +166,7 @@ static uint64_t child_waited_ns(struct ingest *ingest, const struct taken_sample
     struct thread_reading reading;
     const uint32_t index = map_get(&ingest->child_by_tid, (uint64_t)sample->tid);
     if ((index != NO_INDEX && ingest->children.items[index].time_ns > sample->time_ns) ||
-        !thread_read(ingest->host, sample->pid, sample->tid, WITH_SCHEDSTAT, NULL, &reading))
+        !thread_read(ingest->host, sample->pid, sample->tid, WITH_SCHEDSTAT, &reading))
         return 0;
     const struct child_wait now = { .time_ns = now_ns(), .wait_ns = reading.schedstat.wait_ns };
     if (index == NO_INDEX) {

@@ -73,10 +73,13 @@ static bool add_items(struct excerpt *excerpt, const struct segment *segment)
     return true;
 }
 
-int record_excerpt(struct recorder *recorder, const struct window *window, const struct runtime *runtime,
-                   sk_error *error)
+int record_excerpt(const char *path, const struct recording_head *head, const struct window *window,
+                   const struct runtime *runtime, sk_error *error)
 {
     scoped(excerpt_free) struct excerpt excerpt = { .window = window };
+    scoped(recorder_close_scoped) struct recorder *recorder = recorder_open(path, head, error);
+    if (!recorder)
+        return -1;
     if (!copy_tables(&excerpt))
         return fail_memory(error);
     bool has_times = false;

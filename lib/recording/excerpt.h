@@ -4,5 +4,5 @@
 #include "recording/recorder.h"
 #include "trace/window.h"
 
-int record_excerpt(struct recorder *recorder, const struct window *window, const struct runtime *runtime,
-                   sk_error *error);
+int record_excerpt(const char *path, const struct recording_head *head, const struct window *window,
+                   const struct runtime *runtime, sk_error *error);

@@ -145,15 +145,3 @@ int recording_read(FILE *file, const char *file_name, struct trace *trace, struc
     array_free(&reader.strings);
     return result;
 }
-
-bool recording_made_by(int fd, const char *maker)
-{
-    char line[1024];
-    gzFile file = gzdopen(dup(fd), "r");
-    json_t *header = file && gzgets(file, line, sizeof line) ? json_loads(line, 0, NULL) : NULL;
-    const char *own = json_string_value(json_object_get(header, "made_by"));
-    const bool same = own && equal(own, maker);
-    json_decref(header);
-    gzclose(file);
-    return same;
-}

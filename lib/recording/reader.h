@@ -15,6 +15,3 @@ struct recorded {
 
 /* Fills an empty trace. A file that was cut short gives what it has, marked incomplete. */
 int recording_read(FILE *file, const char *file_name, struct trace *trace, struct recorded *recorded, sk_error *error);
-
-/* Whether the file is a recording that says it was made by `maker`. */
-bool recording_made_by(int fd, const char *maker);

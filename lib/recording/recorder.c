@@ -38,7 +38,7 @@ static bool write_line(struct recorder *recorder, json_t *object, int flush)
     return true;
 }
 
-struct recorder *recorder_open_with(const char *path, const struct recording_head *head, sk_error *error)
+struct recorder *recorder_open(const char *path, const struct recording_head *head, sk_error *error)
 {
     const sk_profile_options *options = head->options;
     scoped(recorder_close_scoped) struct recorder *recorder = allocated(calloc(1, sizeof *recorder), error);
@@ -60,12 +60,6 @@ struct recorder *recorder_open_with(const char *path, const struct recording_hea
     if (head->lead_ns)
         json_set(line, "lead_ns", json_integer((json_int_t)head->lead_ns));
     return allocated(write_line(recorder, line, Z_NO_FLUSH) ? take(recorder) : NULL, error);
-}
-
-struct recorder *recorder_open(const char *path, const char *made_by, const sk_profile_options *options,
-                               sk_error *error)
-{
-    return recorder_open_with(path, &(struct recording_head){ .made_by = made_by, .options = options }, error);
 }
 
 int recorder_descriptor(const struct recorder *recorder)

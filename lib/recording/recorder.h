@@ -8,9 +8,6 @@
 
 struct recorder;
 
-/* `made_by` tells shardprof watch which files are its own. */
-struct recorder *recorder_open(const char *path, const char *made_by, const sk_profile_options *options,
-                               sk_error *error);
 struct recording_head {
     const char *made_by;
     const sk_profile_options *options;
@@ -18,7 +15,7 @@ struct recording_head {
     uint64_t lead_ns;   /* the time before the trouble, which a report leaves out unless it is asked for */
 };
 
-struct recorder *recorder_open_with(const char *path, const struct recording_head *head, sk_error *error);
+struct recorder *recorder_open(const char *path, const struct recording_head *head, sk_error *error);
 int recorder_descriptor(const struct recorder *recorder);
 
 /* Writes the trace's last segment, and what its tables have gained. `runtime` may be NULL.

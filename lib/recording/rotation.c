@@ -1,9 +1,9 @@
 #include "recording/rotation.h"
 
+#include "base/clock_time.h"
 #include "base/number.h"
 #include "base/output_file.h"
 #include "host/regular_file.h"
-#include "recording/watch_directory.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -14,6 +14,7 @@
 #include <sys/statvfs.h>
 #include <time.h>
 
+#define EXCERPT_SHAPE "watch-########T######.###Z-"
 #define LEAST_LIMIT_BYTES (UINT64_C(64) << 10)
 #define LEAST_FILES 8
 #define CHUNK_SHARD_SECONDS 3840.0
@@ -50,6 +51,15 @@ uint64_t rotation_number_of(const char *name)
                : 0;
 }
 
+bool rotation_is_excerpt(const char *name)
+{
+    char start[sizeof EXCERPT_SHAPE];
+    snprintf(start, sizeof start, "%.*s", (int)strlen(EXCERPT_SHAPE), name);
+    const char *pid = name + strlen(start);
+    const size_t digits = strspn(pid, "0123456789");
+    return has_shape(start, EXCERPT_SHAPE) && digits && digits <= 10 && equal(pid + digits, ".shardprof");
+}
+
 int rotation_scan(const char *path, bool (*visit)(void *context, const char *name, int fd, struct digest *digest),
                   void *context, sk_error *error)
 {
@@ -84,28 +94,35 @@ static bool adopt(void *context, const char *name, int fd, struct digest *digest
     struct stat status;
     (void)fd;
     rotation->last_number = most_of(rotation->last_number, number);
-    if (!digest || !digest->is_recorders || fstatat(rotation->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !S_ISREG(status.st_mode) || status.st_uid != geteuid())
+    if (!digest || digest->is_recorders != (rotation->keeping == KEEP_CHUNKS) ||
+        fstatat(rotation->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode) ||
+        status.st_uid != geteuid())
         return true;
     struct rotated_file file = { .inode = status.st_ino,
                                  .bytes = (uint64_t)status.st_size,
                                  .has_incident = digest->incidents.count };
-    name_chunk(file.name, number, digest->start_ms);
+    if (digest->is_recorders)
+        name_chunk(file.name, number, digest->start_ms);
+    else if (rotation_is_excerpt(name))
+        snprintf(file.name, sizeof file.name, "%s", name);
     return !equal(file.name, name) || array_add(&rotation->files, file);
 }
 
 static int take_folder(struct rotation *rotation, sk_error *error)
 {
     const char *path = rotation->path;
+    struct stat status;
     release_fd(&rotation->fd);
     rotation->fd = -1;
-    rotation->files.count = rotation->peak_bytes = 0;
-    if (make_recording_directory(path, error) < 0)
-        return -1;
-    const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    rotation->files.count = 0;
+    if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+        return fail(error, SK_BAD_INPUT,
+                    "%s is a symbolic link, which is not followed; give --dir the directory itself", path);
+    const bool is_writable = (mkdir(path, 0700) == 0 || errno == EEXIST) && access(path, W_OK | X_OK) == 0;
+    const int fd = is_writable ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (fd < 0)
         return fail_errno(error, "give --dir a directory that can be written, not %s", path);
-    if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+    if (rotation->keeping == KEEP_CHUNKS && flock(fd, LOCK_EX | LOCK_NB) < 0) {
         if (errno == EWOULDBLOCK)
             error_set(error, SK_BAD_INPUT, "another recorder is writing to %s; stop it, or give another --dir", path);
         else
@@ -114,7 +131,8 @@ static int take_folder(struct rotation *rotation, sk_error *error)
         return -1;
     }
     rotation->fd = fd;
-    return rotation_scan(path, adopt, rotation, error);
+    /* Excerpts may lie among other users' files, and those are none of ours. */
+    return rotation_scan(path, adopt, rotation, error) < 0 && rotation->keeping == KEEP_CHUNKS ? -1 : 0;
 }
 
 /* False once it has been moved, replaced or deleted. */
@@ -126,10 +144,11 @@ static bool has_folder(const struct rotation *rotation)
            is_same_file(&held, &named);
 }
 
-int rotation_open(struct rotation *rotation, const char *path, uint64_t limit_bytes, sk_error *error)
+int rotation_open(struct rotation *rotation, const char *path, uint64_t limit_bytes, enum keeping keeping,
+                  sk_error *error)
 {
-    *rotation = (struct rotation){ .path = path, .fd = -1, .limit_bytes = limit_bytes };
-    if (limit_bytes < LEAST_LIMIT_BYTES)
+    *rotation = (struct rotation){ .keeping = keeping, .path = path, .fd = -1, .limit_bytes = limit_bytes };
+    if (keeping == KEEP_CHUNKS && limit_bytes < LEAST_LIMIT_BYTES)
         return fail(error, SK_BAD_INPUT, "that is too little for a few seconds; give --max-size 64K or more");
     return take_folder(rotation, error);
 }
@@ -150,6 +169,7 @@ static int begin_file(struct rotation *rotation, int64_t unix_ms, const struct r
 {
     scoped_text struct text path = { 0 };
     struct rotated_file file = { 0 };
+    rotation->peak_bytes = has_folder(rotation) ? rotation->peak_bytes : 0;
     if (!has_folder(rotation) && take_folder(rotation, error) < 0)
         return -1;
     /* One that could not be written. */
@@ -159,7 +179,7 @@ static int begin_file(struct rotation *rotation, int64_t unix_ms, const struct r
     if (!array_add(&rotation->files, file))
         return fail_memory(error);
     struct stat status;
-    if (!(rotation->recorder = recorder_open_with(text_string(&path), head, error)))
+    if (!(rotation->recorder = recorder_open(text_string(&path), head, error)))
         return -1;
     if (fstat(recorder_descriptor(rotation->recorder), &status) == 0)
         array_last(&rotation->files)->inode = status.st_ino;
@@ -247,4 +267,28 @@ int rotation_write(struct rotation *rotation, const struct trace *trace, const s
     /* A folder that was moved away is being kept. */
     is_full |= !has_folder(rotation) || (rotation->files.count && make_room(rotation, incidents->count));
     return written ? is_full : -1;
+}
+
+int rotation_name_excerpt(struct rotation *rotation, int32_t pid, struct text *path, sk_error *error)
+{
+    if (take_folder(rotation, error) < 0)
+        return -1;
+    const int64_t now_ms = unix_now_ms();
+    char stamp[32];
+    struct tm fields;
+    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%S", gmtime_r(&(time_t){ now_ms / 1000 }, &fields));
+    text_cut(path, 0);
+    text_add(path, "%s/watch-%s.%03dZ-%d.shardprof", rotation->path, stamp, (int)(now_ms % 1000), pid);
+    return 0;
+}
+
+/* Others may write excerpts there too, so it lists the folder afresh. The names start with the time. */
+uint64_t rotation_trim(struct rotation *rotation)
+{
+    uint64_t bytes = 0;
+    if (take_folder(rotation, &(sk_error){ 0 }) == 0 && rotation->files.count)
+        make_room(rotation, true);
+    array_each (file, &rotation->files)
+        bytes += file->bytes;
+    return bytes;
 }

@@ -3,12 +3,10 @@
 #include "base/clock.h"
 #include "base/clock_time.h"
 #include "base/number.h"
-#include "recording/rotation.h"
 #include "source/sampling.h"
 
 #define WINDOW_SECONDS 1.0
 #define SLOWEST_STEP_SECONDS 30.0
-#define LEAST_FREQUENCY_HZ 19
 /* Stalls and bursts that recur are looked for this far back: so often, and sooner after a stall. */
 #define LOOK_BACK_NS (30 * NS_PER_SECOND)
 #define LOOK_BACK_INTERVAL_NS (10 * NS_PER_SECOND)
@@ -20,6 +18,8 @@
 #define CLOCK_STEP_MS 500
 #define SEARCH_INTERVAL_NS (1 * NS_PER_SECOND)
 #define HEADROOM_INTERVAL_NS (10 * NS_PER_SECOND)
+/* Only a window that is judged needs all their readings. */
+#define SLOW_SOURCES (WITH(CPUS) | WITH(CGROUP) | WITH(SOCKETS) | WITH(METRICS) | WITH(DISKS) | WITH(OWN_COST))
 
 static bool should_stop(const struct agent *agent)
 {
@@ -39,7 +39,8 @@ static double step_seconds(const struct agent *agent)
     double quickest = INFINITY;
     for (size_t i = 0; i < COUNT_OF(agent->scrape_seconds); i++)
         quickest = fmin(quickest, agent->scrape_seconds[i]);
-    return clamp(quickest * 100 / agent->pace.scraping_percent, agent->pace.step_seconds, SLOWEST_STEP_SECONDS);
+    return clamp(quickest * 100 / agent->plan.settings.agent.scraping_percent, agent->step_seconds,
+                 SLOWEST_STEP_SECONDS);
 }
 
 static void pass_on_remarks(struct agent *agent)
@@ -50,9 +51,11 @@ static void pass_on_remarks(struct agent *agent)
     array_each (remark, &trace->remarks)
         if (trace_latest(trace, SCRAPE_OUTCOME, 0) != SCRAPE_HUNG && !trace->cut_short)
             options->remark(*remark);
-    if (step_seconds(agent) > 2 * agent->pace.step_seconds)
+    if (step_seconds(agent) > 2 * agent->step_seconds)
         options->remark("the metrics are slow to collect, so they are read less often, and steady trouble is noticed "
                         "later; --metrics none does without them");
+    if (agent->rotation.is_short_of_disk)
+        options->remark("the disk is nearly full, so less than --max-size is kept; make room");
     if (now_ns() - agent->looked_ns < HEADROOM_INTERVAL_NS)
         return;
     agent->looked_ns = now_ns();
@@ -102,7 +105,7 @@ static void look_back(struct agent *agent, bool is_last)
     const struct trace *trace = agent->session.run.trace;
     array_each (event, &array_last(&trace->segments)->events)
         agent->has_new_stall |= event->kind == EVENT_STALL && event->longest_ns >= ns_of(RECURRING_STALL_MS / 1000);
-    const bool is_due = !agent->plan.is_between_steps && now_ns() - agent->looked_back_ns >= LOOK_BACK_INTERVAL_NS;
+    const bool is_due = !agent->is_between_steps && now_ns() - agent->looked_back_ns >= LOOK_BACK_INTERVAL_NS;
     if (!trace->frequency_hz || !(is_due || agent->has_new_stall) || (!is_last && now_ns() < agent->next_look_back_ns))
         return;
     const uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -119,12 +122,12 @@ static void choose_rate(struct agent *agent, const sk_target *target)
     struct plan *plan = &agent->plan;
     const uint32_t chosen_hz = agent->options->profile.frequency_hz;
     const uint32_t most_hz =
-        pacer_tenancy(plan->extras.pacer) == TENANCY_OWN ? SURVEY_FREQUENCY_HZ : agent->pace.borrowed_hz;
-    const uint64_t share_hz = agent->pace.sample_budget_hz / most_of(target->row_count, 1);
-    const uint32_t steady_hz =
-        chosen_hz ? chosen_hz : (uint32_t)least_of(most_of(share_hz | 1, LEAST_FREQUENCY_HZ), most_hz);
-    plan->options.frequency_hz = agent->is_fast && !chosen_hz ? DEFAULT_FREQUENCY_HZ : steady_hz;
-    plan->rate_chosen = chosen_hz;
+        pacer_tenancy(plan->extras.pacer) == TENANCY_OWN ? SURVEY_FREQUENCY_HZ : agent->plan.settings.agent.borrowed_hz;
+    const uint32_t shards = (uint32_t)target->row_count;
+    plan->options.frequency_hz = chosen_hz ? chosen_hz
+                                 : agent->is_fast
+                                     ? rate_within(SAMPLE_BUDGET_HZ, shards, DEFAULT_FREQUENCY_HZ)
+                                     : rate_within(agent->plan.settings.agent.sample_budget_hz, shards, most_hz);
 }
 
 static void end_chunk(void *context)
@@ -134,13 +137,13 @@ static void end_chunk(void *context)
     if (agent->in_chunk) {
         if (agent->has_new_stall)
             look_back(agent, true);
-        agent->on_chunk_end(agent);
+        agent->sink.on_chunk_end(agent);
         agent->chunks++;
     }
     incidents_forget(&agent->incidents, end_ms - (int64_t)(LOOK_BACK_NS / NS_PER_MS));
     classifier_free(take(agent->classifier));
     lineage_follow(&agent->lineage, agent->session.run.target);
-    agent->in_chunk = agent->ends_chunk = agent->session.renews = agent->plan.is_between_steps = false;
+    agent->in_chunk = agent->ends_chunk = agent->session.renews = agent->is_between_steps = false;
     agent->stepped_ns = 0;
     pacer_restart_usage(agent->options->extras.pacer);
     choose_rate(agent, agent->session.run.target);
@@ -166,7 +169,7 @@ static int run_window(struct agent *agent, sk_error *error)
 {
     struct session *session = &agent->session;
     struct run *run = &session->run;
-    const double seconds = agent->pace.step_seconds / ceil(agent->pace.step_seconds / WINDOW_SECONDS);
+    const double seconds = agent->step_seconds / ceil(agent->step_seconds / WINDOW_SECONDS);
     bool is_stuck = false;
     array_each (event, &array_last(&run->trace->segments)->events)
         is_stuck |= event->ongoing && event->longest_ns >= ns_of(seconds);
@@ -174,12 +177,12 @@ static int run_window(struct agent *agent, sk_error *error)
     if (session_run(session, seconds, error) < 0)
         return -1;
     run->was_absent |= was_away;
-    agent->plan.is_between_steps =
+    agent->is_between_steps =
         run->interrupted ||
         seconds_of(now_ns() - trace_moment_ns(run->trace, agent->stepped_ns)) + seconds / 2 < step_seconds(agent);
     /* A stuck shard would hold up the scrape, and with it all that we write. */
-    agent->plan.skips_scrape = agent->plan.is_between_steps || is_stuck;
-    if (!run->was_absent && session_end(session, error) < 0)
+    const uint32_t spared = agent->is_between_steps ? SLOW_SOURCES : is_stuck ? WITH(METRICS) : 0;
+    if (!run->was_absent && session_end(session, spared, error) < 0)
         return run->gone || run->interrupted ? 0 : -1;
     if (run->was_absent) {
         agent->options->announce("shardprof itself was stopped or frozen, so that time is a gap");
@@ -189,12 +192,12 @@ static int run_window(struct agent *agent, sk_error *error)
     }
     agent->in_chunk = agent->has_measured = true;
     pass_on_remarks(agent);
-    const bool is_step = !agent->plan.is_between_steps && !run->gone;
+    const bool is_step = !agent->is_between_steps && !run->gone;
     const bool is_over = is_step && seconds_of(trace_length_ns(run->trace)) >= chunk_seconds(agent);
     if (is_step)
         take_step(agent);
     look_back(agent, is_over || run->trace->cut_short);
-    agent->on_window(agent);
+    agent->sink.on_window(agent);
     if (has_clock_stepped(run->trace)) {
         agent->options->announce("the clock was set; what follows has the new time");
         agent->ends_chunk = true;
@@ -210,19 +213,18 @@ static int follow_target(struct agent *agent, const sk_target *target, sk_error 
     struct session *session = &agent->session;
     sk_profile_options profile = options->profile;
     scoped_text struct text line = { 0 };
-    profile.stall_ms = profile.stall_ms != 0 ? profile.stall_ms : agent->pace.stall_ms;
+    const struct agent_settings settings = settings_for(agent->kind, &profile, &options->extras).agent;
+    profile.stall_ms = profile.stall_ms != 0 ? profile.stall_ms : settings.stall_ms;
     if (target_check_reactor(target, error) < 0)
         return -1;
-    text_add(&line, "%s %s (pid %d), %zu shard%s", agent->pace.verb, target->name, target->pid, target->row_count,
+    text_add(&line, "%s %s (pid %d), %zu shard%s", settings.verb, target->name, target->pid, target->row_count,
              plural(target->row_count));
     if (agent->announced_pid != target->pid)
         options->announce(text_string(&line));
     agent->announced_pid = target->pid;
     agent->chunks = 0;
     *session = (struct session){ .plan = &agent->plan, .leaving = end_chunk, .context = agent, .run.target = target };
-    int result = plan_make(&agent->plan, target, &profile, &options->extras, error);
-    agent->plan.sliding = agent->plan.rolling = true;
-    agent->plan.heartbeat_percent = agent->pace.heartbeat_percent;
+    int result = plan_make(&agent->plan, agent->kind, target, &profile, &options->extras, error);
     choose_rate(agent, target);
     result = result < 0 ? -1 : session_open(session, target, error);
     while (result >= 0 && !session->run.gone && !agent->is_done && (result = run_window(agent, error)) == 0 &&
@@ -275,7 +277,12 @@ static int follow_targets(struct agent *agent, sk_error *error)
 
 int agent_run(struct agent *agent, sk_error *error)
 {
-    const int result = follow_targets(agent, error);
+    const struct agent_options *options = agent->options;
+    const enum keeping keeping = agent->kind == FOR_WATCH ? KEEP_EXCERPTS : KEEP_CHUNKS;
+    const int result = rotation_open(&agent->rotation, options->directory, options->limit_bytes, keeping, error) < 0
+                           ? -1
+                           : follow_targets(agent, error);
+    rotation_close(&agent->rotation);
     textfile_totals_free(&agent->totals);
     lineage_free(&agent->lineage);
     return result;

@@ -1,10 +1,11 @@
 /* Stays with a target for months, through its restarts: samples it slowly, reads its heartbeat, and judges it every
  * few seconds. It works in chunks, each with a trace of its own, so that memory stays flat. `record` and `watch` are
- * built on it. */
+ * this one recorder, with two sinks. */
 #pragma once
 
 #include "host/successor.h"
 #include "output/textfile.h"
+#include "recording/rotation.h"
 #include "rules/incidents.h"
 #include "session/session.h"
 
@@ -20,31 +21,29 @@ struct agent_options {
     void (*remark)(const char *line); /* may get the same one again and again */
 };
 
-/* How much it measures. */
-struct agent_pace {
-    const char *verb;          /* for the announcement */
-    double step_seconds;       /* between scrapes and verdicts, unless they take long */
-    double scraping_percent;   /* of the time, that scrapes may take */
-    uint32_t sample_budget_hz; /* for all shards together, unless the user chose a rate */
-    uint32_t borrowed_hz;      /* and the most for one, where we have no CPU of our own */
-    double stall_ms;           /* the shortest to keep, unless the user chose */
-    double heartbeat_percent;  /* of a CPU, that looking for those may take; 0 for as much as in a profile */
+struct agent;
+
+/* What is kept of all that it measures. */
+struct sink {
+    void (*on_window)(struct agent *agent);    /* about each second; the trace's last segment is new */
+    void (*on_chunk_end)(struct agent *agent); /* after at least one window; it may take the trace */
+    void *context;
 };
 
 /* Set the first members, and zero the rest. */
 struct agent {
     const struct agent_options *options;
-    struct agent_pace pace;
-    void (*on_window)(struct agent *agent);    /* about each second; the trace's last segment is new */
-    void (*on_chunk_end)(struct agent *agent); /* after at least one window; it may take the trace */
-    void *context;
+    enum session_kind kind;
+    double step_seconds; /* between scrapes and verdicts, unless they take long */
+    struct sink sink;
 
-    /* The callbacks may set these. */
+    /* The sink may set these. */
     bool ends_chunk, holds_chunk;
     bool is_fast; /* the next chunk samples at the usual rate of a profile */
     bool is_done;
     int64_t quiet_until_ms; /* nothing sudden that is earlier is an incident */
 
+    struct rotation rotation;
     struct session session;
     incident_array incidents; /* of this chunk, and recent ones of the last */
 
@@ -53,6 +52,7 @@ struct agent {
     struct textfile_totals totals;
     struct classifier *classifier; /* of this chunk, or NULL */
     bool in_chunk, has_measured;
+    bool is_between_steps;   /* the last window is not judged */
     uint32_t chunks;         /* of this target */
     uint64_t stepped_ns;     /* in measured time: the last scrape */
     uint64_t looked_back_ns; /* on the monotonic clock, as is the next */

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "recording/rotation.h"
-#include "recording/watch_directory.h"
 #include "session/replay.h"
 #include "trace/append.h"
 #include "trace/compact.h"
@@ -37,7 +36,7 @@ static bool add_remark(struct archive *archive, const char *remark)
 
 static bool add_unread(struct archive *archive, const char *name)
 {
-    const bool is_ours = rotation_number_of(name) || watch_gave_name(name);
+    const bool is_ours = rotation_number_of(name) || rotation_is_excerpt(name);
     archive->lacks_chunk |= is_ours;
     return add_remark(archive,
                       pool_format(&archive->strings,

@@ -17,7 +17,7 @@ static int observe(struct session *session, const sk_target *target, sk_error *e
 {
     return session_open(session, target, error) < 0 || session_run(session, session->plan->options.seconds, error) < 0
                ? -1
-               : session_end(session, error);
+               : session_end(session, 0, error);
 }
 
 static struct trace *survey(const sk_target *target, struct plan *plan, sk_error *error)
@@ -25,10 +25,10 @@ static struct trace *survey(const sk_target *target, struct plan *plan, sk_error
     struct plan brief = *plan;
     brief.options.seconds = fmin(SURVEY_SECONDS, plan->options.seconds);
     brief.options.frequency_hz = SURVEY_FREQUENCY_HZ;
-    brief.rate_chosen = false;
-    brief.is_survey = true;
+    brief.settings = settings_for(FOR_SURVEY, &(sk_profile_options){ 0 }, &plan->extras);
     /* Only the groups tell foreground from background. */
-    brief.load_only = !target->runtime->background_groups.count;
+    brief.settings.metrics.load_only = !target->runtime->background_groups.count;
+    brief.settings.sources |= brief.settings.metrics.load_only ? 0 : WITH(DISKS);
     scoped(session_close) struct session session = { .plan = &brief };
     const int result = observe(&session, target, error);
     plan->endpoint = brief.endpoint;
@@ -89,7 +89,7 @@ static int check_learnt_anything(const sk_report *report, sk_error *error)
 static struct trace *survey_and_observe(struct session *session, const sk_target *target, sk_error *error)
 {
     struct plan *plan = session->plan;
-    if (!plan->take_samples || !(plan->options.flags & SK_PROFILE_HOTTEST) || !plan->profiled ||
+    if (!(plan->settings.sources & WITH(SAMPLES)) || !(plan->options.flags & SK_PROFILE_HOTTEST) || !plan->profiled ||
         hwloc_bitmap_weight(plan->profiled) <= CANDIDATES || plan->extras.is_paused || plan->extras.event)
         return observe(session, target, error) < 0 ? NULL : take(session->run.trace);
     scoped_cpus hwloc_bitmap_t considered = hwloc_bitmap_dup(plan->profiled);
@@ -116,8 +116,8 @@ static int open_recorders(struct session *session, sk_error *error)
     if (!array_reserve(&session->recorders, extras->recordings.count))
         return fail_memory(error);
     array_each (path, &extras->recordings) {
-        struct recorder *recorder =
-            recorder_open(*path, extras->made_by ? extras->made_by : "shardprof", &session->plan->options, error);
+        const struct recording_head head = { .made_by = "shardprof", .options = &session->plan->options };
+        struct recorder *recorder = recorder_open(*path, &head, error);
         if (!recorder)
             return -1;
         session->recorders.items[session->recorders.count++] = recorder;
@@ -145,36 +145,23 @@ static struct report_options options_of(const struct plan *plan, const struct ru
                                     .flags = plan->options.flags };
 }
 
-static sk_report *measure(const sk_target *target, struct plan *plan, sk_error *error)
+sk_report *report_measure(enum session_kind kind, const sk_target *target, const sk_profile_options *options,
+                          const struct plan_extras *extras, sk_error *error)
 {
-    scoped(session_close) struct session session = { .plan = plan, .run.rules = target->rules };
+    scoped(plan_free) struct plan plan = { 0 };
+    if (plan_make(&plan, kind, target, options, extras, error) < 0)
+        return NULL;
+    scoped(session_close) struct session session = { .plan = &plan, .run.rules = target->rules };
     struct trace *trace = open_recorders(&session, error) < 0 ? NULL : survey_and_observe(&session, target, error);
     if (!trace)
         return NULL;
     finish_recordings(&session, trace, session.run.rules);
-    const struct report_options options = options_of(plan, session.run.rules);
-    scoped(report_free_scoped) sk_report *report = report_adopt(trace, &options, error);
+    const struct report_options view = options_of(&plan, session.run.rules);
+    scoped(report_free_scoped) sk_report *report = report_adopt(trace, &view, error);
     if (!report || check_learnt_anything(report, error) < 0)
         return NULL;
     report->recording_fault = session.recording_fault;
     return take(report);
-}
-
-sk_report *report_profile(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
-                          sk_error *error)
-{
-    scoped(plan_free) struct plan plan = { 0 };
-    return plan_make(&plan, target, options, extras, error) < 0 ? NULL : measure(target, &plan, error);
-}
-
-sk_report *report_load(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
-                       sk_error *error)
-{
-    scoped(plan_free) struct plan plan = { 0 };
-    if (plan_make(&plan, target, options, extras, error) < 0)
-        return NULL;
-    plan.take_samples = false;
-    return measure(target, &plan, error);
 }
 
 /* A trace that the session has done with goes to the report that still reads it. */
@@ -190,8 +177,6 @@ static int follow(struct session *session, sk_report *kept, sk_error *error)
     const int followed = session_follow(session, false, error);
     if (followed == 0)
         session->run.trace = take(trace);
-    if (followed > 0)
-        session->run.due_ns = trace_end_ns(session->run.trace);
     hand_over(&trace, kept);
     return followed;
 }
@@ -201,7 +186,7 @@ static int repeat(struct session *session, struct viewer *viewer, sk_error *erro
     for (bool first = true;; first = false) {
         if (session_run(session, session->plan->options.seconds, error) < 0)
             return -1;
-        const bool whole = session_end(session, error) == 0;
+        const bool whole = session_end(session, 0, error) == 0;
         if (!whole && !session->run.gone)
             return !first && session->run.interrupted ? 0 : -1;
         const struct report_options view = options_of(session->plan, session->run.rules);
@@ -222,9 +207,8 @@ int report_repeatedly(const sk_target *target, const sk_profile_options *options
 {
     scoped(plan_free) struct plan plan = { 0 };
     scoped(session_close) struct session session = { .plan = &plan, .wait = viewer->wait, .context = viewer->context };
-    if (plan_make(&plan, target, options, extras, error) < 0)
+    if (plan_make(&plan, FOR_TOP, target, options, extras, error) < 0)
         return -1;
-    plan.sliding = true;
     const int result = session_open(&session, target, error) < 0 ? -1 : repeat(&session, viewer, error);
     hand_over(&session.run.trace, viewer->kept);
     return result;
@@ -232,9 +216,8 @@ int report_repeatedly(const sk_target *target, const sk_profile_options *options
 
 struct trace *read_gauges(const sk_target *target, const struct access *access, sk_error *error)
 {
-    scoped(plan_free) struct plan plan = {
-        .access = *access, .sliding = true, .counters_only = true, .metrics_only = true, .load_only = true
-    };
+    scoped(plan_free) struct plan plan = { .access = *access };
+    plan.settings = settings_for(FOR_GAUGES, &plan.options, &plan.extras);
     scoped(session_close) struct session session = { .plan = &plan };
     return session_open(&session, target, error) < 0 ? NULL : take(session.run.trace);
 }

@@ -1,16 +1,12 @@
-/* Reports on a live target or on a file, and saving them. */
+/* Reports on a live target or on a file. */
 #pragma once
 
 #include "rules/report.h"
 #include "session/session.h"
 
-/* Observes a live target. Fails when nothing at all could be learnt of its shards. */
-sk_report *report_profile(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
-                          sk_error *error);
-
-/* The same without samples. */
-sk_report *report_load(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
-                       sk_error *error);
+/* Observes a live target, FOR_PROFILE or FOR_LOAD. Fails when nothing at all could be learnt of its shards. */
+sk_report *report_measure(enum session_kind kind, const sk_target *target, const sk_profile_options *options,
+                          const struct plan_extras *extras, sk_error *error);
 
 struct viewer {
     bool (*show)(void *context, sk_report **report);   /* may move the report to `kept` */
@@ -41,20 +37,3 @@ struct replay_options {
 /* Reads a recording, a perf.data or folded stacks; "-" is standard input. */
 sk_report *report_read(const char *path, const struct replay_options *options, const sk_profile_options *profile,
                        sk_error *error);
-
-enum output_kind {
-    OUTPUT_RECORDING,
-    OUTPUT_HTML,
-    OUTPUT_FOLDED,
-    OUTPUT_PPROF,
-    OUTPUT_JSON,
-    OUTPUT_FIREFOX,
-};
-
-int output_kind_of(const char *path, enum output_kind *kind, sk_error *error);
-
-/* An export has only the samples in `states`. A recording, the page and the Firefox Profiler need a trace with its
- * timeline. */
-int report_save(sk_report *report, const char *path, unsigned states, sk_error *error);
-/* Writes the latest window of a session without samples for node_exporter. */
-int session_export(const struct session *session, const char *textfile, sk_error *error);

@@ -4,40 +4,60 @@
 #include "base/number.h"
 #include "trace/compact.h"
 
-#define TICK_NS (250 * NS_PER_MS)
-#define SETTLING_NS (3 * NS_PER_SECOND)   /* after that, a rolling session needs no ticks within its windows */
-#define COMMAND_TICK_NS (100 * NS_PER_MS) /* how soon the end of what we launched is seen */
-#define SWITCH_TICK_NS (10 * NS_PER_MS)   /* when the user switches sampling on and off */
 #define PART_NS (700 * NS_PER_MS)
 /* Between readings. With many threads it is longer. */
 #define READING_NS (200 * NS_PER_MS)
 #define READING_NS_PER_THREAD (5 * NS_PER_MS)
 #define LONGEST_READING_NS (1250 * NS_PER_MS)
-/* The kernel's counters move in ticks of up to 10 ms. */
-#define LEAST_WINDOW_NS (100 * NS_PER_MS)
 /* Workers are replaced, and a reactor that was starting may not have had all its shards. */
 #define RECOUNT_NS (10 * NS_PER_SECOND)
-/* A sliding window forgets its samples, but not their stacks, threads and rings. So it starts afresh now and then. */
-#define RENEWAL_NS (60 * NS_PER_SECOND)
 /* How long a reactor that called exec may take to have shards again. */
 #define EXEC_NS (2 * NS_PER_SECOND)
 
-/* At each moment, they are polled in this order. */
-#define SOURCES(SOURCE)     \
-    SOURCE(threads)         \
-    SOURCE(thread_counters) \
-    SOURCE(cpus)            \
-    SOURCE(cgroup)          \
-    SOURCE(sockets)         \
-    SOURCE(metrics) SOURCE(disks) SOURCE(samples) SOURCE(heartbeat) SOURCE(readers) SOURCE(origin) SOURCE(own_cost)
-#define DECLARE(name) extern const struct source name##_source;
-#define POINT_TO(name) &name##_source,
-SOURCES(DECLARE)
-static const struct source *const sources[] = { SOURCES(POINT_TO) };
-_Static_assert(COUNT_OF(sources) <= SOURCE_LIMIT, "a session has room for each source");
+extern const struct source threads_source, process_tree_source, own_cpus_source, thread_counters_source,
+    lock_wait_source, event_counters_source, files_source, cpus_source, cgroup_source, sockets_source, metrics_source,
+    disks_source, samples_source, heartbeat_source, readers_source, origin_source, own_cost_source;
+
+static const struct source *const sources[SOURCE_COUNT] = {
+    [SOURCE_THREADS] = &threads_source,     [SOURCE_PROCESS_TREE] = &process_tree_source,
+    [SOURCE_OWN_CPUS] = &own_cpus_source,   [SOURCE_THREAD_COUNTERS] = &thread_counters_source,
+    [SOURCE_LOCK_WAIT] = &lock_wait_source, [SOURCE_EVENT_COUNTERS] = &event_counters_source,
+    [SOURCE_FILES] = &files_source,         [SOURCE_CPUS] = &cpus_source,
+    [SOURCE_CGROUP] = &cgroup_source,       [SOURCE_SOCKETS] = &sockets_source,
+    [SOURCE_METRICS] = &metrics_source,     [SOURCE_DISKS] = &disks_source,
+    [SOURCE_SAMPLES] = &samples_source,     [SOURCE_HEARTBEAT] = &heartbeat_source,
+    [SOURCE_READERS] = &readers_source,     [SOURCE_ORIGIN] = &origin_source,
+    [SOURCE_OWN_COST] = &own_cost_source,
+};
+
+/* The CPU clock takes a system call, so it is read only for --verbose. */
+static struct source_cost cost_so_far(const struct run *run)
+{
+    if (!run->plan->extras.verbose)
+        return (struct source_cost){ 0 };
+    const struct segment *open = array_last(&run->trace->segments);
+    return (struct source_cost){ clock_read_ns(CLOCK_THREAD_CPUTIME_ID), now_ns(), open->points.count,
+                                 open->events.count };
+}
+
+static void charge(struct session *session, size_t index, struct source_cost before)
+{
+    const struct source_cost after = cost_so_far(&session->run);
+    struct source_cost *cost = &session->costs[index];
+    cost->cpu_ns += after.cpu_ns - before.cpu_ns;
+    cost->wall_ns += after.wall_ns - before.wall_ns;
+    cost->points += after.points - before.points;
+    cost->events += less_or_zero(after.events, before.events);
+}
 
 static void close_source(struct session *session, size_t index)
 {
+    const struct source_cost cost = session->costs[index];
+    session->run.source = sources[index]->name;
+    if (cost.wall_ns && (cost.points || cost.events || cost.wall_ns >= NS_PER_MS))
+        run_log(&session->run, "took %.1f ms of CPU time and %.1f ms in all, for %zu readings and %zu events",
+                seconds_of(cost.cpu_ns) * 1000, seconds_of(cost.wall_ns) * 1000, cost.points, cost.events);
+    session->costs[index] = (struct source_cost){ 0 };
     if (session->states[index] && sources[index]->close)
         sources[index]->close(session->states[index]);
     free(take(session->states[index]));
@@ -45,12 +65,16 @@ static void close_source(struct session *session, size_t index)
 
 static int open_sources(struct session *session, sk_error *error)
 {
-    for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        if (session->plan->metrics_only && sources[i] != &metrics_source)
+    struct run *run = &session->run;
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (!(session->plan->settings.sources >> i & 1))
             continue;
         if (!(session->states[i] = allocated(calloc(1, sources[i]->state_bytes + 1), error)))
             return -1;
-        const int result = sources[i]->open ? sources[i]->open(session->states[i], &session->run, error) : 0;
+        const struct source_cost before = cost_so_far(run);
+        run->source = sources[i]->name;
+        const int result = sources[i]->open ? sources[i]->open(session->states[i], run, error) : 0;
+        charge(session, i, before);
         if (result < 0)
             return -1;
         if (result == SOURCE_UNUSED)
@@ -59,7 +83,8 @@ static int open_sources(struct session *session, sk_error *error)
     return 0;
 }
 
-static int poll_sources(struct session *session, enum moment moment, sk_error *error)
+/* For the `spared` sources, the end of a window is no more than a reading. */
+static int poll_sparing(struct session *session, enum moment moment, uint32_t spared, sk_error *error)
 {
     struct run *run = &session->run;
     run->moment_ns = now_ns();
@@ -67,12 +92,24 @@ static int poll_sources(struct session *session, enum moment moment, sk_error *e
         trace_slide(run->trace, run->moment_ns);
     else if (moment == MOMENT_START)
         trace_begin_segment(run->trace, run->moment_ns);
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
-        if (session->states[i] && sources[i]->poll(session->states[i], run, moment, error) < 0)
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        const bool is_spared = spared >> i & 1;
+        if (!session->states[i] || (is_spared && moment != MOMENT_END))
+            continue;
+        const struct source_cost before = cost_so_far(run);
+        run->source = sources[i]->name;
+        if (sources[i]->poll(session->states[i], run, is_spared ? MOMENT_READING : moment, error) < 0)
             return -1;
+        charge(session, i, before);
+    }
     if (is_reading(moment) && !run->gone)
         trace_extend(run->trace, run->moment_ns);
     return run->trace->strings.exhausted ? fail_memory(error) : 0;
+}
+
+static int poll_sources(struct session *session, enum moment moment, sk_error *error)
+{
+    return poll_sparing(session, moment, 0, error);
 }
 
 static int start_stretch(struct session *session, sk_error *error)
@@ -107,7 +144,7 @@ int session_open(struct session *session, const sk_target *target, sk_error *err
 {
     struct run *run = &session->run;
     const struct plan_extras *extras = &session->plan->extras;
-    if (!target->host->live && !session->plan->metrics_only)
+    if (!target->host->live && session->plan->settings.sources != WITH(METRICS))
         return fail(error, SK_BAD_INPUT, "a saved tree has no running process to measure; drop --sysroot");
     if (target->host->live && budget_set_target(extras->budget, target->pid, error) < 0)
         return -1;
@@ -128,7 +165,7 @@ int session_open(struct session *session, const sk_target *target, sk_error *err
 
 static void detach(struct session *session)
 {
-    for (size_t i = COUNT_OF(sources); i-- > 0;)
+    for (size_t i = SOURCE_COUNT; i-- > 0;)
         close_source(session, i);
     trace_free(take(session->run.trace));
 }
@@ -157,7 +194,8 @@ static void end_part(struct session *session)
 static int take_reading(struct session *session, sk_error *error)
 {
     struct run *run = &session->run;
-    run->ends_part = !session->plan->sliding && now_ns() - session->recorded_ns >= PART_NS;
+    run->ends_part =
+        session->plan->settings.loop.retained == RETAIN_PARTS && now_ns() - session->recorded_ns >= PART_NS;
     if (poll_sources(session, MOMENT_READING, error) < 0)
         return -1;
     if (run->ends_part && !run->gone)
@@ -171,7 +209,7 @@ static int switch_pause(struct session *session, sk_error *error)
     run->paused = !run->paused;
     if (!run->paused)
         return start_stretch(session, error);
-    if (poll_sources(session, MOMENT_END, error) < 0)
+    if (poll_sources(session, MOMENT_STOP, error) < 0 || poll_sources(session, MOMENT_END, error) < 0)
         return -1;
     end_part(session);
     return 0;
@@ -188,37 +226,48 @@ static int tick(struct session *session, sk_error *error)
     const uint64_t reading_ns =
         trace_end_ns(run->trace) + least_of(READING_NS + run->trace->threads.count * READING_NS_PER_THREAD,
                                             session->recorders.count ? LONGEST_READING_NS : UINT64_MAX);
-    return !run->paused && !session->plan->rolling && now_ns() >= reading_ns ? take_reading(session, error) : 0;
+    return !run->paused && session->plan->settings.loop.reads_within && now_ns() >= reading_ns
+               ? take_reading(session, error)
+               : 0;
+}
+
+static void wait_until(struct session *session, uint64_t wake_ns)
+{
+    for (size_t i = 0; i < SOURCE_COUNT; i++)
+        if (session->states[i] && sources[i]->wait) {
+            sources[i]->wait(session->states[i], wake_ns);
+            return;
+        }
+    if (session->wait)
+        session->wait(session->context, wake_ns);
+    else if (!session->run.gone && !session->run.interrupted)
+        sleep_until(wake_ns);
 }
 
 int session_run(struct session *session, double seconds, sk_error *error)
 {
     struct run *run = &session->run;
-    const struct plan *plan = session->plan;
+    const struct loop_settings *loop = &session->plan->settings.loop;
     const uint64_t length_ns = ns_of(seconds);
     /* After a stop or a slow reader, catching up would make a burst of meaningless short windows. */
     const bool is_late = session->has_ended && run->due_ns + length_ns <= now_ns() + length_ns / 8;
     run->was_absent = false;
     run->due_ns = (is_late ? now_ns() : run->due_ns) + length_ns;
-    if (session->has_ended && plan->rolling) {
+    if (session->has_ended && loop->retained == RETAIN_WINDOWS) {
         trace_begin_segment(run->trace, trace_end_ns(run->trace));
     } else if (session->has_ended) {
         trace_slide(run->trace, trace_end_ns(run->trace));
         run->trace->remarks.count = 0;
+        if (loop->retained == RETAIN_LIVE_THREADS)
+            trace_forget_exited(run->trace);
     }
-    const bool needs_ticks = !plan->counters_only && !(plan->rolling && now_ns() - session->opened_ns > SETTLING_NS);
-    const uint64_t tick_ns = !needs_ticks             ? length_ns
-                             : plan->extras.is_paused ? SWITCH_TICK_NS
-                             : run->trace->whole_tree ? COMMAND_TICK_NS
-                                                      : TICK_NS;
+    const bool needs_ticks = !loop->ticking_ns || now_ns() - session->opened_ns <= loop->ticking_ns;
+    const uint64_t tick_ns = needs_ticks ? loop->tick_ns : length_ns;
     for (uint64_t now; !run->gone && (now = now_ns()) < run->due_ns && !run_should_stop(run);) {
         if (needs_ticks && tick(session, error) < 0)
             return -1;
         const uint64_t wake_ns = most_of(least_of(now + tick_ns, run->due_ns), now_ns());
-        if (session->wait)
-            session->wait(session->context, wake_ns);
-        else if (!run->gone && !run->interrupted)
-            sleep_until(wake_ns);
+        wait_until(session, wake_ns);
         run->was_absent |= !run->paused && now_ns() > wake_ns + ABSENCE_NS;
     }
     return 0;
@@ -244,13 +293,14 @@ static const char *describe_end(const struct run *run)
 
 static int check_length(const struct run *run, sk_error *error)
 {
+    const struct loop_settings *loop = &run->plan->settings.loop;
     const uint64_t length_ns = trace_length_ns(run->trace);
     if (run->plan->extras.is_paused && !length_ns)
         return fail(error, SK_NOT_FOUND, "it was paused throughout; send shardprof SIGUSR1 to start sampling");
-    if (run->trace->cut_short && !run->trace->whole_tree && length_ns < LEAST_WINDOW_NS)
+    if (run->trace->cut_short && !run->trace->whole_tree && length_ns < loop->least_window_ns)
         return run->gone
                    ? fail(error, SK_NOT_FOUND, "%s%s; see its log", describe_end(run),
-                          run->plan->sliding ? "" : " before anything was measured")
+                          loop->retained == RETAIN_PARTS ? " before anything was measured" : "")
                    : fail(error, SK_TIMED_OUT, "interrupted before anything was measured; let it run for a moment");
     if (run->gone)
         trace_remark(run->trace, "%s after %.1f s, and the report covers that much; see its log", describe_end(run),
@@ -258,24 +308,26 @@ static int check_length(const struct run *run, sk_error *error)
     return 0;
 }
 
-int session_end(struct session *session, sk_error *error)
+int session_end(struct session *session, uint32_t spared, sk_error *error)
 {
     struct run *run = &session->run;
     const struct plan *plan = session->plan;
     scoped_text struct text sacrifices = { 0 };
-    session->has_ended = true;
-    if (!run->paused &&
-        (poll_sources(session, MOMENT_ENDING, error) < 0 || poll_sources(session, MOMENT_END, error) < 0))
+    const bool is_last = plan->settings.loop.retained == RETAIN_PARTS;
+    session->has_ended = run->ends_part = true;
+    if (!run->paused && (poll_sparing(session, MOMENT_ENDING, spared, error) < 0 ||
+                         (is_last && poll_sources(session, MOMENT_STOP, error) < 0) ||
+                         poll_sparing(session, MOMENT_END, spared, error) < 0))
         return -1;
     if (run->gone)
         trace_drop_late_events(run->trace);
     run->trace->cut_short = run->interrupted || run->gone;
-    if ((!plan->counters_only && check_length(run, error) < 0) || poll_sources(session, MOMENT_REPORT, error) < 0)
+    if (check_length(run, error) < 0 || poll_sparing(session, MOMENT_REPORT, spared, error) < 0)
         return -1;
-    if (run->was_absent && plan->take_samples && !plan->sliding)
+    if (run->was_absent && (plan->settings.sources & WITH(SAMPLES)) && is_last)
         trace_remark(run->trace, "shardprof itself was stopped or frozen for a while, and saw no stall and few "
                                  "samples then; run it again");
-    if (!plan->counters_only && budget_take_remark(plan->extras.budget, &sacrifices))
+    if (budget_take_remark(plan->extras.budget, &sacrifices))
         trace_remark(run->trace, "%s", text_string(&sacrifices));
     trace_seal(run->trace);
     return 0;
@@ -285,7 +337,7 @@ int session_end(struct session *session, sk_error *error)
 static sk_target *read_changed(struct run *run, bool renews)
 {
     const sk_target *target = run->target;
-    for (const uint64_t deadline_ns = now_ns() + EXEC_NS;; sleep_until(now_ns() + TICK_NS)) {
+    for (const uint64_t deadline_ns = now_ns() + EXEC_NS;; sleep_until(now_ns() + EXEC_NS / 8)) {
         scoped(target_free_scoped) sk_target *now = target_read(target->host, target->catalog, target->pid, true, NULL);
         if (!now || now->start_ticks != target->start_ticks)
             return NULL;
@@ -299,23 +351,25 @@ static sk_target *read_changed(struct run *run, bool renews)
 int session_follow(struct session *session, bool suspected, sk_error *error)
 {
     struct run *run = &session->run;
-    const bool renews = session->renews || (session->plan->take_samples && !session->plan->rolling &&
-                                            now_ns() - session->opened_ns >= RENEWAL_NS);
+    const struct loop_settings *loop = &session->plan->settings.loop;
+    const bool renews = session->renews || (loop->renewal_ns && now_ns() - session->opened_ns >= loop->renewal_ns);
     if (!suspected && !renews && !run->gone && (!run->reactor || now_ns() - session->counted_ns < RECOUNT_NS))
         return 0;
     session->counted_ns = now_ns();
     sk_target *now = read_changed(run, renews);
     if (!now)
         return 0;
-    const uint64_t due_ns = run->due_ns;
+    /* Where the trace follows threads as they come and go, the sources stay attached, and miss nothing. */
+    const bool stays = loop->retained == RETAIN_LIVE_THREADS;
     if (session->leaving)
         session->leaving(session->context);
-    detach(session);
+    if (!stays)
+        detach(session);
     target_free(session->followed);
     run->target = session->followed = now;
-    if (plan_retarget(session->plan, now, error) < 0 || session_open(session, now, error) < 0)
-        return -1;
-    /* The caller's own intervals go on. */
-    run->due_ns = session->wait ? due_ns : run->due_ns;
-    return 1;
+    run->reactor = now->runtime ? now : NULL;
+    run->rules = now->rules;
+    if (stays)
+        run->trace->name = pool_string(&run->trace->strings, now->name);
+    return plan_retarget(session->plan, now, error) < 0 || (!stays && session_open(session, now, error) < 0) ? -1 : 1;
 }

@@ -2,9 +2,13 @@
 #pragma once
 
 #include "recording/recorder.h"
+#include "session/settings.h"
 #include "source/source.h"
 
-#define SOURCE_LIMIT 16
+struct source_cost {
+    uint64_t cpu_ns, wall_ns;
+    size_t points, events;
+};
 
 /* Set the first members, and zero the rest. */
 struct session {
@@ -20,17 +24,19 @@ struct session {
     struct run run;
     sk_error recording_fault; /* which ended the window early */
     sk_target *followed;      /* the target, once it has been read again */
-    void *states[SOURCE_LIMIT];
+    void *states[SOURCE_COUNT];
+    struct source_cost costs[SOURCE_COUNT];
     bool has_ended; /* a window */
     uint64_t opened_ns, recorded_ns, counted_ns;
 };
 
 /* Starts the first window. The target must outlive the session. */
 int session_open(struct session *session, const sk_target *target, sk_error *error);
-/* Runs the window, or in a sliding session the next one, until it is due, the user stops or the target is gone. */
+/* Runs the next window, until it is due, the user stops or the target is gone. */
 int session_run(struct session *session, double seconds, sk_error *error);
-/* Takes the last readings. Then `run.trace` holds the window, until the next is run. */
-int session_end(struct session *session, sk_error *error);
+/* Takes the last readings. Then `run.trace` holds the window, until the next is run. The `spared` sources
+ * leave out their slow readings, as for a window that will not be judged. */
+int session_end(struct session *session, uint32_t spared, sk_error *error);
 /* Between windows: attaches again, and returns 1, if the process lives on with other threads or as another program.
  * It looks when a shard was lost, now and then, and when `suspected`. */
 int session_follow(struct session *session, bool suspected, sk_error *error);

@@ -8,10 +8,17 @@ static int poll_cgroup(void *state, struct run *run, enum moment moment, sk_erro
     (void)state, (void)error;
     const sk_target *target = run->target;
     struct trace *trace = run->trace;
-    const bool is_quick = moment == MOMENT_READING || run->plan->is_between_steps;
+    const bool is_quick = moment == MOMENT_READING;
     scoped_array quota_array quotas = { 0 };
-    if (!is_reading(moment) || run->gone || (is_quick && !(trace_latest(trace, PROCESS_QUOTAS, 0) > 0)) ||
-        !cgroup_read_quotas(target->host, target->pid, &quotas))
+    if (!is_reading(moment) || run->gone || (is_quick && !(trace_latest(trace, PROCESS_QUOTAS, 0) > 0)))
+        return 0;
+    const bool is_known = cgroup_read_quotas(target->host, target->pid, &quotas);
+    if (moment == MOMENT_START)
+        run_log(run, "%s",
+                !is_known      ? "the target's cgroup cannot be read from here, so throttling is n/a"
+                : quotas.count ? "a CPU quota applies"
+                               : "no CPU quota applies");
+    if (!is_known)
         return 0;
     trace_add_point(trace, PROCESS_QUOTAS, 0, NULL, run->moment_ns, (double)quotas.count);
     array_each (quota, &quotas) {
@@ -25,4 +32,4 @@ static int poll_cgroup(void *state, struct run *run, enum moment moment, sk_erro
     return 0;
 }
 
-const struct source cgroup_source = { .poll = poll_cgroup };
+const struct source cgroup_source = { .name = "cgroup", .poll = poll_cgroup };

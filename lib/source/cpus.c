@@ -34,7 +34,7 @@ static void read_times(struct cpus *cpus, struct run *run, bool starts)
         for (size_t i = 0; i < COUNT_OF(metrics); i++)
             trace_add_rise(run->trace, metrics[i], cpu->cpu, NULL, from_ns, run->moment_ns,
                            round(percents[i] / 100 * (double)length_ns));
-        if (!run->plan->sliding && length_ns >= TELLING_NS)
+        if (run->plan->settings.cpus.steers_pacer && length_ns >= TELLING_NS)
             pacer_set_idle(run->plan->extras.pacer, cpu->cpu, cpu->idle);
     }
 }
@@ -79,7 +79,7 @@ static int poll_cpus(void *state, struct run *run, enum moment moment, sk_error 
     if (is_boundary(run, moment))
         read_times(state, run, moment == MOMENT_START);
     /* These take long to read on a large machine. */
-    if ((moment == MOMENT_START || moment == MOMENT_END) && !run->plan->counters_only && !run->plan->is_between_steps)
+    if ((moment == MOMENT_START || moment == MOMENT_END) && run->plan->settings.cpus.with_interrupts)
         read_interrupts(state, run, moment == MOMENT_START);
     return 0;
 }
@@ -91,4 +91,6 @@ static void close_cpus(void *state)
     interrupts_free(&cpus->interrupts);
 }
 
-const struct source cpus_source = { .state_bytes = sizeof(struct cpus), .poll = poll_cpus, .close = close_cpus };
+const struct source cpus_source = {
+    .name = "CPUs", .state_bytes = sizeof(struct cpus), .poll = poll_cpus, .close = close_cpus
+};

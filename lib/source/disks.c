@@ -19,9 +19,8 @@ static int poll_disks(void *state, struct run *run, enum moment moment, sk_error
     struct trace *trace = run->trace;
     scoped(disks_free) struct disks disks = { 0 };
     /* Until the first scrape, we cannot know whether they will be needed. */
-    if (run->gone || run->plan->load_only || run->plan->is_between_steps ||
-        (moment == MOMENT_START ? !runtime_has_metric(run->rules, IO_OPERATIONS->name)
-                                : moment != MOMENT_END || !has_io(trace)))
+    if (run->gone || (moment == MOMENT_START ? !runtime_has_metric(run->rules, IO_OPERATIONS->name)
+                                             : moment != MOMENT_END || !has_io(trace)))
         return 0;
     disks_read_counters(run->target->host, &disks);
     if (moment == MOMENT_END)
@@ -47,4 +46,4 @@ static int poll_disks(void *state, struct run *run, enum moment moment, sk_error
     return 0;
 }
 
-const struct source disks_source = { .poll = poll_disks };
+const struct source disks_source = { .name = "disks", .poll = poll_disks };

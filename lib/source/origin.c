@@ -51,4 +51,4 @@ static int poll_origin(void *state, struct run *run, enum moment moment, sk_erro
     return 0;
 }
 
-const struct source origin_source = { .open = open_origin, .poll = poll_origin };
+const struct source origin_source = { .name = "origin", .open = open_origin, .poll = poll_origin };

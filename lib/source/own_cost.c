@@ -1,9 +1,9 @@
-#include "source/own_cost.h"
+/* Where our own threads disturb the target least, and what they cost it. */
+#include "source/source.h"
 
 #include "base/clock.h"
 #include "base/number.h"
 #include "host/thread_reading.h"
-#include "source/source.h"
 
 /* On fewer, our work would fall too heavily on each. */
 #define LEAST_BORROWED_CPUS 4
@@ -13,7 +13,8 @@ static bool is_row(const struct trace_thread *thread)
     return thread->role != ROLE_HELPER;
 }
 
-void keep_off_shards(struct pacer *pacer, const struct trace *trace)
+/* Places the pacer on the CPUs that the target does not need; without any, on those that it can best spare. */
+static void keep_off_shards(struct pacer *pacer, const struct trace *trace)
 {
     hwloc_const_bitmap_t allowed = pacer_allowed(pacer);
     scoped_cpus hwloc_bitmap_t unused = hwloc_bitmap_dup(allowed);
@@ -43,6 +44,21 @@ void keep_off_shards(struct pacer *pacer, const struct trace *trace)
                     TENANCY_BORROWED);
 }
 
+static int open_own_cpus(void *state, struct run *run, sk_error *error)
+{
+    static const char *const tenancies[] = { [TENANCY_OWN] = "that no shard needs",
+                                             [TENANCY_BORROWED] = "of the shards, in short slices",
+                                             [TENANCY_SHARED] = "that the target may use too" };
+    struct pacer *pacer = run->plan->extras.pacer;
+    (void)state, (void)error;
+    keep_off_shards(pacer, run->trace);
+    run_log(run, "we run on %u CPU%s %s", pacer_cpu_count(pacer), plural(pacer_cpu_count(pacer)),
+            tenancies[pacer_tenancy(pacer)]);
+    return SOURCE_UNUSED;
+}
+
+const struct source own_cpus_source = { .name = "own CPUs", .open = open_own_cpus };
+
 /* At the window's start. */
 struct meter {
     struct pacer_usage usage;
@@ -62,13 +78,12 @@ static double waited_since_start_ns(const struct meter *meter, const struct run 
 {
     const int32_t id = trace_thread_id(run->trace, thread);
     struct thread_reading now;
-    const double waited_ns = thread_read(run->target->host, thread->pid, thread->tid, WITH_SCHEDSTAT, NULL, &now)
+    const double waited_ns = thread_read(run->target->host, thread->pid, thread->tid, WITH_SCHEDSTAT, &now)
                                  ? (double)now.schedstat.wait_ns
                                  : trace_latest(run->trace, THREAD_WAIT, id);
     return waited_ns - ((size_t)id < meter->waited_ns.count ? meter->waited_ns.items[id] : 0);
 }
 
-/* Since the last report; when rolling, since the trace began. */
 static void take_own_cost(const struct meter *meter, const struct run *run)
 {
     const struct plan_extras *extras = &run->plan->extras;
@@ -84,7 +99,7 @@ static void take_own_cost(const struct meter *meter, const struct run *run)
             roams |= cpus_only(thread->cpus) < 0 && hwloc_bitmap_intersects(thread->cpus, pacer_allowed(extras->pacer));
         }
     const struct pacer_usage usage = pacer_usage(extras->pacer, cpus);
-    if (!run->plan->rolling)
+    if (run->plan->settings.own_cost == COST_OF_WINDOW)
         pacer_restart_usage(extras->pacer);
     /* A thread that is not pinned may have met us on every CPU. But none lost more than it waited. */
     uint64_t lost_ns = roams ? usage.cpu_ns : usage.most_ns;
@@ -102,12 +117,11 @@ static int poll_meter(void *state, struct run *run, enum moment moment, sk_error
     (void)error;
     if (is_boundary(run, moment))
         trace_add_point(run->trace, OWN_CPU, 0, NULL, run->moment_ns, (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
-    /* A survey counts towards the run that follows it. */
-    if (run->plan->counters_only || run->plan->is_survey)
+    if (run->plan->settings.own_cost == COST_OF_NOTHING)
         return 0;
-    if (moment == MOMENT_REPORT && !run->plan->is_between_steps)
+    if (moment == MOMENT_REPORT)
         take_own_cost(state, run);
-    if (moment == MOMENT_START || (moment == MOMENT_REPORT && !run->plan->rolling))
+    if (moment == MOMENT_START || (moment == MOMENT_REPORT && run->plan->settings.own_cost == COST_OF_WINDOW))
         start_meter(state, run);
     return 0;
 }
@@ -118,4 +132,6 @@ static void close_meter(void *state)
     array_free(&meter->waited_ns);
 }
 
-const struct source own_cost_source = { .state_bytes = sizeof(struct meter), .poll = poll_meter, .close = close_meter };
+const struct source own_cost_source = {
+    .name = "own cost", .state_bytes = sizeof(struct meter), .poll = poll_meter, .close = close_meter
+};

@@ -53,4 +53,6 @@ static int poll_readers(void *state, struct run *run, enum moment moment, sk_err
     return 0;
 }
 
-const struct source readers_source = { .state_bytes = sizeof(struct last_search), .poll = poll_readers };
+const struct source readers_source = { .name = "log readers",
+                                       .state_bytes = sizeof(struct last_search),
+                                       .poll = poll_readers };

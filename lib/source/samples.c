@@ -5,13 +5,11 @@
 #include "source/naming.h"
 #include "source/sampling.h"
 
-#define HEADROOM_INTERVAL_NS (450 * NS_PER_MS)
-#define ROLLING_HEADROOM_INTERVAL_NS (3 * NS_PER_SECOND)
-
 struct samples {
     struct sampling *sampling;
     uint64_t looked_ns; /* at the headroom */
     bool out_of_memory;
+    bool stopped;
 };
 
 static int open_samples(void *state, struct run *run, sk_error *error)
@@ -20,15 +18,21 @@ static int open_samples(void *state, struct run *run, sk_error *error)
     struct trace *trace = run->trace;
     const struct plan_extras *extras = &run->plan->extras;
     sk_error cause;
-    if (!run->plan->take_samples)
-        return SOURCE_UNUSED;
+    array_each (thread, &trace->threads)
+        thread->sampled = thread->profiled || (thread->role == ROLE_SHARD && run->plan->surveyed &&
+                                               cpus_has(run->plan->surveyed, thread->shard));
     budget_look(extras->budget, NULL);
     samples->looked_ns = now_ns();
     run->sampling = samples->sampling = sampling_start(run->target, run->plan, trace, &cause);
     if (samples->sampling && run->paused)
         sampling_pause(samples->sampling, true);
-    if (samples->sampling)
+    if (samples->sampling) {
+        run_log(run, "%s at %u Hz with %u bytes of stack, %s kernel frames; %d CPUs are watched",
+                trace->event ? trace->event : "cpu-clock", trace->frequency_hz, trace->stack_bytes,
+                trace->kernel_hidden ? "without" : "with", hwloc_bitmap_weight(trace->watched_cpus));
         return 0;
+    }
+    run_log(run, "%s", cause.message);
     /* These runs are for the samples. */
     if (trace->event || trace->whole_tree || extras->is_paused)
         return fail(error, cause.status, "%s", cause.message);
@@ -59,12 +63,15 @@ static void check_memory(struct samples *samples, struct run *run)
 
 static int collect_and_name(struct samples *samples, struct run *run, sk_error *error)
 {
+    const struct sample_settings *settings = &run->plan->settings.samples;
     if (sampling_collect(samples->sampling, run->paused ? 0 : UINT64_MAX, error) < 0)
         return -1;
-    if (run->moment_ns - samples->looked_ns >=
-        (run->plan->rolling ? ROLLING_HEADROOM_INTERVAL_NS : HEADROOM_INTERVAL_NS))
+    if (run->moment_ns - samples->looked_ns >= settings->upkeep_ns) {
         check_memory(samples, run);
-    return samples->out_of_memory || run->plan->rolling
+        if (!run->paused)
+            sampling_adapt(samples->sampling, run->rules);
+    }
+    return samples->out_of_memory || settings->naming == NAME_FOR_RECORDING
                ? 0
                : name_during_window(sampling_symbolizer(samples->sampling), run->trace, run->plan->extras.pacer, error);
 }
@@ -78,15 +85,12 @@ static int finish(struct samples *samples, struct run *run, sk_error *error)
         trace_remark(run->trace, "%s, so the run ended after %.1f s; %s", text_string(&cause),
                      seconds_of(trace_length_ns(run->trace)), budget_remedy(plan->extras.budget));
     }
-    /* It takes no readings within a window. */
-    if (plan->rolling && !plan->is_between_steps)
-        sampling_adapt(samples->sampling, run->rules);
-    if (plan->rolling)
+    if (plan->settings.samples.naming == NAME_FOR_RECORDING)
         return name_rolling_window(sampling_symbolizer(samples->sampling), plan->extras.pacer, error);
-    if (!plan->sliding)
+    if (samples->stopped)
         sampling_stop(samples->sampling);
     return name_after_window(sampling_symbolizer(samples->sampling), run->trace, plan->extras.pacer,
-                             plan->sliding || plan->is_survey, error);
+                             plan->settings.samples.naming == NAME_BETWEEN, error);
 }
 
 static int poll_samples(void *state, struct run *run, enum moment moment, sk_error *error)
@@ -94,6 +98,7 @@ static int poll_samples(void *state, struct run *run, enum moment moment, sk_err
     struct samples *samples = state;
     switch (moment) {
     case MOMENT_START:
+        samples->stopped = false;
         sampling_count_from(samples->sampling, run->moment_ns);
         if (run->plan->extras.is_paused)
             sampling_pause(samples->sampling, false);
@@ -105,15 +110,19 @@ static int poll_samples(void *state, struct run *run, enum moment moment, sk_err
         return 0;
     case MOMENT_ENDING:
         /* So that the threads that they show have their counters read. */
-        return run->plan->rolling ? collect_and_name(samples, run, error)
-                                  : sampling_collect(samples->sampling, UINT64_MAX, error);
+        return run->plan->settings.samples.naming == NAME_FOR_RECORDING
+                   ? collect_and_name(samples, run, error)
+                   : sampling_collect(samples->sampling, UINT64_MAX, error);
+    case MOMENT_STOP:
+        samples->stopped = true;
+        return 0;
     case MOMENT_END:
         if (run->paused)
             sampling_pause(samples->sampling, true);
         return sampling_collect(samples->sampling,
-                                run->gone            ? trace_end_ns(run->trace)
-                                : run->plan->sliding ? UINT64_MAX
-                                                     : run->moment_ns,
+                                run->gone          ? trace_end_ns(run->trace)
+                                : samples->stopped ? run->moment_ns
+                                                   : UINT64_MAX,
                                 error);
     case MOMENT_REPORT:
         return finish(samples, run, error);
@@ -128,4 +137,8 @@ static void close_samples(void *state)
     sampling_free(samples->sampling);
 }
 
-const struct source samples_source = { sizeof(struct samples), open_samples, poll_samples, close_samples };
+const struct source samples_source = { .name = "samples",
+                                       .state_bytes = sizeof(struct samples),
+                                       .open = open_samples,
+                                       .poll = poll_samples,
+                                       .close = close_samples };

@@ -5,13 +5,6 @@
 #include "perf/ingest.h"
 #include "source/sampler.h"
 
-/* Unless the user chose the rate, all shards and watched CPUs together get no more samples a second than this. */
-#define SAMPLE_BUDGET_HZ 16000
-#define LEAST_FREQUENCY_HZ 19
-#define PROBE_BUDGET_HZ 2000
-#define ROLLING_PROBE_BUDGET_HZ 320
-#define ROLLING_PROBE_HZ 11
-
 /* Rings for other events than time are sized for this rate. */
 #define EVENT_RING_HZ 4000
 #define LOCKED_BUDGET_BYTES ((size_t)64 << 20)
@@ -46,17 +39,17 @@ struct sampling {
 static struct ring_request request_for(const struct sampling *sampling, const struct trace_thread *thread)
 {
     const uint32_t rate = sampling->trace->event ? EVENT_RING_HZ : sampling->trace->frequency_hz;
-    return (struct ring_request){ .tid = -1,
-                                  .cpu = -1,
-                                  .event = sampling->trace->event ? &sampling->plan->event : NULL,
-                                  .frequency_hz = (thread && thread->profiled) || rate < sampling->survey_hz
-                                                      ? rate
-                                                      : sampling->survey_hz,
-                                  .stack_bytes = thread ? sampling->trace->stack_bytes : 0,
-                                  .user_only = sampling->trace->kernel_hidden,
-                                  .with_births = thread && sampling->ingest.lends_to_children,
-                                  .is_read_seldom = sampling->plan->rolling && rate <= SURVEY_FREQUENCY_HZ,
-                                  .budget_bytes = sampling->ring_budget_bytes };
+    return (struct ring_request){
+        .tid = -1,
+        .cpu = -1,
+        .event = sampling->trace->event ? &sampling->plan->event : NULL,
+        .frequency_hz = (thread && thread->profiled) || rate < sampling->survey_hz ? rate : sampling->survey_hz,
+        .stack_bytes = thread ? sampling->trace->stack_bytes : 0,
+        .user_only = sampling->trace->kernel_hidden,
+        .with_births = thread && sampling->ingest.lends_to_children,
+        .is_read_seldom = sampling->plan->settings.samples.is_read_seldom && rate <= SURVEY_FREQUENCY_HZ,
+        .budget_bytes = sampling->ring_budget_bytes
+    };
 }
 
 static int add_ring(struct sampling *sampling, const struct ring_request *request, sk_error *error)
@@ -142,8 +135,7 @@ static void give_up_on(struct sampling *sampling, struct trace_thread *thread, c
         trace_remark(sampling->trace, "some threads have no samples: %s", cause->message);
 }
 
-/* Odd, to stay out of step with the target's timers. */
-static uint32_t rate_within(uint32_t budget_hz, uint32_t count, uint32_t wanted_hz)
+uint32_t rate_within(uint32_t budget_hz, uint32_t count, uint32_t wanted_hz)
 {
     if (count * wanted_hz <= budget_hz)
         return wanted_hz;
@@ -165,6 +157,7 @@ static uint32_t count_watched_cpus(const struct sampling *sampling)
 
 static void choose_rates(struct sampling *sampling)
 {
+    const struct sample_settings *settings = &sampling->plan->settings.samples;
     struct trace *trace = sampling->trace;
     uint32_t slow = count_watched_cpus(sampling);
     uint32_t profiled = 0;
@@ -173,18 +166,17 @@ static void choose_rates(struct sampling *sampling)
         profiled += thread->profiled && thread->role == ROLE_SHARD;
     }
     trace->frequency_hz = trace->event ? 0 : sampling->plan->options.frequency_hz;
-    sampling->survey_hz =
-        sampling->plan->rolling ? LEAST_FREQUENCY_HZ : rate_within(SAMPLE_BUDGET_HZ / 2, slow, SURVEY_FREQUENCY_HZ);
-    const uint32_t rate_hz = rate_within((uint32_t)less_or_zero(SAMPLE_BUDGET_HZ, (uint64_t)slow * sampling->survey_hz),
-                                         profiled, trace->frequency_hz);
-    if (sampling->plan->rate_chosen || rate_hz >= trace->frequency_hz)
+    sampling->survey_hz = rate_within(SAMPLE_BUDGET_HZ / 2, slow, settings->survey_hz);
+    const uint32_t rate_hz =
+        rate_within((uint32_t)less_or_zero(settings->budget_hz, (uint64_t)slow * sampling->survey_hz), profiled,
+                    trace->frequency_hz);
+    if (!settings->budget_hz || rate_hz >= trace->frequency_hz)
         return;
     trace->frequency_hz = rate_hz;
-    if (!sampling->plan->rolling)
-        trace_remark(trace,
-                     "the rate is lowered to %u Hz, so that %u shards stay within %d samples a second and %zu MiB of "
-                     "rings; choose shards with -s, or the rate with -F",
-                     rate_hz, profiled, SAMPLE_BUDGET_HZ, LOCKED_BUDGET_BYTES >> 20);
+    trace_remark(trace,
+                 "the rate is lowered to %u Hz, so that %u shards stay within %u samples a second and %zu MiB of "
+                 "rings; choose shards with -s, or the rate with -F",
+                 rate_hz, profiled, settings->budget_hz, LOCKED_BUDGET_BYTES >> 20);
 }
 
 /* How many rings with stacks there will be at the start. */
@@ -294,8 +286,8 @@ static int start_probes(struct sampling *sampling, sk_error *error)
     const uint64_t count = sampling->probed.count;
     if (!count || trace->event || sampling->ingest.probe_period_ns)
         return 0;
-    const uint64_t rate_hz = sampling->plan->rolling ? least_of((ROLLING_PROBE_BUDGET_HZ / count) | 1, ROLLING_PROBE_HZ)
-                                                     : least_of((PROBE_BUDGET_HZ / count) | 1, SURVEY_FREQUENCY_HZ);
+    const struct sample_settings *settings = &sampling->plan->settings.samples;
+    const uint64_t rate_hz = least_of((settings->probe_budget_hz / count) | 1, settings->probe_hz);
     sampling->ingest.probe_period_ns = NS_PER_SECOND / rate_hz;
     return sampler_probe(sampling->sampler, sampling->ingest.probe_period_ns, trace->stack_bytes, error);
 }

@@ -7,6 +7,12 @@
 
 /* Enough to tell a busy shard from an idle one, and to name who else runs on a CPU. */
 #define SURVEY_FREQUENCY_HZ 97
+#define LEAST_FREQUENCY_HZ 19
+/* Unless the user chose the rate, all shards and watched CPUs together get no more samples a second than this. */
+#define SAMPLE_BUDGET_HZ 16000
+
+/* The rate for each of `count` that share a budget. It is odd, to stay out of step with the target's timers. */
+uint32_t rate_within(uint32_t budget_hz, uint32_t count, uint32_t wanted_hz);
 
 struct sampling;
 

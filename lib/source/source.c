@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/number.h"
 
+#include <stdarg.h>
+
 bool run_should_stop(void *context)
 {
     struct run *run = context;
@@ -12,4 +14,17 @@ bool run_should_stop(void *context)
         run->interrupted = options->progress(options->context, clamp(options->seconds - left, 0, options->seconds),
                                              options->seconds) != 0;
     return run->interrupted;
+}
+
+void run_log(const struct run *run, const char *format, ...)
+{
+    char line[1024];
+    if (!run->plan->extras.verbose)
+        return;
+    const size_t used = (size_t)snprintf(line, sizeof line, "%s: ", run->source);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + used, sizeof line - used, format, arguments);
+    va_end(arguments);
+    run->plan->extras.verbose(line);
 }

@@ -12,7 +12,8 @@ enum moment {
     MOMENT_TICK,    /* a few times a second, in a pause too */
     MOMENT_READING, /* the stretch grows up to now, so that a target that exits still leaves one */
     MOMENT_ENDING,  /* time for slow last readings */
-    MOMENT_END,     /* the stretch ends. In a sliding session, the next begins here. */
+    MOMENT_STOP,    /* only if no stretch follows at once */
+    MOMENT_END,     /* the stretch ends. Without a stop, the next begins here. */
     MOMENT_REPORT,  /* the window is about to be read */
 };
 
@@ -28,6 +29,7 @@ struct run {
     bool paused;
     bool ends_part;            /* this reading is the last of a segment */
     struct sampling *sampling; /* or NULL */
+    const char *source;        /* the name of the one whose turn it is */
 
     /* Any source may set these. */
     bool interrupted;
@@ -40,18 +42,24 @@ struct run {
 /* Asks whether the user wants to stop. Its context is the run. */
 bool run_should_stop(void *context);
 
+/* For --verbose: what the source found or tried. */
+PRINTF_LIKE(2) void run_log(const struct run *run, const char *format, ...);
+
 /* A thread of ours that wakes this late was not looking. */
 #define ABSENCE_NS UINT64_C(1000000000)
 
-/* What `open` returns when the plan has no use for the source. */
+/* What `open` returns when the source has nothing to read. */
 #define SOURCE_UNUSED 1
 
 /* Each function gets the same `state_bytes` of memory, zeroed at first. A failure ends the session. */
 struct source {
+    const char *name;
     size_t state_bytes;
     int (*open)(void *state, struct run *run, sk_error *error); /* may be NULL, as may `close` */
     int (*poll)(void *state, struct run *run, enum moment moment, sk_error *error);
     void (*close)(void *state); /* also after `open` has failed */
+    /* For one that must read all the time: takes the place of the sleep between ticks. May be NULL. */
+    void (*wait)(void *state, uint64_t deadline_ns);
 };
 
 /* The moments at which counters that cost little are read; and those that cost more. */

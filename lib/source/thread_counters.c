@@ -1,6 +1,7 @@
 /* Each thread's counters, from the scheduler. */
 #include "source/source.h"
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "host/shards.h"
 #include "host/thread_reading.h"
@@ -11,25 +12,37 @@
 struct thread_counters {
     uint64_t start_ns, process_ticks; /* at the stretch's start */
     double known_run_ns;              /* since then, of the process's threads that we know */
+    bool counts_delays;
 };
 
-static void add_points(struct trace *trace, int32_t id, uint64_t time_ns, const struct thread_reading *reading)
+static void add_points(const struct thread_counters *counters, const struct run *run, int32_t id, uint64_t time_ns,
+                       const struct thread_reading *reading)
 {
+    struct trace *trace = run->trace;
+    const struct task_stat *stat = &reading->stat;
+    const size_t usual = 7;
     const struct {
         const struct metric *metric;
-        uint64_t value;
-    } counters[] = {
-        { THREAD_RUN, reading->schedstat.run_ns },
-        { THREAD_WAIT, reading->schedstat.wait_ns },
-        { THREAD_TIMESLICES, reading->schedstat.timeslices },
-        { THREAD_MINOR_FAULTS, reading->stat.minor_faults },
-        { THREAD_MAJOR_FAULTS, reading->stat.major_faults },
-        { THREAD_USER, reading->stat.user_ticks },
-        { THREAD_SYSTEM, reading->stat.system_ticks },
+        double value;
+    } points[] = {
+        { THREAD_RUN, (double)reading->schedstat.run_ns },
+        { THREAD_WAIT, (double)reading->schedstat.wait_ns },
+        { THREAD_TIMESLICES, (double)reading->schedstat.timeslices },
+        { THREAD_MINOR_FAULTS, (double)stat->minor_faults },
+        { THREAD_MAJOR_FAULTS, (double)stat->major_faults },
+        { THREAD_USER, (double)stat->user_ticks },
+        { THREAD_SYSTEM, (double)stat->system_ticks },
+        { THREAD_BIRTH, (double)stat->start_ticks },
+        { THREAD_RUNNABLE, stat->state == 'R' },
+        { THREAD_CPU, stat->cpu },
+        { THREAD_VOLUNTARY, reading->voluntary },
+        { THREAD_INVOLUNTARY, reading->involuntary },
+        { THREAD_MIGRATIONS, reading->migrations },
+        { THREAD_IO_WAIT, counters->counts_delays ? (double)stat->io_wait_ticks : (double)NAN },
     };
-    for (size_t i = 0; i < COUNT_OF(counters); i++)
-        trace_add_point(trace, counters[i].metric, id, NULL, time_ns, (double)counters[i].value);
-    const bool stopped = reading->stat.state == 'T' || reading->stat.state == 't';
+    for (size_t i = 0; i < (run->plan->settings.thread_counters.with_switches ? COUNT_OF(points) : usual); i++)
+        trace_add_point(trace, points[i].metric, id, NULL, time_ns, points[i].value);
+    const bool stopped = stat->state == 'T' || stat->state == 't';
     if (stopped != (trace_latest(trace, THREAD_STOPPED, id) > 0))
         trace_add_point(trace, THREAD_STOPPED, id, NULL, time_ns, stopped);
 }
@@ -45,53 +58,79 @@ static bool has_retired(const sk_target *reactor, const struct trace_thread *thr
 }
 
 struct found {
-    bool lives;
+    bool lives, rests;
     struct thread_reading reading;
 };
 
+/* A plain thread that has not run since costs one small read. */
+static bool has_rested(const struct run *run, const struct trace_thread *thread)
+{
+    const int32_t id = trace_thread_id(run->trace, thread);
+    struct task_schedstat now;
+    return thread->role != ROLE_SHARD && trace_latest(run->trace, THREAD_RUNNABLE, id) == 0 &&
+           task_read_schedstat(run->target->host, thread->pid, thread->tid, &now) &&
+           (double)now.run_ns == trace_latest(run->trace, THREAD_RUN, id) &&
+           (double)now.timeslices == trace_latest(run->trace, THREAD_TIMESLICES, id);
+}
+
+/* A reactor's thread may be old, and only newly named. */
+static bool is_newborn(const struct run *run, const struct found *found)
+{
+    const uint64_t unread_ns = now_ns() - trace_end_ns(run->trace);
+    return run->trace->whole_tree || !run->target->runtime ||
+           (found->reading.stat.start_ticks + 1) * NS_PER_TICK + unread_ns >= clock_read_ns(CLOCK_BOOTTIME);
+}
+
 static void add_reading(struct thread_counters *counters, struct run *run, struct trace_thread *thread,
-                        const struct found *found, bool starts)
+                        const struct found *found, enum moment moment)
 {
     struct trace *trace = run->trace;
     const int32_t id = trace_thread_id(trace, thread);
+    const bool starts = moment == MOMENT_START;
     double before_ns = trace_latest(trace, THREAD_RUN, id);
-    /* All that a thread born within the window has used, it has used there. A reactor's may be old, and newly named. */
-    if (isnan(before_ns) && !starts && (trace->whole_tree || !run->target->runtime)) {
-        add_points(trace, id, trace_end_ns(trace), &(struct thread_reading){ 0 });
+    /* All that a thread born within the window has used, it has used there. */
+    if (isnan(before_ns) && !starts && is_newborn(run, found)) {
+        add_points(counters, run, id, trace_end_ns(trace), &(struct thread_reading){ 0 });
         before_ns = 0;
     }
-    if (found->lives)
-        add_points(trace, id, run->moment_ns, &found->reading);
+    if (found->lives && !found->rests)
+        add_points(counters, run, id, run->moment_ns, &found->reading);
     else if (trace->whole_tree && before_ns < (double)thread->sampled_ns)
         /* All that is left of one that has exited is its samples. */
         trace_add_point(trace, THREAD_RUN, id, NULL, run->moment_ns, (double)thread->sampled_ns);
-    else if (run->plan->sliding)
+    else if (moment == MOMENT_END)
         trace_add_point(trace, THREAD_RUN, id, NULL, run->moment_ns, before_ns);
+    if (found->reading.stat.name[0] && run->plan->settings.thread_counters.with_switches)
+        thread->name = pool_string(&trace->strings, found->reading.stat.name);
     const double risen_ns = starts ? 0 : or_zero(trace_latest(trace, THREAD_RUN, id) - before_ns);
     thread->has_run |= risen_ns > 0;
+    thread->has_exited = !found->lives;
     counters->known_run_ns += thread->pid == run->target->pid ? risen_ns : 0;
 }
 
-/* All shards or none: one that is gone would seem to have slept for the rest of the window. */
-static int read_threads(struct thread_counters *counters, struct run *run, bool starts, sk_error *error)
+static int read_threads(struct thread_counters *counters, struct run *run, enum moment moment, sk_error *error)
 {
+    const struct thread_counter_settings *settings = &run->plan->settings.thread_counters;
     struct trace *trace = run->trace;
     scoped_free struct found *all = allocated(calloc(trace->threads.count + 1, sizeof *all), error);
     if (!all)
         return -1;
     array_each (thread, &trace->threads) {
         const int32_t id = trace_thread_id(trace, thread);
+        all[id].rests = moment != MOMENT_START && has_rested(run, thread);
         all[id].lives =
-            thread_read(run->target->host, thread->pid, thread->tid, WITH_SCHEDSTAT, NULL, &all[id].reading);
-        if (thread->role == ROLE_SHARD && !trace->whole_tree && (!all[id].lives || has_retired(run->reactor, thread)) &&
-            !isnan(trace_latest(trace, THREAD_RUN, id))) {
+            all[id].rests || thread_read(run->target->host, thread->pid, thread->tid,
+                                         settings->with_switches ? WITH_SWITCHES : WITH_SCHEDSTAT, &all[id].reading);
+        /* One that is gone would seem to have slept for the rest of the window. */
+        if (settings->needs_all_shards && thread->role == ROLE_SHARD && !trace->whole_tree &&
+            (!all[id].lives || has_retired(run->reactor, thread)) && !isnan(trace_latest(trace, THREAD_RUN, id))) {
             run->gone = true;
             run->lost_shard = thread->shard;
             return 0;
         }
     }
     array_each (thread, &trace->threads)
-        add_reading(counters, run, thread, &all[trace_thread_id(trace, thread)], starts);
+        add_reading(counters, run, thread, &all[trace_thread_id(trace, thread)], moment);
     return 0;
 }
 
@@ -127,24 +166,35 @@ static void account_for_others(const struct thread_counters *counters, struct ru
                                                          .name = "[exited threads]",
                                                          .profiled = true }))
         return;
-    add_points(trace, id, counters->start_ns, &(struct thread_reading){ 0 });
-    add_points(trace, id, run->moment_ns, &(struct thread_reading){ .schedstat.run_ns = (uint64_t)missed_ns });
+    add_points(counters, run, id, counters->start_ns, &(struct thread_reading){ 0 });
+    add_points(counters, run, id, run->moment_ns, &(struct thread_reading){ .schedstat.run_ns = (uint64_t)missed_ns });
+}
+
+static int open_counters(void *state, struct run *run, sk_error *error)
+{
+    struct thread_counters *counters = state;
+    (void)error;
+    if (run->plan->settings.thread_counters.with_switches &&
+        !(counters->counts_delays = delays_are_counted(run->target->host)))
+        run_log(run, "kernel.task_delayacct is off, so the wait for disks is n/a");
+    return 0;
 }
 
 static int poll_counters(void *state, struct run *run, enum moment moment, sk_error *error)
 {
     struct thread_counters *counters = state;
-    const struct plan *plan = run->plan;
     if (!is_reading(moment) || run->gone)
         return 0;
-    if (moment == MOMENT_START)
-        *counters =
-            (struct thread_counters){ .start_ns = run->moment_ns, .process_ticks = read_process_ticks(run->target) };
-    if (read_threads(counters, run, moment == MOMENT_START, error) < 0)
+    if (moment == MOMENT_START) {
+        counters->start_ns = run->moment_ns;
+        counters->process_ticks = read_process_ticks(run->target);
+        counters->known_run_ns = 0;
+    }
+    if (read_threads(counters, run, moment, error) < 0)
         return -1;
     if (moment != MOMENT_END || run->gone)
         return 0;
-    if (!plan->sliding && !plan->extras.is_paused && !plan->extras.event && !run->trace->whole_tree)
+    if (run->plan->settings.thread_counters.accounts_for_others)
         account_for_others(counters, run);
     scoped_free char *status = host_read(run->target->host, NULL, "proc/%d/status", run->target->pid);
     uint64_t swapped_kib;
@@ -153,4 +203,7 @@ static int poll_counters(void *state, struct run *run, enum moment moment, sk_er
     return 0;
 }
 
-const struct source thread_counters_source = { .state_bytes = sizeof(struct thread_counters), .poll = poll_counters };
+const struct source thread_counters_source = { .name = "thread counters",
+                                               .state_bytes = sizeof(struct thread_counters),
+                                               .open = open_counters,
+                                               .poll = poll_counters };

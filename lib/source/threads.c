@@ -2,7 +2,6 @@
 #include "source/source.h"
 
 #include "base/clock.h"
-#include "source/own_cost.h"
 
 /* A program names and pins its threads some time after it starts them. */
 #define SETTLING_NS (1500 * NS_PER_MS)
@@ -46,16 +45,16 @@ static int open_threads(void *state, struct run *run, sk_error *error)
         const bool shard = thread->role == ROLE_SHARD;
         const bool profiled =
             target->runtime ? shard && cpus_has(plan->profiled, thread->shard) : is_on_chosen_cpus(plan, thread);
-        const bool surveyed = shard && plan->surveyed && cpus_has(plan->surveyed, thread->shard);
-        if (!add_thread(run, thread, profiled, plan->take_samples && (profiled || surveyed)))
+        if (!add_thread(run, thread, profiled, false))
             return fail_memory(error);
     }
     threads->first_count = run->trace->threads.count;
     process_read_stat(target->host, target->pid, &threads->stat);
     if (clock_read_ns(CLOCK_BOOTTIME) < target->start_ticks * NS_PER_TICK + SETTLING_NS)
         threads->settled_ns = now_ns() + SETTLING_NS;
-    if (!plan->counters_only)
-        keep_off_shards(plan->extras.pacer, run->trace);
+    run_log(run, "%s (pid %d) has %zu threads and %zu shards; its runtime description is %s", target->name, target->pid,
+            target->threads.count, target->runtime ? target->row_count : 0,
+            target->rules ? target->rules->name : "none");
     return 0;
 }
 
@@ -159,7 +158,7 @@ static int poll_threads(void *state, struct run *run, enum moment moment, sk_err
         return 0;
     /* One that we launched stays readable until we reap it. */
     run->gone |= !launched && !target_is_running(run->target);
-    if (run->gone || moment == MOMENT_TICK || run->plan->counters_only)
+    if (run->gone || moment == MOMENT_TICK)
         return 0;
     if (launched || !run->reactor)
         add_plain_threads(run);
@@ -173,4 +172,8 @@ static void close_threads(void *state)
     target_free(threads->reactor);
 }
 
-const struct source threads_source = { sizeof(struct threads), open_threads, poll_threads, close_threads };
+const struct source threads_source = { .name = "threads",
+                                       .state_bytes = sizeof(struct threads),
+                                       .open = open_threads,
+                                       .poll = poll_threads,
+                                       .close = close_threads };

@@ -47,6 +47,9 @@ static void copy_heading(struct trace *trace, const struct trace *next, uint64_t
         };
     trace->origin.backend = origin->backend ? copy_string(trace, origin->backend) : trace->origin.backend;
     trace->endpoint = next->endpoint ? copy_string(trace, next->endpoint) : trace->endpoint;
+    trace->event = copy_string(trace, next->event);
+    trace->period = next->period;
+    trace->counts_only = next->counts_only;
     trace->pid = next->pid;
     trace->ns_pid = next->ns_pid;
     trace->name = copy_string(trace, next->name);
@@ -147,14 +150,14 @@ static void copy_point(const struct links *links, const struct point *point)
     if (!link->index) {
         const bool of_thread =
             series->metric.subject == SUBJECT_THREAD && (size_t)series->id < links->next->threads.count;
-        const struct point *before = link->before ? link->before : isnan(series->base.value) ? NULL : &series->base;
+        const struct point *before = link->before;
         link->index = series_add(&trace->series, &series->metric,
                                  of_thread ? (int32_t)links->threads[series->id] : series->id, series->labels) +
                       1;
         if (link->index && series->metric.kind == METRIC_COUNTER)
             link->shift =
                 or_zero(trace->series.list.items[link->index - 1].latest.value - (before ? before : point)->value);
-        if (before)
+        if (before && link->index && before->time_ns != trace->series.list.items[link->index - 1].latest.time_ns)
             trace_append_point(trace, (struct point){ before->time_ns, before->value + link->shift, link->index - 1 });
     }
     trace_append_point(trace, (struct point){ point->time_ns, point->value + link->shift, link->index - 1 });
@@ -175,6 +178,8 @@ bool trace_append(struct trace *trace, const struct trace *next, uint64_t from_n
     if (!links.threads || !links.tasks || !links.stacks || !links.locations || !links.owed || !links.series ||
         !link_threads_and_tasks(&links))
         return false;
+    array_each (series, &next->series.list)
+        links.series[series - next->series.list.items].before = isnan(series->base.value) ? NULL : &series->base;
     bool has_begun = false;
     array_each (segment, &next->segments) {
         if (segment->start_ns >= to_ns)

@@ -16,6 +16,24 @@
 #define THREAD_USER          COUNTER(SUBJECT_THREAD, "user", "ticks")
 #define THREAD_SYSTEM        COUNTER(SUBJECT_THREAD, "system", "ticks")
 #define THREAD_STOPPED       GAUGE(SUBJECT_THREAD, "stopped", "")
+/* These are read only for microstates. The first tells a thread from a later one that has its id. */
+#define THREAD_BIRTH         GAUGE(SUBJECT_THREAD, "birth", "ticks")
+#define THREAD_RUNNABLE      GAUGE(SUBJECT_THREAD, "runnable", "")
+#define THREAD_CPU           GAUGE(SUBJECT_THREAD, "cpu", "")
+#define THREAD_VOLUNTARY     COUNTER(SUBJECT_THREAD, "voluntary_switches", "")
+#define THREAD_INVOLUNTARY   COUNTER(SUBJECT_THREAD, "involuntary_switches", "")
+#define THREAD_MIGRATIONS    COUNTER(SUBJECT_THREAD, "migrations", "")
+#define THREAD_IO_WAIT       COUNTER(SUBJECT_THREAD, "io_wait", "ticks")
+/* How often it was found asleep, and in a futex; and whether it was in one the last time. */
+#define THREAD_SLEEP_LOOKS   COUNTER(SUBJECT_THREAD, "sleep_looks", "")
+#define THREAD_LOCK_LOOKS    COUNTER(SUBJECT_THREAD, "lock_looks", "")
+#define THREAD_IN_LOCK       GAUGE(SUBJECT_THREAD, "in_lock", "")
+#define THREAD_EVENTS(event) COUNTER(SUBJECT_THREAD, event, "")
+/* Labelled "fd" and "path". */
+#define FILE_READ_TIME       COUNTER(SUBJECT_THREAD, "file_read_time", "ns")
+#define FILE_WRITE_TIME      COUNTER(SUBJECT_THREAD, "file_write_time", "ns")
+#define FILE_READ_BYTES      COUNTER(SUBJECT_THREAD, "file_read_bytes", "bytes")
+#define FILE_WRITE_BYTES     COUNTER(SUBJECT_THREAD, "file_write_bytes", "bytes")
 /* Of the child processes that work for it: their samples, and their waiting. */
 #define THREAD_CHILDREN_RUN  COUNTER(SUBJECT_THREAD, "children_run", "ns")
 #define THREAD_CHILDREN_WAIT COUNTER(SUBJECT_THREAD, "children_wait", "ns")
@@ -53,6 +71,13 @@
 /* Of the other processes in its cgroup. */
 #define PROCESS_PEERS_WAIT   SPARSE(METRIC_COUNTER, SUBJECT_PROCESS, "peers_wait", "ns")
 #define PROCESS_SWAPPED      GAUGE(SUBJECT_PROCESS, "swapped", "bytes")
+/* Of all the processes that are followed, with what has exited. */
+#define PROCESS_USER         COUNTER(SUBJECT_PROCESS, "user", "ticks")
+#define PROCESS_SYSTEM       COUNTER(SUBJECT_PROCESS, "system", "ticks")
+#define PROCESS_MINOR_FAULTS COUNTER(SUBJECT_PROCESS, "minor_faults", "")
+#define PROCESS_MAJOR_FAULTS COUNTER(SUBJECT_PROCESS, "major_faults", "")
+#define PROCESS_RESIDENT     GAUGE(SUBJECT_PROCESS, "resident", "bytes")
+#define PROCESS_COUNT        GAUGE(SUBJECT_PROCESS, "processes", "")
 #define LOST_SAMPLES         COUNTER(SUBJECT_PROCESS, "lost_samples", "")
 #define OWN_CPU              COUNTER(SUBJECT_PROCESS, "own_cpu", "ns")
 /* A scrape's outcome, and how long its reply took to begin and to end. */

@@ -87,6 +87,37 @@ void trace_slide(struct trace *trace, uint64_t start_ns)
         series->base = series->latest;
 }
 
+void trace_forget_exited(struct trace *trace)
+{
+    scoped(series_table_free) struct series_table old = trace->series;
+    scoped_array id_array ids = { 0 }; /* the new ones, or -1 */
+    size_t kept = 0;
+    trace->series = (struct series_table){ 0 };
+    map_free(&trace->thread_by_tid);
+    array_each (thread, &trace->threads) {
+        trace->strings.exhausted |=
+            !array_add(&ids, thread->has_exited ? -1 : (int32_t)kept) ||
+            (!thread->has_exited && !map_put(&trace->thread_by_tid, (uint64_t)thread->tid, kept));
+        if (thread->has_exited)
+            hwloc_bitmap_free(thread->cpus);
+        else
+            trace->threads.items[kept++] = *thread;
+    }
+    trace->threads.count = kept;
+    array_each (series, &old.list) {
+        const bool of_thread = series->metric.subject == SUBJECT_THREAD;
+        if (of_thread && (series->labels || (size_t)series->id >= ids.count || ids.items[series->id] < 0))
+            continue;
+        struct point base = series->base;
+        base.series =
+            series_add(&trace->series, &series->metric, of_thread ? ids.items[series->id] : series->id, series->labels);
+        if (base.series == NO_INDEX)
+            trace->strings.exhausted = true;
+        else
+            trace->series.list.items[base.series].base = trace->series.list.items[base.series].latest = base;
+    }
+}
+
 void trace_drop_segment(struct trace *trace)
 {
     struct segment *open = array_last(&trace->segments);
@@ -171,6 +202,14 @@ double trace_latest(const struct trace *trace, const struct metric *metric, int3
 {
     const uint32_t series = series_find(&trace->series, metric, id, NULL);
     return series == NO_INDEX ? (double)NAN : trace->series.list.items[series].latest.value;
+}
+
+double trace_gain(const struct trace *trace, const struct metric *metric, int32_t id)
+{
+    const uint32_t series = series_find(&trace->series, metric, id, NULL);
+    return series == NO_INDEX
+               ? 0
+               : trace->series.list.items[series].latest.value - or_zero(trace->series.list.items[series].base.value);
 }
 
 void trace_remark(struct trace *trace, const char *format, ...)

@@ -22,8 +22,10 @@ struct trace_thread {
     bool profiled;       /* the user asked for its profile */
     uint32_t revision;   /* rises with each change, so that a recorder notices */
     uint32_t members;    /* of a pool, whose times are their mean; else 0 */
-    uint64_t sampled_ns; /* the time that its samples stand for; this and the next are not recorded */
-    bool has_run;
+    uint64_t sampled_ns; /* the time that its samples stand for; this and the rest are not recorded */
+    bool has_run, has_exited;
+    bool listed; /* it gets a row of microstates */
+    bool is_new; /* it was found at this moment */
 };
 
 /* A task, of any process, that ran on a watched CPU. */
@@ -127,6 +129,9 @@ void trace_extend(struct trace *trace, uint64_t end_ns);
 /* Drops every segment, and begins again. Each series keeps its latest point as its base. */
 void trace_slide(struct trace *trace, uint64_t start_ns);
 
+/* After a slide: forgets the threads that have exited, and all labelled series of threads. Indexes change. */
+void trace_forget_exited(struct trace *trace);
+
 /* Takes back the open segment, with all that is in it. */
 void trace_drop_segment(struct trace *trace);
 /* Drops the events that came after the last segment's end. */
@@ -143,6 +148,9 @@ void trace_append_point(struct trace *trace, struct point point);
 
 /* The value of a series without labels, or NaN. */
 double trace_latest(const struct trace *trace, const struct metric *metric, int32_t id);
+
+/* How much it has risen since the last slide. */
+double trace_gain(const struct trace *trace, const struct metric *metric, int32_t id);
 
 /* Notes what could not be measured, with cause and remedy. The same remark is kept once. */
 PRINTF_LIKE(2) void trace_remark(struct trace *trace, const char *format, ...);

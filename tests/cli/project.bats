@@ -5,7 +5,7 @@ load ../common
 
 @test "a folder of lib includes only those before it" {
     allowed=
-    for folder in include base runtime trace analysis rules output host symbol perf source recording log session api; do
+    for folder in include base runtime trace analysis rules output host symbol perf source recording log session sink api; do
         allowed="$allowed|$folder"
         run -1 grep -vE "#include \"(${allowed#|})/" < <(grep -rE '#include "[a-z]+/' "$TOP/lib/$folder")
     done
@@ -29,6 +29,16 @@ load ../common
     while IFS=: read -r file rule; do
         grep -q "^const struct rule $rule = " "$file" || { echo "$file compares the id of $rule" && false; }
     done < <(grep -roP '(equal|cmp|warn_of)\(.*\b\K\w+_rule(?=\.id\b)' lib cmd)
+}
+
+@test "a source reads its own settings alone, and never which command runs it" {
+    cd "$TOP/lib/source"
+    run -1 grep -rE '\bFOR_[A-Z]+|session_kind'
+    run -0 grep -roE --include='*.c' 'settings\.[a-z_]+'
+    for use in "${lines[@]}"; do
+        file=${use%%[./]*}
+        [[ ${file/sampling/samples} == "${use##*.}" ]]
+    done
 }
 
 # No live test can show this: where it fails, the machine is gone.

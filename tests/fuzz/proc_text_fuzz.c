@@ -7,9 +7,9 @@
 #include "host/interrupts.h"
 #include "host/pages.h"
 #include "host/sockets.h"
+#include "host/thread_reading.h"
 #include "host/unix_sockets.h"
 #include "host/wait.h"
-#include "source/threadstat/microstate.h"
 #include "symbol/address_space.h"
 #include "symbol/symbol_index.h"
 
@@ -53,10 +53,8 @@ static void make_tree(void)
 static void read_task(void)
 {
     struct thread_reading reading;
-    double columns[COLUMN_COUNT];
     scoped_text struct text arguments = { 0 };
-    if (thread_read(host, 1, 1, WITH_SWITCHES, NULL, &reading))
-        microstates_between(NULL, &reading, 1, true, columns);
+    thread_read(host, 1, 1, WITH_SWITCHES, &reading);
     task_read_stat(host, 1, 1, &reading.stat);
     task_read_name(host, 1, 1, reading.stat.name);
     task_read_wait(host, 1, 1, &(struct task_wait){ 0 });

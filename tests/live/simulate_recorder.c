@@ -220,7 +220,8 @@ int main(int argc, char **argv)
     const uint64_t seconds = strtoull(argv[3], NULL, 10) * 60;
     const uint64_t limit_bytes = strtoull(argv[4], NULL, 10) << 10;
     const uint64_t chunk_seconds = (uint64_t)rotation_chunk_seconds((size_t)simulation.shards);
-    bool fine = rotation_open(&rotation, argv[1], limit_bytes ? limit_bytes : DEFAULT_ROTATION_BYTES, &error) == 0;
+    bool fine =
+        rotation_open(&rotation, argv[1], limit_bytes ? limit_bytes : DEFAULT_ROTATION_BYTES, KEEP_CHUNKS, &error) == 0;
     for (uint64_t second = 0; fine && second < seconds;) {
         const uint64_t hour = second / 3600;
         struct rusage usage;

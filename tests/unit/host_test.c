@@ -6,11 +6,10 @@
 #include "host/cpu_times.h"
 #include "host/headroom.h"
 #include "host/interrupts.h"
+#include "host/process_totals.h"
 #include "host/target.h"
 #include "host/wait.h"
-#include "source/threadstat/counters.h"
-#include "source/threadstat/microstate.h"
-#include "source/threadstat/totals.h"
+#include "perf/events.h"
 
 #include <sys/syscall.h>
 
@@ -99,61 +98,6 @@ static void a_sleeping_threads_call_is_read(void **state)
     assert_int_equal(wait.state, WAIT_HIDDEN);
 }
 
-static struct thread_reading reading(uint64_t start, uint64_t run_ms, uint64_t wait_ms, uint64_t user_ticks,
-                                     uint64_t system_ticks)
-{
-    return (struct thread_reading){
-        .stat = { .start_ticks = start, .user_ticks = user_ticks, .system_ticks = system_ticks },
-        .schedstat = { .run_ns = run_ms * NS_PER_MS, .wait_ns = wait_ms * NS_PER_MS }
-    };
-}
-
-static void microstates_sum_to_100_or_are_all_unknown(void **state)
-{
-    int known = 0;
-    for (int round = 0; round < 5000; round++) {
-        const struct thread_reading before =
-            reading(1, random_below(500), random_below(500), random_below(50), random_below(50));
-        const struct thread_reading after =
-            reading(1 + random_below(2), random_below(2000), random_below(2000), random_below(200), random_below(200));
-        double columns[COLUMN_COUNT];
-        microstates_between(&before, &after, 1, true, columns);
-        double sum = 0;
-        for (size_t i = 0; i <= COLUMN_SLEEPING; i++) {
-            assert_false(columns[i] < -1e-9 || isnan(columns[i]) != isnan(columns[0]));
-            sum += columns[i];
-        }
-        known += !isnan(sum);
-        assert_false(fabs(sum - 100) > 1e-9);
-    }
-    assert_in_range(known, 1000, 4900);
-}
-
-static void a_recycled_id_is_a_new_thread_and_a_step_back_is_unknown(void **state)
-{
-    const struct thread_reading old = reading(1, 90000, 0, 9000, 0);
-    const struct thread_reading recycled = reading(2, 400, 100, 30, 10);
-    const struct thread_reading back = reading(1, 400, 0, 40, 0);
-    double columns[COLUMN_COUNT];
-    microstates_between(&old, &recycled, 1, false, columns);
-    assert_near(columns[COLUMN_USER], 30, 1e-9);
-    assert_near(columns[COLUMN_SYSTEM], 10, 1e-9);
-    assert_near(columns[COLUMN_WAITING], 10, 1e-9);
-    assert_true(isnan(columns[COLUMN_IO]));
-    microstates_between(&old, &back, 1, false, columns);
-    assert_true(isnan(columns[COLUMN_USER]));
-}
-
-static void io_wait_is_part_of_sleep_where_delays_are_counted(void **state)
-{
-    const struct thread_reading before = reading(1, 0, 0, 0, 0);
-    struct thread_reading after = reading(1, 100, 0, 10, 0);
-    after.stat.io_wait_ticks = 35;
-    double columns[COLUMN_COUNT];
-    microstates_between(&before, &after, 1, true, columns);
-    assert_near(columns[COLUMN_IO], 35, 1e-9);
-}
-
 static void a_reaped_childs_time_counts_once(void **state)
 {
     struct process_total before[] = { { .pid = 1, .values = { 100 } },
@@ -216,13 +160,6 @@ static void the_headroom_is_the_least_of_the_host_and_every_ancestor(void **stat
     }
 }
 
-static void steal_is_waiting_and_not_sleep(void **state)
-{
-    double columns[COLUMN_COUNT] = { [COLUMN_USER] = 30, [COLUMN_SYSTEM] = 5, [COLUMN_SLEEPING] = 65 };
-    microstates_add_steal(&(struct cpu_usage){ .tasks = 70, .steal = 30 }, columns);
-    assert_true(columns[COLUMN_WAITING] == 15 && columns[COLUMN_SLEEPING] == 50);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -232,10 +169,6 @@ int main(void)
         cmocka_unit_test(the_headroom_is_the_least_of_the_host_and_every_ancestor),
         cmocka_unit_test(a_workers_child_that_ends_while_it_is_read_is_no_reactor),
         cmocka_unit_test(a_sleeping_threads_call_is_read),
-        cmocka_unit_test(microstates_sum_to_100_or_are_all_unknown),
-        cmocka_unit_test(a_recycled_id_is_a_new_thread_and_a_step_back_is_unknown),
-        cmocka_unit_test(io_wait_is_part_of_sleep_where_delays_are_counted),
-        cmocka_unit_test(steal_is_waiting_and_not_sleep),
         cmocka_unit_test(a_reaped_childs_time_counts_once),
         cmocka_unit_test(a_multiplexed_counter_is_scaled),
         cmocka_unit_test(kernel_symbols_are_found_in_whatever_order_they_are_listed),

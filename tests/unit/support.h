@@ -13,6 +13,7 @@
 #include "base/number.h"
 #include "rules/chain.h"
 #include "session/report.h"
+#include "sink/file.h"
 
 #define assert_near(value, expected, tolerance)                                                                      \
     do {                                                                                                             \

@@ -3,6 +3,7 @@
 
 #include "output/profile_json.h"
 #include "recording/reader.h"
+#include "sink/backlog.h"
 #include "trace/compact.h"
 
 #define SHARDS 3
@@ -218,12 +219,50 @@ static void memory_stays_flat_however_long_the_run(void **state)
     }
 }
 
+/* The steps come round and round, each as a window that the trace then forgets. */
+static void a_backlog_has_the_last_windows_of_a_sliding_trace(void **state)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        draw_steps();
+        const size_t count = 1 + random_below(500);
+        const size_t wanted = 1 + random_below(least_of(count, 150));
+        scoped(trace_free_scoped) struct trace *live = trace_of(0, 0, &(struct retention){ .most_items = 1 << 20 });
+        scoped(backlog_free) struct backlog backlog = { 0 };
+        struct deed totals[SHARDS] = { 0 };
+        uint64_t samples = 0;
+        uint64_t run_ns = 0;
+        for (size_t i = 0; i < count; i++) {
+            const struct deed *deeds = steps[i % STEPS].shards;
+            trace_slide(live, trace_end_ns(live));
+            trace_extend(live, trace_end_ns(live) + STEP_NS);
+            for (uint32_t shard = 0; shard < SHARDS; shard++) {
+                add_deed(live, shard, &deeds[shard]);
+                totals[shard].run_ns += deeds[shard].run_ns;
+                samples += i + wanted < count
+                               ? 0
+                               : deeds[shard].samples[0] + deeds[shard].samples[1] + deeds[shard].samples[2];
+            }
+            run_ns += i + wanted < count ? 0 : deeds[0].run_ns;
+            add_totals(live, totals);
+            backlog_add(&backlog, live);
+        }
+        assert_true(trace_length_ns(backlog.newer) <= 30 * NS_PER_SECOND);
+        scoped(report_free_scoped) sk_report *report =
+            report_on(backlog_join(backlog.older, backlog.newer, trace_end_ns(live) - wanted * STEP_NS, NULL),
+                      (struct time_range){ 0 });
+        assert_near(window_ns(report->window), wanted * STEP_NS, 0);
+        assert_int_equal(report->ledger->samples, samples);
+        assert_near(window_rise(report->window, THREAD_RUN, 0), run_ns, 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_window_gives_what_a_trace_of_that_time_alone_gives),
         cmocka_unit_test(saving_and_opening_again_changes_nothing),
         cmocka_unit_test(memory_stays_flat_however_long_the_run),
+        cmocka_unit_test(a_backlog_has_the_last_windows_of_a_sliding_trace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

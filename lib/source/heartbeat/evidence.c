@@ -25,11 +25,11 @@ static void evidence_free(struct evidence_of_stall *evidence)
     ranking_free(&evidence->tasks);
 }
 
-static void gather(const struct trace *trace, const struct trace_thread *thread, const struct sighting *sighting,
+static void gather(const struct trace *trace, const struct trace_thread *thread, const struct stall_record *record,
                    const event_array *recent, struct evidence_of_stall *evidence)
 {
     array_each (event, recent) {
-        if (event->start_ns < sighting->start_ns || event->start_ns > sighting->seen_ns)
+        if (event->start_ns < record->start_ns || event->start_ns > record->seen_ns)
             continue;
         if (event->kind == EVENT_CPU_TASK) {
             const struct cpu_task *task = &trace->tasks.items[event->task];
@@ -48,11 +48,11 @@ static void gather(const struct trace *trace, const struct trace_thread *thread,
     ranking_finish(&evidence->tasks);
 }
 
-static void divide(const struct sighting *sighting, const struct evidence_of_stall *evidence, struct event *stall)
+static void divide(const struct stall_record *record, const struct evidence_of_stall *evidence, struct event *stall)
 {
-    const double slept = or_zero(percent_of(sighting->asleep_looks, sighting->looks));
+    const double slept = or_zero(percent_of(record->asleep_looks, record->looks));
     /* The kernel books a wait only when it ends. Until then, the samples of the other tasks tell. */
-    const double booked = or_zero(percent_of((double)sighting->waited_ns, (double)stall->longest_ns));
+    const double booked = or_zero(percent_of((double)record->waited_ns, (double)stall->longest_ns));
     const double sampled =
         (1 - slept / 100) * or_zero(percent_of(evidence->others, evidence->others + evidence->samples));
     stall->slept_percent = (uint8_t)round(clamp(slept, 0, 100));
@@ -70,41 +70,40 @@ static bool would_remain(const struct event *stall, const struct evidence_of_sta
 }
 
 static enum stall_state state_of(const struct trace *trace, const struct trace_thread *thread,
-                                 const struct sighting *sighting, const struct event *stall,
+                                 const struct stall_record *record, const struct event *stall,
                                  const struct evidence_of_stall *evidence)
 {
-    const uint64_t length_ns = sighting->end_ns - sighting->start_ns;
-    const double due =
-        seconds_of(sighting->seen_ns - sighting->start_ns) * trace->frequency_hz * stall->ran_percent / 100;
-    if (sighting->asleep_looks * 2 > sighting->looks)
+    const uint64_t length_ns = record->end_ns - record->start_ns;
+    const double due = seconds_of(record->seen_ns - record->start_ns) * trace->frequency_hz * stall->ran_percent / 100;
+    if (record->asleep_looks * 2 > record->looks)
         return STALL_SLEPT;
-    const bool mostly_waited = sighting->waited_ns * 2 > length_ns || evidence->others > evidence->samples;
+    const bool mostly_waited = record->waited_ns * 2 > length_ns || evidence->others > evidence->samples;
     if (mostly_waited && would_remain(stall, evidence))
         return stall->slept_percent > stall->ran_percent ? STALL_SLEPT : STALL_RAN;
     if (mostly_waited)
         return evidence->tasks.entries.count && evidence->tasks.entries.items[0].kind ? STALL_OURS : STALL_WAITED;
     /* The timer that was held up fires once when the CPU is back. A long stall has had its samples thinned. */
     return thread->profiled && !trace->kernel_hidden && length_ns < NS_PER_SECOND && due >= MISSING_SAMPLES &&
-                   evidence->samples < floor(due) / 2 && sighting->start_ns >= trace->segments.items[0].start_ns
+                   evidence->samples < floor(due) / 2 && record->start_ns >= trace->segments.items[0].start_ns
                ? STALL_UNSEEN
                : STALL_RAN;
 }
 
-void add_stall(struct trace *trace, const struct trace_thread *thread, const struct sighting *sighting, bool ongoing,
+void add_stall(struct trace *trace, const struct trace_thread *thread, const struct stall_record *record, bool ongoing,
                const event_array *recent)
 {
     scoped(evidence_free) struct evidence_of_stall evidence = { 0 };
-    gather(trace, thread, sighting, recent, &evidence);
+    gather(trace, thread, record, recent, &evidence);
     struct event stall = { .kind = EVENT_STALL,
                            .thread = (uint32_t)trace_thread_id(trace, thread),
                            .cpu = -1,
-                           .start_ns = sighting->start_ns,
-                           .end_ns = sighting->end_ns,
-                           .longest_ns = sighting->end_ns - sighting->start_ns,
+                           .start_ns = record->start_ns,
+                           .end_ns = record->end_ns,
+                           .longest_ns = record->end_ns - record->start_ns,
                            .count = 1,
                            .ongoing = ongoing };
-    divide(sighting, &evidence, &stall);
-    stall.state = state_of(trace, thread, sighting, &stall, &evidence);
+    divide(record, &evidence, &stall);
+    stall.state = state_of(trace, thread, record, &stall, &evidence);
     /* Its CPU stood still, which the scheduler does not book. */
     if (stall.state == STALL_UNSEEN)
         stall.ran_percent = stall.slept_percent = stall.waited_percent = 0;

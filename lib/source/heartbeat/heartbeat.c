@@ -98,7 +98,8 @@ static int search(struct heartbeat *heartbeat, struct run *run, sk_error *error)
     reader->clock_offset_ns = heartbeat->search.clock_offset_ns;
     reader->least_ns = trace->least_stall_ns = ns_of(run->plan->options.stall_ms / 1000);
     reader->own_waits = &reactor->runtime->wait_calls;
-    reader->share_percent = run->plan->heartbeat_percent > 0 ? run->plan->heartbeat_percent
+    const double chosen_percent = run->plan->settings.heartbeat.cpu_percent;
+    reader->share_percent = chosen_percent > 0 ? chosen_percent
                             : pacer_tenancy(run->plan->extras.pacer) == TENANCY_OWN || reactor->row_count > 1
                                 ? OWN_SHARE_PERCENT
                                 : BORROWED_SHARE_PERCENT;
@@ -106,6 +107,8 @@ static int search(struct heartbeat *heartbeat, struct run *run, sk_error *error)
         if (!add_shard(heartbeat, run, row))
             return fail_memory(error);
     trace->no_heartbeat = NULL;
+    run_log(run, "found in the thread-local storage of %zu shards; looking for stalls from %g ms",
+            heartbeat->shards.count, run->plan->options.stall_ms);
     sampling_tap(run->sampling, &heartbeat->recent);
     if (!run->paused)
         start_reader(heartbeat, run);
@@ -124,6 +127,7 @@ static int open_heartbeat(void *state, struct run *run, sk_error *error)
         run->trace->no_heartbeat = "it is read only along with samples";
     else
         return search(heartbeat, run, error);
+    run_log(run, "not read: %s", run->trace->no_heartbeat);
     return SOURCE_UNUSED;
 }
 
@@ -177,11 +181,11 @@ static void take_stalls(struct heartbeat *heartbeat, struct run *run)
     uint64_t needed_ns = run->moment_ns - RECENT_NS;
     take_sleeps(heartbeat, run);
     for (; reader->stall_tail != reader->stall_head; reader->stall_tail++) {
-        const struct sighting *sighting = &reader->stalls[reader->stall_tail % STALL_QUEUE];
-        if (sighting->end_ns > run->moment_ns)
+        const struct stall_record *record = &reader->stalls[reader->stall_tail % STALL_QUEUE];
+        if (record->end_ns > run->moment_ns)
             break;
-        if (sighting->end_ns > trace->segments.items[0].start_ns)
-            add_stall(trace, &trace->threads.items[heartbeat->shards.items[sighting->shard].thread], sighting, false,
+        if (record->end_ns > trace->segments.items[0].start_ns)
+            add_stall(trace, &trace->threads.items[heartbeat->shards.items[record->shard].thread], record, false,
                       &heartbeat->recent);
     }
     for (size_t i = reader->stall_tail; i != reader->stall_head; i++)
@@ -189,13 +193,12 @@ static void take_stalls(struct heartbeat *heartbeat, struct run *run)
     forget_samples(heartbeat, trace, needed_ns);
 }
 
-static void add_ongoing(struct heartbeat *heartbeat, struct run *run, struct sighting sighting)
+static void add_ongoing(struct heartbeat *heartbeat, struct run *run, struct stall_record record)
 {
-    sighting.end_ns = sighting.seen_ns =
-        least_of(sighting.seen_ns, run->gone ? trace_end_ns(run->trace) : run->moment_ns);
-    if (sighting.start_ns && sighting.looks >= 2 && sighting.end_ns >= sighting.start_ns + heartbeat->reader->least_ns)
-        add_stall(run->trace, &run->trace->threads.items[heartbeat->shards.items[sighting.shard].thread], &sighting,
-                  true, &heartbeat->recent);
+    record.end_ns = record.seen_ns = least_of(record.seen_ns, run->gone ? trace_end_ns(run->trace) : run->moment_ns);
+    if (record.start_ns && record.looks >= 2 && record.end_ns >= record.start_ns + heartbeat->reader->least_ns)
+        add_stall(run->trace, &run->trace->threads.items[heartbeat->shards.items[record.shard].thread], &record, true,
+                  &heartbeat->recent);
 }
 
 static void take_ongoing(struct heartbeat *heartbeat, struct run *run)
@@ -205,11 +208,11 @@ static void take_ongoing(struct heartbeat *heartbeat, struct run *run)
         add_ongoing(heartbeat, run, reader->stalls[i % STALL_QUEUE]);
     array_each (beat, &reader->beats)
         add_ongoing(heartbeat, run,
-                    (struct sighting){ .shard = (uint32_t)(beat - reader->beats.items),
-                                       .start_ns = beat->late_since_ns,
-                                       .seen_ns = beat->late_seen_ns,
-                                       .looks = beat->looks,
-                                       .asleep_looks = beat->asleep_looks });
+                    (struct stall_record){ .shard = (uint32_t)(beat - reader->beats.items),
+                                           .start_ns = beat->late_since_ns,
+                                           .seen_ns = beat->late_seen_ns,
+                                           .looks = beat->looks,
+                                           .asleep_looks = beat->asleep_looks });
 }
 
 static void add_gain(struct run *run, const struct metric *metric, const struct labels *labels, uint32_t thread,
@@ -240,11 +243,9 @@ static void take_ages(struct heartbeat *heartbeat, struct run *run)
 static void end_stretch(struct heartbeat *heartbeat, struct run *run)
 {
     struct beat_reader *reader = heartbeat->reader;
-    if (!run->plan->sliding)
-        beat_reader_stop(reader);
     take_stalls(heartbeat, run);
     take_ongoing(heartbeat, run);
-    if (!run->plan->sliding)
+    if (!reader->running)
         reader->stall_tail = reader->stall_head;
     run->was_absent |= atomic_exchange(&reader->was_absent, false);
     if (reader->lacks_priority)
@@ -254,7 +255,7 @@ static void end_stretch(struct heartbeat *heartbeat, struct run *run)
         trace_remark(run->trace,
                      "with so many shards the heartbeat is read less often, and the shortest stalls may be missed");
     /* An exec or an exit takes the word away. */
-    if (reader->senseless && !run->gone) {
+    if (reader->invalid && !run->gone) {
         run->trace->least_stall_ns = 0;
         run->trace->no_heartbeat = "the word that seemed to be it stopped following the clock";
     }
@@ -265,12 +266,16 @@ static int poll_heartbeat(void *state, struct run *run, enum moment moment, sk_e
     struct heartbeat *heartbeat = state;
     if ((moment == MOMENT_STARTED || moment == MOMENT_TICK) && !run->gone && search(heartbeat, run, error) < 0)
         return -1;
+    if (moment == MOMENT_STOP && run->trace->no_heartbeat)
+        run_log(run, "not read: %s", run->trace->no_heartbeat);
     if (!heartbeat->reader)
         return 0;
     if (moment == MOMENT_START)
         start_reader(heartbeat, run);
     if (moment == MOMENT_TICK && !run->paused)
         take_stalls(heartbeat, run);
+    if (moment == MOMENT_STOP)
+        beat_reader_stop(heartbeat->reader);
     if (moment != MOMENT_START && is_boundary(run, moment))
         take_ages(heartbeat, run);
     if (moment == MOMENT_END)
@@ -287,4 +292,8 @@ static void close_heartbeat(void *state)
     array_free(&heartbeat->recent);
 }
 
-const struct source heartbeat_source = { sizeof(struct heartbeat), open_heartbeat, poll_heartbeat, close_heartbeat };
+const struct source heartbeat_source = { .name = "heartbeat",
+                                         .state_bytes = sizeof(struct heartbeat),
+                                         .open = open_heartbeat,
+                                         .poll = poll_heartbeat,
+                                         .close = close_heartbeat };

@@ -54,12 +54,12 @@ static void copy_sleep(struct beat_reader *reader, struct beat *beat, const stru
 static void end_stall(struct beat_reader *reader, struct beat *beat, uint64_t latest_end_ns)
 {
     const uint64_t seen_ns = beat->late_seen_ns;
-    struct sighting stall = { .shard = (uint32_t)(beat - reader->beats.items),
-                              .start_ns = beat->late_since_ns,
-                              .end_ns = seen_ns + less_or_zero(latest_end_ns, seen_ns) / 2,
-                              .seen_ns = seen_ns,
-                              .looks = beat->looks,
-                              .asleep_looks = beat->asleep_looks };
+    struct stall_record stall = { .shard = (uint32_t)(beat - reader->beats.items),
+                                  .start_ns = beat->late_since_ns,
+                                  .end_ns = seen_ns + less_or_zero(latest_end_ns, seen_ns) / 2,
+                                  .seen_ns = seen_ns,
+                                  .looks = beat->looks,
+                                  .asleep_looks = beat->asleep_looks };
     /* If we were not looking when it began, and it ended at once, it may have been asleep until then. */
     if (stall.start_ns && beat->first_look_ns - stall.start_ns > UNWATCHED_NS &&
         seen_ns - beat->first_look_ns < UNWATCHED_NS && !stall.asleep_looks)
@@ -81,12 +81,12 @@ static void end_rest(struct beat_reader *reader, struct beat *beat, uint64_t end
     if (waited_ns < reader->least_ns || reader->stall_head - reader->stall_tail == STALL_QUEUE)
         return;
     reader->stalls[reader->stall_head % STALL_QUEUE] =
-        (struct sighting){ .shard = (uint32_t)(beat - reader->beats.items),
-                           .start_ns = most_of(beat->word_ns, end_ns - waited_ns),
-                           .end_ns = end_ns,
-                           .seen_ns = end_ns,
-                           .waited_ns = waited_ns,
-                           .looks = 1 };
+        (struct stall_record){ .shard = (uint32_t)(beat - reader->beats.items),
+                               .start_ns = most_of(beat->word_ns, end_ns - waited_ns),
+                               .end_ns = end_ns,
+                               .seen_ns = end_ns,
+                               .waited_ns = waited_ns,
+                               .looks = 1 };
     reader->stall_head++;
 }
 
@@ -167,7 +167,7 @@ static uint64_t follow(struct beat_reader *reader, struct beat *beat, uint64_t w
 {
     const uint64_t period_ns = least_of(reader->least_ns * 17 / 20, LONGEST_PERIOD_NS);
     if (word_ns < beat->word_ns || word_ns > after_ns + NS_PER_MS)
-        reader->senseless = true;
+        reader->invalid = true;
     if (word_ns != beat->word_ns) {
         /* The word is from the first turn after the stall, or a later one. */
         if (beat->rests && beat->looks < 2)
@@ -257,7 +257,7 @@ static void run(void *context)
     uint64_t even_ns = start_ns; /* when what it has used will be no more than its share */
     uint64_t slowed_ns = 0;
     for (uint64_t cpu_ns = pacer_charge_prompt(), next_ns;
-         !reader->stop && !reader->senseless && (next_ns = read_all(reader));) {
+         !reader->stop && !reader->invalid && (next_ns = read_all(reader));) {
         const uint64_t used_ns = pacer_charge_prompt() - cpu_ns;
         const uint64_t credit_ns = (uint64_t)((double)CREDIT_LIMIT_NS * 100 / reader->share_percent);
         cpu_ns += used_ns;

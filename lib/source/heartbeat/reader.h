@@ -16,7 +16,7 @@
 #define SLEEP_STACK_BYTES 16384
 
 /* Times are on our monotonic clock. */
-struct sighting {
+struct stall_record {
     uint32_t shard; /* an index of the reader's */
     uint64_t start_ns, end_ns;
     uint64_t seen_ns;   /* when it was last surely going on */
@@ -64,12 +64,12 @@ struct beat_reader {
     pthread_t thread;
     bool running;
     atomic_bool stop;
-    atomic_bool senseless;      /* a word went back, or ahead of the clock */
+    atomic_bool invalid;        /* a word went back, or ahead of the clock */
     atomic_bool slowed;         /* to keep to its share, so that short stalls may be missed */
     atomic_bool was_absent;     /* nothing is known of the time before it woke */
     atomic_bool lacks_priority; /* it may not run in real time */
     /* Queues to one other thread, which advances the tails. */
-    struct sighting stalls[STALL_QUEUE];
+    struct stall_record stalls[STALL_QUEUE];
     struct sleep_copy sleeps[SLEEP_QUEUE];
     _Atomic size_t stall_head, stall_tail, sleep_head, sleep_tail;
 };

@@ -4,6 +4,7 @@
 #include "host/pacer.h"
 #include "source/metrics/adapters/adapter.h"
 #include "source/metrics/discovery.h"
+#include "source/source.h"
 
 /* Each failed log-in is an entry in the server's audit log. */
 #define REFUSAL_WAIT_NS (300 * NS_PER_SECOND)
@@ -57,11 +58,6 @@ void endpoint_free(struct endpoint *endpoint)
     array_free(&endpoint->places);
     pool_free(&endpoint->strings);
     free(endpoint);
-}
-
-void endpoint_want_load_only(struct endpoint *endpoint, bool load_only)
-{
-    endpoint->load_only = load_only;
 }
 
 const char *endpoint_name(const struct endpoint *endpoint)
@@ -213,21 +209,24 @@ static int read_place(struct endpoint *endpoint, struct candidate *place, const 
     return -1;
 }
 
-int endpoint_read(struct endpoint *endpoint, const struct deadline *deadline, struct pool *strings,
-                  struct readings *readings, sk_error *error)
+int endpoint_read(struct endpoint *endpoint, const struct run *run, const struct deadline *deadline,
+                  struct pool *strings, struct readings *readings, sk_error *error)
 {
     sk_error cause = { 0 };
     const struct candidate *failed = endpoint->places.items;
     readings->values.count = 0;
-    readings->is_partial = endpoint->load_only;
+    readings->is_partial = endpoint->load_only = run->plan->settings.metrics.load_only;
     array_each (place, &endpoint->places) {
         sk_error own;
         if (read_place(endpoint, place, deadline, strings, readings, &own) == 0) {
+            run_log(run, "%s gave %zu of the series that we read, in %.1f ms", place->name, readings->values.count,
+                    seconds_of(readings->lasted_ns) * 1000);
             endpoint->places.items[0] = *place;
             endpoint->places.count = 1;
             readings->outcome = SCRAPE_READ;
             return 0;
         }
+        run_log(run, "tried %s: %s", place->name, own.message);
         /* That a later guess is not there says less than why the first one failed. */
         if (cause.status == SK_OK || (cause.status == SK_NOT_FOUND && own.status != SK_NOT_FOUND) ||
             own.status == SK_TIMED_OUT) {

@@ -11,6 +11,7 @@
 #define SCRAPE_LIMIT_NS (5 * NS_PER_SECOND)
 
 struct endpoint;
+struct run;
 
 /* Without a choice in `access`, looks among the target's own listeners.
  * Gives NULL and no error when metrics are not wanted, or the runtime has none.
@@ -19,9 +20,6 @@ int endpoint_find(const sk_target *target, const struct access *access, struct e
 void endpoint_free(struct endpoint *endpoint);
 DEFINE_SCOPED(struct endpoint, endpoint_free)
 
-/* Whether to ask for no more than the first filter brings. */
-void endpoint_want_load_only(struct endpoint *endpoint, bool load_only);
-
 /* How many requests the place that answers has had. */
 unsigned endpoint_request_count(const struct endpoint *endpoint);
 
@@ -29,5 +27,5 @@ unsigned endpoint_request_count(const struct endpoint *endpoint);
 const char *endpoint_name(const struct endpoint *endpoint);
 
 /* Replaces `readings`, whose outcome is set on failure too. Labels go into `strings`. */
-int endpoint_read(struct endpoint *endpoint, const struct deadline *deadline, struct pool *strings,
-                  struct readings *readings, sk_error *error);
+int endpoint_read(struct endpoint *endpoint, const struct run *run, const struct deadline *deadline,
+                  struct pool *strings, struct readings *readings, sk_error *error);

@@ -39,12 +39,15 @@ static int open_scraper(void *state, struct run *run, sk_error *error)
     struct scraper *scraper = state;
     sk_error cause;
     scraper->opened_ns = now_ns();
-    if (run->plan->extras.event)
-        return SOURCE_UNUSED;
     if (run->trace->whole_tree)
         return access_read(&run->plan->access, &(struct credentials){ 0 }, error);
-    if (find_endpoint(run, &cause) == 0)
+    if (find_endpoint(run, &cause) == 0) {
+        if (!run->plan->endpoint)
+            run_log(run, "%s",
+                    run->plan->access.choice ? "--metrics is none"
+                                             : "no runtime description names any for this process");
         return 0;
+    }
     if (cause.status == SK_BAD_INPUT)
         return fail(error, cause.status, "%s", cause.message);
     trace_remark(run->trace, "%s", cause.message);
@@ -54,23 +57,22 @@ static int open_scraper(void *state, struct run *run, sk_error *error)
 static int read_once(struct scraper *scraper, struct run *run, bool brief, struct readings *readings, sk_error *error)
 {
     const struct plan *plan = run->plan;
-    const uint64_t limit_ns = plan->scrape_limit_ns       ? plan->scrape_limit_ns
+    const struct metrics_settings *settings = &plan->settings.metrics;
+    const uint64_t limit_ns = settings->limit_ns          ? settings->limit_ns
                               : brief || run->interrupted ? BRIEF_SCRAPE_NS
                                                           : SCRAPE_LIMIT_NS;
-    const struct deadline deadline = { .silence_ns = plan->scrape_limit_ns ? limit_ns : SCRAPE_SILENCE_NS,
+    const struct deadline deadline = { .silence_ns = settings->limit_ns ? limit_ns : SCRAPE_SILENCE_NS,
                                        .deadline_ns = now_ns() + limit_ns + NS_PER_MS,
-                                       .cancelled = run->interrupted || plan->scrape_limit_ns ? NULL : run_should_stop,
+                                       .cancelled = run->interrupted || settings->limit_ns ? NULL : run_should_stop,
                                        .context = run };
     readings->partitions.before = &scraper->partitions;
     readings->before_ns = scraper->partitions_ns;
-    /* Without an end, the leaders' series would pile up. */
     readings->partitions.most_counts =
-        plan->sliding || !plan->extras.budget
-            ? 0
-            : least_of(PARTITION_LIMIT, budget_room(plan->extras.budget) / BUDGET_BYTES_PER_PARTITION);
+        settings->with_partitions
+            ? least_of(PARTITION_LIMIT, budget_room(plan->extras.budget) / BUDGET_BYTES_PER_PARTITION)
+            : 0;
     scraper->asked_ns = now_ns();
-    endpoint_want_load_only(plan->endpoint, plan->load_only);
-    const int result = endpoint_read(plan->endpoint, &deadline, &scraper->strings, readings, error);
+    const int result = endpoint_read(plan->endpoint, run, &deadline, &scraper->strings, readings, error);
     scraper->spent_ns += now_ns() - scraper->asked_ns;
     return result;
 }
@@ -97,7 +99,7 @@ static void repeat_if_slow(struct scraper *scraper, struct run *run, unsigned re
 {
     const struct plan *plan = run->plan;
     struct readings again = { 0 };
-    if (plan->is_survey || plan->sliding || endpoint_request_count(plan->endpoint) + reserved >= REQUEST_LIMIT ||
+    if (!plan->settings.metrics.repeats_slow || endpoint_request_count(plan->endpoint) + reserved >= REQUEST_LIMIT ||
         percent_of(seconds_of(scraper->readings.took_ns), plan->options.seconds) <= SLOW_SCRAPE_PERCENT)
         return;
     const bool read = read_once(scraper, run, false, &again, NULL) == 0;
@@ -137,22 +139,21 @@ static bool try_scrape(struct scraper *scraper, struct run *run)
 
 static void poll_window(struct scraper *scraper, struct run *run, enum moment moment)
 {
+    const struct metrics_settings *settings = &run->plan->settings.metrics;
     const bool hung = scraper->first == SCRAPE_HUNG;
     const uint64_t left_ns = less_or_zero(run->due_ns, run->moment_ns);
     if (moment == MOMENT_STARTED) {
         scraper->first = scrape(scraper, run, 1);
         /* Sampling has begun and does not wait for the scrape. But if the answer comes, the window starts with it. */
-        run->restarts = (scraper->first == SCRAPE_READ || run->plan->counters_only) && !run->plan->rolling &&
+        run->restarts = settings->restart >= (scraper->first == SCRAPE_READ ? RESTART_IF_ANSWERED : RESTART_ALWAYS) &&
                         seconds_of(now_ns() - run->moment_ns) > run->plan->options.seconds / 200;
-    } else if (run->plan->sliding && moment == MOMENT_ENDING) {
+    } else if (settings->schedule == SCRAPE_EACH_END && moment == MOMENT_ENDING) {
         sk_error cause;
         /* A program opens its port some time after it starts. */
-        if (run->plan->skips_scrape)
-            return;
         if (!run->gone && find_endpoint(run, &cause) < 0)
             trace_remark(run->trace, "%s", cause.message);
         scrape(scraper, run, 0);
-    } else if (moment == MOMENT_TICK && hung && !run->plan->sliding && !scraper->asked_again &&
+    } else if (moment == MOMENT_TICK && hung && settings->schedule == SCRAPE_BOTH_ENDS && !scraper->asked_again &&
                left_ns <= SCRAPE_SILENCE_NS + TICK_SLACK_NS && left_ns >= SCRAPE_SILENCE_NS / 2) {
         /* Its second chance is within the window, so that it costs no time. */
         scraper->asked_again = scrape(scraper, run, 0) == SCRAPE_READ || !run->interrupted;
@@ -187,8 +188,8 @@ static int poll_scraper(void *state, struct run *run, enum moment moment, sk_err
     (void)error;
     if (moment == MOMENT_STARTED)
         array_free(&((struct scraper *)state)->partitions);
-    const bool steady =
-        run->plan->sliding || (run->target->runtime && !run->trace->whole_tree && !run->plan->extras.is_paused);
+    const enum scrape_schedule schedule = run->plan->settings.metrics.schedule;
+    const bool steady = schedule == SCRAPE_EACH_END || (schedule == SCRAPE_BOTH_ENDS && run->target->runtime);
     (steady ? poll_window : poll_unsteady)(state, run, moment);
     return 0;
 }
@@ -201,4 +202,8 @@ static void close_scraper(void *state)
     pool_free(&scraper->strings);
 }
 
-const struct source metrics_source = { sizeof(struct scraper), open_scraper, poll_scraper, close_scraper };
+const struct source metrics_source = { .name = "metrics",
+                                       .state_bytes = sizeof(struct scraper),
+                                       .open = open_scraper,
+                                       .poll = poll_scraper,
+                                       .close = close_scraper };

@@ -11,9 +11,6 @@
 #include <inttypes.h>
 
 #define LEAST_INTERVAL_NS (450 * NS_PER_MS)
-/* Readings take one part in this many of a CPU, beyond a profile's first and last. */
-#define PROFILE_PARTS 400
-#define UNATTENDED_PARTS 1500
 /* Two readings' marks, their maps and room to grow take a quarter of the budget at most. */
 #define BUDGET_BYTES_PER_CONNECTION (20 * sizeof(struct connection_mark))
 /* How many series may name a peer. */
@@ -36,11 +33,10 @@ struct socket_reader {
 static int open_reader(void *state, struct run *run, sk_error *error)
 {
     struct socket_reader *reader = state;
-    const struct plan *plan = run->plan;
     (void)error;
-    if (plan->extras.event || plan->is_survey || plan->load_only || run->trace->whole_tree)
-        return SOURCE_UNUSED;
     reader->diag = sock_diag_open(run->target->host, run->target->pid);
+    if (!reader->diag)
+        run_log(run, "cannot open sock_diag in the target's network namespace: %s", strerror(errno));
     return reader->diag ? 0 : SOURCE_UNUSED;
 }
 
@@ -196,8 +192,13 @@ static void take_reading(struct socket_reader *reader, struct run *run)
     reader->marks = is_read ? progress.marks : (struct connection_marks){ 0 };
     reader->marks.is_whole = is_read && !progress.is_cut && reader->ownership.listeners.count;
     reader->read_ns = is_read ? step.to_ns : 0;
-    if (!is_read)
+    if (!step.from_ns && is_read)
+        run_log(run, "%zu TCP listeners for clients, and %u connections to them", reader->ownership.listeners.count,
+                progress.clients);
+    if (!is_read) {
+        run_log(run, "cannot list the target's sockets; that needs access to /proc/%d/fd", target->pid);
         return;
+    }
     progress.marks = (struct connection_marks){ 0 };
     trace_add_point(run->trace, SOCKET_LISTENERS, 0, NULL, step.to_ns, (double)reader->ownership.listeners.count);
     if (!reader->ownership.listeners.count)
@@ -219,12 +220,12 @@ static void take_reading(struct socket_reader *reader, struct run *run)
 
 static bool is_due(const struct socket_reader *reader, const struct run *run, enum moment moment)
 {
-    const struct plan *plan = run->plan;
+    const bool reads_within = run->plan->settings.sockets.reads_within;
     if (moment == MOMENT_STARTED)
         return !reader->read_ns;
     if (moment == MOMENT_ENDING)
-        return !plan->sliding || (!plan->is_between_steps && run->moment_ns >= reader->due_ns);
-    return moment == MOMENT_TICK && !plan->sliding && !run->paused && run->moment_ns >= reader->due_ns &&
+        return reads_within || run->moment_ns >= reader->due_ns;
+    return moment == MOMENT_TICK && reads_within && !run->paused && run->moment_ns >= reader->due_ns &&
            run->moment_ns + LEAST_INTERVAL_NS <= run->due_ns;
 }
 
@@ -243,8 +244,7 @@ static int poll_reader(void *state, struct run *run, enum moment moment, sk_erro
     const uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     take_reading(reader, run);
     const uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    reader->due_ns =
-        run->moment_ns + most_of(LEAST_INTERVAL_NS, cost_ns * (run->plan->rolling ? UNATTENDED_PARTS : PROFILE_PARTS));
+    reader->due_ns = run->moment_ns + most_of(LEAST_INTERVAL_NS, cost_ns * run->plan->settings.sockets.cpu_parts);
     return 0;
 }
 
@@ -258,4 +258,8 @@ static void close_reader(void *state)
     map_free(&reader->lossy);
 }
 
-const struct source sockets_source = { sizeof(struct socket_reader), open_reader, poll_reader, close_reader };
+const struct source sockets_source = { .name = "sockets",
+                                       .state_bytes = sizeof(struct socket_reader),
+                                       .open = open_reader,
+                                       .poll = poll_reader,
+                                       .close = close_reader };

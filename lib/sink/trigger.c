@@ -1,11 +1,8 @@
-#include "session/watch.h"
+#include "sink/trigger.h"
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "recording/digest.h"
-#include "recording/excerpt.h"
-#include "recording/watch_directory.h"
-#include "trace/append.h"
+#include "sink/backlog.h"
 
 #define LONGEST_STEP_SECONDS 2.0
 #define LEAD_NS (10 * NS_PER_SECOND)
@@ -67,29 +64,6 @@ static void rest_after(struct watch *watch, struct agent *agent, bool went_well)
     text_cut(&watch->path, 0);
 }
 
-static bool is_continued_by(const struct trace *previous, const struct trace *trace)
-{
-    const incident_array none = { 0 };
-    return previous && previous->frequency_hz == trace->frequency_hz &&
-           digest_of(previous, &none).instance == digest_of(trace, &none).instance &&
-           llabs(trace_unix_ms(previous, trace_end_ns(trace)) - trace_unix_ms(trace, trace_end_ns(trace))) < 100;
-}
-
-static struct trace *cut_out(const struct watch *watch, const struct trace *chunk, sk_error *error)
-{
-    scoped(trace_free_scoped) struct trace *trace = trace_new(error);
-    const uint64_t from_ns = less_or_zero(watch->trouble_ns, LEAD_NS);
-    if (!trace)
-        return NULL;
-    trace->frequency_hz = chunk->frequency_hz;
-    const bool whole =
-        (!is_continued_by(watch->previous, chunk) || trace_append(trace, watch->previous, from_ns, UINT64_MAX)) &&
-        trace_append(trace, chunk, from_ns, UINT64_MAX);
-    array_each (remark, &chunk->remarks)
-        trace_remark(trace, "%s", *remark);
-    return allocated(whole ? take(trace) : NULL, error);
-}
-
 static int save(const struct watch *watch, const struct agent *agent, const sk_report *report, sk_error *error)
 {
     const struct trace *trace = report->window->trace;
@@ -100,23 +74,20 @@ static int save(const struct watch *watch, const struct agent *agent, const sk_r
                                          .options = &agent->plan.options,
                                          .digest = field,
                                          .lead_ns = report->window->range.from_ns };
-    scoped(window_free_scoped) struct window *whole = window_open(trace, &(struct window_options){ 0 }, error);
-    scoped(recorder_close_scoped) struct recorder *recorder =
-        whole ? recorder_open_with(text_string(&watch->path), &head, error) : NULL;
-    return recorder ? record_excerpt(recorder, whole, report->runtime, error) : -1;
+    return backlog_record(text_string(&watch->path), &head, trace, report->runtime, error);
 }
 
 /* Writes what there is so far. */
 static sk_report *take_recording(const struct watch *watch, const struct agent *agent, sk_error *error)
 {
     const struct run *run = &agent->session.run;
-    struct trace *trace = cut_out(watch, run->trace, error);
+    struct trace *trace = backlog_join(watch->previous, run->trace, less_or_zero(watch->trouble_ns, LEAD_NS), error);
     /* The time before the trouble would water down the verdict. */
     const struct report_options view = {
         .runtime = run->rules,
         .range = trace ? trace_widen_to_scrapes(
                              trace, (struct time_range){ .from_ns = trace_offset_ns(trace, watch->trouble_ns) },
-                             ns_of(agent->pace.step_seconds))
+                             ns_of(agent->step_seconds))
                        : (struct time_range){ 0 },
         .threshold = agent->plan.options.threshold,
         .latency_ms = agent->plan.options.latency_ms,
@@ -134,7 +105,7 @@ static void begin_recording(struct watch *watch, struct agent *agent, const stru
     const struct trace *trace = agent->session.run.trace;
     scoped_text struct text line = { 0 };
     sk_error error;
-    if (watch_name_file(options->agent.directory, trace->pid, &watch->path, &error) < 0) {
+    if (rotation_name_excerpt(&agent->rotation, trace->pid, &watch->path, &error) < 0) {
         rest_after(watch, agent, options->show(options->context, NULL, &error));
         return;
     }
@@ -153,13 +124,13 @@ static void begin_recording(struct watch *watch, struct agent *agent, const stru
 
 static void on_window(struct agent *agent)
 {
-    struct watch *watch = agent->context;
+    struct watch *watch = agent->sink.context;
     const struct trace *trace = agent->session.run.trace;
     const int64_t now_ms = trace_unix_ms(trace, trace_end_ns(trace));
     const struct incident *trigger = NULL;
     if (watch->path.length)
         agent->ends_chunk |= now_ns() >= watch->due_ns &&
-                             (!agent->plan.is_between_steps || now_ns() >= watch->due_ns + ns_of(LONGEST_STEP_SECONDS));
+                             (!agent->is_between_steps || now_ns() >= watch->due_ns + ns_of(LONGEST_STEP_SECONDS));
     else if (now_ns() >= watch->quiet_until_ns && (trigger = find_trigger(watch, agent, now_ms)))
         begin_recording(watch, agent, trigger, now_ms);
 }
@@ -170,7 +141,7 @@ static void finish_recording(struct watch *watch, struct agent *agent)
     const struct watch_options *options = watch->options;
     sk_error error;
     scoped(report_free_scoped) sk_report *report = take_recording(watch, agent, &error);
-    if (watch_trim_directory(options->agent.directory, options->agent.limit_bytes) > options->agent.limit_bytes)
+    if (rotation_trim(&agent->rotation) > options->agent.limit_bytes)
         options->agent.remark(
             "one recording is larger than --max-size, and is kept all the same; raise that, or lower -d");
     rest_after(watch, agent, options->show(options->context, report, &error));
@@ -178,7 +149,7 @@ static void finish_recording(struct watch *watch, struct agent *agent)
 
 static void on_chunk_end(struct agent *agent)
 {
-    struct watch *watch = agent->context;
+    struct watch *watch = agent->sink.context;
     if (watch->path.length)
         finish_recording(watch, agent);
     trace_free(watch->previous);
@@ -189,15 +160,9 @@ int watch_run(const struct watch_options *options, sk_error *error)
 {
     struct watch watch = { .options = options };
     struct agent agent = { .options = &options->agent,
-                           .pace = { .verb = "watching",
-                                     .step_seconds = clamp(options->for_seconds / 3, 0.5, LONGEST_STEP_SECONDS),
-                                     .scraping_percent = 2,
-                                     .borrowed_hz = 97,
-                                     .sample_budget_hz = 3200,
-                                     .stall_ms = RECURRING_STALL_MS },
-                           .on_window = on_window,
-                           .on_chunk_end = on_chunk_end,
-                           .context = &watch };
+                           .kind = FOR_WATCH,
+                           .step_seconds = clamp(options->for_seconds / 3, 0.5, LONGEST_STEP_SECONDS),
+                           .sink = { on_window, on_chunk_end, &watch } };
     const int result = agent_run(&agent, error);
     trace_free(watch.previous);
     text_free(&watch.path);

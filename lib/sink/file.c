@@ -1,10 +1,8 @@
-/* Saving a report in the format that a file's name asks for. */
-#include "session/report.h"
+#include "sink/file.h"
 
 #include "base/output_file.h"
 #include "output/exports.h"
 #include "output/profile_json.h"
-#include "output/textfile.h"
 #include "recording/excerpt.h"
 
 int output_kind_of(const char *path, enum output_kind *kind, sk_error *error)
@@ -44,9 +42,8 @@ static int save_recording(const sk_report *report, const char *path, sk_error *e
     if (trace_table_bytes(window->trace) > STACKS_LIMIT_BYTES / 10 * 9)
         return fail(error, SK_BAD_INPUT,
                     "a recording of so many different stacks could not be opened; export to another format");
-    scoped(recorder_close_scoped) struct recorder *recorder =
-        recorder_open(path, "shardprof report", &report->options, error);
-    return recorder ? record_excerpt(recorder, window, report->runtime, error) : -1;
+    const struct recording_head head = { .made_by = "shardprof report", .options = &report->options };
+    return record_excerpt(path, &head, window, report->runtime, error);
 }
 
 int report_save(sk_report *report, const char *path, unsigned states, sk_error *error)
@@ -65,16 +62,4 @@ int report_save(sk_report *report, const char *path, unsigned states, sk_error *
                        : kind == OUTPUT_FIREFOX ? export_firefox(file.stream, report->ledger, states)
                                                 : export_json(file.stream, report);
     return whole ? output_file_commit(&file, error) : fail_memory(error);
-}
-
-int session_export(const struct session *session, const char *textfile, sk_error *error)
-{
-    const struct report_options options = { .runtime = session->run.rules,
-                                            .threshold = session->plan->options.threshold,
-                                            .latency_ms = session->plan->options.latency_ms };
-    scoped(report_free_scoped) sk_report *report = report_build(session->run.trace, &options, error);
-    if (!report)
-        return -1;
-    ledger_split_unsampled(report->ledger);
-    return textfile_write(textfile, report->ledger, &report->findings, NULL, error);
 }

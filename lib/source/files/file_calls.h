@@ -1,13 +1,7 @@
 /* Which system calls move data through a descriptor. */
 #pragma once
 
-#include "base/text.h"
-
-enum direction {
-    DIRECTION_READ,
-    DIRECTION_WRITE,
-    DIRECTION_COUNT,
-};
+#include "analysis/interval.h"
 
 #define CLOSES_ANY (-2)
 

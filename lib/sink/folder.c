@@ -1,8 +1,7 @@
-#include "session/flight_recorder.h"
+#include "sink/folder.h"
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "recording/rotation.h"
 
 #define STEP_SECONDS 5.0
 /* Trouble that goes on gets this long at the full rate, at most so often. */
@@ -11,17 +10,7 @@
 /* Each new chunk costs more than its seconds do. */
 #define RETRY_NS (5 * NS_PER_SECOND)
 
-/* Waking is most of what it costs. The heartbeat is read just often enough to meet each stall of 20 ms. */
-static const struct agent_pace pace = { .verb = "recording",
-                                        .step_seconds = STEP_SECONDS,
-                                        .scraping_percent = 0.25,
-                                        .borrowed_hz = 49,
-                                        .sample_budget_hz = 1600,
-                                        .stall_ms = 17,
-                                        .heartbeat_percent = 2 };
-
 struct flight {
-    struct rotation rotation;
     uint64_t retry_ns; /* after a fault; else 0 */
     uint64_t next_fast_ns;
     uint64_t end_ns; /* or 0 */
@@ -29,14 +18,14 @@ struct flight {
 
 static void write_part(struct agent *agent, bool last)
 {
-    struct flight *flight = agent->context;
+    struct flight *flight = agent->sink.context;
     const struct run *run = &agent->session.run;
     scoped_text struct text line = { 0 };
     sk_error error;
     /* Those of the last chunk are in its file. */
     incidents_forget(&agent->incidents, (int64_t)run->trace->origin.started_unix_ms);
-    const int result = rotation_write(&flight->rotation, run->trace, run->rules, &agent->plan.options,
-                                      &agent->incidents, last, &error);
+    const int result =
+        rotation_write(&agent->rotation, run->trace, run->rules, &agent->plan.options, &agent->incidents, last, &error);
     if (result < 0 && !flight->retry_ns) {
         text_add(&line, "%s; recording goes on as soon as it can", error.message);
         agent->options->announce(text_string(&line));
@@ -45,9 +34,7 @@ static void write_part(struct agent *agent, bool last)
     }
     flight->retry_ns = result < 0 ? now_ns() + RETRY_NS : 0;
     /* Or a small limit would leave no chunk long enough for a verdict. */
-    agent->ends_chunk |= result > 0 && !agent->plan.is_between_steps;
-    if (flight->rotation.is_short_of_disk)
-        agent->options->remark("the disk is nearly full, so less than --max-size is kept; make room");
+    agent->ends_chunk |= result > 0 && !agent->is_between_steps;
 }
 
 /* A stall needs no faster chunk: its shard is sampled fast while it lasts. */
@@ -63,15 +50,15 @@ static bool has_lasting_trouble(const struct agent *agent)
 
 static void on_window(struct agent *agent)
 {
-    struct flight *flight = agent->context;
+    struct flight *flight = agent->sink.context;
     const struct trace *trace = agent->session.run.trace;
     /* A file must have its chunk from the start. */
-    if (flight->rotation.recorder || trace->segments.count == 1)
+    if (agent->rotation.recorder || trace->segments.count == 1)
         write_part(agent, false);
     else
         agent->ends_chunk |= now_ns() >= flight->retry_ns;
     agent->is_done = flight->end_ns && now_ns() >= flight->end_ns;
-    if (agent->plan.is_between_steps && !agent->ends_chunk)
+    if (agent->is_between_steps && !agent->ends_chunk)
         return;
     if (agent->is_fast && (agent->ends_chunk || trace_length_ns(trace) + NS_PER_SECOND / 2 >= FAST_NS)) {
         agent->is_fast = false;
@@ -85,10 +72,9 @@ static void on_window(struct agent *agent)
 
 static void on_chunk_end(struct agent *agent)
 {
-    struct flight *flight = agent->context;
     struct trace *trace = agent->session.run.trace;
     trace_begin_segment(trace, trace_end_ns(trace));
-    if (flight->rotation.recorder)
+    if (agent->rotation.recorder)
         write_part(agent, true);
     incidents_free(&agent->incidents);
 }
@@ -96,12 +82,9 @@ static void on_chunk_end(struct agent *agent)
 int flight_record(const struct agent_options *options, sk_error *error)
 {
     struct flight flight = { .end_ns = options->profile.seconds > 0 ? now_ns() + ns_of(options->profile.seconds) : 0 };
-    struct agent agent = {
-        .options = options, .pace = pace, .on_window = on_window, .on_chunk_end = on_chunk_end, .context = &flight
-    };
-    const int result = rotation_open(&flight.rotation, options->directory, options->limit_bytes, error) < 0
-                           ? -1
-                           : agent_run(&agent, error);
-    rotation_close(&flight.rotation);
-    return result;
+    struct agent agent = { .options = options,
+                           .kind = FOR_RECORD,
+                           .step_seconds = STEP_SECONDS,
+                           .sink = { on_window, on_chunk_end, &flight } };
+    return agent_run(&agent, error);
 }

@@ -1,4 +1,5 @@
-#include "source/plan.h"
+/* Checks what the user chose, and fills in the defaults. */
+#include "session/settings.h"
 
 #include "perf/events.h"
 #include "rules/rules.h"
@@ -68,12 +69,12 @@ static int choose_shards(struct plan *plan, const sk_target *target, sk_error *e
     return 0;
 }
 
-static int choose_event(struct plan *plan, sk_error *error)
+static int choose_event(struct plan *plan, const sk_profile_options *given, sk_error *error)
 {
     struct plan_extras *extras = &plan->extras;
     if (!extras->event && !extras->period)
         return 0;
-    if (plan->rate_chosen)
+    if (given->frequency_hz)
         return fail(error, SK_BAD_INPUT, "events are sampled by their count; give -c PERIOD instead of -F");
     extras->event = extras->event ? extras->event : "cpu-clock";
     plan->event.sample_period = extras->period ? extras->period : event_default_period(extras->event);
@@ -99,22 +100,21 @@ static int check_debug_file(const struct plan *plan, const sk_target *target, sk
     return debug_file_check(&plan->extras.debug, &stacks, error);
 }
 
-int plan_make(struct plan *plan, const sk_target *target, const sk_profile_options *options,
+int plan_make(struct plan *plan, enum session_kind kind, const sk_target *target, const sk_profile_options *options,
               const struct plan_extras *extras, sk_error *error)
 {
-    *plan = (struct plan){
-        .options = *options, .access = access_of(options), .take_samples = true, .rate_chosen = options->frequency_hz
-    };
-    if (extras)
-        plan->extras = *extras;
+    *plan = (struct plan){ .settings = settings_for(kind, options, extras),
+                           .options = *options,
+                           .extras = *extras,
+                           .access = access_of(options) };
     sk_profile_options *own = &plan->options;
     own->seconds = own->seconds != 0 ? own->seconds : DEFAULT_SECONDS;
     own->threshold = own->threshold != 0 ? own->threshold : DEFAULT_PEGGED_PERCENT;
     own->stall_ms = own->stall_ms != 0 ? own->stall_ms : DEFAULT_STALL_MS;
     own->frequency_hz = own->frequency_hz ? own->frequency_hz : DEFAULT_FREQUENCY_HZ;
     own->stack_bytes = own->stack_bytes ? own->stack_bytes & ~UINT32_C(7) : DEFAULT_STACK_BYTES;
-    if (check_numbers(own, error) < 0 || choose_event(plan, error) < 0 || check_debug_file(plan, target, error) < 0 ||
-        (own->cpus && read_cpus(plan, target->host, error) < 0))
+    if (check_numbers(own, error) < 0 || choose_event(plan, options, error) < 0 ||
+        check_debug_file(plan, target, error) < 0 || (own->cpus && read_cpus(plan, target->host, error) < 0))
         return -1;
     return choose_shards(plan, target, error);
 }

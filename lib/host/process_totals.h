@@ -21,8 +21,8 @@ struct process_total {
 typedef ARRAY(struct process_total) process_total_array;
 
 enum total_scope {
-    SCOPE_OWN = 1,
-    SCOPE_REAPED = 2, /* the children that it has waited for, with theirs */
+    TOTAL_OWN = 1,
+    TOTAL_REAPED = 2, /* the children that it has waited for, with theirs */
 };
 
 struct process_total total_of(int32_t pid, const struct task_stat *stat, unsigned scope);

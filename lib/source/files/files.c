@@ -1,10 +1,12 @@
-#include "source/threadstat/files.h"
+/* Time and bytes in read and write calls, by thread and descriptor, from the system call tracepoints. */
+#include "source/source.h"
 
 #include "base/clock.h"
 #include "host/sockets.h"
 #include "host/wait.h"
 #include "perf/events.h"
 #include "perf/ring.h"
+#include "source/files/file_calls.h"
 
 #include <limits.h>
 #include <sys/epoll.h>
@@ -69,36 +71,6 @@ struct file_tracer {
     uint64_t spare[RECORD_LIMIT_BYTES / sizeof(uint64_t)];
 };
 
-struct file_tracer *file_tracer_new(const struct host *host, size_t expected_threads, struct budget *budget,
-                                    sk_error *error)
-{
-    struct file_tracer *tracer = allocated(calloc(1, sizeof *tracer), error);
-    if (!tracer)
-        return NULL;
-    tracer->host = host;
-    tracer->start_ns = now_ns();
-    tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    tracer->enter = tracer->exit = (struct perf_event_attr){ .sample_period = 1,
-                                                             .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW,
-                                                             .use_clockid = 1,
-                                                             .clockid = CLOCK_MONOTONIC,
-                                                             .disabled = 1 };
-    tracer->ring_bytes = MOST_RING_BYTES;
-    tracer->budget = budget;
-    while (tracer->ring_bytes > LEAST_RING_BYTES && tracer->ring_bytes * expected_threads > LOCKED_BUDGET_BYTES)
-        tracer->ring_bytes /= 2;
-    while (tracer->ring_bytes > LEAST_RING_BYTES && tracer->ring_bytes * expected_threads > budget_room(budget) / 2) {
-        tracer->ring_bytes /= 2;
-        budget_sacrifice(budget, SACRIFICE_RATE);
-    }
-    file_calls_filter(&tracer->filter);
-    if (event_by_tracepoint("raw_syscalls/sys_enter", &tracer->enter, error) == 0 &&
-        event_by_tracepoint("raw_syscalls/sys_exit", &tracer->exit, error) == 0)
-        return tracer;
-    file_tracer_free(tracer);
-    return NULL;
-}
-
 static void stop_tracing(struct traced_thread *thread)
 {
     release_fd(&thread->exit_fd);
@@ -115,10 +87,9 @@ static void table_free(struct entry_table *table)
     pool_free(&table->paths);
 }
 
-void file_tracer_free(struct file_tracer *tracer)
+static void close_tracer(void *state)
 {
-    if (!tracer)
-        return;
+    struct file_tracer *tracer = state;
     array_each (thread, &tracer->threads)
         stop_tracing(thread);
     array_free(&tracer->threads);
@@ -127,7 +98,6 @@ void file_tracer_free(struct file_tracer *tracer)
     socket_names_free(&tracer->sockets);
     table_free(&tracer->table);
     table_free(&tracer->earlier);
-    free(tracer);
 }
 
 static bool switch_on(const struct file_tracer *tracer, int fd)
@@ -136,7 +106,8 @@ static bool switch_on(const struct file_tracer *tracer, int fd)
            ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
 }
 
-int file_tracer_add(struct file_tracer *tracer, int32_t pid, int32_t tid, sk_error *error)
+/* Fails with SK_NOT_FOUND when the thread is gone. Tracing ends when it exits. */
+static int trace_thread(struct file_tracer *tracer, int32_t pid, int32_t tid, sk_error *error)
 {
     size_t index = 0;
     while (index < tracer->threads.count && tracer->threads.items[index].ring.control)
@@ -282,8 +253,10 @@ static void drain_all(struct file_tracer *tracer)
     name_new_entries(tracer);
 }
 
-void file_tracer_run(struct file_tracer *tracer, uint64_t deadline_ns)
+/* Reads the calls as they come, until the deadline or a signal. */
+static void read_calls(void *state, uint64_t deadline_ns)
 {
+    struct file_tracer *tracer = state;
     for (uint64_t now; (now = now_ns()) < deadline_ns;) {
         struct epoll_event events[64];
         const uint64_t left_ms = (deadline_ns - now + NS_PER_MS - 1) / NS_PER_MS;
@@ -298,58 +271,97 @@ void file_tracer_run(struct file_tracer *tracer, uint64_t deadline_ns)
     }
 }
 
-static int compare_usage(const void *left, const void *right)
+static void add_usage(struct file_tracer *tracer, struct run *run, const struct file_usage *usage)
 {
-    const struct file_usage *a = left;
-    const struct file_usage *b = right;
-    if (a->tid != b->tid || a->fd != b->fd)
-        return a->tid != b->tid ? COMPARE(a->tid, b->tid) : COMPARE(a->fd, b->fd);
-    return strcmp(a->path ? a->path : "", b->path ? b->path : "");
-}
-
-static void merge_equal(file_usage_array *usage)
-{
-    array_sort(usage, compare_usage);
-    size_t kept = 0;
-    array_each (next, usage) {
-        struct file_usage *last = kept ? &usage->items[kept - 1] : NULL;
-        if (!last || compare_usage(last, next) != 0) {
-            usage->items[kept++] = *next;
-            continue;
-        }
-        for (size_t i = 0; i < DIRECTION_COUNT; i++) {
-            last->time_ns[i] += next->time_ns[i];
-            last->bytes[i] += next->bytes[i];
-        }
+    const struct metric *const times[] = { FILE_READ_TIME, FILE_WRITE_TIME };
+    const struct metric *const bytes[] = { FILE_READ_BYTES, FILE_WRITE_BYTES };
+    const struct trace_thread *thread = trace_find_thread(run->trace, usage->tid);
+    char fd[16];
+    snprintf(fd, sizeof fd, "%d", usage->fd);
+    const char *path = usage->path ? socket_describe(&tracer->sockets, tracer->host, usage->pid, usage->path) : "";
+    const struct labels labels = { { { "fd", fd }, { "path", path } } };
+    for (size_t i = 0; thread && i < DIRECTION_COUNT; i++) {
+        const int32_t id = trace_thread_id(run->trace, thread);
+        trace_add_rise(run->trace, times[i], id, &labels, tracer->start_ns, run->moment_ns, (double)usage->time_ns[i]);
+        trace_add_rise(run->trace, bytes[i], id, &labels, tracer->start_ns, run->moment_ns, (double)usage->bytes[i]);
     }
-    usage->count = kept;
 }
 
-uint64_t file_tracer_collect(struct file_tracer *tracer, file_usage_array *usage, struct pool *strings)
+/* A call in progress counts up to now. */
+static void collect(struct file_tracer *tracer, struct run *run, bool starts)
 {
-    const uint64_t end_ns = now_ns();
     drain_all(tracer);
     array_each (thread, &tracer->threads)
         if (thread->ring.control && thread->call)
-            book(thread, end_ns, 0);
+            book(thread, run->moment_ns, 0);
     name_new_entries(tracer);
     if (tracer->sockets.name_by_inode.count > SOCKET_NAME_LIMIT)
         socket_names_free(&tracer->sockets);
     tracer->sockets.pid = 0;
-    usage->count = 0;
-    array_each (entry, &tracer->table.entries) {
-        struct file_usage copy = entry->usage;
-        copy.path = copy.path
-                        ? pool_string(strings, socket_describe(&tracer->sockets, tracer->host, copy.pid, copy.path))
-                        : NULL;
-        tracer->lost += !array_add(usage, copy);
-    }
-    merge_equal(usage);
-    const uint64_t lost = tracer->lost;
-    tracer->start_ns = end_ns;
+    array_each (entry, &tracer->table.entries)
+        if (!starts)
+            add_usage(tracer, run, &entry->usage);
+    if (tracer->lost && !starts)
+        trace_remark(
+            run->trace,
+            "calls came too fast and some were lost, so the files' figures are too low; trace one thread with -t");
+    tracer->start_ns = run->moment_ns;
     tracer->lost = tracer->named_count = 0;
     table_free(&tracer->earlier);
     tracer->earlier = tracer->table;
     tracer->table = (struct entry_table){ 0 };
-    return lost;
 }
+
+static void adopt_threads(struct file_tracer *tracer, struct run *run)
+{
+    sk_error cause;
+    array_each (thread, &run->trace->threads)
+        if (thread->is_new && thread->listed && trace_thread(tracer, thread->pid, thread->tid, &cause) < 0 &&
+            cause.status != SK_NOT_FOUND)
+            trace_remark(run->trace, "%s", cause.message);
+}
+
+static int open_tracer(void *state, struct run *run, sk_error *error)
+{
+    struct file_tracer *tracer = state;
+    const size_t expected = run->trace->threads.count + run->plan->settings.files.expected_births;
+    tracer->host = run->target->host;
+    tracer->budget = run->plan->extras.budget;
+    tracer->start_ns = now_ns();
+    tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    tracer->enter = tracer->exit = (struct perf_event_attr){ .sample_period = 1,
+                                                             .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW,
+                                                             .use_clockid = 1,
+                                                             .clockid = CLOCK_MONOTONIC,
+                                                             .disabled = 1 };
+    tracer->ring_bytes = MOST_RING_BYTES;
+    while (tracer->ring_bytes > LEAST_RING_BYTES && tracer->ring_bytes * expected > LOCKED_BUDGET_BYTES)
+        tracer->ring_bytes /= 2;
+    while (tracer->ring_bytes > LEAST_RING_BYTES && tracer->ring_bytes * expected > budget_room(tracer->budget) / 2) {
+        tracer->ring_bytes /= 2;
+        budget_sacrifice(tracer->budget, SACRIFICE_RATE);
+    }
+    file_calls_filter(&tracer->filter);
+    if (event_by_tracepoint("raw_syscalls/sys_enter", &tracer->enter, error) < 0 ||
+        event_by_tracepoint("raw_syscalls/sys_exit", &tracer->exit, error) < 0)
+        return -1;
+    run_log(run, "each thread gets a ring of %zu KiB", tracer->ring_bytes >> 10);
+    adopt_threads(tracer, run);
+    return 0;
+}
+
+static int poll_tracer(void *state, struct run *run, enum moment moment, sk_error *error)
+{
+    (void)error;
+    adopt_threads(state, run);
+    if (is_reading(moment))
+        collect(state, run, moment == MOMENT_START);
+    return 0;
+}
+
+const struct source files_source = { .name = "files",
+                                     .state_bytes = sizeof(struct file_tracer),
+                                     .open = open_tracer,
+                                     .poll = poll_tracer,
+                                     .close = close_tracer,
+                                     .wait = read_calls };

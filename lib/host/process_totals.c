@@ -1,4 +1,4 @@
-#include "source/threadstat/totals.h"
+#include "host/process_totals.h"
 
 #include <math.h>
 
@@ -9,7 +9,7 @@ struct process_total total_of(int32_t pid, const struct task_stat *stat, unsigne
                                            stat->reaped_minor_faults, stat->reaped_major_faults };
     struct process_total total = { .pid = pid, .parent = stat->parent, .start_ticks = stat->start_ticks };
     for (size_t i = 0; i < TOTAL_COUNT; i++)
-        total.values[i] = (scope & SCOPE_OWN ? own[i] : 0) + (scope & SCOPE_REAPED ? reaped[i] : 0);
+        total.values[i] = (scope & TOTAL_OWN ? own[i] : 0) + (scope & TOTAL_REAPED ? reaped[i] : 0);
     return total;
 }
 

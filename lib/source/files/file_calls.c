@@ -1,4 +1,4 @@
-#include "source/threadstat/file_calls.h"
+#include "source/files/file_calls.h"
 
 #include "base/array.h"
 
