@@ -47,3 +47,17 @@ load live
     exits 0 shardprof report run.shardprof --json
     [[ $output == "$live" ]]
 }
+
+@test "--verbose says what each source found, tried and cost, and leaves the output alone" {
+    start_demo --load 1:work=60
+    exits 0 shardprof -d 1 --verbose --json
+    holds '.shards | length == 2'
+    [[ $stderr == *"threads: sharddemo (pid $PID) has "*" 2 shards"* && $stderr == *"samples: cpu-clock at 499 Hz"* ]]
+    [[ $stderr =~ metrics:\ http[^\ ]*\ gave\ [1-9] && $stderr =~ samples:\ took\ [0-9.]+\ ms\ of\ CPU.*\ [1-9][0-9]{2,}\ events ]]
+    exits 0 shardprof -d 0.3 --verbose --stalls off --metrics 127.0.0.1:9
+    [[ $stderr == *"metrics: tried http://127.0.0.1:9/"*refused* && $stderr == *"heartbeat: not read: --stalls is off"* ]]
+    exits 0 shardstat --verbose --metrics none 0.2 1
+    [[ $stderr == *"metrics: --metrics is none"* && $stderr == *"thread counters: took "* ]]
+    exits 0 shardstat 0.2 1
+    [[ -z $stderr ]]
+}

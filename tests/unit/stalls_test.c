@@ -27,7 +27,7 @@ static void stage(struct trace *trace, uint64_t start_ms, uint64_t ran_ms, uint6
         assert_true(array_add(&recent, (struct event){ .kind = ms < ran_ms ? EVENT_SAMPLE : EVENT_CPU_TASK,
                                                        .start_ns = (start_ms + ms) * NS_PER_MS }));
     add_stall(trace, scene_shard(trace, 0),
-              &(struct sighting){ .start_ns = start_ms * NS_PER_MS,
+              &(struct stall_record){ .start_ns = start_ms * NS_PER_MS,
                                   .end_ns = end_ns,
                                   .seen_ns = end_ns,
                                   .waited_ns = waited_ms * NS_PER_MS,
@@ -70,10 +70,10 @@ static bool stays_a_heartbeat(uint32_t others)
         assert_true(array_add(&recent, (struct event){ .kind = EVENT_SAMPLE,
                                                        .stack = i < others ? 1 + i % 3 : 0,
                                                        .start_ns = (1001 + 2 * (uint64_t)i) * NS_PER_MS }));
-    const struct sighting sighting = {
+    const struct stall_record record = {
         .start_ns = NS_PER_SECOND, .end_ns = 3 * NS_PER_SECOND, .seen_ns = 3 * NS_PER_SECOND, .looks = 9
     };
-    add_stall(trace, scene_shard(trace, 0), &sighting, false, &recent);
+    add_stall(trace, scene_shard(trace, 0), &record, false, &recent);
     return scene_report(trace)->ledger->shards.items->has_heartbeat;
 }
 
