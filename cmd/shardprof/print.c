@@ -1,8 +1,6 @@
 #include "shardprof/print.h"
 
 #include "analysis/call_tree.h"
-#include "analysis/callers.h"
-#include "analysis/own_functions.h"
 #include "base/clock.h"
 #include "base/name.h"
 #include "base/number.h"
@@ -10,14 +8,12 @@
 #include "common/findings.h"
 #include "output/summary.h"
 #include "shardprof/ledger_table.h"
+#include "shardprof/shard_lines.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
 #define FUNCTIONS_SHOWN 10
-#define FUNCTIONS_ALWAYS_SHOWN 3
-#define CALLERS_SHOWN 3
-#define OTHERS_SHOWN 15
 #define PLAIN_THREADS_SHOWN 3
 
 static bool has_shards(const struct ledger *ledger)
@@ -56,43 +52,11 @@ static void print_heading(const struct ledger *ledger, const char *source)
     print_wrapped(0, 0, text_string(&line));
 }
 
-static void print_activities(const struct shard_ledger *shard)
+static void print_shard_lines(struct shard_lines *lines)
 {
-    scoped_text struct text line = { 0 };
-    array_each (share, &shard->activities)
-        if (share->percent >= NOTABLE_PERCENT / 2 && activities_tell_much(&shard->activities))
-            text_join(&line, ", ", "%s %.1f%%", share->name, share->percent);
-    if (line.length)
-        print_line("  by activity: %s", text_string(&line));
-}
-
-static void print_groups(const struct shard_ledger *shard)
-{
-    scoped_text struct text line = { 0 };
-    array_each (group, &shard->groups)
-        if (group->running >= VISIBLE_PERCENT)
-            text_join(&line, ", ", "%s %.1f%%", group->name, group->running);
-    if (line.length)
-        print_line("  by scheduling group: %s", text_string(&line));
-}
-
-static void print_causes(const struct shard_ledger *shard)
-{
-    scoped_text struct text line = { 0 };
-    array_each (share, &shard->kernel)
-        if (share->percent >= NOTABLE_PERCENT) {
-            text_cut(&line, 0);
-            describe_kernel_share(&line, share);
-            print_line("%s %5.1f%%  %s", share == shard->kernel.items ? "  kernel time:" : "              ",
-                       share->percent, text_string(&line));
-        }
-    array_each (block, &shard->blocks)
-        if (block->percent >= NOTABLE_PERCENT) {
-            text_cut(&line, 0);
-            describe_block(&line, block);
-            print_line("%s %5.1f%%  %s", block == shard->blocks.items ? "  blocked:    " : "              ",
-                       block->percent, text_string(&line));
-        }
+    array_each (line, &lines->list)
+        print_line("%s", line->text);
+    lines->list.count = 0;
 }
 
 static void print_stalls(const struct shard_ledger *shard)
@@ -124,72 +88,6 @@ static void print_tree(const sk_report *report, const struct shard_ledger *shard
     }
 }
 
-/* These two return how many rows there were. */
-static size_t print_leaves(const sk_report *report, const struct shard_ledger *shard)
-{
-    size_t shown = 0;
-    array_each (function, &shard->functions) {
-        if (!(report->shown_states >> function->state & 1) || shown == FUNCTIONS_SHOWN ||
-            function->percent < (shown < FUNCTIONS_ALWAYS_SHOWN ? VISIBLE_PERCENT : NOTABLE_PERCENT / 2))
-            continue;
-        shown++;
-        scoped_text struct text name = { 0 };
-        name_add_short(&name, function->function);
-        print_line("  %5.1f%%  %-7s  %s%s%s", function->percent, state_name(function->state), text_string(&name),
-                   *function->callers ? " <- " : "", function->callers);
-    }
-    return shown;
-}
-
-static size_t print_own_functions(const sk_report *report, const struct shard_ledger *shard)
-{
-    scoped_array own_function_array functions = { 0 };
-    /* Stalls are a small part of the time, and all of interest. */
-    const double least = report->ledger->shows_stalls ? VISIBLE_PERCENT : NOTABLE_PERCENT;
-    size_t shown = 0;
-    if (!own_functions(report->ledger, shard, report->shown_states, &functions))
-        remark("out of memory, so the functions are cut short");
-    array_each (function, &functions) {
-        if (function->passes_on || function->total < least || shown == FUNCTIONS_SHOWN)
-            continue;
-        if (!shown++)
-            print_line("   TOTAL    SELF");
-        scoped_text struct text chain = { 0 };
-        const struct own_function *link = function;
-        for (unsigned i = 0; link && i <= CALLERS_SHOWN; i++, link = own_function_named(&functions, link->caller)) {
-            text_join(&chain, " <- ", "%s", "");
-            name_add_short(&chain, link->function);
-        }
-        print_line("  %5.1f%%  %5.1f%%  %s", function->total, function->self, text_string(&chain));
-    }
-    return shown;
-}
-
-static void print_overheads(const struct shard_ledger *shard)
-{
-    const char *title = "  overheads:  ";
-    for (enum overhead kind = OVERHEAD_EXCEPTIONS; kind < OVERHEAD_COUNT; kind++) {
-        const struct overhead_share *share = &shard->overheads[kind];
-        if (share->percent < NOTABLE_PERCENT)
-            continue;
-        print_line("%s %5.1f%%  %s%s%s", title, share->percent, overhead_names[kind],
-                   !share->stack                                ? ""
-                   : share->caller_percent < share->percent / 2 ? ", some in "
-                                                                : ", most in ",
-                   share->stack ? share->stack : "");
-        title = "              ";
-    }
-}
-
-static void print_io(const struct shard_ledger *shard)
-{
-    array_each (rate, &shard->io)
-        if (rate->operations_per_second >= 1 && !isnan(rate->queue_ms + rate->disk_ms + rate->bytes_per_second))
-            print_line("  disk, %s: %.0f requests and %.1f MB a second; %.2f ms queued, %.2f ms in the disk",
-                       rate->class, rate->operations_per_second, rate->bytes_per_second / 1e6, rate->queue_ms,
-                       rate->disk_ms);
-}
-
 static void print_functions(const sk_report *report, const struct shard_ledger *shard,
                             const struct print_options *options, struct pool *strings)
 {
@@ -206,19 +104,16 @@ static void print_functions(const sk_report *report, const struct shard_ledger *
                            shard->method == METHOD_BLIND
                        ? ""
                        : ", polling left out");
-    const size_t shown = options->leaves ? print_leaves(report, shard) : print_own_functions(report, shard);
-    if (!shown)
+    scoped(shard_lines_free) struct shard_lines lines = { 0 };
+    if (!(options->leaves ? shard_lines_add_leaves(&lines, report, shard, FUNCTIONS_SHOWN)
+                          : shard_lines_add_functions(&lines, report, shard, FUNCTIONS_SHOWN, NOTABLE_PERCENT)))
         print_line("  %s", report->ledger->shows_stalls && !shard->has_heartbeat ? "n/a: it has no heartbeat"
                                                                                  : "nothing to speak of");
-    if (!report->window->trace->event)
-        print_causes(shard);
-    if (!report->ledger->shows_stalls)
-        print_overheads(shard);
+    shard_lines_add_causes(&lines, report->ledger, shard);
+    print_shard_lines(&lines);
     print_stalls(shard);
-    print_io(shard);
-    if (!report->window->trace->event)
-        print_activities(shard);
-    print_groups(shard);
+    shard_lines_add_shares(&lines, report->ledger, shard);
+    print_shard_lines(&lines);
     if (options->callers)
         print_tree(report, shard, TREE_CALLERS, options->callers);
     if (options->callees)
@@ -232,11 +127,9 @@ static void print_others(const struct ledger *ledger)
     if (hwloc_bitmap_iszero(ledger->trace->watched_cpus))
         return;
     printf("\nAlso on those CPUs:%s\n", ledger->others.count ? "" : " nothing.");
-    for (size_t i = 0; i < ledger->others.count && i < OTHERS_SHOWN; i++) {
-        const struct cpu_intruder *other = &ledger->others.items[i];
-        print_line("  %5.1f%%  CPU %d  %s (pid %d%s)", other->tasks.percent, other->cpu, other->tasks.name,
-                   other->tasks.pid, other->tasks.processes > 1 ? " and others" : "");
-    }
+    scoped(shard_lines_free) struct shard_lines lines = { 0 };
+    shard_lines_add_others(&lines, ledger, 0);
+    print_shard_lines(&lines);
 }
 
 static void print_lines(struct summary_lines *lines)

@@ -1,21 +1,18 @@
 #include "shardprof/top_pages.h"
 
 #include "analysis/call_tree.h"
-#include "analysis/callers.h"
-#include "analysis/own_functions.h"
 #include "base/name.h"
 #include "base/number.h"
 #include "output/summary.h"
 #include "rules/causes.h"
 #include "rules/rule.h"
 #include "shardprof/print.h"
+#include "shardprof/shard_lines.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
 #define FINDING_INDENT 9
-#define CALLERS_SHOWN 3
-#define OTHERS_SHOWN 15
 #define LEAST_PERCENT (NOTABLE_PERCENT / 2)
 
 #define page_printf(page, style, ...) add_line(page, style, NULL, pool_format(&(page)->strings, __VA_ARGS__))
@@ -79,6 +76,16 @@ static void add_sentences(struct page *page, const string_array *sentences)
         add_wrapped(page, STYLE_PLAIN, 0, *sentence);
 }
 
+/* A function keeps to one line, so that it can be chosen. */
+static void add_shard_lines(struct page *page, const struct shard_lines *lines)
+{
+    array_each (line, &lines->list)
+        if (line->function)
+            add_line(page, STYLE_PLAIN, line->function, pool_string(&page->strings, line->text));
+        else
+            add_wrapped(page, STYLE_PLAIN, 4, line->text);
+}
+
 void page_add_requests(struct page *page, const sk_report *report)
 {
     scoped(summary_lines_free) struct summary_lines summary = { 0 };
@@ -127,15 +134,11 @@ void page_add_findings(struct page *page, const sk_report *report)
     describe_caveats(ledger, &summary);
     add_sentences(page, &summary.list);
     add_sentences(page, &report->window->remarks);
-    for (size_t i = 0; i < ledger->others.count && i < OTHERS_SHOWN; i++) {
-        const struct cpu_intruder *other = &ledger->others.items[i];
-        if (other->tasks.percent < NOTABLE_PERCENT)
-            break;
-        if (!i)
-            page_printf(page, STYLE_TITLE, "Also on those CPUs:");
-        page_printf(page, STYLE_PLAIN, "  %5.1f%%  CPU %d  %s (pid %d%s)", other->tasks.percent, other->cpu,
-                    other->tasks.name, other->tasks.pid, other->tasks.processes > 1 ? " and others" : "");
-    }
+    scoped(shard_lines_free) struct shard_lines others = { 0 };
+    shard_lines_add_others(&others, ledger, NOTABLE_PERCENT);
+    if (others.list.count)
+        page_printf(page, STYLE_TITLE, "Also on those CPUs:");
+    add_shard_lines(page, &others);
 }
 
 /* One line when `brief`. */
@@ -172,92 +175,27 @@ static void add_stall(struct page *page, const struct recent_stalls *stalls, boo
     add_text(page, STYLE_PLAIN, &line, brief);
 }
 
-static void add_causes(struct page *page, const struct shard_ledger *shard)
-{
-    scoped_text struct text line = { 0 };
-    array_each (share, &shard->kernel)
-        if (share->percent >= NOTABLE_PERCENT) {
-            text_add(&line, "  kernel time: %.1f%%  ", share->percent);
-            describe_kernel_share(&line, share);
-            add_text(page, STYLE_PLAIN, &line, false);
-            text_cut(&line, 0);
-        }
-    array_each (block, &shard->blocks)
-        if (block->percent >= NOTABLE_PERCENT) {
-            text_add(&line, "  blocked: %.1f%%  ", block->percent);
-            describe_block(&line, block);
-            add_text(page, STYLE_PLAIN, &line, false);
-            text_cut(&line, 0);
-        }
-    for (enum overhead kind = OVERHEAD_EXCEPTIONS; kind < OVERHEAD_COUNT; kind++)
-        if (shard->overheads[kind].percent >= NOTABLE_PERCENT)
-            page_printf(page, STYLE_PLAIN, "  overhead: %.1f%%  %s", shard->overheads[kind].percent,
-                        overhead_names[kind]);
-    array_each (share, &shard->activities)
-        if (share->percent >= LEAST_PERCENT && activities_tell_much(&shard->activities))
-            text_add(&line, "%s%s %.1f%%", line.length ? ", " : "  by activity: ", share->name, share->percent);
-    add_text(page, STYLE_PLAIN, &line, false);
-    text_cut(&line, 0);
-    array_each (group, &shard->groups)
-        if (group->running >= VISIBLE_PERCENT)
-            text_add(&line, "%s%s %.1f%%", line.length ? ", " : "  by scheduling group: ", group->name, group->running);
-    add_text(page, STYLE_PLAIN, &line, false);
-}
-
-/* These two return how many functions there were. */
-static size_t add_leaves(struct page *page, const sk_report *report, const struct shard_ledger *shard)
-{
-    size_t shown = 0;
-    array_each (function, &shard->functions) {
-        if (!(report->shown_states >> function->state & 1) || function->percent < LEAST_PERCENT)
-            continue;
-        scoped_text struct text name = { 0 };
-        name_add_short(&name, function->function);
-        add_line(page, STYLE_PLAIN, function->function,
-                 pool_format(&page->strings, "  %5.1f%%  %-7s  %s%s%s", function->percent, state_name(function->state),
-                             text_string(&name), *function->callers ? " <- " : "", function->callers));
-        shown++;
-    }
-    return shown;
-}
-
-static size_t add_own_functions(struct page *page, const sk_report *report, const struct shard_ledger *shard)
-{
-    scoped_array own_function_array functions = { 0 };
-    size_t shown = 0;
-    own_functions(report->ledger, shard, report->shown_states, &functions);
-    array_each (function, &functions) {
-        if (function->passes_on || function->total < (report->ledger->shows_stalls ? VISIBLE_PERCENT : LEAST_PERCENT))
-            continue;
-        if (!shown++)
-            page_printf(page, STYLE_PLAIN, "   TOTAL    SELF%s", report->ledger->shows_stalls ? "  within stalls" : "");
-        scoped_text struct text chain = { 0 };
-        const struct own_function *link = function;
-        for (uint32_t i = 0; link && i <= CALLERS_SHOWN; i++, link = own_function_named(&functions, link->caller)) {
-            text_add(&chain, "%s", i ? " <- " : "");
-            name_add_short(&chain, link->function);
-        }
-        add_line(page, STYLE_PLAIN, function->function,
-                 pool_format(&page->strings, "  %5.1f%%  %5.1f%%  %s", function->total, function->self,
-                             text_string(&chain)));
-    }
-    return shown;
-}
-
 void page_add_shard(struct page *page, const sk_report *report, const struct shard_row *row, bool leaves, bool brief)
 {
     const struct shard_ledger *shard = row->shard;
+    scoped(shard_lines_free) struct shard_lines lines = { 0 };
     add_states(page, shard, brief);
     add_stall(page, &row->stalls, brief);
+    if (report->ledger->shows_stalls)
+        page_printf(page, STYLE_PLAIN, "  within its stalls:");
     if (!shard->thread->profiled)
         page_printf(page, STYLE_PLAIN, "  n/a: it is not profiled; run top without -s, -C and --pegged");
     else if (!shard->thread->sampled)
         page_printf(page, STYLE_PLAIN, "  n/a: there are no samples; f says why");
-    else if (!(leaves ? add_leaves : add_own_functions)(page, report, shard))
+    else if (!(leaves ? shard_lines_add_leaves(&lines, report, shard, SIZE_MAX)
+                      : shard_lines_add_functions(&lines, report, shard, SIZE_MAX, LEAST_PERCENT)))
         page_printf(page, STYLE_PLAIN, "  no function has %.1f%% or more%s", LEAST_PERCENT,
                     report->shown_states >> STATE_POLLING & 1 ? "" : ", polling left out");
-    if (!brief && !report->ledger->trace->event)
-        add_causes(page, shard);
+    if (!brief && !report->ledger->trace->event) {
+        shard_lines_add_causes(&lines, report->ledger, shard);
+        shard_lines_add_shares(&lines, report->ledger, shard);
+    }
+    add_shard_lines(page, &lines);
 }
 
 void page_add_callers(struct page *page, const sk_report *report, const struct shard_ledger *shard,
