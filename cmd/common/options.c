@@ -162,11 +162,11 @@ static int refuse(const struct command *const *forms, const struct command *form
             return trouble("%s does not apply to '%s'; %s", what, form->name, hint->advice);
     for (; *forms; forms++)
         if (is_command ? (*forms)->runs_command : find_option(*forms, typed) != NULL)
-            text_join(&others, " or ", "'%s'", (*forms)->name);
-    return others.length
-               ? trouble("%s does not apply to '%s'; drop it, or use %s", what, form->name, text_string(&others))
-               : trouble("%s is not an option; see '%s%s%s --help'", typed, program_invocation_short_name,
-                         form->word ? " " : "", form->word ? form->word : "");
+            text_join(&others, ", ", "'%s'", (*forms)->name);
+    return others.length ? trouble("%s does not apply to '%s'; drop it, or use %s%s", what, form->name,
+                                   strchr(others.data, ',') ? "one of " : "", others.data)
+                         : trouble("%s is not an option; see '%s%s%s --help'", typed, program_invocation_short_name,
+                                   form->word ? " " : "", form->word ? form->word : "");
 }
 
 /* --help is answered whatever else is wrong with the line. */
@@ -218,7 +218,8 @@ struct invocation command_parse(const struct command *const *forms, struct reque
             exit(trouble("--%s takes %s, not '%s'", row->name, wanted, option->value));
     }
     if (invocation.operand_count && form->operand_advice)
-        exit(trouble("'%s' is not an option of '%s'; %s", invocation.operands[0], form->name, form->operand_advice));
+        exit(trouble("'%s' is not %s of '%s'; %s", invocation.operands[0],
+                     form == forms[0] && forms[1] ? "a subcommand" : "an option", form->name, form->operand_advice));
     memory_limit_begin(memory_bytes);
     return invocation;
 }

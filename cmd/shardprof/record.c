@@ -73,6 +73,7 @@ const struct command record_form = {
                 "  shardprof record --dir night -n scylla -d 12h     # for one night\n",
     .options = record_options,
     .hints = hints,
-    .operand_advice = "give its folder with --dir DIR, and " NAME_THE_PROCESS,
+    .operand_advice =
+        "give its folder with --dir DIR, and a process with -n NAME; to profile a command, use 'shardprof -- COMMAND'",
     .run = run_record,
 };

@@ -283,6 +283,7 @@ static const struct hint hints[] = {
     { "--stdio", "drop it: the report is text" },
     { "-g", "use --callers or --callees" },
     { "--dir", "give the folder alone, as in 'shardprof report DIR'" },
+    { "--name", "drop it; in a perf.data with several processes, choose one with -p PID" },
     { "--duration", "choose a part with --from and --to" },
     { 0 },
 };

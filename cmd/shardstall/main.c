@@ -190,6 +190,7 @@ static const struct command command = {
                 "  shardstall -e scylla --from 03:00 node1.log.gz      # a saved log\n"
                 "  shardstall -e scylla 0x2b71c4 0x8122ca              # one backtrace\n",
     .options = command_options,
+    .hints = (const struct hint[]){ { "--at*", "give a range, as in --from 03:10 --to 03:15" }, { 0 } },
 };
 
 int main(int argc, char **argv)

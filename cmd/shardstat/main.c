@@ -165,6 +165,7 @@ static const struct command command = {
                 "  shardstat -n scylla --io 5 3             # with disk I/O, three times 5 s\n"
                 "  shardstat --prometheus http://host:9090  # the hottest shards of a fleet\n",
     .options = command_options,
+    .hints = (const struct hint[]){ { "-d", "give an interval and a count, as in 'shardstat 5 1'" }, { 0 } },
     .runs_command = true,
 };
 

@@ -96,7 +96,7 @@ listed_in_man_page() {
 
 @test "a refusal names the forms that take the option, or what a perf user wants" {
     cd "$BATS_TEST_TMPDIR"
-    refuses "--dir does not apply to 'shardprof'; drop it, or use 'shardprof record' or 'shardprof watch'" shardprof --dir kept
+    refuses "--dir does not apply to 'shardprof'; drop it, or use one of 'shardprof record', 'shardprof watch'" shardprof --dir kept
     refuses "use 'shardprof diff'" shardprof --against 1 report "$RECORDING"
     refuses "--pid does not apply to 'shardprof -- COMMAND'" shardprof -p 1 -- touch ran
     refuses "shardprof -o FILE.shardprof; to record without end, give --dir DIR" shardprof record -o run.shardprof
