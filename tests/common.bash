@@ -33,7 +33,7 @@ needs_corpus() {
 }
 
 # The last command's JSON must have just the fields, with their types, that tests/data/interface/NAME lists.
-# Released fields stay for ever, so those files only gain lines. REFRESH=1 adds the new ones.
+# REFRESH=1 adds the new ones. Removing a line breaks users, and needs a row in docs/changelog.md.
 has_pinned_fields() {
     local pinned=$TOP/tests/data/interface/$1 fields
     fields=$(jq -r 'paths as $path | select(any($path[:-1][]; . == "evidence" or . == "counters") | not) |
