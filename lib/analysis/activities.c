@@ -65,12 +65,14 @@ static int largest_first(const void *left, const void *right)
     return a->percent != b->percent ? COMPARE(b->percent, a->percent) : strcmp(a->name, b->name);
 }
 
-bool account_activities(const struct ledger *ledger, struct shard_ledger *shard)
+void account_activities(struct ledger *ledger, struct shard_ledger *shard)
 {
     const double busy = shard->time[STATE_WORK] + or_zero(shard->time[STATE_KERNEL]);
     struct tally tally = { .shared = busy };
+    if (busy > 0 && !ledger->runtime)
+        ledger_add(ledger, &shard->activities, (struct activity_share){ OTHER_ACTIVITY, busy, NULL });
     if (!(busy > 0) || !ledger->runtime)
-        return !(busy > 0) || array_add(&shard->activities, (struct activity_share){ OTHER_ACTIVITY, busy, NULL });
+        return;
     shard_each_count (counted, shard) {
         const struct stack_class *class = &shard->classes[counted->stack];
         const double percent = (double)counted->count * shard->per_sample;
@@ -98,13 +100,14 @@ bool account_activities(const struct ledger *ledger, struct shard_ledger *shard)
         const double percent = tally.sure[i] + tally.by_group[i] + tally.likely[i] * (1 - shard->shared_background);
         other -= percent;
         background += activity_is_background(section) ? percent : 0;
-        if (percent > 0 && !array_add(&shard->activities, (struct activity_share){ section->name, percent, section }))
-            return false;
+        if (percent > 0)
+            ledger_add(ledger, &shard->activities, (struct activity_share){ section->name, percent, section });
     }
     array_sort(&shard->activities, largest_first);
     shard->background = fmax(shard->background, background / fabs(on_cpu_fraction));
     shard->foreground_load = clamp(shard->load - shard->background, 0, 100);
-    return other < 1e-9 || array_add(&shard->activities, (struct activity_share){ OTHER_ACTIVITY, other, NULL });
+    if (!(other < 1e-9))
+        ledger_add(ledger, &shard->activities, (struct activity_share){ OTHER_ACTIVITY, other, NULL });
 }
 
 const struct activity_share *main_activity(const struct shard_ledger *shard, bool background)

@@ -2,7 +2,6 @@
 #include "analysis/parts.h"
 
 #include "analysis/callers.h"
-#include "analysis/ranking.h"
 
 #define CALLERS_SHOWN 3
 #define TASK_FRAMES_SHOWN 8
@@ -58,7 +57,7 @@ static const char *find_only_task(struct ledger *ledger, const struct shard_ledg
                : NULL;
 }
 
-bool account_functions(struct ledger *ledger, struct shard_ledger *shard)
+void account_functions(struct ledger *ledger, struct shard_ledger *shard)
 {
     scoped_ranking struct ranking ranking = { 0 };
     shard_each_count (counted, shard) {
@@ -68,16 +67,13 @@ bool account_functions(struct ledger *ledger, struct shard_ledger *shard)
             *callers = describe_callers(ledger, counted->stack, false, CALLERS_SHOWN);
         ranking_add(&ranking, class->function, class->state, *callers, (double)counted->count);
     }
-    if (!ranking_finish(&ranking))
-        return false;
+    ledger_rank(ledger, &ranking);
     array_each (entry, &ranking.entries) {
         const struct hot_function function = { .function = entry->name,
                                                .state = (enum state)entry->kind,
                                                .callers = entry->detail,
                                                .percent = entry->weight * shard->per_sample };
-        if (!array_add(&shard->functions, function))
-            return false;
+        ledger_add(ledger, &shard->functions, function);
     }
     shard->only_task = find_only_task(ledger, shard);
-    return true;
 }

@@ -1,31 +1,28 @@
 /* Who else ran where a shard runs, and how much of its waiting is their doing. */
 #include "analysis/parts.h"
 
-#include "analysis/ranking.h"
 #include "base/number.h"
 
-static bool add_residency(struct shard_ledger *shard, int32_t cpu, double fraction)
+static void add_residency(struct ledger *ledger, struct shard_ledger *shard, int32_t cpu, double fraction)
 {
     struct cpu_residency *known = array_find_id(&shard->residency, cpu);
-    if (known) {
-        known->fraction += fraction;
-        return true;
-    }
     const size_t place = array_place_id(&shard->residency, cpu);
-    return array_insert(&shard->residency, place, (struct cpu_residency){ .cpu = cpu, .fraction = fraction });
+    if (known)
+        known->fraction += fraction;
+    else
+        ledger->strings.exhausted |= !array_insert(&shard->residency, place, (struct cpu_residency){ cpu, fraction });
 }
 
-bool account_residency(struct shard_ledger *shard)
+void account_residency(struct ledger *ledger, struct shard_ledger *shard)
 {
     hwloc_const_bitmap_t cpus = shard->thread->cpus;
     shard_each_count (counted, shard)
-        if (counted->cpu >= 0 && !add_residency(shard, counted->cpu, (double)counted->count / (double)shard->samples))
-            return false;
+        if (counted->cpu >= 0)
+            add_residency(ledger, shard, counted->cpu, (double)counted->count / (double)shard->samples);
     const int allowed = shard->residency.count ? 0 : hwloc_bitmap_weight(cpus);
     cpus_each (cpu, cpus)
-        if (allowed && !add_residency(shard, cpu, 1.0 / allowed))
-            return false;
-    return true;
+        if (allowed)
+            add_residency(ledger, shard, cpu, 1.0 / allowed);
 }
 
 static bool helps(const struct trace_thread *thread, const struct trace_thread *shard)
@@ -50,7 +47,7 @@ static struct intruder intruder_of(const struct ranked *entry)
                               .percent = clamp(entry->weight, 0, 100) };
 }
 
-bool account_others(struct ledger *ledger)
+void account_others(struct ledger *ledger)
 {
     const struct window *window = ledger->window;
     scoped_ranking struct ranking ranking = { 0 };
@@ -61,16 +58,13 @@ bool account_others(struct ledger *ledger)
             ranking_add(&ranking, task->name, (uint64_t)ran->cpu, (const void *)(intptr_t)task->pid,
                         percent_of((double)ran->count, window_ns(window)));
     }
-    if (!ranking_finish(&ranking))
-        return false;
+    ledger_rank(ledger, &ranking);
     array_each (entry, &ranking.entries)
-        if (!array_add(&ledger->others,
-                       (struct cpu_intruder){ .cpu = (int32_t)entry->kind, .tasks = intruder_of(entry) }))
-            return false;
-    return true;
+        ledger_add(ledger, &ledger->others,
+                   (struct cpu_intruder){ .cpu = (int32_t)entry->kind, .tasks = intruder_of(entry) });
 }
 
-bool account_intruders(struct ledger *ledger, struct shard_ledger *shard)
+void account_intruders(struct ledger *ledger, struct shard_ledger *shard)
 {
     const struct window *window = ledger->window;
     const struct trace_thread *thread = shard->thread;
@@ -88,11 +82,8 @@ bool account_intruders(struct ledger *ledger, struct shard_ledger *shard)
         else if (share > 0)
             ranking_add(&ranking, task->name, 0, (const void *)(intptr_t)task->pid, share);
     }
-    if (!ranking_finish(&ranking))
-        return false;
+    ledger_rank(ledger, &ranking);
     array_each (entry, &ranking.entries)
-        if (!array_add(&shard->intruders, intruder_of(entry)))
-            return false;
+        ledger_add(ledger, &shard->intruders, intruder_of(entry));
     shard->intruder_wait = clamp(shard->queued - helpers_running(window, thread) - or_zero(ours), 0, 100);
-    return true;
 }

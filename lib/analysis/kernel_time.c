@@ -1,7 +1,6 @@
 /* A shard's kernel time by cause, and what devices' interrupts take of its CPU. */
 #include "analysis/parts.h"
 
-#include "analysis/ranking.h"
 #include "base/number.h"
 #include "base/syscall.h"
 
@@ -35,7 +34,7 @@ static void account_interrupts(const struct ledger *ledger, struct shard_ledger 
     shard->interrupts = fmax(counted - own, shard->sampled_interrupts);
 }
 
-bool account_kernel(struct ledger *ledger, struct shard_ledger *shard)
+void account_kernel(struct ledger *ledger, struct shard_ledger *shard)
 {
     scoped_ranking struct ranking callers = { 0 };
     scoped_ranking struct ranking files = { 0 };
@@ -50,21 +49,19 @@ bool account_kernel(struct ledger *ledger, struct shard_ledger *shard)
         ranking_add(&files, call, class->cause, call && syscall_takes_fd(call) ? counted->file : NULL,
                     (double)counted->count);
     }
-    if (!ranking_finish(&callers) || !ranking_finish(&files))
-        return false;
+    ledger_rank(ledger, &callers);
+    ledger_rank(ledger, &files);
     array_each (entry, &callers.entries) {
         const struct kernel_share share = { .cause = (enum kernel_cause)entry->kind,
                                             .call = entry->name,
                                             .caller = entry->detail,
                                             .file = dominant_detail(&files, entry),
                                             .percent = entry->weight * shard->per_sample };
-        if (!array_add(&shard->kernel, share))
-            return false;
+        ledger_add(ledger, &shard->kernel, share);
     }
     const double seconds =
         window_is_timed(ledger->window) ? thread_measured_ns(ledger->window, shard->thread) / 1e9 : (double)NAN;
     shard->minor_faults_per_second = thread_rise(ledger->window, shard->thread, THREAD_MINOR_FAULTS) / seconds;
     shard->major_faults_per_second = thread_rise(ledger->window, shard->thread, THREAD_MAJOR_FAULTS) / seconds;
     account_interrupts(ledger, shard);
-    return true;
 }

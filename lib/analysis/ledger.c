@@ -2,7 +2,6 @@
 
 #include "analysis/learn.h"
 #include "analysis/parts.h"
-#include "analysis/ranking.h"
 #include "base/number.h"
 
 /* Of a process without shards, a thread gets a row from this much CPU time. */
@@ -64,7 +63,7 @@ static const struct trace_thread *busiest_thread(const struct window *window)
     return busiest;
 }
 
-static bool add_rows(struct ledger *ledger)
+static void add_rows(struct ledger *ledger)
 {
     const struct window *window = ledger->window;
     const bool sharded = trace_has_shards(window->trace);
@@ -87,11 +86,9 @@ static bool add_rows(struct ledger *ledger)
         const bool busy = window_is_timed(window) ? thread == busiest || thread->members ||
                                                         thread_running(window, thread) >= BUSY_THREAD_PERCENT
                                                   : row.counts_length > 0;
-        if ((sharded ? thread->role == ROLE_SHARD : busy && thread->role == ROLE_PLAIN) &&
-            !array_add(&ledger->shards, row))
-            return false;
+        if (sharded ? thread->role == ROLE_SHARD : busy && thread->role == ROLE_PLAIN)
+            ledger_add(ledger, &ledger->shards, row);
     }
-    return true;
 }
 
 static void account_quality(struct ledger *ledger)
@@ -120,23 +117,21 @@ static void account_quality(struct ledger *ledger)
     ledger->lost = window_ns(window) > 0 ? percent_of(lost, taken + lost) : (double)NAN;
     ledger->truncated = window->trace->stack_bytes ? percent_of(truncated, samples) : (double)NAN;
     ledger->unnamed = percent_of(unnamed, samples);
-    ranking_finish(&modules);
+    ledger_rank(ledger, &modules);
     array_each (entry, &modules.entries)
-        ledger->strings.exhausted |= !array_add(
-            &ledger->unnamed_modules,
-            (struct unnamed_share){ .module = entry->detail, .percent = percent_of(entry->weight, samples) });
+        ledger_add(ledger, &ledger->unnamed_modules,
+                   (struct unnamed_share){ .module = entry->detail, .percent = percent_of(entry->weight, samples) });
 }
 
-static bool account_time(struct ledger *ledger, struct shard_ledger *shard)
+static void account_time(struct ledger *ledger, struct shard_ledger *shard)
 {
     shard->blocks.count = shard->groups.count = 0;
     shard->background = 0;
     for (size_t state = 0; state < STATE_COUNT; state++)
         shard->time[state] = NAN;
-    if (!account_off_cpu(ledger, shard))
-        return false;
+    account_off_cpu(ledger, shard);
     account_on_cpu(ledger, shard);
-    return account_load(ledger, shard);
+    account_load(ledger, shard);
 }
 
 /* A stack that was cut short is unknown for another reason than a lack of names, and has another remedy. */
@@ -152,33 +147,31 @@ static bool is_blind(const struct shard_ledger *shard)
 }
 
 /* Where the rules see nothing: what an idle shard teaches, if the counter bears it out, and else the counter alone. */
-static bool account_without_names(struct ledger *ledger, struct shard_ledger *shard)
+static void account_without_names(struct ledger *ledger, struct shard_ledger *shard)
 {
     if (!ledger->learned_classes)
         ledger->learned_classes = learn_classes(ledger);
     if (ledger->learned_classes) {
         shard->classes = ledger->learned_classes;
         shard->method = METHOD_LEARNED;
-        if (!account_time(ledger, shard))
-            return false;
+        account_time(ledger, shard);
         if (fabs(shard->sampled_load - shard->counter_load) <= AGREEMENT_POINTS)
-            return true;
+            return;
         shard->classes = ledger->classes;
     }
     shard->method = METHOD_COUNTERS;
-    if (!account_time(ledger, shard))
-        return false;
+    account_time(ledger, shard);
     split_by_counter(shard);
-    return true;
 }
 
-static bool account_sleeper(struct ledger *ledger, struct shard_ledger *shard)
+static void account_sleeper(struct ledger *ledger, struct shard_ledger *shard)
 {
     if (!ledger->sleeper_classes)
         ledger->sleeper_classes = classes_without_polling(ledger->classes, stacks_count(&ledger->trace->stacks));
-    shard->classes = ledger->sleeper_classes;
+    ledger->strings.exhausted |= !ledger->sleeper_classes;
+    shard->classes = ledger->sleeper_classes ? ledger->sleeper_classes : ledger->classes;
     shard->never_spins = true;
-    return shard->classes && account_time(ledger, shard);
+    account_time(ledger, shard);
 }
 
 /* Spinning is a setting of the whole process, and a saturated shard never sleeps either way. */
@@ -191,16 +184,17 @@ static bool is_set_to_sleep(const struct ledger *ledger)
 }
 
 /* Goes over a shard's time again where the rules alone are not the way to split it. */
-static bool apply_method(struct ledger *ledger, struct shard_ledger *shard, bool sleeps)
+static void apply_method(struct ledger *ledger, struct shard_ledger *shard, bool sleeps)
 {
-    if (sleeps)
-        return account_sleeper(ledger, shard);
-    if (!runtime_polls(ledger->runtime, POLLING_COUNTERS))
-        return !is_blind(shard) || account_without_names(ledger, shard);
-    shard->method = isnan(shard->counter_load) ? METHOD_BLIND : METHOD_COUNTERS;
-    if (shard->method == METHOD_COUNTERS && shard->samples && !isnan(shard->time[STATE_SLEEPING]))
-        split_by_counter(shard);
-    return true;
+    if (sleeps) {
+        account_sleeper(ledger, shard);
+    } else if (runtime_polls(ledger->runtime, POLLING_COUNTERS)) {
+        shard->method = isnan(shard->counter_load) ? METHOD_BLIND : METHOD_COUNTERS;
+        if (shard->method == METHOD_COUNTERS && shard->samples && !isnan(shard->time[STATE_SLEEPING]))
+            split_by_counter(shard);
+    } else if (is_blind(shard)) {
+        account_without_names(ledger, shard);
+    }
 }
 
 /* Where no sample could be told to be either, their zeros are no measurement. */
@@ -237,31 +231,31 @@ static void doubt_unmatched_profile(struct ledger *ledger)
         ledger->classes[counted->stack].state = state_for(PURPOSE_UNKNOWN, ledger->classes[counted->stack].cause);
 }
 
-static bool build(struct ledger *ledger, struct classifier *classifier)
+static void build(struct ledger *ledger)
 {
     const struct window *window = ledger->window;
-    ledger->classes =
-        classifier ? classify_stacks(classifier) : classify_stacks_once(&window->trace->stacks, ledger->runtime);
     array_each (counted, &window->events[EVENT_SAMPLE])
-        if (!array_add(&ledger->counts, *counted))
-            return false;
+        ledger_add(ledger, &ledger->counts, *counted);
     array_sort(&ledger->counts, compare_counts);
-    if (!ledger->classes || !account_machine(ledger) || !add_rows(ledger))
-        return false;
+    account_machine(ledger);
+    add_rows(ledger);
     doubt_unmatched_profile(ledger);
-    array_each (shard, &ledger->shards)
-        if (!account_residency(shard) || !account_time(ledger, shard))
-            return false;
+    array_each (shard, &ledger->shards) {
+        account_residency(ledger, shard);
+        account_time(ledger, shard);
+    }
     const bool sleeps = is_set_to_sleep(ledger);
     array_each (shard, &ledger->shards) {
-        if (!apply_method(ledger, shard, sleeps) || !account_kernel(ledger, shard) ||
-            !account_functions(ledger, shard) || !account_intruders(ledger, shard) || !account_stalls(ledger, shard) ||
-            !account_overheads(ledger, shard) ||
-            (shard->thread->shard >= 0 && !io_list(window, ledger->runtime, shard->thread->shard, &shard->io)))
-            return false;
+        apply_method(ledger, shard, sleeps);
+        account_kernel(ledger, shard);
+        account_functions(ledger, shard);
+        account_intruders(ledger, shard);
+        account_stalls(ledger, shard);
+        account_overheads(ledger, shard);
+        if (shard->thread->shard >= 0)
+            ledger->strings.exhausted |= !io_list(window, ledger->runtime, shard->thread->shard, &shard->io);
         account_loop_overhead(ledger, shard);
-        if (!account_activities(ledger, shard))
-            return false;
+        account_activities(ledger, shard);
         account_loop_delay(ledger, shard);
         blank_untold_states(shard);
     }
@@ -269,22 +263,26 @@ static bool build(struct ledger *ledger, struct classifier *classifier)
     array_sort(&ledger->shards, compare_rows);
     account_quality(ledger);
     ledger->connections = connections_account(window);
-    return selection_index_build(&ledger->selection, window) &&
-           requests_account(&ledger->requests, &ledger->selection, ledger->runtime, &ledger->strings) &&
-           account_others(ledger) && account_peaks(ledger) && !ledger->strings.exhausted;
+    ledger->strings.exhausted |= !selection_index_build(&ledger->selection, window);
+    requests_account(&ledger->requests, &ledger->selection, ledger->runtime, &ledger->strings);
+    account_others(ledger);
+    account_peaks(ledger);
 }
 
 struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, struct classifier *classifier,
                             sk_error *error)
 {
-    scoped(ledger_free_scoped) struct ledger *ledger = calloc(1, sizeof *ledger);
-    if (ledger) {
-        ledger->window = window;
-        ledger->trace = window->trace;
-        ledger->runtime = runtime;
-        ledger->method = runtime_knows_polling(runtime) ? METHOD_RULES : METHOD_NONE;
-    }
-    return allocated(ledger && build(ledger, classifier) ? take(ledger) : NULL, error);
+    scoped(ledger_free_scoped) struct ledger *ledger = allocated(calloc(1, sizeof *ledger), error);
+    if (!ledger)
+        return NULL;
+    ledger->window = window;
+    ledger->trace = window->trace;
+    ledger->runtime = runtime;
+    ledger->method = runtime_knows_polling(runtime) ? METHOD_RULES : METHOD_NONE;
+    ledger->classes = classifier ? classify_stacks(classifier) : classify_stacks_once(&window->trace->stacks, runtime);
+    if (ledger->classes)
+        build(ledger);
+    return allocated(ledger->classes && !ledger->strings.exhausted ? take(ledger) : NULL, error);
 }
 
 void ledger_free(struct ledger *ledger)
@@ -346,11 +344,10 @@ bool ledger_show_stalls(struct ledger *ledger)
             if (&ledger->window->threads.items[counted->thread] == shard->thread && !shard->counts_length++)
                 shard->counts = counted;
         shard->per_sample = percent_of(period_ns, window_ns(ledger->window));
-        if (!account_functions(ledger, shard))
-            return false;
+        account_functions(ledger, shard);
         shard->only_task = only_task;
     }
-    return true;
+    return !ledger->strings.exhausted;
 }
 
 void ledger_split_unsampled(struct ledger *ledger)

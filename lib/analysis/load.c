@@ -97,7 +97,7 @@ static int busiest_group_first(const void *left, const void *right)
     return a->running != b->running ? COMPARE(b->running, a->running) : strcmp(a->name, b->name);
 }
 
-static bool account_groups(const struct ledger *ledger, struct shard_ledger *shard)
+static void account_groups(struct ledger *ledger, struct shard_ledger *shard)
 {
     const struct window *window = ledger->window;
     const int32_t number = shard->thread->shard;
@@ -119,18 +119,16 @@ static bool account_groups(const struct ledger *ledger, struct shard_ledger *sha
         group.queued = queue->points > 1 ? fmin(queue->first, queue->last) : (double)NAN;
         group.wait_ms = group.queued * 10 * fmin(100, group.running + or_zero(group.starved)) /
                         (tasks_per_second == 0 ? 1 / window_seconds(window) : tasks_per_second);
-        if (!array_add(&shard->groups, group))
-            return false;
+        ledger_add(ledger, &shard->groups, group);
         shard->background += group.background ? group.running : 0;
         const double overrun = share_of(window, GROUP_OVERRUN, number, series->labels);
         if (!isnan(overrun))
             shard->overrun = or_zero(shard->overrun) + overrun;
     }
     array_sort(&shard->groups, busiest_group_first);
-    return true;
 }
 
-bool account_load(const struct ledger *ledger, struct shard_ledger *shard)
+void account_load(struct ledger *ledger, struct shard_ledger *shard)
 {
     const struct window *window = ledger->window;
     const int32_t number = shard->thread->shard;
@@ -153,9 +151,8 @@ bool account_load(const struct ledger *ledger, struct shard_ledger *shard)
     shard->load = loads[shard->load_source];
     shard->most_load =
         isnan(shard->load) ? 100 - shard->time[STATE_SLEEPING] - or_zero(shard->time[STATE_POLLING]) : shard->load;
-    const bool whole = account_groups(ledger, shard);
+    account_groups(ledger, shard);
     shard->foreground_load = clamp(shard->load - shard->background, 0, 100);
-    return whole;
 }
 
 /* A turn of the loop runs the same code whether or not it finds work. With many tiny tasks the turns that do are a

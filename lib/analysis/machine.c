@@ -8,26 +8,27 @@ static double cpu_share(const struct window *window, const struct metric *metric
     return clamp(summary_rate(window_summary(window, metric, cpu, NULL)) / 1e7, 0, 100);
 }
 
-static bool add_cpu(struct ledger *ledger, int32_t cpu)
+static void add_cpu(struct ledger *ledger, int32_t cpu)
 {
     const struct cpu_usage usage = { .cpu = cpu,
                                      .tasks = cpu_share(ledger->window, CPU_TASKS, cpu),
                                      .idle = cpu_share(ledger->window, CPU_IDLE, cpu),
                                      .interrupts = cpu_share(ledger->window, CPU_INTERRUPT_TIME, cpu),
                                      .steal = cpu_share(ledger->window, CPU_STEAL, cpu) };
-    return array_find_id(&ledger->cpu_usage, cpu) ||
-           array_insert(&ledger->cpu_usage, array_place_id(&ledger->cpu_usage, cpu), usage);
+    if (!array_find_id(&ledger->cpu_usage, cpu))
+        ledger->strings.exhausted |= !array_insert(&ledger->cpu_usage, array_place_id(&ledger->cpu_usage, cpu), usage);
 }
 
-static bool add_interrupt(struct ledger *ledger, const struct series *series, const struct summary *summary)
+static void add_interrupt(struct ledger *ledger, const struct series *series, const struct summary *summary)
 {
     struct interrupt_rate rate = { .cpu = series->id, .per_second = summary_rate(summary) };
     parse_id(series_label(series, "irq"), &rate.irq);
     snprintf(rate.name, sizeof rate.name, "%s", series_label(series, "device"));
-    return !(rate.per_second > 0) || array_add(&ledger->interrupts, rate);
+    if (rate.per_second > 0)
+        ledger_add(ledger, &ledger->interrupts, rate);
 }
 
-bool account_machine(struct ledger *ledger)
+void account_machine(struct ledger *ledger)
 {
     const struct window *window = ledger->window;
     const struct series_table *table = &ledger->trace->series;
@@ -36,9 +37,10 @@ bool account_machine(struct ledger *ledger)
         const struct summary *summary = &window->summaries[series - table->list.items];
         if (isnan(summary->rise))
             continue;
-        if (series->metric.subject == SUBJECT_CPU &&
-            !(series_is(series, CPU_INTERRUPTS) ? add_interrupt(ledger, series, summary) : add_cpu(ledger, series->id)))
-            return false;
+        if (series_is(series, CPU_INTERRUPTS))
+            add_interrupt(ledger, series, summary);
+        else if (series->metric.subject == SUBJECT_CPU)
+            add_cpu(ledger, series->id);
         if (series_is(series, CGROUP_THROTTLED) && summary->rise >= ledger->quota.throttled_ns)
             ledger->quota = (struct throttling){ .known = true,
                                                  .series = (uint32_t)(series - table->list.items),
@@ -47,5 +49,4 @@ bool account_machine(struct ledger *ledger)
                                                  .throttled_ns = summary->rise };
     }
     array_sort(&ledger->interrupts, compare_interrupt_rates);
-    return true;
 }

@@ -2,7 +2,6 @@
 #include "analysis/parts.h"
 
 #include "analysis/callers.h"
-#include "analysis/ranking.h"
 #include "base/clock.h"
 #include "base/number.h"
 
@@ -68,15 +67,14 @@ static const struct event *fullest(const struct ledger *ledger, const struct eve
 }
 
 /* By call. Looks that caught a sleep too short to unwind count towards the stack that was seen most in that call. */
-static bool list_blocks(struct ledger *ledger, struct shard_ledger *shard, uint32_t thread_index, double per_look)
+static void list_blocks(struct ledger *ledger, struct shard_ledger *shard, uint32_t thread_index, double per_look)
 {
     const struct window *window = ledger->window;
     scoped_ranking struct ranking ranking = { 0 };
     array_each (sleep, &window->events[EVENT_SLEEP])
         if (sleep->thread == thread_index && sleep->count && is_blocked(ledger, sleep))
             ranking_add(&ranking, sleep->call, 0, NULL, (double)sleep->count);
-    if (!ranking_finish(&ranking))
-        return false;
+    ledger_rank(ledger, &ranking);
     array_each (entry, &ranking.entries) {
         struct block block = { .call = entry->name, .percent = entry->weight * per_look };
         const struct event *shown = NULL;
@@ -100,10 +98,8 @@ static bool list_blocks(struct ledger *ledger, struct shard_ledger *shard, uint3
         block.caller = ledger->classes[stack].caller;
         block.stack = block.caller ? describe_from_caller(ledger, stack, BLOCKED_FRAMES_SHOWN) : NULL;
         shard->time[STATE_BLOCKED] += block.percent;
-        if (!array_add(&shard->blocks, block))
-            return false;
+        ledger_add(ledger, &shard->blocks, block);
     }
-    return true;
 }
 
 static double most_time_asleep(const struct window *window, const struct shard_ledger *shard, double asleep_looks)
@@ -116,7 +112,7 @@ static double most_time_asleep(const struct window *window, const struct shard_l
     return asleep_looks > 0 ? percent_of(asleep_looks, (double)shard->looks) * 1.25 + 2 + margin : 0;
 }
 
-bool account_off_cpu(struct ledger *ledger, struct shard_ledger *shard)
+void account_off_cpu(struct ledger *ledger, struct shard_ledger *shard)
 {
     const struct window *window = ledger->window;
     const struct trace_thread *thread = shard->thread;
@@ -125,7 +121,7 @@ bool account_off_cpu(struct ledger *ledger, struct shard_ledger *shard)
     shard->steal = NAN;
     shard->running = window_is_timed(window) ? thread_running(window, thread) : 100;
     if (!window_is_timed(window) || isnan(shard->running))
-        return true;
+        return;
     /* While its children run or wait to, it sleeps until they are done, or else waits for the CPU that they have. */
     shard->running = fmin(100, shard->running + or_zero(thread_share(window, thread, THREAD_CHILDREN_RUN)));
     const double queued =
@@ -152,9 +148,8 @@ bool account_off_cpu(struct ledger *ledger, struct shard_ledger *shard)
 
     if (ledger->method != METHOD_NONE && shard->looks >= LEAST_LOOKS) {
         time[STATE_BLOCKED] = 0;
-        if (asleep_looks > 0 && !list_blocks(ledger, shard, thread_index, rest / asleep_looks))
-            return false;
+        if (asleep_looks > 0)
+            list_blocks(ledger, shard, thread_index, rest / asleep_looks);
     }
     time[STATE_SLEEPING] = fmax(0, rest - or_zero(time[STATE_BLOCKED]));
-    return true;
 }

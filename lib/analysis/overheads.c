@@ -2,7 +2,6 @@
 #include "analysis/parts.h"
 
 #include "analysis/callers.h"
-#include "analysis/ranking.h"
 
 #define FRAMES_SHOWN 3
 
@@ -17,7 +16,7 @@ static bool is_overhead(const struct shard_ledger *shard, const struct stack_cla
                         : class->cause != CAUSE_NONE;
 }
 
-bool account_overheads(struct ledger *ledger, struct shard_ledger *shard)
+void account_overheads(struct ledger *ledger, struct shard_ledger *shard)
 {
     scoped_ranking struct ranking ranking = { 0 };
     shard_each_count (counted, shard) {
@@ -31,8 +30,7 @@ bool account_overheads(struct ledger *ledger, struct shard_ledger *shard)
         if (class->overhead)
             ranking_add(&ranking, class->overhead_caller, class->overhead, class, block->percent);
     }
-    if (!ranking_finish(&ranking))
-        return false;
+    ledger_rank(ledger, &ranking);
     array_each (entry, &ranking.entries) {
         struct overhead_share *share = &shard->overheads[entry->kind];
         const uint32_t stack = (uint32_t)((const struct stack_class *)entry->detail - shard->classes);
@@ -49,7 +47,6 @@ bool account_overheads(struct ledger *ledger, struct shard_ledger *shard)
         if (class->overhead)
             shard->overheads[class->overhead].asleep += block->percent;
     }
-    return true;
 }
 
 struct overhead_share listed_overhead(const struct shard_ledger *shard, enum overhead kind)

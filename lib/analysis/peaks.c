@@ -76,7 +76,7 @@ static double foreground_fraction(const struct ledger *ledger, const struct shar
     return class->shares_code ? 1 - shard->shared_background : !activity_is_background(activity_of(ledger, class));
 }
 
-bool account_peaks(struct ledger *ledger)
+void account_peaks(struct ledger *ledger)
 {
     const struct window *window = ledger->window;
     struct timeline timeline = { .cells = (window->range.to_ns - window->range.from_ns) / CELL_NS };
@@ -84,14 +84,16 @@ bool account_peaks(struct ledger *ledger)
         shard->peak_load = NAN;
     if (!window_is_timed(window) || timeline.cells < PEAK_CELLS || timeline.cells > CELL_LIMIT ||
         ledger->trace->retention.resolution_ns > 2 * CELL_NS || !trace_has_shards(ledger->trace) || !ledger->samples)
-        return true;
+        return;
     scoped_free double *busy_ns = timeline.busy_ns =
         calloc(2 * ledger->shards.count * (timeline.cells + 1) + 1, sizeof *busy_ns);
+    ledger->strings.exhausted |= !busy_ns;
+    if (!busy_ns)
+        return;
     scoped(map_free) struct map row_by_thread = { 0 };
     array_each (shard, &ledger->shards)
-        if (!busy_ns || !map_put(&row_by_thread, (uint64_t)(shard->thread - window->threads.items),
-                                 (size_t)(shard - ledger->shards.items)))
-            return false;
+        ledger->strings.exhausted |= !map_put(&row_by_thread, (uint64_t)(shard->thread - window->threads.items),
+                                              (size_t)(shard - ledger->shards.items));
     trace_each_event (own, ledger->trace) {
         struct event event = *own;
         const uint32_t row =
@@ -126,5 +128,4 @@ bool account_peaks(struct ledger *ledger)
         for (size_t first = 0; first + PEAK_CELLS <= timeline.cells; first++)
             shard->peak_load = fmax(shard->peak_load, 100 * load_over(totals, first, PEAK_CELLS));
     }
-    return true;
 }

@@ -138,11 +138,10 @@ static const char *judge(const struct leaf *leaf, const struct shard_ledger *sha
                : NULL;
 }
 
-static bool add_frames(const struct ledger *ledger, const struct shard_ledger *shard, struct proposal *proposal)
+static void add_frames(const struct ledger *ledger, const struct shard_ledger *shard, struct proposal *proposal)
 {
     scoped(survey_free) struct survey survey = { 0 };
-    if (!survey_shard(ledger, shard, &survey))
-        return false;
+    proposal->strings.exhausted |= !survey_shard(ledger, shard, &survey);
     count_repeats(ledger, shard, &survey);
     array_each (leaf, &survey.leaves) {
         scoped_text struct text name = { 0 };
@@ -157,13 +156,12 @@ static bool add_frames(const struct ledger *ledger, const struct shard_ledger *s
             known = other->pattern == frame.pattern ? other : known;
         if (known)
             known->percent = fmax(known->percent, frame.percent);
-        else if (name.length && frame.percent >= LEAST_PERCENT && !array_add(&proposal->frames, frame))
-            return false;
+        else if (name.length && frame.percent >= LEAST_PERCENT)
+            proposal->strings.exhausted |= !array_add(&proposal->frames, frame);
     }
-    return true;
 }
 
-static bool choose_teacher(const struct ledger *ledger, struct proposal *proposal)
+static void choose_teacher(const struct ledger *ledger, struct proposal *proposal)
 {
     double best = -INFINITY;
     array_each (shard, &ledger->shards) {
@@ -171,16 +169,14 @@ static bool choose_teacher(const struct ledger *ledger, struct proposal *proposa
         if (!shard->thread->profiled || !shard->samples ||
             !(shard->time[STATE_SLEEPING] + or_zero(shard->time[STATE_BLOCKED]) < SPINNER_SLEEP_PERCENT))
             continue;
-        if (!survey_shard(ledger, shard, &survey))
-            return false;
+        proposal->strings.exhausted |= !survey_shard(ledger, shard, &survey);
         const double idleness = (survey.polling_by_name - survey.in_tasks) / (double)shard->samples;
         proposal->teacher = idleness > best ? shard : proposal->teacher;
         best = fmax(best, idleness);
     }
-    return true;
 }
 
-static bool add_wait_calls(const struct ledger *ledger, struct proposal *proposal)
+static void add_wait_calls(const struct ledger *ledger, struct proposal *proposal)
 {
     array_each (shard, &ledger->shards) {
         scoped_ranking struct ranking calls = { 0 };
@@ -189,11 +185,10 @@ static bool add_wait_calls(const struct ledger *ledger, struct proposal *proposa
                 ranking_add(&calls, sleep->call, 0, NULL, (double)sleep->count);
         ranking_finish(&calls);
         array_each (call, &calls.entries)
-            if (percent_of(call->weight, (double)shard->looks) >= WAIT_CALL_PERCENT &&
-                !strings_add_once(&proposal->wait_calls, proposal_pattern(proposal, call->name, strlen(call->name))))
-                return false;
+            if (percent_of(call->weight, (double)shard->looks) >= WAIT_CALL_PERCENT)
+                proposal->strings.exhausted |= !strings_add_once(
+                    &proposal->wait_calls, proposal_pattern(proposal, call->name, strlen(call->name)));
     }
-    return true;
 }
 
 static int largest_first(const void *left, const void *right)
@@ -205,12 +200,14 @@ static int largest_first(const void *left, const void *right)
 
 int propose_polling(const struct ledger *ledger, struct proposal *proposal, sk_error *error)
 {
+    choose_teacher(ledger, proposal);
+    add_wait_calls(ledger, proposal);
     /* The first verdict on a function stands, so the teacher goes first. */
-    bool whole = choose_teacher(ledger, proposal) && add_wait_calls(ledger, proposal) &&
-                 (!proposal->teacher || add_frames(ledger, proposal->teacher, proposal));
+    if (proposal->teacher)
+        add_frames(ledger, proposal->teacher, proposal);
     array_each (shard, &ledger->shards)
-        whole =
-            whole && (shard == proposal->teacher || !shard->thread->profiled || add_frames(ledger, shard, proposal));
+        if (shard != proposal->teacher && shard->thread->profiled)
+            add_frames(ledger, shard, proposal);
     array_sort(&proposal->frames, largest_first);
-    return whole && !proposal->strings.exhausted ? 0 : fail_memory(error);
+    return proposal->strings.exhausted ? fail_memory(error) : 0;
 }

@@ -38,6 +38,7 @@ static int heaviest_first(const void *left, const void *right)
 
 bool ranking_finish(struct ranking *ranking)
 {
+    ranking->entries.count = ranking->exhausted ? 0 : ranking->entries.count;
     array_sort(&ranking->entries, heaviest_first);
     return !ranking->exhausted;
 }

@@ -23,7 +23,7 @@ struct ranking {
 
 void ranking_add(struct ranking *ranking, const char *name, uint64_t kind, const void *detail, double weight);
 
-/* Sorts the entries, heaviest first; nothing may be added afterwards. False if memory ran out at any time. */
+/* Sorts the entries, heaviest first; nothing may be added afterwards. False, and empty, if memory ever ran out. */
 bool ranking_finish(struct ranking *ranking);
 
 void ranking_free(struct ranking *ranking);

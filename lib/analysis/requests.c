@@ -79,10 +79,11 @@ static void account_latency(const struct selection_index *index, const struct se
 }
 
 /* Failures whose kind is not told fall on all kinds alike. `uncounted` of them are in no kind's rate yet. */
-static bool share_out(struct requests *requests, enum failure failure, double per_second, double uncounted)
+static void share_out(struct requests *requests, enum failure failure, double per_second, double uncounted,
+                      struct pool *strings)
 {
     if (!(per_second > 0))
-        return true;
+        return;
     if (!(requests->per_second > 0)) {
         const struct request_rate any = { .kind = "request",
                                           .plural = "requests",
@@ -90,8 +91,7 @@ static bool share_out(struct requests *requests, enum failure failure, double pe
                                           .p50_ms = NAN,
                                           .p99_ms = NAN,
                                           .failing_shard = -1 };
-        if (!array_add(&requests->kinds, any))
-            return false;
+        strings->exhausted |= !array_add(&requests->kinds, any);
         requests->per_second = per_second;
         uncounted = 0;
     }
@@ -103,7 +103,6 @@ static bool share_out(struct requests *requests, enum failure failure, double pe
             share * per_second > all_failures(rate) * (1 - NEARLY_ALL_FRACTION) ? -1 : rate->failing_shard;
     }
     requests->per_second += uncounted;
-    return true;
 }
 
 static const char *describe_lack(const struct selection_scope *scope, struct pool *strings)
@@ -114,7 +113,7 @@ static const char *describe_lack(const struct selection_scope *scope, struct poo
 }
 
 /* What is told of all kinds together. */
-static bool account_all(struct requests *requests, const struct selection_index *index, const struct section *all,
+static void account_all(struct requests *requests, const struct selection_index *index, const struct section *all,
                         struct pool *strings)
 {
     struct selection_scope scope = { .index = index, .shard = ALL_SHARDS };
@@ -125,21 +124,19 @@ static bool account_all(struct requests *requests, const struct selection_index 
         if (thread->role == ROLE_SHARD && is_frozen(index, all, thread->shard) && !requests->frozen_shards++)
             requests->frozen_shard = thread->shard;
     if (requests->lack)
-        return true;
+        return;
     const double shed = selection_sum(&scope, all, "shed", 0);
     const double failed = isnan(shed) ? shed : selection_sum(&scope, all, "failed", 0);
     if (isnan(failed) && !requests->gap)
         requests->gap = describe_lack(&scope, strings);
-    if (!share_out(requests, FAILURE_SHED, shed, shed) ||
-        !share_out(requests, FAILURE_ERROR, failed,
-                   isnan(finished) ? failed : clamp(finished - requests->per_second, 0, or_zero(failed))))
-        return false;
+    share_out(requests, FAILURE_SHED, shed, shed, strings);
+    share_out(requests, FAILURE_ERROR, failed,
+              isnan(finished) ? failed : clamp(finished - requests->per_second, 0, or_zero(failed)), strings);
     if (!requests->gap && finished - requests->per_second > fmax(KINDLESS_PER_SECOND, finished * KINDLESS_FRACTION))
         requests->gap = "most requests are of no kind that the description knows";
-    return true;
 }
 
-bool requests_account(struct requests *requests, const struct selection_index *index, const struct runtime *runtime,
+void requests_account(struct requests *requests, const struct selection_index *index, const struct runtime *runtime,
                       struct pool *strings)
 {
     struct selection_scope scope = { .index = index, .shard = ALL_SHARDS };
@@ -168,18 +165,15 @@ bool requests_account(struct requests *requests, const struct selection_index *i
         rate.failing_shard = find_failing_shard(index, section, &rate);
         account_latency(index, section, &rate);
         requests->per_second += rate.per_second;
-        if (!array_add(&requests->kinds, rate))
-            return false;
+        strings->exhausted |= !array_add(&requests->kinds, rate);
     }
     requests->lack = requests->kinds.count ? NULL : lack ? lack : "the application does not count its requests";
-    if (!account_all(requests, index, runtime_find_section(runtime, SECTION_REQUESTS, ""), strings))
-        return false;
+    account_all(requests, index, runtime_find_section(runtime, SECTION_REQUESTS, ""), strings);
     array_each (rate, &requests->kinds) {
         const double percent =
             rate->per_second > 0 ? percent_of(all_failures(rate), rate->per_second) : all_failures(rate);
         rate->failed_percent = percent > 100 ? 100 : percent;
     }
-    return true;
 }
 
 const struct request_rate *requests_untimed(const struct requests *requests)

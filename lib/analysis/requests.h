@@ -33,8 +33,8 @@ struct requests {
     int32_t frozen_shard;
 };
 
-/* `runtime` may be NULL. False when memory is exhausted. */
-bool requests_account(struct requests *requests, const struct selection_index *index, const struct runtime *runtime,
+/* `runtime` may be NULL. `strings->exhausted` tells that memory ran out. */
+void requests_account(struct requests *requests, const struct selection_index *index, const struct runtime *runtime,
                       struct pool *strings);
 
 /* A kind that has enough of the requests to set their p99, and whose latency is not told; or NULL. */

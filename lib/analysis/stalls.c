@@ -2,7 +2,6 @@
 #include "analysis/parts.h"
 
 #include "analysis/callers.h"
-#include "analysis/ranking.h"
 #include "base/clock.h"
 #include "base/number.h"
 
@@ -10,7 +9,7 @@
 /* A scrape of ours takes no longer than this on a shard. */
 #define SCRAPE_STALL_MS 50.0
 /* With this much of a shard's time in stalls that its samples deny, the word is no heartbeat. */
-#define SENSELESS_PERCENT 10.0
+#define INVALID_PERCENT 10.0
 #define OTHER_POLLERS_NS 10e6
 #define STEAL_PERCENT 0.05
 #define MARKED_FRACTION (1.0 / 3)
@@ -128,29 +127,30 @@ static bool shows_loop_turning(const struct tallies *tallies, size_t stack_count
 /* From each request to the end of its reply, on the monotonic clock and in order. */
 typedef ARRAY(struct time_range) scrape_array;
 
-static bool add_scrape(scrape_array *scrapes, struct point delay, double length_ns)
+static void add_scrape(struct ledger *ledger, scrape_array *scrapes, struct point delay, double length_ns)
 {
     if (!(delay.value >= 0 && delay.value < 1e12 && length_ns >= 0 && length_ns < 1e12))
-        return true;
+        return;
     const uint64_t start_ns = less_or_zero(delay.time_ns, (uint64_t)delay.value);
-    return array_add(
-        scrapes, (struct time_range){ less_or_zero(start_ns, NS_PER_MS), start_ns + (uint64_t)length_ns + NS_PER_MS });
+    ledger_add(ledger, scrapes,
+               (struct time_range){ less_or_zero(start_ns, NS_PER_MS), start_ns + (uint64_t)length_ns + NS_PER_MS });
 }
 
-static bool list_scrapes(const struct trace *trace, scrape_array *scrapes)
+static void list_scrapes(struct ledger *ledger, scrape_array *scrapes)
 {
+    const struct trace *trace = ledger->trace;
     const uint32_t delays = series_find(&trace->series, SCRAPE_DELAY, 0, NULL);
     const uint32_t lengths = series_find(&trace->series, SCRAPE_LENGTH, 0, NULL);
     if (delays == NO_INDEX || lengths == NO_INDEX)
-        return true;
+        return;
     struct point delay = trace->series.list.items[delays].base;
-    bool whole = add_scrape(scrapes, delay, trace->series.list.items[lengths].base.value);
+    add_scrape(ledger, scrapes, delay, trace->series.list.items[lengths].base.value);
     array_each (segment, &trace->segments)
         array_each (point, &segment->points) {
             delay = point->series == delays ? *point : delay;
-            whole = whole && (point->series != lengths || add_scrape(scrapes, delay, point->value));
+            if (point->series == lengths)
+                add_scrape(ledger, scrapes, delay, point->value);
         }
-    return whole;
 }
 
 static bool began_in_scrape(const scrape_array *scrapes, const struct stall *stall)
@@ -162,17 +162,18 @@ static bool began_in_scrape(const scrape_array *scrapes, const struct stall *sta
 typedef ARRAY(struct point) point_array;
 
 /* The readings of how long the quota has held the process back. */
-static bool list_throttling(const struct ledger *ledger, point_array *points)
+static void list_throttling(struct ledger *ledger, point_array *points)
 {
     const uint32_t series = ledger->quota.series;
     if (!(ledger->quota.throttled_ns > 0))
-        return true;
+        return;
     const struct point base = ledger->trace->series.list.items[series].base;
-    bool whole = isnan(base.value) || array_add(points, base);
+    if (!isnan(base.value))
+        ledger_add(ledger, points, base);
     array_each (segment, &ledger->trace->segments)
         array_each (point, &segment->points)
-            whole = whole && (point->series != series || array_add(points, *point));
-    return whole;
+            if (point->series == series)
+                ledger_add(ledger, points, *point);
 }
 
 /* What the quota took between the readings around a stall goes to the longest waits first. NaN without those
@@ -242,7 +243,7 @@ static void blame(struct ledger *ledger, const struct event *event, const struct
 enum verdict_on_stall {
     STALL_COUNTS,
     STALL_IS_OURS,
-    STALL_IS_SENSELESS,
+    STALL_IS_INVALID,
     STALL_IS_POLLING,
     STALL_NO_MEMORY
 };
@@ -264,7 +265,7 @@ static enum verdict_on_stall explain(struct ledger *ledger, const struct shard_l
         return STALL_COUNTS;
     }
     if (shows_loop_turning(&tallies, stacks.count))
-        return STALL_IS_SENSELESS;
+        return STALL_IS_INVALID;
     if (event->state == STALL_RAN && tallies.scraping * 2 >= tallies.total && in_scrape)
         return STALL_IS_OURS;
     stall->cause = event->state == STALL_SLEPT ? STALL_BLOCKED : STALL_UNKNOWN;
@@ -304,18 +305,19 @@ static const char *why_stalls_hide(struct ledger *ledger, const struct shard_led
     return NULL;
 }
 
-bool account_stalls(struct ledger *ledger, struct shard_ledger *shard)
+void account_stalls(struct ledger *ledger, struct shard_ledger *shard)
 {
     const struct window *window = ledger->window;
     const event_array *all = &window->events[EVENT_STALL_STACK];
     const uint32_t thread = (uint32_t)(shard->thread - window->threads.items);
-    double senseless_ms = 0;
+    double invalid_ms = 0;
     size_t next = 0;
     scoped_array scrape_array scrapes = { 0 };
     scoped_array point_array throttling = { 0 };
-    if (window->events[EVENT_STALL].count &&
-        !(list_scrapes(ledger->trace, &scrapes) && list_throttling(ledger, &throttling)))
-        return false;
+    if (window->events[EVENT_STALL].count) {
+        list_scrapes(ledger, &scrapes);
+        list_throttling(ledger, &throttling);
+    }
     shard->has_heartbeat = ledger->trace->least_stall_ns && thread_rise(window, shard->thread, THREAD_WATCHED) > 0;
     array_each (event, &window->events[EVENT_STALL]) {
         if (event->thread != thread || !shard->has_heartbeat)
@@ -330,16 +332,16 @@ bool account_stalls(struct ledger *ledger, struct shard_ledger *shard)
         struct stall stall = stall_of(event);
         const enum verdict_on_stall verdict =
             explain(ledger, shard, event, stacks, &throttling, began_in_scrape(&scrapes, &stall), &stall);
-        if (verdict == STALL_NO_MEMORY || (verdict == STALL_COUNTS && !array_add(&shard->stalls, stall)))
-            return false;
+        if (verdict == STALL_COUNTS)
+            ledger_add(ledger, &shard->stalls, stall);
+        ledger->strings.exhausted |= verdict == STALL_NO_MEMORY;
         shard->polls_unseen |= verdict == STALL_IS_POLLING;
         ledger->own_stalls += verdict == STALL_IS_OURS;
-        senseless_ms += verdict == STALL_IS_SENSELESS ? stall.length_ms : 0;
+        invalid_ms += verdict == STALL_IS_INVALID ? stall.length_ms : 0;
     }
-    if (percent_of(senseless_ms, window_seconds(window) * 1000) >= SENSELESS_PERCENT) {
+    if (percent_of(invalid_ms, window_seconds(window) * 1000) >= INVALID_PERCENT) {
         shard->has_heartbeat = false;
         shard->stalls.count = 0;
     }
     shard->hidden_stalls = shard->has_heartbeat ? why_stalls_hide(ledger, shard) : NULL;
-    return true;
 }
