@@ -261,6 +261,9 @@ static void build(struct ledger *ledger)
     }
     ledger->method = weakest_method(ledger);
     array_sort(&ledger->shards, compare_rows);
+    array_each (shard, &ledger->shards)
+        ledger->strings.exhausted |= !map_put(&ledger->row_by_thread, (uint64_t)(shard->thread - window->threads.items),
+                                              (size_t)(shard - ledger->shards.items));
     account_quality(ledger);
     ledger->connections = connections_account(window);
     ledger->strings.exhausted |= !selection_index_build(&ledger->selection, window);
@@ -301,6 +304,7 @@ void ledger_free(struct ledger *ledger)
         array_free(&shard->io);
     }
     array_free(&ledger->shards);
+    map_free(&ledger->row_by_thread);
     array_free(&ledger->others);
     array_free(&ledger->selection.series);
     array_free(&ledger->requests.kinds);

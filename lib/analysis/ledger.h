@@ -229,6 +229,7 @@ struct ledger {
     const struct runtime *runtime; /* may be NULL */
     enum method method;
     ARRAY(struct shard_ledger) shards; /* by shard; without shards, the busy threads by load */
+    struct map row_by_thread;          /* the index in `shards`, by that in the window's threads */
     ARRAY(struct cpu_intruder) others;
     ARRAY(struct unnamed_share) unnamed_modules;
     cpu_usage_array cpu_usage;

@@ -90,18 +90,14 @@ void account_peaks(struct ledger *ledger)
     ledger->strings.exhausted |= !busy_ns;
     if (!busy_ns)
         return;
-    scoped(map_free) struct map row_by_thread = { 0 };
-    array_each (shard, &ledger->shards)
-        ledger->strings.exhausted |= !map_put(&row_by_thread, (uint64_t)(shard->thread - window->threads.items),
-                                              (size_t)(shard - ledger->shards.items));
     trace_each_event (own, ledger->trace) {
         struct event event = *own;
+        const bool is_sample = event.kind == EVENT_SAMPLE;
         const uint32_t row =
-            event.kind == EVENT_SAMPLE || event.kind == EVENT_STALL ? map_get(&row_by_thread, event.thread) : NO_INDEX;
+            is_sample || event.kind == EVENT_STALL ? map_get(&ledger->row_by_thread, event.thread) : NO_INDEX;
         if (row == NO_INDEX || !window_clip(window, &event))
             continue;
         const struct shard_ledger *shard = &ledger->shards.items[row];
-        const bool is_sample = event.kind == EVENT_SAMPLE;
         if (is_sample ? shard->classes[event.stack].state > STATE_KERNEL : event.state != STALL_SLEPT)
             continue;
         const double own_ns =

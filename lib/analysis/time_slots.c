@@ -82,7 +82,7 @@ static uint32_t row_of_event(const struct time_slots *slots, struct event *event
     if (!sampled && event->kind != EVENT_SLEEP && !(event->kind == EVENT_STALL_STACK && event->state == STALL_SLEPT))
         return NO_INDEX;
     const uint32_t row =
-        map_get(&slots->row_by_thread, sampled ? window_row_of(ledger->window, event->thread) : event->thread);
+        map_get(&ledger->row_by_thread, sampled ? window_row_of(ledger->window, event->thread) : event->thread);
     if (row == NO_INDEX || !window_clip(ledger->window, event))
         return NO_INDEX;
     if (sampled)
@@ -156,7 +156,7 @@ static float *band_for_series(const struct time_slots *slots, const struct serie
         return ledger->quota.cgroup && equal(series_label(series, "cgroup"), ledger->quota.cgroup) ? quota : NULL;
     const bool waits = series_is(series, THREAD_WAIT);
     const uint32_t row = waits || series_is(series, THREAD_RUN)
-                             ? map_get(&slots->row_by_thread, window_row_of(ledger->window, (uint32_t)series->id))
+                             ? map_get(&ledger->row_by_thread, window_row_of(ledger->window, (uint32_t)series->id))
                              : NO_INDEX;
     if (row == NO_INDEX || (!waits && ledger->shards.items[row].samples))
         return NULL;
@@ -242,10 +242,6 @@ bool time_slots_init(struct time_slots *slots, const struct ledger *ledger)
     scoped_free float *quota = calloc(slots->count + 1, sizeof *quota);
     if (!slots->rows || !slots->percent || !quota)
         return false;
-    array_each (shard, &ledger->shards)
-        if (!map_put(&slots->row_by_thread, (uint64_t)(shard->thread - window->threads.items),
-                     (size_t)(shard - ledger->shards.items)))
-            return false;
     if (!slots->count || !window_is_timed(window) || ledger->trace->event)
         return true;
     if (!scale_rows(slots) || !add_counters(slots, quota))
@@ -260,7 +256,6 @@ void time_slots_free(struct time_slots *slots)
 {
     free(slots->rows);
     free(slots->percent);
-    map_free(&slots->row_by_thread);
 }
 
 static void visit_untimed(const struct ledger *ledger, void (*visit)(void *, const struct slot_share *), void *context)

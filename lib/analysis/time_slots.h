@@ -10,7 +10,6 @@ struct time_slots {
     double slot_ns;
     float *percent; /* by row, state and slot */
     struct slot_row *rows;
-    struct map row_by_thread;
 };
 
 /* A row is an index in the ledger's shards. */

@@ -38,16 +38,11 @@ static uint64_t choose_most_weight(const struct ledger *ledger, unsigned states)
 static bool sort_out_events(struct sample_timeline *timeline)
 {
     const struct ledger *ledger = timeline->ledger;
-    const struct window *window = ledger->window;
     const enum event_kind kind = ledger->shows_stalls ? EVENT_STALL_STACK : EVENT_SAMPLE;
-    scoped(map_free) struct map shard_by_thread = { 0 };
-    array_each (shard, &ledger->shards)
-        if (!map_put(&shard_by_thread, (uint64_t)(shard->thread - window->threads.items),
-                     (size_t)(shard - ledger->shards.items)))
-            return false;
     trace_each_event (event, ledger->trace) {
-        const uint32_t index =
-            event->kind == kind ? map_get(&shard_by_thread, window_row_of(window, event->thread)) : NO_INDEX;
+        const uint32_t index = event->kind == kind
+                                   ? map_get(&ledger->row_by_thread, window_row_of(ledger->window, event->thread))
+                                   : NO_INDEX;
         if (index != NO_INDEX && is_shown(&ledger->shards.items[index], event, timeline->states) &&
             !array_add(&timeline->events[index], event))
             return false;
