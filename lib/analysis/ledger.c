@@ -323,17 +323,14 @@ bool ledger_show_stalls(struct ledger *ledger)
 {
     const double period_ns = 1e9 / (ledger->trace->frequency_hz ? ledger->trace->frequency_hz : 1000);
     scoped(event_merger_free) struct event_merger merger = { 0 };
-    scoped(map_free) struct map listed = { 0 }; /* not ours, nor denied by their samples */
     array_each (shard, &ledger->shards)
         array_each (stall, &shard->stalls)
-            if (!map_put(&listed, stall->start_ns, 0))
-                return false;
-    array_each (own, &ledger->window->events[EVENT_STALL_STACK])
-        if (map_get(&listed, own->end_ns - own->longest_ns) != NO_INDEX &&
-            !event_merge(&merger,
-                         &(struct event){ .thread = own->thread, .stack = own->stack, .cpu = -1, .count = own->count },
-                         0))
-            return false;
+            array_each (own, &stall->stacks) {
+                const struct event seen = {
+                    .thread = own->thread, .stack = own->stack, .cpu = -1, .count = own->count
+                };
+                ledger->strings.exhausted |= !event_merge(&merger, &seen, 0);
+            }
     array_each (counted, &merger.events)
         counted->count = (uint64_t)fmax(1, round((double)counted->count / period_ns));
     array_sort(&merger.events, compare_counts);

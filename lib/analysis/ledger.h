@@ -126,6 +126,12 @@ enum stall_cause {
     STALL_UNKNOWN,
 };
 
+/* The window's events for the stacks of one stall, each counted in nanoseconds. */
+struct stall_stacks {
+    const struct event *items;
+    size_t count;
+};
+
 struct stall {
     uint64_t start_ns; /* on the monotonic clock */
     double length_ms;
@@ -137,6 +143,7 @@ struct stall {
     const char *detail;             /* the system call, or the task that had its CPU */
     const struct section *activity; /* that most of it was in, or NULL */
     uint64_t marks;                 /* the findings whose frames a good part of it had */
+    struct stall_stacks stacks;
 };
 
 /* Whether it is told by its activity, rather than by its function. */

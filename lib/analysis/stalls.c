@@ -36,12 +36,6 @@ const struct stall *longest_stall(const struct shard_ledger *shard)
     return longest;
 }
 
-/* The stacks of one stall, each counted in nanoseconds. */
-struct stall_stacks {
-    const struct event *items;
-    size_t count;
-};
-
 /* A stack's frames, as the loop sees them. */
 struct entry {
     const char *callee;  /* what the loop called; the loop itself at the leaf */
@@ -91,7 +85,7 @@ static void tallies_free(struct tallies *tallies)
 
 static bool tally(const struct ledger *ledger, struct stall_stacks stacks, struct tallies *tallies)
 {
-    for (const struct event *seen = stacks.items; seen < stacks.items + stacks.count; seen++) {
+    array_each (seen, &stacks) {
         const struct stack_class *class = &ledger->classes[seen->stack];
         const struct entry entry = entry_of(ledger, seen->stack);
         const double weight = (double)seen->count;
@@ -213,7 +207,7 @@ static uint64_t marks_of(const struct ledger *ledger, struct stall_stacks stacks
 {
     double weights[MARK_LIMIT] = { 0 };
     uint64_t marks = 0;
-    for (const struct event *seen = stacks.items; seen < stacks.items + stacks.count; seen++)
+    array_each (seen, &stacks)
         for (uint64_t rest = ledger->classes[seen->stack].marks; rest; rest &= rest - 1) {
             const int bit = __builtin_ctzll(rest);
             weights[bit] += (double)seen->count;
@@ -249,9 +243,9 @@ enum verdict_on_stall {
 };
 
 static enum verdict_on_stall explain(struct ledger *ledger, const struct shard_ledger *shard, const struct event *event,
-                                     struct stall_stacks stacks, const point_array *throttling, bool in_scrape,
-                                     struct stall *stall)
+                                     const point_array *throttling, bool in_scrape, struct stall *stall)
 {
+    const struct stall_stacks stacks = stall->stacks;
     scoped(tallies_free) struct tallies tallies = { 0 };
     if (event->state == STALL_OURS)
         return STALL_IS_OURS;
@@ -325,13 +319,13 @@ void account_stalls(struct ledger *ledger, struct shard_ledger *shard)
         /* They are in the order of their stalls. */
         while (next < all->count && (all->items[next].thread != thread || all->items[next].start_ns < event->start_ns))
             next++;
-        struct stall_stacks stacks = { next < all->count ? &all->items[next] : NULL, 0 };
+        struct stall stall = stall_of(event);
+        stall.stacks.items = next < all->count ? &all->items[next] : NULL;
         for (; next < all->count && all->items[next].thread == thread && all->items[next].start_ns == event->start_ns;
              next++)
-            stacks.count++;
-        struct stall stall = stall_of(event);
+            stall.stacks.count++;
         const enum verdict_on_stall verdict =
-            explain(ledger, shard, event, stacks, &throttling, began_in_scrape(&scrapes, &stall), &stall);
+            explain(ledger, shard, event, &throttling, began_in_scrape(&scrapes, &stall), &stall);
         if (verdict == STALL_COUNTS)
             ledger_add(ledger, &shard->stalls, stall);
         ledger->strings.exhausted |= verdict == STALL_NO_MEMORY;

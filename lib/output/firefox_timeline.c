@@ -38,9 +38,8 @@ static uint64_t choose_most_weight(const struct ledger *ledger, unsigned states)
 static bool sort_out_events(struct sample_timeline *timeline)
 {
     const struct ledger *ledger = timeline->ledger;
-    const enum event_kind kind = ledger->shows_stalls ? EVENT_STALL_STACK : EVENT_SAMPLE;
     trace_each_event (event, ledger->trace) {
-        const uint32_t index = event->kind == kind
+        const uint32_t index = event->kind == EVENT_SAMPLE
                                    ? map_get(&ledger->row_by_thread, window_row_of(ledger->window, event->thread))
                                    : NO_INDEX;
         if (index != NO_INDEX && is_shown(&ledger->shards.items[index], event, timeline->states) &&
@@ -67,41 +66,7 @@ bool sample_timeline_init(struct sample_timeline *timeline, const struct ledger 
         timeline->start_us = sample_timeline_us(timeline, trace_moment_ns(trace, range.from_ns));
         timeline->end_us = sample_timeline_us(timeline, trace_moment_ns(trace, range.to_ns - 1) + 1);
     }
-    return timeline->events && sort_out_events(timeline);
-}
-
-/* A stall's stack has a length, where the others have a count. What rounding leaves over goes to that stack's next
- * stall, so that the total is the ledger's. `totals_ns` is by `seen`. */
-struct stall_time {
-    struct map seen;
-    ARRAY(double) totals_ns;
-};
-
-static void stall_time_free(struct stall_time *time)
-{
-    map_free(&time->seen);
-    array_free(&time->totals_ns);
-}
-
-static bool count_stall_samples(struct stall_time *time, double sample_ns, struct event *event)
-{
-    const bool first = map_get(&time->seen, event->stack) == NO_INDEX;
-    if (first && !(map_put(&time->seen, event->stack, time->totals_ns.count) && array_add(&time->totals_ns, 0)))
-        return false;
-    double *total_ns = &time->totals_ns.items[map_get(&time->seen, event->stack)];
-    const double listed = first ? 0 : fmax(1, round(*total_ns / sample_ns));
-    *total_ns += (double)event->count;
-    event->count = (uint64_t)(fmax(1, round(*total_ns / sample_ns)) - listed);
-    event->start_ns = less_or_zero(event->end_ns, event->longest_ns);
-    return true;
-}
-
-/* The ledger leaves out the stalls that we caused, and those that their samples deny. */
-static bool is_listed_stall(const struct shard_ledger *shard, const struct event *event)
-{
-    const uint64_t start_ns = event->end_ns - event->longest_ns;
-    const struct stall *stall = array_floor(&shard->stalls, start_ns);
-    return stall && stall->start_ns == start_ns;
+    return timeline->events && (ledger->shows_stalls || sort_out_events(timeline));
 }
 
 static bool spread(const struct sample_timeline *timeline, const struct event *event, timed_sample_array *samples)
@@ -125,17 +90,40 @@ static bool spread(const struct sample_timeline *timeline, const struct event *e
     return true;
 }
 
+/* A stall's stack has a length, where the others have a count. What rounding leaves over goes to that stack's next
+ * stall, so that the total is the ledger's. */
+static bool spread_stalls(const struct sample_timeline *timeline, const struct shard_ledger *shard,
+                          timed_sample_array *samples)
+{
+    const struct trace *trace = timeline->ledger->trace;
+    scoped_free struct stack_total {
+        double time_ns;
+        uint64_t listed;
+    } *totals = calloc(stacks_count(&trace->stacks) + 1, sizeof *totals);
+    if (!totals)
+        return false;
+    array_each (stall, &shard->stalls)
+        array_each (seen, &stall->stacks) {
+            struct stack_total *total = &totals[seen->stack];
+            struct event event = { .start_ns = stall->start_ns, .end_ns = seen->end_ns, .stack = seen->stack };
+            total->time_ns += (double)seen->count;
+            event.count = (uint64_t)fmax(1, round(total->time_ns / period_ns(trace))) - total->listed;
+            total->listed += event.count;
+            if (is_shown(shard, seen, timeline->states) && !spread(timeline, &event, samples))
+                return false;
+        }
+    return true;
+}
+
 bool sample_timeline_list(const struct sample_timeline *timeline, const struct shard_ledger *shard,
                           timed_sample_array *samples)
 {
     const struct ledger *ledger = timeline->ledger;
-    scoped(stall_time_free) struct stall_time stall_time = { 0 };
+    if (ledger->shows_stalls && !spread_stalls(timeline, shard, samples))
+        return false;
     array_each (own, &timeline->events[shard - ledger->shards.items]) {
         struct event event = **own;
-        if (!window_clip(ledger->window, &event) || (ledger->shows_stalls && !is_listed_stall(shard, &event)))
-            continue;
-        if ((ledger->shows_stalls && !count_stall_samples(&stall_time, period_ns(ledger->trace), &event)) ||
-            !spread(timeline, &event, samples))
+        if (window_clip(ledger->window, &event) && !spread(timeline, &event, samples))
             return false;
     }
     if (window_ns(ledger->window) > 0)

@@ -79,47 +79,19 @@ static json_t *sentence_json(const struct ledger *ledger,
     return json_text(lines.list.count ? lines.list.items[0] : NULL);
 }
 
-/* A stall's stacks have its thread and its times. */
-struct stall_stack {
-    uint64_t start_ns;
-    const struct event *event;
-};
-
-typedef ARRAY(struct stall_stack) stall_stack_array;
-
-static int compare_stall_stacks(const void *left, const void *right)
+static json_t *stall_json(const struct ledger *ledger, const struct shard_ledger *shard, const struct stall *stall,
+                          struct page_stacks *table)
 {
-    const struct stall_stack *a = left;
-    const struct stall_stack *b = right;
-    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(a->event, b->event);
-}
-
-struct stall_writer {
-    const struct ledger *ledger;
-    struct page_stacks *stacks;
-    stall_stack_array seen; /* in order of time */
-    size_t most_of_shard;
-};
-
-static json_t *stall_json(const struct stall_writer *writer, const struct shard_ledger *shard,
-                          const struct stall *stall)
-{
-    const struct window *window = writer->ledger->window;
-    const struct stall_stack *last = array_floor(&writer->seen, stall->start_ns);
     json_t *stacks = json_array();
     uint32_t blamed = NO_INDEX;
     uint64_t blamed_ns = 0;
-    for (size_t i = last ? (size_t)(last - writer->seen.items) + 1 : 0;
-         writer->seen.items && i-- > 0 && writer->seen.items[i].start_ns == stall->start_ns;) {
-        const struct event *event = writer->seen.items[i].event;
-        if (&window->threads.items[event->thread] != shard->thread)
-            continue;
+    for (size_t i = stall->stacks.count; i-- > 0;) {
+        const struct event *event = &stall->stacks.items[i];
         const enum state state = event->state == STALL_SLEPT ? STATE_BLOCKED : shard->classes[event->stack].state;
-        const uint32_t stack = page_stacks_add(writer->stacks, event->stack, state, event->call);
+        const uint32_t stack = page_stacks_add(table, event->stack, state, event->call);
         json_array_append_new(stacks, json_integer(stack));
         json_array_append_new(stacks, json_figure((double)event->count / 1e6));
-        if (stall->stack && writer->ledger->classes[event->stack].caller == stall->function &&
-            event->count >= blamed_ns) {
+        if (stall->stack && ledger->classes[event->stack].caller == stall->function && event->count >= blamed_ns) {
             blamed = stack;
             blamed_ns = event->count;
         }
@@ -127,7 +99,7 @@ static json_t *stall_json(const struct stall_writer *writer, const struct shard_
     /* One that began before the window keeps its length, and so starts below 0. */
     const uint64_t end_ns = stall->start_ns + (uint64_t)fmin(stall->length_ms * 1e6, 1e18);
     json_t *object = json_object();
-    json_set(object, "start_ms", json_figure(window_offset_ns(window, end_ns) / 1e6 - stall->length_ms));
+    json_set(object, "start_ms", json_figure(window_offset_ns(ledger->window, end_ns) / 1e6 - stall->length_ms));
     json_set(object, "length_ms", json_figure(stall->length_ms));
     json_set(object, "ongoing", json_boolean(stall->ongoing));
     json_set(object, "cause", json_text(stall_cause_name(stall->cause)));
@@ -138,14 +110,15 @@ static json_t *stall_json(const struct stall_writer *writer, const struct shard_
     return object;
 }
 
-static json_t *stalls_json(const struct stall_writer *writer, const struct shard_ledger *shard)
+static json_t *stalls_json(const struct ledger *ledger, const struct shard_ledger *shard, size_t limit,
+                           struct page_stacks *stacks)
 {
     scoped_array ARRAY(double) lengths = { 0 };
     array_each (stall, &shard->stalls)
         if (!array_add(&lengths, stall->length_ms))
             return NULL;
     array_sort(&lengths, compare_doubles);
-    const size_t first_kept = less_or_zero(lengths.count, writer->most_of_shard);
+    const size_t first_kept = less_or_zero(lengths.count, limit);
     /* Stalls as long as the shortest that is kept must not take the room of longer ones. */
     size_t ties = 0;
     while (first_kept + ties < lengths.count && lengths.items[first_kept + ties] == lengths.items[first_kept])
@@ -156,7 +129,7 @@ static json_t *stalls_json(const struct stall_writer *writer, const struct shard
         const bool fits_tie = ties && stall->length_ms == lengths.items[first_kept];
         ties -= fits_tie;
         if (fits_tie || stall->length_ms > lengths.items[first_kept])
-            json_array_append_new(list, stall_json(writer, shard, stall));
+            json_array_append_new(list, stall_json(ledger, shard, stall, stacks));
     }
     return list;
 }
@@ -164,26 +137,18 @@ static json_t *stalls_json(const struct stall_writer *writer, const struct shard
 static json_t *rows_json(const struct time_slots *slots, struct page_stacks *stacks)
 {
     const struct ledger *ledger = slots->ledger;
-    scoped_array stall_stack_array seen = { 0 };
-    array_each (event, &ledger->window->events[EVENT_STALL_STACK])
-        if (!array_add(&seen, (struct stall_stack){ event->end_ns - event->longest_ns, event }))
-            return NULL;
-    array_sort(&seen, compare_stall_stacks);
     size_t stalling = 0;
     array_each (shard, &ledger->shards)
         stalling += shard->stalls.count > 0;
-    const struct stall_writer writer = { .ledger = ledger,
-                                         .stacks = stacks,
-                                         .seen = seen,
-                                         .most_of_shard =
-                                             most_of(LEAST_STALLS_OF_SHARD, STALL_LIMIT / most_of(stalling, 1)) };
+    const size_t limit = most_of(LEAST_STALLS_OF_SHARD, STALL_LIMIT / most_of(stalling, 1));
     json_t *rows = json_array();
     array_each (shard, &ledger->shards) {
         json_t *row = json_object();
         json_set(row, "profiled", json_boolean(shard->thread->profiled));
         json_set(row, "sample_ms", json_precise(slots->rows[shard - ledger->shards.items].sample_ns / 1e6));
         json_set(row, "stall_count", json_from(shard->has_heartbeat ? (int64_t)shard->stalls.count : -1, 0));
-        if (json_object_set_new(row, "stalls", stalls_json(&writer, shard)) < 0 || json_array_append(rows, row) < 0) {
+        if (json_object_set_new(row, "stalls", stalls_json(ledger, shard, limit, stacks)) < 0 ||
+            json_array_append(rows, row) < 0) {
             json_decref(rows);
             rows = NULL;
         }
