@@ -283,6 +283,9 @@ bool ledger_activities(const struct ledger *ledger, activity_array *means);
 const char *stall_cause_name(enum stall_cause cause);
 /* NULL when it has none. */
 const struct stall *longest_stall(const struct shard_ledger *shard);
+typedef ARRAY(const struct stall *) stall_list;
+/* Up to `limit` of the longest, in order of time. False when memory is exhausted. */
+bool longest_stalls(const struct shard_ledger *shard, size_t limit, stall_list *stalls);
 
 /* The shard with the highest foreground load, or NULL when none has one. */
 const struct shard_ledger *ledger_hottest(const struct ledger *ledger, bool profiled_only);

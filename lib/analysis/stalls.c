@@ -36,6 +36,28 @@ const struct stall *longest_stall(const struct shard_ledger *shard)
     return longest;
 }
 
+bool longest_stalls(const struct shard_ledger *shard, size_t limit, stall_list *stalls)
+{
+    scoped_array ARRAY(double) lengths = { 0 };
+    array_each (stall, &shard->stalls)
+        if (!array_add(&lengths, stall->length_ms))
+            return false;
+    array_sort(&lengths, compare_doubles);
+    const size_t first_kept = less_or_zero(lengths.count, limit);
+    /* Stalls as long as the shortest that is kept must not take the room of longer ones. */
+    size_t ties = 0;
+    while (first_kept + ties < lengths.count && lengths.items[first_kept + ties] == lengths.items[first_kept])
+        ties++;
+    for (size_t i = 0; i < lengths.count; i++) {
+        const struct stall *stall = &shard->stalls.items[i];
+        const bool fits_tie = ties && stall->length_ms == lengths.items[first_kept];
+        ties -= fits_tie;
+        if ((fits_tie || stall->length_ms > lengths.items[first_kept]) && !array_add(stalls, stall))
+            return false;
+    }
+    return true;
+}
+
 /* A stack's frames, as the loop sees them. */
 struct entry {
     const char *callee;  /* what the loop called; the loop itself at the leaf */

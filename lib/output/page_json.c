@@ -113,24 +113,12 @@ static json_t *stall_json(const struct ledger *ledger, const struct shard_ledger
 static json_t *stalls_json(const struct ledger *ledger, const struct shard_ledger *shard, size_t limit,
                            struct page_stacks *stacks)
 {
-    scoped_array ARRAY(double) lengths = { 0 };
-    array_each (stall, &shard->stalls)
-        if (!array_add(&lengths, stall->length_ms))
-            return NULL;
-    array_sort(&lengths, compare_doubles);
-    const size_t first_kept = less_or_zero(lengths.count, limit);
-    /* Stalls as long as the shortest that is kept must not take the room of longer ones. */
-    size_t ties = 0;
-    while (first_kept + ties < lengths.count && lengths.items[first_kept + ties] == lengths.items[first_kept])
-        ties++;
+    scoped_array stall_list stalls = { 0 };
+    if (!longest_stalls(shard, limit, &stalls))
+        return NULL;
     json_t *list = json_array();
-    for (size_t i = 0; i < lengths.count; i++) {
-        const struct stall *stall = &shard->stalls.items[i];
-        const bool fits_tie = ties && stall->length_ms == lengths.items[first_kept];
-        ties -= fits_tie;
-        if (fits_tie || stall->length_ms > lengths.items[first_kept])
-            json_array_append_new(list, stall_json(ledger, shard, stall, stacks));
-    }
+    array_each (stall, &stalls)
+        json_array_append_new(list, stall_json(ledger, shard, *stall, stacks));
     return list;
 }
 

@@ -101,17 +101,12 @@ static json_t *loop_delay_json(const struct shard_ledger *shard)
 
 static json_t *stalls_json(const struct ledger *ledger, const struct shard_ledger *shard)
 {
-    if (!shard->has_heartbeat)
+    scoped_array stall_list stalls = { 0 };
+    if (!shard->has_heartbeat || !longest_stalls(shard, STALL_LIMIT, &stalls))
         return json_null();
-    scoped_array ARRAY(double) lengths = { 0 };
-    array_each (stall, &shard->stalls)
-        (void)array_add(&lengths, stall->length_ms);
-    array_sort(&lengths, compare_doubles);
-    const double least_ms = lengths.count > STALL_LIMIT ? lengths.items[lengths.count - STALL_LIMIT] : 0;
     json_t *list = json_array();
-    array_each (stall, &shard->stalls) {
-        if (stall->length_ms < least_ms || json_array_size(list) == STALL_LIMIT)
-            continue;
+    for (size_t i = 0; i < stalls.count; i++) {
+        const struct stall *stall = stalls.items[i];
         json_t *object = json_object();
         json_set(object, "start_ms",
                  json_figure((double)(int64_t)(stall->start_ns - ledger->trace->origin.started_monotonic_ns) / 1e6));

@@ -1,6 +1,7 @@
 /* What a stall is put down to, and when the checks on stalls could not have seen one. */
 #include "support.h"
 
+#include "output/profile_json.h"
 #include "source/heaps.h"
 #include "source/heartbeat/evidence.h"
 
@@ -58,6 +59,19 @@ static void a_short_task_that_waits_long_is_starved_and_keeps_its_stack(void **s
     assert_int_equal(stall->cause, STALL_STARVED);
     assert_string_equal(stall->detail, "backup");
     assert_contains(stall->stack, "rebuild");
+}
+
+static void the_json_keeps_a_long_stall_that_follows_a_thousand_of_one_length(void **state)
+{
+    struct trace *trace = watched_scene(TASK ";rebuild", 100);
+    for (uint64_t i = 0; i < 1000; i++)
+        stage(trace, 1000 + 5 * i, 4, 0);
+    stage(trace, 8000, 300, 0);
+    const sk_report *report = scene_report(trace);
+    scoped_json json_t *profile = profile_json(report->ledger, &report->findings, 0);
+    const json_t *stalls = json_object_get(json_array_get(json_object_get(profile, "shards"), 0), "stalls");
+    assert_int_equal(json_array_size(stalls), 1000);
+    assert_near(json_number_value(json_object_get(json_array_get(stalls, 999), "length_ms")), 300, 0);
 }
 
 /* Whether the word is still trusted after it stood for 2 s, with `others` of 1,000 samples outside the first poller. */
@@ -182,6 +196,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_long_task_on_a_shared_cpu_is_a_task_however_the_time_divides),
         cmocka_unit_test(a_short_task_that_waits_long_is_starved_and_keeps_its_stack),
+        cmocka_unit_test(the_json_keeps_a_long_stall_that_follows_a_thousand_of_one_length),
         cmocka_unit_test(a_loop_that_turns_is_no_stall_though_one_poller_takes_most_of_it),
         cmocka_unit_test(a_short_throttle_is_told_from_a_rival_beside_it),
         cmocka_unit_test(an_idle_handler_that_polls_makes_no_stall),
