@@ -50,23 +50,16 @@ const char *kernel_cause_name(enum kernel_cause cause)
 
 static bool is_library(const struct runtime *runtime, const char *function)
 {
-    static const char *const patterns[] = { "std::*", "core::*", "__*", "operator *", "operator", "[*" };
     scoped_text struct text qualified = { 0 };
     name_add_qualified(&qualified, function);
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (pattern_matches(patterns[i], text_string(&qualified)))
-            return true;
-    return runtime_owns_frame(runtime, function);
+    return pattern_list_matches("std::*, core::*, __*, operator *, operator, [*", text_string(&qualified)) ||
+           (runtime && matches_any(&runtime->library_frames, text_string(&qualified)));
 }
 
 static bool starts_thread(const char *function)
 {
-    static const char *const names[] = { "main",  "start_thread", "_start",  "__libc_start_main",
-                                         "clone", "clone3",       "__clone", "__clone3" };
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (equal(names[i], function))
-            return true;
-    return false;
+    return pattern_list_matches("main, start_thread, _start, __libc_start_main, clone, clone3, __clone, __clone3",
+                                function);
 }
 
 bool function_is_glue(const struct runtime *runtime, const char *function)

@@ -156,6 +156,14 @@ bool pattern_matches(const char *pattern, const char *string)
     return ends_with(string, pattern);
 }
 
+bool pattern_list_matches(const char *patterns, const char *string)
+{
+    for (char *rest = strdupa(patterns); rest;)
+        if (pattern_matches(trim(strsep(&rest, ",")), string))
+            return true;
+    return false;
+}
+
 const char *after_prefix(const char *string, const char *prefix)
 {
     const size_t length = strlen(prefix);

@@ -39,6 +39,8 @@ void text_add_escaped(struct text *text, const char *string, enum escape escape)
 
 /* Whether `pattern`, in which only * is special, matches all of `string`. */
 bool pattern_matches(const char *pattern, const char *string);
+/* The same for any of a list such as "send*, readv". */
+bool pattern_list_matches(const char *patterns, const char *string);
 
 static inline bool equal(const char *a, const char *b)
 {

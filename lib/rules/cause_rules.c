@@ -201,13 +201,7 @@ const struct rule stuck_rule = {
 /* These name no open file, or one that is gone by the time that we look. */
 static bool waits_for_file_system(const char *call)
 {
-    static const char *const prefixes[] = {
-        "open", "close", "unlink", "rename", "mkdir", "rmdir", "link", "io_submit"
-    };
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (after_prefix(call, prefixes[i]))
-            return true;
-    return false;
+    return pattern_list_matches("open*, close*, unlink*, rename*, mkdir*, rmdir*, link*, io_submit*", call);
 }
 
 static const char *advise_on_block(struct rule_context *context, const struct block *block)

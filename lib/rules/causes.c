@@ -1,12 +1,5 @@
 #include "rules/causes.h"
 
-static bool is_among(const char *key, const char *const *keys)
-{
-    while (*keys && !equal(*keys, key))
-        keys++;
-    return *keys;
-}
-
 static bool have_one_cause(const struct finding *a, const struct finding *b)
 {
     static const char *const naming[] = { "cgroup", "intruder", "cause", "call",
@@ -25,10 +18,9 @@ static bool have_one_cause(const struct finding *a, const struct finding *b)
 /* The first figure that its own rule gave. */
 static double size_of(const struct finding *finding)
 {
-    static const char *const common[] = { "load",    "cpu", "utilization",  "stall_reports",
-                                          "overrun", "irq", "intruder_pid", NULL };
+    static const char common[] = "load, cpu, utilization, stall_reports, overrun, irq, intruder_pid";
     for (size_t i = 0; i < finding->evidence_count; i++)
-        if (!finding->evidence[i].text && !is_among(finding->evidence[i].key, common))
+        if (!finding->evidence[i].text && !pattern_list_matches(common, finding->evidence[i].key))
             return finding->evidence[i].number;
     return finding->evidence_count ? finding->evidence[0].number : 0;
 }

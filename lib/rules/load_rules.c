@@ -177,27 +177,20 @@ const struct rule pegged_rule = {
 /* Moving data is what a server is for. */
 static bool is_serving(const struct shard_ledger *shard)
 {
-    static const char *const calls[] = {
-        "send*", "recv*", "writev", "readv", "io_submit", "io_uring_enter", "epoll_*"
-    };
+    static const char calls[] = "send*, recv*, writev, readv, io_submit, io_uring_enter, epoll_*";
     double percent = 0;
-    array_each (share, &shard->kernel) {
-        bool serves = share->cause == CAUSE_INTERRUPT || (share->file && equal(share->file, "a socket"));
-        for (size_t i = 0; share->cause == CAUSE_CALL && share->call && i < COUNT_OF(calls); i++)
-            serves |= pattern_matches(calls[i], share->call);
-        percent += serves ? share->percent : 0;
-    }
+    array_each (share, &shard->kernel)
+        if (share->cause == CAUSE_INTERRUPT || (share->file && equal(share->file, "a socket")) ||
+            (share->cause == CAUSE_CALL && share->call && pattern_list_matches(calls, share->call)))
+            percent += share->percent;
     return percent > shard->time[STATE_KERNEL] / 2;
 }
 
 static bool is_polling_call(const char *call)
 {
-    static const char *const calls[] = { "sched_yield", "*poll",         "epoll_*wait*",   "*select*",
-                                         "recv*",       "io_*getevents", "io_uring_enter", "clock_gettime" };
-    for (size_t i = 0; call && i < COUNT_OF(calls); i++)
-        if (pattern_matches(calls[i], call))
-            return true;
-    return false;
+    return call &&
+           pattern_list_matches(
+               "sched_yield, *poll, epoll_*wait*, *select*, recv*, io_*getevents, io_uring_enter, clock_gettime", call);
 }
 
 static const char *check_kernel_heavy(struct rule_context *context)

@@ -322,15 +322,6 @@ const struct frame_rule *runtime_match_frame(const struct runtime *runtime, cons
     return fallback;
 }
 
-bool runtime_owns_frame(const struct runtime *runtime, const char *function)
-{
-    scoped_text struct text qualified = { 0 };
-    if (!runtime || !runtime->library_frames.count)
-        return false;
-    name_add_qualified(&qualified, function);
-    return matches_any(&runtime->library_frames, text_string(&qualified));
-}
-
 enum overhead runtime_match_overhead(const struct runtime *runtime, const char *function)
 {
     scoped_text struct text qualified = { 0 };

@@ -153,7 +153,6 @@ bool thread_matches(const string_array *patterns, const char *name, int32_t *sha
 const struct frame_rule *runtime_match_frame(const struct runtime *runtime, const char *function);
 
 /* These take NULL too. */
-bool runtime_owns_frame(const struct runtime *runtime, const char *function);
 enum overhead runtime_match_overhead(const struct runtime *runtime, const char *function);
 bool runtime_has_metric(const struct runtime *runtime, const char *key);
 bool runtime_knows_polling(const struct runtime *runtime);

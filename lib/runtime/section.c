@@ -193,17 +193,6 @@ static const char *check_figure(struct section *section, const char *value)
                                  : check_expression(section, expression);
 }
 
-static bool is_choice(const char *choices, const char *value)
-{
-    for (const char *next = choices; *next; next += strspn(next, ", ")) {
-        const size_t length = strcspn(next, ",");
-        if (strlen(value) == length && strncmp(next, value, length) == 0)
-            return true;
-        next += length;
-    }
-    return false;
-}
-
 static const char *check_value(struct section *section, const struct section_key *key, const char *value,
                                struct pool *strings)
 {
@@ -211,7 +200,7 @@ static const char *check_value(struct section *section, const struct section_key
     case VALUE_ID:
         return is_id(value) ? NULL : "must be one finding's id, such as slow-requests";
     case VALUE_CHOICE:
-        return is_choice(key->choices, value) ? NULL : pool_format(strings, "can only be: %s", key->choices);
+        return pattern_list_matches(key->choices, value) ? NULL : pool_format(strings, "can only be: %s", key->choices);
     case VALUE_SENTENCE:
         return check_sentence(section, value);
     case VALUE_EXPRESSION:
