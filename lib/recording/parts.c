@@ -144,7 +144,7 @@ static bool read_runtime(struct recorded *recorded, const json_t *object)
             return false;
     json_array_foreach (json_object_get(object, "sections"), i, item)
         read_section(runtime, item);
-    for (size_t kind = 0; kind < OVERHEAD_COUNT; kind++)
+    for (size_t kind = OVERHEAD_EXCEPTIONS; kind < OVERHEAD_COUNT; kind++)
         if (!read_strings(json_object_get(object, overhead_names[kind]), &runtime->strings,
                           &runtime->overhead_frames[kind]))
             return false;

@@ -1,4 +1,4 @@
-/* Reads a runtime description from its INI file. */
+/* A runtime description's INI file. One table says how each key is read, stored and inherited. */
 #include "runtime/runtime.h"
 
 #include "base/lines.h"
@@ -28,18 +28,27 @@ struct key;
 /* Returns what is wrong with the value, or NULL. */
 typedef const char *key_setter(struct parser *parser, const struct key *key, const char *value);
 
+/* How a key's member takes a parent's value. */
+enum member_kind {
+    MEMBER_OTHER, /* as runtime_inherit has it */
+    MEMBER_STRING,
+    MEMBER_LIST,
+    MEMBER_SWITCH,
+};
+
 struct key {
     const char *section;
     const char *name;
     key_setter *set;
+    enum member_kind kind;
     size_t detail; /* a member's offset, a listing or a purpose, as the setter needs */
 };
 
 static const char no_memory[] = "does not fit in memory";
 
-static void *member(struct parser *parser, const struct key *key)
+static void *member(const struct runtime *runtime, const struct key *key)
 {
-    return (char *)parser->runtime + key->detail;
+    return (char *)runtime + key->detail;
 }
 
 static const char *set_format(struct parser *parser, const struct key *key, const char *value)
@@ -52,7 +61,7 @@ static const char *set_format(struct parser *parser, const struct key *key, cons
 
 static const char *set_string(struct parser *parser, const struct key *key, const char *value)
 {
-    const char **string = member(parser, key);
+    const char **string = member(parser->runtime, key);
     if (*string)
         return "is given twice; keep one";
     *string = value;
@@ -61,7 +70,7 @@ static const char *set_string(struct parser *parser, const struct key *key, cons
 
 static const char *add_string(struct parser *parser, const struct key *key, const char *value)
 {
-    string_array *list = member(parser, key);
+    string_array *list = member(parser->runtime, key);
     return array_add(list, value) ? NULL : no_memory;
 }
 
@@ -88,7 +97,7 @@ static const char *set_extends(struct parser *parser, const struct key *key, con
 
 static const char *set_shard(struct parser *parser, const struct key *key, const char *value)
 {
-    int32_t *shard = member(parser, key);
+    int32_t *shard = member(parser->runtime, key);
     return parse_id(value, shard) && *shard <= UINT16_MAX ? NULL : "must be a shard's number, such as 0";
 }
 
@@ -101,7 +110,7 @@ static const char *set_main_shard(struct parser *parser, const struct key *key, 
 
 static const char *set_switch(struct parser *parser, const struct key *key, const char *value)
 {
-    *(bool *)member(parser, key) = true;
+    *(bool *)member(parser->runtime, key) = true;
     return equal(value, "yes") ? NULL : "can only be 'yes'; for no, remove the line";
 }
 
@@ -127,7 +136,7 @@ static const char *set_bits(struct parser *parser, const struct key *key, const 
     uint64_t bits;
     if (!parse_decimal(value, &bits) || bits < 12 || bits > 47)
         return "must be a number of bits from 12 to 47";
-    *(uint8_t *)member(parser, key) = (uint8_t)bits;
+    *(uint8_t *)member(parser->runtime, key) = (uint8_t)bits;
     return NULL;
 }
 
@@ -148,7 +157,7 @@ static const char *add_path(struct parser *parser, const struct key *key, const 
 
 static const char *add_port(struct parser *parser, const struct key *key, const char *value)
 {
-    id_array *ports = member(parser, key);
+    id_array *ports = member(parser->runtime, key);
     int32_t port;
     if (!parse_id(value, &port) || port < 1 || port > UINT16_MAX)
         return "must be one number from 1 to 65535";
@@ -239,104 +248,136 @@ static const char *add_frame(struct parser *parser, const struct key *key, const
 #define MEMBER(name) offsetof(struct runtime, name)
 
 static const struct key keys[] = {
-    { "runtime", "format", set_format, 0 },
-    { "runtime", "name", set_string, MEMBER(name) },
-    { "runtime", "extends", set_extends, MEMBER(extends) },
-    { "runtime", "process", add_string, MEMBER(processes) },
-    { "runtime", "tool", add_string, MEMBER(tools) },
-    { "runtime", "library", add_string, MEMBER(library_frames) },
-    { "runtime", "debug_package", set_string, MEMBER(debug_package) },
-    { "shards", "main_thread", set_main_shard, MEMBER(main_shard) },
-    { "shards", "main_flag", add_string, MEMBER(main_flags) },
-    { "shards", "thread", add_shard_thread, MEMBER(shard_threads) },
-    { "shards", "unnumbered", add_string, MEMBER(unnumbered_threads) },
-    { "shards", "worker", add_string, MEMBER(worker_titles) },
-    { "shards", "first", set_shard, MEMBER(first_shard) },
-    { "shards", "helper", add_shard_thread, MEMBER(helper_threads) },
-    { "shards", "marker", add_string, MEMBER(marker_threads) },
-    { "shards", "children_work", set_switch, MEMBER(children_work) },
-    { "pools", "thread", add_string, MEMBER(pool_threads) },
-    { "endpoint", "port", add_port, MEMBER(ports) },
-    { "endpoint", "internal_port", add_port, MEMBER(internal_ports) },
-    { "endpoint", "port_flag", add_string, MEMBER(port_flags) },
-    { "endpoint", "port_setting", add_setting, MEMBER(port_settings) },
-    { "endpoint", "settings_flag", add_string, MEMBER(settings_flags) },
-    { "endpoint", "path", add_path, MEMBER(paths) },
-    { "endpoint", "filter", add_string, MEMBER(filters) },
-    { "endpoint", "partition_filter", add_string, MEMBER(partition_filters) },
-    { "endpoint", "adapter", set_adapter, MEMBER(adapter) },
-    { "endpoint", "socket", add_string, MEMBER(sockets) },
-    { "endpoint", "socket_flag", add_string, MEMBER(socket_flags) },
-    { "metrics", "shard_label", add_string, MEMBER(shard_labels) },
-    { "metrics", "group_label", add_string, MEMBER(group_labels) },
-    { "metrics", "utilization", add_metric, 0 },
-    { "metrics", "busy", add_time_metric, 0 },
-    { "metrics", "total", add_time_metric, 0 },
-    { "metrics", "tasks", add_metric, 0 },
-    { "metrics", "group_runtime", add_time_metric, 0 },
-    { "metrics", "group_starved", add_time_metric, 0 },
-    { "metrics", "group_overrun", add_time_metric, 0 },
-    { "metrics", "stall_reports", add_metric, 0 },
-    { "metrics", "stall_buckets", add_metric, 0 },
-    { "metrics", "group_tasks", add_metric, 0 },
-    { "metrics", "group_queue", add_metric, 0 },
-    { "metrics", "exceptions", add_metric, 0 },
-    { "metrics", "failed_allocations", add_metric, 0 },
-    { "metrics", "reclaim", add_time_metric, 0 },
-    { "metrics", "io_operations", add_metric, 0 },
-    { "metrics", "io_bytes", add_metric, 0 },
-    { "metrics", "io_queue_time", add_time_metric, 0 },
-    { "metrics", "io_disk_time", add_time_metric, 0 },
-    { "metrics", "io_queued", add_metric, 0 },
-    { "metrics", "io_in_disk", add_metric, 0 },
-    { "metrics", "io_capacity", add_time_metric, 0 },
-    { "metrics", "requests", add_metric, 0 },
-    { "metrics", "connections", add_metric, 0 },
-    { "metrics", "data_operations", add_metric, 0 },
-    { "metrics", "partition_operations", add_partition_metric, 0 },
-    { "metrics", "class_label", add_string, MEMBER(class_labels) },
-    { "metrics", "mount_label", add_string, MEMBER(mount_labels) },
-    { "metrics", "pool_label", add_string, MEMBER(pool_labels) },
-    { "metrics", "partition_label", add_string, MEMBER(partition_labels) },
-    { "metrics", "ignore", add_ignored, MEMBER(ignored_labels) },
-    { "metrics", "counter", add_series, LISTED_COUNTER },
-    { "metrics", "gauge", add_series, LISTED_GAUGE },
-    { "groups", "background", add_string, MEMBER(background_groups) },
-    { "groups", "background_io", add_string, MEMBER(background_classes) },
-    { "placement", "cpu_flag", add_string, MEMBER(cpu_flags) },
-    { "placement", "count_flag", add_string, MEMBER(count_flags) },
-    { "placement", "unpinned_flag", add_string, MEMBER(unpinned_flags) },
-    { "placement", "other_flag", add_string, MEMBER(other_flags) },
-    { "placement", "irq_setting", add_setting, MEMBER(irq_settings) },
-    { "placement", "irq_mode", add_setting, MEMBER(irq_modes) },
-    { "placement", "pinning_optional", set_switch, MEMBER(pinning_optional) },
-    { "placement", "file", set_path, MEMBER(settings_file) },
-    { "placement", "file_variable", set_string, MEMBER(settings_variable) },
-    { "placement", "heap_alignment_bits", set_bits, MEMBER(heap_alignment_bits) },
-    { "placement", "heap_shard_bits", set_bits, MEMBER(heap_shard_bits) },
-    { "polling", "mode", set_mode, 0 },
-    { "polling", "frame", add_frame, PURPOSE_POLLING },
-    { "polling", "fallback", add_frame, PURPOSE_POLLING },
-    { "work", "frame", add_frame, PURPOSE_WORK },
-    { "work", "unmatched", set_switch, MEMBER(unmatched_is_work) },
-    { "overheads", "exceptions", add_string, MEMBER(overhead_frames[OVERHEAD_EXCEPTIONS]) },
-    { "overheads", "lock", add_string, MEMBER(overhead_frames[OVERHEAD_LOCK]) },
-    { "overheads", "allocator", add_string, MEMBER(overhead_frames[OVERHEAD_ALLOCATOR]) },
-    { "overheads", "reclaim", add_string, MEMBER(overhead_frames[OVERHEAD_RECLAIM]) },
-    { "overheads", "cross_shard", add_string, MEMBER(overhead_frames[OVERHEAD_CROSS_SHARD]) },
-    { "overheads", "metrics", add_string, MEMBER(overhead_frames[OVERHEAD_METRICS]) },
-    { "advice", "hot_partition", set_string, MEMBER(partition_advice) },
-    { "advice", "hot_queue", set_string, MEMBER(queue_advice) },
-    { "advice", "hot_shard", set_string, MEMBER(shard_advice) },
-    { "advice", "hot_client", set_string, MEMBER(client_advice) },
-    { "sleeping", "call", add_string, MEMBER(wait_calls) },
-    { "sleeping", "uncounted", set_switch, MEMBER(total_omits_sleep) },
-    { "heartbeat", "thread_local", set_switch, MEMBER(has_heartbeat) },
-    { "heartbeat", "symbol", set_string, MEMBER(heartbeat_symbol) },
-    { "heartbeat", "real_time_twin", set_switch, MEMBER(heartbeat_has_twin) },
-    { "backend", "flag", add_string, MEMBER(backend_flags) },
-    { "backend", "frame", add_backend_frame, MEMBER(backend_frames) },
+    { "runtime", "format", set_format, MEMBER_OTHER, 0 },
+    { "runtime", "name", set_string, MEMBER_OTHER, MEMBER(name) },
+    { "runtime", "extends", set_extends, MEMBER_OTHER, MEMBER(extends) },
+    { "runtime", "process", add_string, MEMBER_LIST, MEMBER(processes) },
+    { "runtime", "tool", add_string, MEMBER_LIST, MEMBER(tools) },
+    { "runtime", "library", add_string, MEMBER_LIST, MEMBER(library_frames) },
+    { "runtime", "debug_package", set_string, MEMBER_STRING, MEMBER(debug_package) },
+    { "shards", "main_thread", set_main_shard, MEMBER_OTHER, MEMBER(main_shard) },
+    { "shards", "main_flag", add_string, MEMBER_LIST, MEMBER(main_flags) },
+    { "shards", "thread", add_shard_thread, MEMBER_LIST, MEMBER(shard_threads) },
+    { "shards", "unnumbered", add_string, MEMBER_LIST, MEMBER(unnumbered_threads) },
+    { "shards", "worker", add_string, MEMBER_LIST, MEMBER(worker_titles) },
+    { "shards", "first", set_shard, MEMBER_OTHER, MEMBER(first_shard) },
+    { "shards", "helper", add_shard_thread, MEMBER_LIST, MEMBER(helper_threads) },
+    { "shards", "marker", add_string, MEMBER_LIST, MEMBER(marker_threads) },
+    { "shards", "children_work", set_switch, MEMBER_SWITCH, MEMBER(children_work) },
+    { "pools", "thread", add_string, MEMBER_LIST, MEMBER(pool_threads) },
+    { "endpoint", "port", add_port, MEMBER_OTHER, MEMBER(ports) },
+    { "endpoint", "internal_port", add_port, MEMBER_OTHER, MEMBER(internal_ports) },
+    { "endpoint", "port_flag", add_string, MEMBER_LIST, MEMBER(port_flags) },
+    { "endpoint", "port_setting", add_setting, MEMBER_LIST, MEMBER(port_settings) },
+    { "endpoint", "settings_flag", add_string, MEMBER_LIST, MEMBER(settings_flags) },
+    { "endpoint", "path", add_path, MEMBER_LIST, MEMBER(paths) },
+    { "endpoint", "filter", add_string, MEMBER_LIST, MEMBER(filters) },
+    { "endpoint", "partition_filter", add_string, MEMBER_LIST, MEMBER(partition_filters) },
+    { "endpoint", "adapter", set_adapter, MEMBER_STRING, MEMBER(adapter) },
+    { "endpoint", "socket", add_string, MEMBER_LIST, MEMBER(sockets) },
+    { "endpoint", "socket_flag", add_string, MEMBER_LIST, MEMBER(socket_flags) },
+    { "metrics", "shard_label", add_string, MEMBER_LIST, MEMBER(shard_labels) },
+    { "metrics", "group_label", add_string, MEMBER_LIST, MEMBER(group_labels) },
+    { "metrics", "utilization", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "busy", add_time_metric, MEMBER_OTHER, 0 },
+    { "metrics", "total", add_time_metric, MEMBER_OTHER, 0 },
+    { "metrics", "tasks", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "group_runtime", add_time_metric, MEMBER_OTHER, 0 },
+    { "metrics", "group_starved", add_time_metric, MEMBER_OTHER, 0 },
+    { "metrics", "group_overrun", add_time_metric, MEMBER_OTHER, 0 },
+    { "metrics", "stall_reports", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "stall_buckets", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "group_tasks", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "group_queue", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "exceptions", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "failed_allocations", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "reclaim", add_time_metric, MEMBER_OTHER, 0 },
+    { "metrics", "io_operations", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "io_bytes", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "io_queue_time", add_time_metric, MEMBER_OTHER, 0 },
+    { "metrics", "io_disk_time", add_time_metric, MEMBER_OTHER, 0 },
+    { "metrics", "io_queued", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "io_in_disk", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "io_capacity", add_time_metric, MEMBER_OTHER, 0 },
+    { "metrics", "requests", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "connections", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "data_operations", add_metric, MEMBER_OTHER, 0 },
+    { "metrics", "partition_operations", add_partition_metric, MEMBER_OTHER, 0 },
+    { "metrics", "class_label", add_string, MEMBER_LIST, MEMBER(class_labels) },
+    { "metrics", "mount_label", add_string, MEMBER_LIST, MEMBER(mount_labels) },
+    { "metrics", "pool_label", add_string, MEMBER_LIST, MEMBER(pool_labels) },
+    { "metrics", "partition_label", add_string, MEMBER_LIST, MEMBER(partition_labels) },
+    { "metrics", "ignore", add_ignored, MEMBER_LIST, MEMBER(ignored_labels) },
+    { "metrics", "counter", add_series, MEMBER_OTHER, LISTED_COUNTER },
+    { "metrics", "gauge", add_series, MEMBER_OTHER, LISTED_GAUGE },
+    { "groups", "background", add_string, MEMBER_LIST, MEMBER(background_groups) },
+    { "groups", "background_io", add_string, MEMBER_LIST, MEMBER(background_classes) },
+    { "placement", "cpu_flag", add_string, MEMBER_LIST, MEMBER(cpu_flags) },
+    { "placement", "count_flag", add_string, MEMBER_LIST, MEMBER(count_flags) },
+    { "placement", "unpinned_flag", add_string, MEMBER_LIST, MEMBER(unpinned_flags) },
+    { "placement", "other_flag", add_string, MEMBER_LIST, MEMBER(other_flags) },
+    { "placement", "irq_setting", add_setting, MEMBER_LIST, MEMBER(irq_settings) },
+    { "placement", "irq_mode", add_setting, MEMBER_LIST, MEMBER(irq_modes) },
+    { "placement", "pinning_optional", set_switch, MEMBER_SWITCH, MEMBER(pinning_optional) },
+    { "placement", "file", set_path, MEMBER_STRING, MEMBER(settings_file) },
+    { "placement", "file_variable", set_string, MEMBER_STRING, MEMBER(settings_variable) },
+    { "placement", "heap_alignment_bits", set_bits, MEMBER_OTHER, MEMBER(heap_alignment_bits) },
+    { "placement", "heap_shard_bits", set_bits, MEMBER_OTHER, MEMBER(heap_shard_bits) },
+    { "polling", "mode", set_mode, MEMBER_OTHER, 0 },
+    { "polling", "frame", add_frame, MEMBER_OTHER, PURPOSE_POLLING },
+    { "polling", "fallback", add_frame, MEMBER_OTHER, PURPOSE_POLLING },
+    { "work", "frame", add_frame, MEMBER_OTHER, PURPOSE_WORK },
+    { "work", "unmatched", set_switch, MEMBER_SWITCH, MEMBER(unmatched_is_work) },
+    { "overheads", "exceptions", add_string, MEMBER_LIST, MEMBER(overhead_frames[OVERHEAD_EXCEPTIONS]) },
+    { "overheads", "lock", add_string, MEMBER_LIST, MEMBER(overhead_frames[OVERHEAD_LOCK]) },
+    { "overheads", "allocator", add_string, MEMBER_LIST, MEMBER(overhead_frames[OVERHEAD_ALLOCATOR]) },
+    { "overheads", "reclaim", add_string, MEMBER_LIST, MEMBER(overhead_frames[OVERHEAD_RECLAIM]) },
+    { "overheads", "cross_shard", add_string, MEMBER_LIST, MEMBER(overhead_frames[OVERHEAD_CROSS_SHARD]) },
+    { "overheads", "metrics", add_string, MEMBER_LIST, MEMBER(overhead_frames[OVERHEAD_METRICS]) },
+    { "advice", "hot_partition", set_string, MEMBER_STRING, MEMBER(partition_advice) },
+    { "advice", "hot_queue", set_string, MEMBER_STRING, MEMBER(queue_advice) },
+    { "advice", "hot_shard", set_string, MEMBER_STRING, MEMBER(shard_advice) },
+    { "advice", "hot_client", set_string, MEMBER_STRING, MEMBER(client_advice) },
+    { "sleeping", "call", add_string, MEMBER_LIST, MEMBER(wait_calls) },
+    { "sleeping", "uncounted", set_switch, MEMBER_SWITCH, MEMBER(total_omits_sleep) },
+    { "heartbeat", "thread_local", set_switch, MEMBER_SWITCH, MEMBER(has_heartbeat) },
+    { "heartbeat", "symbol", set_string, MEMBER_STRING, MEMBER(heartbeat_symbol) },
+    { "heartbeat", "real_time_twin", set_switch, MEMBER_SWITCH, MEMBER(heartbeat_has_twin) },
+    { "backend", "flag", add_string, MEMBER_LIST, MEMBER(backend_flags) },
+    { "backend", "frame", add_backend_frame, MEMBER_LIST, MEMBER(backend_frames) },
 };
+
+static bool inherit_key(struct runtime *runtime, const struct runtime *parent, const struct key *key)
+{
+    void *own = member(runtime, key);
+    const void *inherited = member(parent, key);
+    if (key->kind == MEMBER_SWITCH)
+        *(bool *)own |= *(const bool *)inherited;
+    if (key->kind == MEMBER_STRING && !*(const char **)own && *(const char *const *)inherited)
+        *(const char **)own = pool_string(&runtime->strings, *(const char *const *)inherited);
+    if (key->kind == MEMBER_LIST)
+        array_each (item, (const string_array *)inherited)
+            if (!strings_add_once(own, pool_string(&runtime->strings, *item)))
+                return false;
+    return true;
+}
+
+bool runtime_inherit_keys(struct runtime *runtime, const struct runtime *parent)
+{
+    /* Under a name of its own, one that names its processes is for those alone. */
+    const bool has_own_processes = runtime->processes.count && !equal(runtime->name, parent->name);
+    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
+        if (!(has_own_processes && member(runtime, key) == &runtime->processes) && !inherit_key(runtime, parent, key))
+            return false;
+    return true;
+}
+
+void runtime_free_keys(struct runtime *runtime)
+{
+    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
+        if (key->kind == MEMBER_LIST)
+            array_release(member(runtime, key));
+}
 
 static bool key_is(const struct key *key, const char *section, const char *name)
 {

@@ -7,47 +7,6 @@
 
 #include <ctype.h>
 
-#define MEMBER(name) offsetof(struct runtime, name)
-
-/* The lists of strings that an extension adds to. */
-static const size_t lists[] = {
-    MEMBER(main_flags),
-    MEMBER(shard_threads),
-    MEMBER(unnumbered_threads),
-    MEMBER(worker_titles),
-    MEMBER(helper_threads),
-    MEMBER(marker_threads),
-    MEMBER(pool_threads),
-    MEMBER(port_flags),
-    MEMBER(paths),
-    MEMBER(filters),
-    MEMBER(sockets),
-    MEMBER(socket_flags),
-    MEMBER(shard_labels),
-    MEMBER(group_labels),
-    MEMBER(background_groups),
-    MEMBER(cpu_flags),
-    MEMBER(count_flags),
-    MEMBER(unpinned_flags),
-    MEMBER(wait_calls),
-    MEMBER(backend_flags),
-    MEMBER(backend_frames),
-    MEMBER(library_frames),
-    MEMBER(tools),
-    MEMBER(port_settings),
-    MEMBER(settings_flags),
-    MEMBER(other_flags),
-    MEMBER(irq_settings),
-    MEMBER(irq_modes),
-    MEMBER(class_labels),
-    MEMBER(mount_labels),
-    MEMBER(pool_labels),
-    MEMBER(partition_labels),
-    MEMBER(ignored_labels),
-    MEMBER(partition_filters),
-    MEMBER(background_classes),
-};
-
 const char *const polling_mode_names[] = { [POLLING_UNSET] = "",
                                            [POLLING_RULES] = "rules",
                                            [POLLING_OPTIONAL] = "optional",
@@ -62,17 +21,6 @@ const char *const overhead_names[OVERHEAD_COUNT] = {
     [OVERHEAD_METRICS] = "metrics",
 };
 
-static string_array *list_at(const struct runtime *runtime, size_t offset)
-{
-    return (string_array *)(void *)((char *)runtime + offset);
-}
-
-static void inherit_string(struct runtime *runtime, const char **own, const char *inherited)
-{
-    if (!*own && inherited)
-        *own = pool_string(&runtime->strings, inherited);
-}
-
 struct runtime *runtime_new(const char *name, sk_error *error)
 {
     struct runtime *runtime = allocated(calloc(1, sizeof *runtime), error);
@@ -81,14 +29,6 @@ struct runtime *runtime_new(const char *name, sk_error *error)
         runtime->name = name ? pool_string(&runtime->strings, name) : NULL;
     }
     return runtime;
-}
-
-static bool inherit_list(struct runtime *runtime, string_array *own, const string_array *inherited)
-{
-    array_each (item, inherited)
-        if (!strings_add_once(own, pool_string(&runtime->strings, *item)))
-            return false;
-    return true;
 }
 
 static struct section *find_heading(const struct runtime *runtime, const struct section *heading)
@@ -189,33 +129,13 @@ int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_er
         runtime->first_shard = parent->first_shard;
     if (runtime->polling_mode == POLLING_UNSET)
         runtime->polling_mode = parent->polling_mode;
-    runtime->has_heartbeat |= parent->has_heartbeat;
-    runtime->heartbeat_has_twin |= parent->heartbeat_has_twin;
-    inherit_string(runtime, &runtime->heartbeat_symbol, parent->heartbeat_symbol);
-    runtime->total_omits_sleep |= parent->total_omits_sleep;
-    runtime->children_work |= parent->children_work;
-    runtime->pinning_optional |= parent->pinning_optional;
-    runtime->unmatched_is_work |= parent->unmatched_is_work;
-    inherit_string(runtime, &runtime->adapter, parent->adapter);
-    inherit_string(runtime, &runtime->debug_package, parent->debug_package);
-    inherit_string(runtime, &runtime->queue_advice, parent->queue_advice);
-    inherit_string(runtime, &runtime->shard_advice, parent->shard_advice);
-    inherit_string(runtime, &runtime->partition_advice, parent->partition_advice);
-    inherit_string(runtime, &runtime->client_advice, parent->client_advice);
-    inherit_string(runtime, &runtime->adapter_origin, parent->adapter_origin);
-    inherit_string(runtime, &runtime->settings_file, parent->settings_file);
-    inherit_string(runtime, &runtime->settings_variable, parent->settings_variable);
+    if (!runtime->adapter && parent->adapter_origin)
+        runtime->adapter_origin = pool_string(&runtime->strings, parent->adapter_origin);
     if (!runtime->heap_shard_bits) {
         runtime->heap_shard_bits = parent->heap_shard_bits;
         runtime->heap_alignment_bits = parent->heap_alignment_bits;
     }
-    /* Under a name of its own, one that names its processes is for those alone. */
-    bool whole = (runtime->processes.count && !equal(runtime->name, parent->name)) ||
-                 inherit_list(runtime, &runtime->processes, &parent->processes);
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        whole = whole && inherit_list(runtime, list_at(runtime, lists[i]), list_at(parent, lists[i]));
-    for (size_t kind = 0; kind < OVERHEAD_COUNT; kind++)
-        whole = whole && inherit_list(runtime, &runtime->overhead_frames[kind], &parent->overhead_frames[kind]);
+    bool whole = runtime_inherit_keys(runtime, parent);
     array_each (port, &parent->ports)
         whole = whole && array_add(&runtime->ports, *port);
     array_each (port, &parent->internal_ports)
@@ -241,11 +161,7 @@ void runtime_free(struct runtime *runtime)
 {
     if (!runtime)
         return;
-    array_free(&runtime->processes);
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        array_free(list_at(runtime, lists[i]));
-    for (size_t kind = 0; kind < OVERHEAD_COUNT; kind++)
-        array_free(&runtime->overhead_frames[kind]);
+    runtime_free_keys(runtime);
     array_free(&runtime->ports);
     array_free(&runtime->internal_ports);
     array_free(&runtime->metrics);

@@ -137,6 +137,11 @@ struct runtime *runtime_parse(FILE *file, const char *file_name, sk_error *error
 /* Adds what `parent` has, behind what `runtime` has. */
 int runtime_inherit(struct runtime *runtime, const struct runtime *parent, sk_error *error);
 
+/* The part of that, and of runtime_free, for the keys that are stored as they are read. The first is false when memory
+ * is exhausted. */
+bool runtime_inherit_keys(struct runtime *runtime, const struct runtime *parent);
+void runtime_free_keys(struct runtime *runtime);
+
 /* The section with this one's heading, which is added if there is none. NULL at SECTION_LIMIT, or without memory. */
 struct section *runtime_open_section(struct runtime *runtime, const struct section *heading);
 /* Works out `selected`, once the sections are whole. */
