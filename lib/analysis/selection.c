@@ -90,6 +90,11 @@ static bool matches_next(struct matches *matches)
 static double read_series(void *context, const struct selector *selector, enum series_use use)
 {
     struct selection_scope *scope = context;
+    /* Without scrapes nothing is known to be absent, so "or 0" must not make a zero of it. */
+    if (isnan(scope->index->seconds)) {
+        scope->is_unusable = true;
+        return NAN;
+    }
     scoped(matches_free) struct matches matches = matches_begin(scope->index, selector, use);
     double rise = 0;
     double first = 0;
@@ -130,9 +135,7 @@ double selection_evaluate(struct selection_scope *scope, const char *expression)
     double value = NAN;
     *scope->lack = '\0';
     scope->is_unusable = false;
-    /* Without scrapes nothing is known to be absent, so "or 0" must not make a zero of it. */
-    if (!isnan(scope->index->seconds) || !expression_reads_series(expression))
-        expression_evaluate(expression, &(struct expression_input){ read_series, read_figure, scope }, &value);
+    expression_evaluate(expression, &(struct expression_input){ read_series, read_figure, scope }, &value);
     return scope->is_unusable ? (double)NAN : value;
 }
 

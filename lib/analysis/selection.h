@@ -26,7 +26,7 @@ struct selection_scope {
     bool (*figure)(void *context, const char *name, double *value); /* or NULL */
     void *context;
     char lack[SELECTOR_BYTES + 40]; /* for want of which series the last value was NaN, or "" */
-    bool is_unusable;               /* that series is there, so "or" cannot stand in for it */
+    bool is_unusable;               /* that series may be there, so "or" cannot stand in for it */
 };
 
 double selection_evaluate(struct selection_scope *scope, const char *expression);

@@ -94,7 +94,10 @@ static double read_series(struct evaluation *evaluation, enum series_use use)
     struct selector selector;
     evaluation->cursor += strspn(evaluation->cursor, " \t");
     const char *fault = selector_scan(&evaluation->cursor, &selector);
-    return fault ? refuse(evaluation, fault) : evaluation->input->series(evaluation->input->context, &selector, use);
+    if (fault)
+        return refuse(evaluation, fault);
+    return evaluation->input->series ? evaluation->input->series(evaluation->input->context, &selector, use)
+                                     : (double)NAN;
 }
 
 static double read_figure(struct evaluation *evaluation)
@@ -205,18 +208,4 @@ const char *expression_evaluate(const char *text, const struct expression_input 
         refuse(&evaluation, "has two values without one of + - * / < <= > >= or 'or' between them");
     *value = evaluation.fault ? (double)NAN : *value;
     return evaluation.fault;
-}
-
-static double note_series(void *context, const struct selector *selector, enum series_use use)
-{
-    (void)selector, (void)use;
-    *(bool *)context = true;
-    return NAN;
-}
-
-bool expression_reads_series(const char *text)
-{
-    bool reads = false;
-    expression_evaluate(text, &(struct expression_input){ .series = note_series, .context = &reads }, &(double){ 0 });
-    return reads;
 }

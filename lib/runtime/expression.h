@@ -21,6 +21,7 @@ struct selector {
 };
 
 struct expression_input {
+    /* With NULL, each is NaN. */
     double (*series)(void *context, const struct selector *selector, enum series_use use);
     /* False when there is no figure of that name. With NULL, each is NaN. */
     bool (*figure)(void *context, const char *name, double *value);
@@ -29,8 +30,6 @@ struct expression_input {
 
 /* Returns what is wrong with the text, or NULL. It asks for every series and figure, whatever their values. */
 const char *expression_evaluate(const char *text, const struct expression_input *input, double *value);
-
-bool expression_reads_series(const char *text);
 
 /* Reads a selector, and moves the cursor past it. Returns what is wrong with it, or NULL. */
 const char *selector_scan(const char **cursor, struct selector *selector);

@@ -139,12 +139,6 @@ double histogram_split(const char *value, struct selector *selector)
                : unit_seconds(value + strspn(value, " \t"));
 }
 
-static double any_series(void *context, const struct selector *selector, enum series_use use)
-{
-    (void)context, (void)selector, (void)use;
-    return NAN;
-}
-
 static bool has_figure(void *context, const char *name, double *value)
 {
     const struct section *section = context;
@@ -161,7 +155,7 @@ static bool has_figure(void *context, const char *name, double *value)
 
 static const char *check_expression(struct section *section, const char *text)
 {
-    const struct expression_input input = { any_series, section->may_inherit ? NULL : has_figure, section };
+    const struct expression_input input = { NULL, section->may_inherit ? NULL : has_figure, section };
     return expression_evaluate(text, &input, &(double){ 0 });
 }
 
