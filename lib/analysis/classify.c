@@ -122,6 +122,14 @@ static struct meaning meaning_of(struct classifier *classifier, const struct wal
     return meaning;
 }
 
+bool stack_has_function(const struct stacks *stacks, uint32_t stack, const char *function)
+{
+    for (struct walk walk = walk_begin(stacks, stack); walk_next(&walk);)
+        if (walk.frame->function == function)
+            return true;
+    return false;
+}
+
 bool frame_is_plumbing(const struct walk *walk)
 {
     const char *function = walk->frame->function;

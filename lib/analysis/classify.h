@@ -76,6 +76,9 @@ DEFINE_SCOPED(struct classifier, classifier_free)
 /* A copy of `count` classes, to be freed, for a thread that sleeps when idle: there, polling is part of the work. */
 struct stack_class *classes_without_polling(const struct stack_class *classes, size_t count);
 
+/* Whether one of the stack's frames is of that function, whose name must be pooled. */
+bool stack_has_function(const struct stacks *stacks, uint32_t stack, const char *function);
+
 /* Whether the frame is the standard library's glue, which says less than its caller does. */
 bool frame_is_plumbing(const struct walk *walk);
 

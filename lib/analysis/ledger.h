@@ -207,6 +207,7 @@ struct shard_ledger {
 
     bool has_heartbeat;
     ARRAY(struct stall) stalls; /* in order of time */
+    double stalled;             /* in those */
     const char *hidden_stalls;  /* why some may be missing, or NULL */
     bool polls_unseen;          /* at times it looked for work without writing its heartbeat */
     struct loop_delay loop_delay;

@@ -62,13 +62,8 @@ static bool sounds_like_task(const char *function)
 static double percent_under(const struct ledger *ledger, const struct shard_ledger *shard, const char *function)
 {
     double samples = 0;
-    shard_each_count (counted, shard) {
-        struct walk walk = walk_begin(&ledger->trace->stacks, counted->stack);
-        bool is_under = false;
-        while (!is_under && walk_next(&walk))
-            is_under = walk.frame->function == function;
-        samples += is_under ? (double)counted->count : 0;
-    }
+    shard_each_count (counted, shard)
+        samples += stack_has_function(&ledger->trace->stacks, counted->stack, function) ? (double)counted->count : 0;
     return percent_of(samples, (double)shard->samples);
 }
 

@@ -359,5 +359,7 @@ void account_stalls(struct ledger *ledger, struct shard_ledger *shard)
         shard->has_heartbeat = false;
         shard->stalls.count = 0;
     }
+    array_each (stall, &shard->stalls)
+        shard->stalled += stall->length_ms / window_seconds(window) / 10;
     shard->hidden_stalls = shard->has_heartbeat ? why_stalls_hide(ledger, shard) : NULL;
 }

@@ -2,14 +2,6 @@
 
 #define FUNCTIONS_IN_JSON 100
 
-static json_t *states_json(const double figures[STATE_COUNT])
-{
-    json_t *object = json_object();
-    for (enum state state = 0; state < STATE_COUNT; state++)
-        json_set(object, state_name(state), json_figure(figures[state]));
-    return object;
-}
-
 static json_t *side_json(const struct comparison *comparison, size_t side, const char *label)
 {
     json_t *object = json_object();
@@ -17,7 +9,7 @@ static json_t *side_json(const struct comparison *comparison, size_t side, const
     json_set(object, "shards", json_integer((json_int_t)comparison->shard_count[side]));
     json_set(object, "requests", json_requests(comparison->requests[side]));
     json_set(object, "load", json_figure(comparison->load[side]));
-    json_set(object, "time", states_json(comparison->time[side]));
+    json_set(object, "time", json_states(comparison->time[side]));
     json_set(object, "stalls", json_figure(comparison->stalls[side]));
     json_set(object, "p99_ms", json_figure(comparison->p99_ms[side]));
     json_set(object, "samples", json_integer((json_int_t)comparison->samples[side]));
@@ -46,7 +38,7 @@ json_t *comparison_json(const struct comparison *comparison, const char *const l
             json_array_append_new(functions, function_json(row));
     json_t *noise = json_object();
     json_set(noise, "load", json_figure(comparison->load_noise));
-    json_set(noise, "time", states_json(comparison->time_noise));
+    json_set(noise, "time", json_states(comparison->time_noise));
     json_t *document = json_document();
     json_set(document, "a", side_json(comparison, 0, labels[0]));
     json_set(document, "b", side_json(comparison, 1, labels[1]));

@@ -41,6 +41,22 @@ json_t *json_strings(const string_array *strings)
     return list;
 }
 
+json_t *json_labels(const struct labels *labels)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; labels && i < SERIES_LABEL_LIMIT && labels->items[i].name; i++)
+        json_set(object, labels->items[i].name, json_text(labels->items[i].value));
+    return object;
+}
+
+json_t *json_states(const double figures[STATE_COUNT])
+{
+    json_t *object = json_object();
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        json_set(object, state_name(state), json_figure(figures[state]));
+    return object;
+}
+
 static json_t *json_evidence(const struct evidence *evidence)
 {
     if (evidence->text)

@@ -1,6 +1,7 @@
 /* JSON values in our conventions: text from the target is made valid, and what was not measured is null. */
 #pragma once
 
+#include "analysis/classify.h"
 #include "analysis/io.h"
 #include "analysis/requests.h"
 #include "base/cpus.h"
@@ -21,6 +22,9 @@ json_t *json_from(int64_t value, int64_t least);
 /* null for an empty set. */
 json_t *json_cpus(hwloc_const_bitmap_t cpus);
 json_t *json_strings(const string_array *strings);
+json_t *json_states(const double figures[STATE_COUNT]);
+/* An empty object for NULL. */
+json_t *json_labels(const struct labels *labels);
 json_t *json_io_rate(const struct io_rate *rate);
 /* null where the application does not tell. */
 json_t *json_requests(const struct requests *requests);

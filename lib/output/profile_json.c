@@ -6,16 +6,6 @@
 #define TOP_LIMIT 100
 #define STALL_LIMIT 1000
 
-static json_t *time_json(const struct ledger *ledger, const struct shard_ledger *shard)
-{
-    if (!shard->thread->profiled || ledger->trace->event)
-        return json_null();
-    json_t *time = json_object();
-    for (enum state state = 0; state < STATE_COUNT; state++)
-        json_set(time, state_name(state), json_figure(shard->time[state]));
-    return time;
-}
-
 static json_t *top_json(const struct shard_ledger *shard, unsigned states)
 {
     json_t *top = json_array();
@@ -65,12 +55,9 @@ static json_t *blocks_json(const struct shard_ledger *shard)
 static json_t *one_series_json(const struct series *series, const struct summary *summary)
 {
     const bool counts = series->metric.kind == METRIC_COUNTER;
-    json_t *labels = json_object();
-    for (size_t i = 0; series->labels && i < SERIES_LABEL_LIMIT && series->labels->items[i].name; i++)
-        json_set(labels, series->labels->items[i].name, json_text(series->labels->items[i].value));
     json_t *object = json_object();
     json_set(object, "name", json_text(series->metric.name));
-    json_set(object, "labels", labels);
+    json_set(object, "labels", json_labels(series->labels));
     json_set(object, "unit", json_text(*series->metric.unit ? series->metric.unit : NULL));
     json_set(object, "per_second", json_precise(counts ? summary_rate(summary) : (double)NAN));
     json_set(object, "value", json_precise(counts ? (double)NAN : summary->last));
@@ -188,7 +175,7 @@ static json_t *shard_json(const struct ledger *ledger, const struct shard_ledger
     json_set(object, "load", json_figure(shard->load));
     json_set(object, "load_source", json_text(load_source_name(shard->load_source)));
     json_set(object, "sampled_load", json_figure(shard->sampled_load));
-    json_set(object, "time", time_json(ledger, shard));
+    json_set(object, "time", thread->profiled && !ledger->trace->event ? json_states(shard->time) : json_null());
     json_set(object, "top", top_json(shard, states));
     json_set(object, "groups", groups_json(shard));
     json_set(object, "steal", json_figure(shard->steal));

@@ -5,14 +5,6 @@
 
 #include <math.h>
 
-static json_t *labels_json(const struct labels *labels)
-{
-    json_t *object = json_object();
-    for (size_t i = 0; labels && i < SERIES_LABEL_LIMIT && labels->items[i].name; i++)
-        json_object_set_new(object, labels->items[i].name, json_text(labels->items[i].value));
-    return object;
-}
-
 static json_t *double_json(double value)
 {
     if (!isfinite(value))
@@ -37,7 +29,7 @@ static json_t *field_json(const struct field *field, const void *member)
     case FIELD_STRING:
         return json_text(*(const char *const *)member);
     case FIELD_LABELS:
-        return labels_json(*(const struct labels *const *)member);
+        return json_labels(*(const struct labels *const *)member);
     case FIELD_CPUS:
         return json_cpus(*(const hwloc_bitmap_t *)member);
     case FIELD_ENUM:

@@ -24,12 +24,9 @@ static const struct group_share *rival_of(const struct shard_ledger *shard, cons
 static const char *check_flood(struct rule_context *context)
 {
     const struct shard_ledger *shard = context->shard;
-    double stalled_ms = 0;
-    array_each (stall, &shard->stalls)
-        stalled_ms += stall->length_ms;
-    const double percent = shard->overrun - stalled_ms / window_seconds(context->ledger->window) / 10 -
-                           or_zero(shard->time[STATE_WAITING]) - or_zero(shard->time[STATE_THROTTLED]) -
-                           or_zero(shard->time[STATE_BLOCKED]) - shard->background;
+    const double percent = shard->overrun - shard->stalled - or_zero(shard->time[STATE_WAITING]) -
+                           or_zero(shard->time[STATE_THROTTLED]) - or_zero(shard->time[STATE_BLOCKED]) -
+                           shard->background;
     if (!(percent >= FLOOD_PERCENT))
         return NULL;
     if (!(shard->loop_delay.p99_ms < WAIT_MS / 10))

@@ -15,12 +15,9 @@
 static double held_percent(const struct rule_context *context)
 {
     const struct shard_ledger *shard = context->shard;
-    double stalled_ms = 0;
-    array_each (stall, &shard->stalls)
-        stalled_ms += stall->length_ms;
     const double kept = or_zero(shard->time[STATE_WAITING]) + or_zero(shard->time[STATE_THROTTLED]) +
                         or_zero(shard->time[STATE_BLOCKED]);
-    return fmax(fmax(kept, or_zero(shard->overrun)), stalled_ms / window_seconds(context->ledger->window) / 10);
+    return fmax(fmax(kept, or_zero(shard->overrun)), shard->stalled);
 }
 
 /* A mean time, less what the shard's own stalls can have added: each holds up all requests that are under way. */

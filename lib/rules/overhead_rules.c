@@ -76,14 +76,6 @@ const struct rule exceptions_rule = { .id = "exceptions",
                                       .needs = NEED_SAMPLES,
                                       .needs_to_pass = NEED_RULES };
 
-static bool stack_has(const struct stacks *stacks, uint32_t stack, const char *function)
-{
-    for (struct walk walk = walk_begin(stacks, stack); walk_next(&walk);)
-        if (walk.frame->function == function)
-            return true;
-    return false;
-}
-
 /* The function that holds the lock: the one that waits, unless that does nothing else. */
 static const char *holder_of(const struct rule_context *context, const char *waiter)
 {
@@ -94,7 +86,8 @@ static const char *holder_of(const struct rule_context *context, const char *wai
     shard_each_count (counted, context->shard) {
         const struct stack_class *class = &context->shard->classes[counted->stack];
         if (!class->spins || class->overhead_caller != waiter) {
-            working += class->state == STATE_WORK && stack_has(stacks, counted->stack, waiter) ? counted->count : 0;
+            working +=
+                class->state == STATE_WORK && stack_has_function(stacks, counted->stack, waiter) ? counted->count : 0;
             continue;
         }
         spinning += counted->count;
@@ -114,7 +107,7 @@ static void list_sharers(const struct rule_context *context, const char *waiter,
     array_each (other, &context->ledger->shards) {
         bool shares = other->overheads[OVERHEAD_LOCK].caller == waiter;
         shard_each_count (counted, other)
-            shares = shares || stack_has(&context->ledger->trace->stacks, counted->stack, holder);
+            shares = shares || stack_has_function(&context->ledger->trace->stacks, counted->stack, holder);
         if (shares && other->thread->shard >= 0)
             hwloc_bitmap_set(sharers, (unsigned)other->thread->shard);
     }
