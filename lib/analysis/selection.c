@@ -39,25 +39,20 @@ const char *selection_lack(const struct selection_index *index)
 struct matches {
     const struct selection_index *index;
     const struct selector *selector;
-    struct text name;
+    char name[SELECTED_NAME_BYTES];
     size_t next;
     const struct series *series;
     const struct summary *summary;
 };
 
-static void matches_free(struct matches *matches)
-{
-    text_free(&matches->name);
-}
-
 static struct matches matches_begin(const struct selection_index *index, const struct selector *selector,
                                     enum series_use use)
 {
     struct matches matches = { .index = index, .selector = selector };
-    text_add_selected_name(&matches.name, selector->name, use);
+    selected_name(selector, use, matches.name);
     for (size_t end = index->series.count; matches.next < end;) {
         const size_t middle = (matches.next + end) / 2;
-        if (strcmp(index->series.items[middle]->metric.name, text_string(&matches.name)) < 0)
+        if (strcmp(index->series.items[middle]->metric.name, matches.name) < 0)
             matches.next = middle + 1;
         else
             end = middle;
@@ -79,7 +74,7 @@ static bool matches_next(struct matches *matches)
     while (matches->next < index->series.count) {
         const struct series *series = matches->series = index->series.items[matches->next++];
         matches->summary = &index->window->summaries[series - index->window->trace->series.list.items];
-        if (!equal(series->metric.name, text_string(&matches->name)))
+        if (!equal(series->metric.name, matches->name))
             return false;
         if (has_labels(series, matches->selector->matchers))
             return true;
@@ -95,7 +90,7 @@ static double read_series(void *context, const struct selector *selector, enum s
         scope->is_unusable = true;
         return NAN;
     }
-    scoped(matches_free) struct matches matches = matches_begin(scope->index, selector, use);
+    struct matches matches = matches_begin(scope->index, selector, use);
     double rise = 0;
     double first = 0;
     double last = 0;
@@ -155,7 +150,7 @@ struct bucket {
 
 double selection_quantile(const struct selection_index *index, const struct selector *buckets, double quantile)
 {
-    scoped(matches_free) struct matches matches = matches_begin(index, buckets, USE_RISE);
+    struct matches matches = matches_begin(index, buckets, USE_RISE);
     scoped_array ARRAY(struct bucket) all = { 0 };
     while (matches_next(&matches)) {
         struct bucket bucket = { .count = matches.summary->seen_rise };

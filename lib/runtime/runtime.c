@@ -87,18 +87,18 @@ static int inherit_sections(struct runtime *runtime, const struct runtime *paren
     return runtime_select_series(runtime, error);
 }
 
-void text_add_selected_name(struct text *text, const char *metric, enum series_use use)
+const char *selected_name(const struct selector *selector, enum series_use use, char name[SELECTED_NAME_BYTES])
 {
-    text_add(text, "%s:%s", use >= USE_LEAST ? "gauge" : "counter", metric);
+    snprintf(name, SELECTED_NAME_BYTES, "%s:%s", use >= USE_LEAST ? "gauge" : "counter", selector->name);
+    return name;
 }
 
 static double select_series(void *context, const struct selector *selector, enum series_use use)
 {
     struct runtime *runtime = context;
-    scoped_text struct text series = { 0 };
-    text_add_selected_name(&series, selector->name, use);
+    char series[SELECTED_NAME_BYTES];
     const struct metric_rule rule = { .name = pool_string(&runtime->strings, selector->name),
-                                      .series = pool_string(&runtime->strings, text_string(&series)),
+                                      .series = pool_string(&runtime->strings, selected_name(selector, use, series)),
                                       .unit = "",
                                       .listing = use >= USE_LEAST ? SELECTED_GAUGE : SELECTED_COUNTER,
                                       .scale = 1,

@@ -179,7 +179,8 @@ const struct metric_rule *runtime_match_metric(const struct runtime *runtime, co
 bool metric_rule_matches(const struct metric_rule *rule, const char *name, size_t length);
 
 /* The name in a trace of a series that an expression reads. */
-void text_add_selected_name(struct text *text, const char *metric, enum series_use use);
+#define SELECTED_NAME_BYTES (SELECTOR_BYTES + sizeof "counter:")
+const char *selected_name(const struct selector *selector, enum series_use use, char name[SELECTED_NAME_BYTES]);
 
 /* NULL when there is none. `runtime` may be NULL. */
 const struct section *runtime_find_section(const struct runtime *runtime, enum section_kind kind, const char *name);
