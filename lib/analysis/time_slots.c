@@ -54,14 +54,9 @@ static double fraction_by(const struct span *span, uint32_t slot)
     return slot >= span->last ? 1 : (slot + 1 - span->from) / (span->to - span->from);
 }
 
-static float *band_of(const struct time_slots *slots, uint32_t row, enum state state)
+float *time_slots_band(const struct time_slots *slots, uint32_t row, enum state state)
 {
     return slots->percent + ((size_t)row * STATE_COUNT + state) * slots->count;
-}
-
-const float *time_slots_band(const struct time_slots *slots, uint32_t row, enum state state)
-{
-    return band_of(slots, row, state);
 }
 
 static void add_time(const struct time_slots *slots, float *band, struct span span, double time_ns)
@@ -143,7 +138,7 @@ static void add_events(const struct time_slots *slots)
             continue;
         const enum state state =
             event.kind == EVENT_SAMPLE ? ledger->shards.items[row].classes[event.stack].state : STATE_BLOCKED;
-        add_time(slots, band_of(slots, row, state), span_of(slots, event.start_ns, event.end_ns),
+        add_time(slots, time_slots_band(slots, row, state), span_of(slots, event.start_ns, event.end_ns),
                  (double)event.count * scale_of(&slots->rows[row], &event));
     }
 }
@@ -160,7 +155,7 @@ static float *band_for_series(const struct time_slots *slots, const struct serie
                              : NO_INDEX;
     if (row == NO_INDEX || (!waits && ledger->shards.items[row].samples))
         return NULL;
-    return band_of(slots, row, waits ? STATE_WAITING : STATE_UNKNOWN);
+    return time_slots_band(slots, row, waits ? STATE_WAITING : STATE_UNKNOWN);
 }
 
 static void add_step(const struct time_slots *slots, float *band, const struct point *earlier,
@@ -217,9 +212,9 @@ static void fit_band(const struct time_slots *slots, float *band, double percent
 static void fit_row(const struct time_slots *slots, uint32_t row, const float *quota)
 {
     const struct shard_ledger *shard = &slots->ledger->shards.items[row];
-    float *waiting = band_of(slots, row, STATE_WAITING);
-    float *throttled = band_of(slots, row, STATE_THROTTLED);
-    float *blocked = band_of(slots, row, STATE_BLOCKED);
+    float *waiting = time_slots_band(slots, row, STATE_WAITING);
+    float *throttled = time_slots_band(slots, row, STATE_THROTTLED);
+    float *blocked = time_slots_band(slots, row, STATE_BLOCKED);
     for (uint32_t slot = 0; slot < slots->count; slot++)
         throttled[slot] = fminf(waiting[slot], quota[slot]);
     fit_band(slots, throttled, shard->time[STATE_THROTTLED]);
@@ -229,7 +224,7 @@ static void fit_row(const struct time_slots *slots, uint32_t row, const float *q
     if (mean_of(slots, blocked) == 0)
         fit_band(slots, blocked, shard->time[STATE_BLOCKED]);
     if (!shard->samples)
-        fit_band(slots, band_of(slots, row, STATE_UNKNOWN), shard->running);
+        fit_band(slots, time_slots_band(slots, row, STATE_UNKNOWN), shard->running);
 }
 
 bool time_slots_init(struct time_slots *slots, const struct ledger *ledger)

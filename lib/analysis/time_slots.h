@@ -32,7 +32,7 @@ bool time_slots_init(struct time_slots *slots, const struct ledger *ledger);
 void time_slots_free(struct time_slots *slots);
 
 /* The share of each slot that a row spent in a state. Sleeping is left at 0. */
-const float *time_slots_band(const struct time_slots *slots, uint32_t row, enum state state);
+float *time_slots_band(const struct time_slots *slots, uint32_t row, enum state state);
 
 /* Visits the profiled shards' stacks, in no order. Without times, all are in slot 0. */
 void time_slots_visit(const struct time_slots *slots, void (*visit)(void *context, const struct slot_share *share),

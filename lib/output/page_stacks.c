@@ -15,20 +15,14 @@ uint32_t page_stacks_add(struct page_stacks *table, uint32_t stack, enum state s
     if (index != NO_INDEX)
         return index;
     scoped_array index_array words = { 0 };
-    bool whole = true;
+    bool whole = array_add(&words, state);
     if (blocked) {
         const char *leaf = call && *call ? pool_format(&table->strings, "[blocked in %s]", call) : "[blocked]";
-        whole &= array_add(&words, add_name(table, leaf, false));
+        whole = whole && array_add(&words, add_name(table, leaf, false));
     }
     for (struct walk walk = walk_begin(table->source, stack); walk_next(&walk);)
         if (!frame_is_plumbing(&walk))
-            whole &= array_add(&words, add_name(table, walk.frame->function, walk.kernel));
-    whole &= array_add(&words, state);
-    for (size_t i = 0; i < words.count / 2; i++) {
-        const uint32_t word = words.items[i];
-        words.items[i] = words.items[words.count - 1 - i];
-        words.items[words.count - 1 - i] = word;
-    }
+            whole = whole && array_insert(&words, 1, add_name(table, walk.frame->function, walk.kernel));
     index = whole ? pool_add(&table->stacks, words.items, words.count * sizeof *words.items) : NO_INDEX;
     table->stacks.exhausted |= index == NO_INDEX || (!blocked && !map_put(&table->by_source, key, index));
     return index;

@@ -84,21 +84,18 @@ static const char *describe_lack(struct rule_context *context, const struct tria
 static void add_described(struct rule_context *context, struct trial *trial)
 {
     const struct section *section = trial->section;
-    const char *severity = section_value(section, "severity");
-    severity = severity ? severity : "warning";
-    struct finding *finding = finding_add(context,
-                                          equal(severity, "note")       ? SK_NOTE
-                                          : equal(severity, "critical") ? SK_CRITICAL
-                                                                        : SK_WARNING,
-                                          "", "");
+    const sk_severity severity = section_matches(section, "severity", "note")       ? SK_NOTE
+                                 : section_matches(section, "severity", "critical") ? SK_CRITICAL
+                                                                                    : SK_WARNING;
+    struct finding *finding = finding_add(context, severity, "", "");
     /* A description may add a cause to one of our own findings. */
     const struct rule *namesake = rule_named(section->name);
     finding->id = section->name;
     finding->traits = namesake->traits;
     finding->section = section;
-    finding->harm = equal(severity, "cause")         ? HARM_IN_LATENCY
-                    : namesake->harm == HARM_OUTSIDE ? HARM_OUTSIDE
-                                                     : HARM_ALWAYS;
+    finding->harm = section_matches(section, "severity", "cause") ? HARM_IN_LATENCY
+                    : namesake->harm == HARM_OUTSIDE              ? HARM_OUTSIDE
+                                                                  : HARM_ALWAYS;
     finding_add_text(finding, "cause", *section->cause ? section->cause : NULL);
     for (size_t i = 0; i < trial->figures.evidence_count; i++)
         finding_add_number(finding, trial->figures.evidence[i].key, trial->figures.evidence[i].number);
@@ -158,10 +155,9 @@ static bool is_told(const struct rule_context *context, const struct section *se
 
 static const char *run_section(struct rule_context *context, const struct section *section)
 {
-    const char *scope = section_value(section, "scope");
     const char *reason = NULL;
     context_set_shard(context, NULL);
-    if (scope && equal(scope, "node"))
+    if (section_matches(section, "scope", "node"))
         return is_told(context, section) ? NULL : try_section(context, section);
     array_each (shard, &context->ledger->shards) {
         context_set_shard(context, shard);

@@ -35,17 +35,15 @@ static void check_core_kinds(struct rule_context *context, const struct placed_p
     hwloc_topology_t topology = context->placement->topology;
     scoped_cpus hwloc_bitmap_t slower = hwloc_bitmap_alloc();
     int fastest = -1;
-    int slowest = -1;
     /* Kinds are in order of performance. */
     for (int pass = 0; slower && pass < 2; pass++)
         row_each (thread, process->target) {
             const int kind = cpus_only(thread->cpus) < 0 ? -1 : hwloc_cpukinds_get_by_cpuset(topology, thread->cpus, 0);
             fastest = kind > fastest ? kind : fastest;
-            slowest = kind >= 0 && (slowest < 0 || kind < slowest) ? kind : slowest;
             if (pass && kind >= 0 && kind < fastest)
                 hwloc_bitmap_or(slower, slower, thread->cpus);
         }
-    if (slowest == fastest)
+    if (!slower || hwloc_bitmap_iszero(slower))
         return;
     struct finding *finding = finding_add_placed(
         context, process, NULL, SK_NOTE,
