@@ -8,39 +8,53 @@ FORMATTED := $(C_FILES) $(shell find lib cmd integrations tests \( -name '*.h' -
 SCRIPTS := .ci/run integrations/packages integrations/demo/run $(wildcard integrations/*/build) integrations/completion/shardkit.bash \
 	tests/run tests/guest/boot tests/bench/run tests/fuzz/run \
 	$(wildcard tests/*.bash tests/*/*.bash tests/*/*.bats)
-JOBS = -j"$$(nproc)"
+# A second make, because this one asked pkg-config before the packages were there.
+MAKE_FAST = $(MAKE) --no-print-directory --silent -j"$$(nproc)"
+HEAVY_PACKAGES := build test heavy deb rpm image
 
-.PHONY: check test test-programs test-sanitized test-threads fuzz fuzzers lint format typecheck bench
+.PHONY: test check test-programs test-packages test-plain sanitized-programs test-sanitized threads-programs test-threads \
+	fuzz fuzzers lint format typecheck bench
 
 test:
-	@integrations/packages install build test deb rpm image
-	@$(MAKE) --no-print-directory --silent $(JOBS) all test-programs
-	@tests/run $(BUILD) $(ONLY)
+	@integrations/packages install build test
+	@+$(MAKE_FAST) all test-programs
+	@SUITE=basic tests/run $(BUILD) '$(ONLY)'
 
-# What needs no root and is quick. Cutting a recording at every byte is not.
+# The part of that which needs no root. It installs nothing.
 check:
-	@$(MAKE) --no-print-directory --silent $(JOBS) all $(UNIT_TESTS) $(BUILD)/tests/simulate_recorder
-	@tests/run $(BUILD) 'unit/|cli/(cases|firefox|golden|history|incidents|interface|project|recording|report|requests|shardcheck|shardmap)' \
-		unit/recording
+	@+$(MAKE_FAST) all test-programs
+	@SUITE=basic PART=files tests/run $(BUILD) '$(ONLY)'
 
 test-programs: programs $(UNIT_TESTS) $(TARGETS) $(PEERS)
 
-test-sanitized:
-	@integrations/packages install build test
-	@$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' \
+test-packages:
+	@integrations/packages install $(HEAVY_PACKAGES) lint fuzz
+
+test-plain:
+	@integrations/packages install $(HEAVY_PACKAGES)
+	@+$(MAKE_FAST) all test-programs
+	@SUITE=plain tests/run $(BUILD) '$(ONLY)'
+
+sanitized-programs:
+	@integrations/packages install build test heavy
+	@+$(MAKE_FAST) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g1' WERROR= \
 		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' test-programs
-	@SHARDKIT_SANITIZED=1 tests/run $(BUILD)/sanitized $(ONLY)
+
+test-sanitized: sanitized-programs
+	@SUITE=sanitized tests/run $(BUILD)/sanitized '$(ONLY)'
+
+threads-programs:
+	@integrations/packages install build test heavy
+	@+$(MAKE_FAST) BUILD=$(BUILD)/threads CFLAGS='-O1 -g1' WERROR= SANITIZE=-fsanitize=thread \
+		$(addprefix $(BUILD)/threads/,bin/shardprof bin/sharddemo tests/pegged tests/two_handles)
 
 # ThreadSanitizer needs the address space laid out as it expects.
-test-threads:
-	@integrations/packages install build test
-	@$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/threads CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread \
-		$(BUILD)/threads/bin/shardprof $(BUILD)/threads/bin/sharddemo $(BUILD)/threads/tests/pegged
-	@setarch --addr-no-randomize tests/run $(BUILD)/threads live/threads
+test-threads: threads-programs
+	@SUITE=threads setarch --addr-no-randomize tests/run $(BUILD)/threads '$(ONLY)'
 
 fuzz:
 	@integrations/packages install build fuzz
-	@$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' \
+	@+$(MAKE_FAST) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g1' WERROR= \
 		SANITIZE='-fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow -fno-sanitize-recover=all' fuzzers
 	@tests/fuzz/run $(BUILD)/fuzz $(ONLY)
 
@@ -53,8 +67,9 @@ $(BUILD)/seeds: tests/fuzz/seeds.c
 	@mkdir -p $(@D)
 	$(CC) $< -o $@
 
-# What gets profiled keeps its plain stacks.
+# What gets profiled keeps its plain stacks, and all its debug information.
 $(BUILD)/bin/sharddemo: override SANITIZE =
+$(BUILD)/bin/sharddemo: override CFLAGS := $(CFLAGS:-g1=-g)
 $(BUILD)/obj/tests/%.o: WARNINGS = -Wall
 
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o $(BUILD)/obj/tests/unit/support.o $(INTERNAL)
@@ -84,7 +99,7 @@ lint:
 	@integrations/packages install build test lint
 	clang-format --dry-run --Werror $(FORMATTED)
 	shellcheck -x $(SCRIPTS)
-	@$(MAKE) --no-print-directory --silent --keep-going $(JOBS) $(C_FILES:%=$(BUILD)/tidy/%.ok) $(BUILD)/tidy/c++.ok
+	@+$(MAKE_FAST) --keep-going $(C_FILES:%=$(BUILD)/tidy/%.ok) $(BUILD)/tidy/c++.ok
 
 $(BUILD)/tidy/%.c.ok: %.c .clang-tidy $(filter %.h,$(FORMATTED)) | $(GENERATED)
 	@mkdir -p $(@D)
@@ -99,15 +114,17 @@ $(BUILD)/tidy/c++.ok: $(filter %.cc,$(FORMATTED)) .clang-tidy
 format:
 	clang-format -i $(FORMATTED)
 
+# Some of gcc's warnings come only from a real build. For those, .ci/run sets WERROR.
 typecheck:
 	@integrations/packages install build lint
-	@for compiler in gcc clang; do \
-		echo "$$compiler $(WARNINGS) -Werror"; \
-		$(MAKE) --no-print-directory --silent $(JOBS) BUILD=$(BUILD)/$$compiler CC=$$compiler WERROR=-Werror programs \
-			$(BUILD)/$$compiler/tests/pegged || exit; \
-	done
+	@+$(MAKE_FAST) --keep-going $(patsubst %,$(BUILD)/typecheck/%.ok,$(filter-out tests/%,$(C_FILES)))
+
+$(BUILD)/typecheck/%.c.ok: %.c GNUmakefile $(filter %.h,$(FORMATTED)) | $(GENERATED)
+	@mkdir -p $(@D)
+	for compiler in gcc clang; do $$compiler $(COMPILE) $(WARNINGS) -Werror -fsyntax-only $< || exit; done
+	@touch $@
 
 bench:
 	@integrations/packages install build bench
-	@$(MAKE) --no-print-directory --silent $(JOBS) programs $(TARGETS) $(PEERS)
+	@+$(MAKE_FAST) programs $(TARGETS) $(PEERS)
 	@tests/bench/run $(BUILD) $(ONLY)

@@ -1,11 +1,11 @@
 #!/usr/bin/env bats
 # The code for aarch64, cross-compiled and run under qemu-user.
+# bats file_tags=heavy,plain
 
 load ../common
 load ../cross/aarch64
 
 setup() {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the cross build has no sanitizers, so it would only be repeated"
     for tool in apt-get "$TRIPLE-gcc" qemu-aarch64; do
         command -v "$tool" >/dev/null || skip "it needs $tool"
     done

@@ -1,12 +1,12 @@
 #!/usr/bin/env bats
 # Past each limit of docs/formats.md comes one line, soon and in little memory.
+# bats file_tags=heavy,plain
 
 load ../common
 
 HEADER='{"format":"shardprof","version":1}'
 
 setup() {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "AddressSanitizer cannot start under a cap on memory"
     cd "$BATS_TEST_TMPDIR" || return
 }
 

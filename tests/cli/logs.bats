@@ -60,6 +60,7 @@ report() {
     [[ $output == "2 stalls"* && $stderr == *"may be newest first"* ]]
 }
 
+# bats test_tags=heavy
 @test "generated logs give back their stalls in every envelope, in either order, and packed" {
     local packers=(cat gzip xz zstd) turn=0
     for seed in 1 2; do
@@ -131,6 +132,7 @@ report() {
     refuses "ends before it starts" shardstall nodes.log --since 2024-03-05 --until 2024-03-04
 }
 
+# bats test_tags=heavy
 @test "a packed file that is cut gives the stalls before the cut, and one that is damaged is refused" {
     seq -f "Reactor stalled for 33 ms on shard 1. Backtrace: 0x%.0f" 20000 >long.log
     for packer in gzip xz zstd; do

@@ -1,11 +1,11 @@
 #!/usr/bin/env bats
 # On large inputs, each command and output keeps within --memory, or refuses in one line.
 # shellcheck disable=SC2154 # bats's `run` sets stderr
+# bats file_tags=heavy,plain
 
 load ../common
 
 setup() {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the sanitizers' own memory and time would be measured"
     cd "$BATS_TEST_TMPDIR" || return
 }
 

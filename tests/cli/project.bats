@@ -46,8 +46,8 @@ load ../common
     run -1 grep -r PERF_EVENT_IOC_REFRESH "$TOP/lib" "$TOP/cmd"
 }
 
+# bats test_tags=plain
 @test "an install holds all that a program needs, and exports only the header's functions" {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the sanitized build is not installed"
     stage=$BATS_TEST_TMPDIR/stage
     make -s -C "$TOP" install BUILD="$SHARDKIT_BUILD" DESTDIR="$stage" PREFIX=/opt/sk
     [[ -x $stage/opt/sk/bin/shardprof && -s $stage/opt/sk/share/man/man1/shardmap.1 ]]

@@ -69,6 +69,7 @@ setup() {
     shardprof report again.shardprof --json | cmp - first
 }
 
+# bats test_tags=heavy
 @test "pprof opens the export with the same totals, by shard and class" {
     exits 0 shardprof report "$RECORDING" -o out.pprof --json
     pprof() { HOME=$PWD go tool pprof -sample_index=samples "$@" out.pprof 2>&1; }

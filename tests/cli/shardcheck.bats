@@ -100,6 +100,7 @@ online() {
     refuses "no reactor is running" shardcheck --sysroot "$ROOT"
 }
 
+# bats test_tags=heavy
 @test "seeded lists and masks agree with hwloc-calc" {
     lstopo-no-graphics -i "pu:4200" "$BATS_TEST_TMPDIR/big.xml"
     RANDOM=7

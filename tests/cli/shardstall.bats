@@ -307,10 +307,12 @@ END
     (($(comm -12 theirs ours | wc -l) >= 9990))
 }
 
+# bats test_tags=heavy
 @test "frames match llvm-addr2line's on 99.9% of 10,000 addresses, with g++" {
     frames_match_llvm g++
 }
 
+# bats test_tags=heavy
 @test "frames match llvm-addr2line's with clang++, which writes no .debug_aranges" {
     frames_match_llvm clang++ -fno-unroll-loops
     # The C library's start files may bring a few bytes of their own.

@@ -4,12 +4,10 @@
 load ../common
 
 setup_file() {
-    [[ -n ${SHARDKIT_SANITIZED:-} ]] ||
-        "$TOP/tests/guest/boot" "$SHARDKIT_BUILD" "$TOP/tests/guest/stage.bash" "$BATS_FILE_TMPDIR" </dev/null
+    "$TOP/tests/guest/boot" "$SHARDKIT_BUILD" "$TOP/tests/guest/stage.bash" "$BATS_FILE_TMPDIR" </dev/null
 }
 
 setup() {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the sanitizers' own memory and time would be measured"
     cd "$BATS_FILE_TMPDIR" || return
     cat log
 }

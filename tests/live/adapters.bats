@@ -98,6 +98,7 @@ END
     eventually curl -sko /dev/null https://127.0.0.1:8443
 }
 
+# bats test_tags=tolerant
 @test "a secured endpoint takes a CA file, a client certificate and credentials from a file" {
     start_secured
     tls=(--metrics 127.0.0.1:8443 --cacert server.pem --cert client.pem --key client.key)
@@ -124,6 +125,7 @@ END
     refuses "missing.pem" shardstat -p "$DEMO" --cacert missing.pem
 }
 
+# bats test_tags=tolerant
 @test "Redpanda's public metrics are used when its own are switched off" {
     needs_corpus
     [[ -x /usr/sbin/nginx ]] || skip "nginx is not installed"

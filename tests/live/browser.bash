@@ -8,7 +8,6 @@ driver() {
 
 # The browser's zone is 5:30 ahead of UTC.
 open_page() {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the page is the same as the plain build's"
     if [[ -z ${SESSION:-} ]]; then
         spawn env HOME="$PWD" TZ=Asia/Kolkata chromedriver --port=9515
         eventually grep -q "started successfully" "$LOG"

@@ -6,10 +6,6 @@ load ../common
 load live
 load huge_binary
 
-needs_real_sizes() {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the sanitizers' own memory and time would be measured"
-}
-
 # Makes $CGROUP with a memory controller, and $CGROUP/inner for `"${INSIDE[@]}" COMMAND`.
 make_memory_cgroup() {
     local root=/sys/fs/cgroup/memory
@@ -37,8 +33,8 @@ shard_waits() {
     for tid in "${TIDS[@]}"; do cut -d ' ' -f 2 "/proc/$tid/schedstat"; done | jq -sc .
 }
 
+# bats test_tags=plain
 @test "a target that shares our memory cgroup survives, however little is free" {
-    needs_real_sizes
     make_memory_cgroup
     start "${INSIDE[@]}" hog 100
     hog=$PID
@@ -62,8 +58,8 @@ shard_waits() {
     nothing_was_killed "$PID" "$hog"
 }
 
+# bats test_tags=plain
 @test "a long run ends early, with its report, when others take the memory" {
-    needs_real_sizes
     make_memory_cgroup
     start "${INSIDE[@]}" many_stacks
     target=$PID
@@ -79,6 +75,7 @@ shard_waits() {
     nothing_was_killed "$target"
 }
 
+# bats test_tags=tolerant
 @test "each command is the first to be killed, and what it launches is not" {
     start_demo --sleep
     mkfifo silent
@@ -94,8 +91,8 @@ shard_waits() {
     done
 }
 
+# bats test_tags=plain
 @test "as --memory shrinks, things are given up in their order, in one remark, and the peak stays within it" {
-    needs_real_sizes
     start_demo --load 1:work=60
     order="lines and inlined frames, ring size and rate, function names, samples"
     exits 0 shardprof -d 0.5 --json
@@ -119,8 +116,8 @@ shard_waits() {
     done
 }
 
+# bats test_tags=plain
 @test "with a busy shard on every CPU, own_cost is what schedstat shows, recording or not" {
-    needs_real_sizes
     start_demo --load 0:work=100,1:work=100
     mapfile -t TIDS < <(shardmap --json | jq '.processes[0].shards[].tid')
     for flags in "" "-o run.shardprof"; do
@@ -141,7 +138,8 @@ shard_waits() {
     cp "$(command -v sharddemo)" .
     start ./sharddemo --cpuset "$CPU0,$CPU1" --load 0:work=100,1:work=100
     spawn taskset -c "$CPU0,$CPU1" shardprof -d 60 -o cut.shardprof
-    sleep 3
+    has_samples() { output=$(shardprof report cut.shardprof --json 2>/dev/null) holds '.shards[1] and all(.shards[]; .samples > 200)'; }
+    eventually has_samples
     stop_all
     exits 0 shardprof report cut.shardprof --json
     holds '.incomplete and all(.shards[]; .top[0].function == "hash_rows")'
@@ -152,8 +150,8 @@ shard_waits() {
     holds 'all(.shards[]; .top[0].function == "hash_rows")'
 }
 
+# bats test_tags=plain
 @test "packed DWARF that is larger than the budget gives inlined frames, or function names and a remark" {
-    needs_real_sizes
     # At 97 Hz, one second would leave one of the 16 functions without a sample in one run of 30.
     for packing in zlib zstd; do
         make_huge_binary huge 96 "$packing"
@@ -169,8 +167,8 @@ shard_waits() {
     done
 }
 
+# bats test_tags=plain
 @test "the rarest stacks are joined, and the recording opens with every sample" {
-    needs_real_sizes
     start many_stacks
     exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -F 1999 -d 4 --memory 40M --json -o run.shardprof -o run.folded
     live=$output
@@ -193,6 +191,7 @@ shard_waits() {
     grep -q hash_rows f.html
 }
 
+# bats test_tags=tolerant
 @test "a run makes at most four requests, also with a survey" {
     start_demo --shards 8 --sleep --load 5:work=60
     demo=$PID
@@ -202,6 +201,7 @@ shard_waits() {
     (($(grep -c ^GET "$LOG") <= 4))
 }
 
+# bats test_tags=tolerant
 @test "watch scrapes less often when scrapes take long" {
     start_demo --sleep
     demo=$PID
@@ -214,8 +214,8 @@ shard_waits() {
     (($(grep -c ^GET "$requests") == count))
 }
 
+# bats test_tags=plain
 @test "the library does not count its caller's memory, and its threads take faults" {
-    needs_real_sizes
     start_demo --load 1:work=60
     start sh -c 'exec large_caller >report.json'
     while read -r _ mask; do

@@ -4,6 +4,7 @@
 load ../common
 load live
 
+# bats test_tags=basic
 @test "a task that sleeps is blocked, with its call, caller and longest episode, and is the hottest" {
     start_demo --sleep --load 0:work=10,1:block=400
     exits 0 shardprof --pegged -d 3 --json
@@ -12,6 +13,7 @@ load live
     holds 'finding("blocked").evidence | .call == "clock_nanosleep" and .caller == "wait_for_lock" and (.longest_ms | near(420; 50))'
 }
 
+# bats test_tags=tolerant
 @test "a shard that sleeps thousands of times a second costs us no more than an idle one" {
     start_demo --shards 1 --sleep --load 0:naps=100
     exits 0 shardstat --json
@@ -21,12 +23,14 @@ load live
     holds '.shards[0] | .samples < 2 * 499 * 1.1 and ([.time[]] | add | near(100; 0.1))'
 }
 
+# bats test_tags=tolerant
 @test "a shard that was asleep in a task before we came is stuck, with its stack" {
     start_demo --load 1:block=60000
     exits 0 shardprof -d 2 --json
     holds 'finding("stuck") | .shard == 1 and .severity == "critical" and (.message | contains("wait_for_lock <- run_task"))'
 }
 
+# bats test_tags=tolerant
 @test "a stopped process is not called healthy" {
     start_demo --sleep
     kill -STOP "$PID"
@@ -34,6 +38,7 @@ load live
     [[ $output == *"is stopped"*"kill -CONT $PID"* ]]
 }
 
+# bats test_tags=tolerant
 @test "an ordinary user sees where their own process blocks, and anyone can tell that it does" {
     share_with_user sharddemo shardprof
     start "${AS_USER[@]}" sharddemo --sleep --shards 1 --load 0:block=400
@@ -69,6 +74,7 @@ load live
     holds '.findings[] | select(.id == "kernel-heavy" and .shard == 1) | .evidence | .cause == "fault" and .caller == "touch_fresh_memory" and .faults_per_second > 10000'
 }
 
+# bats test_tags=tolerant
 @test "a shard that stalls is hotter than one that works lightly" {
     start_demo --sleep --load 0:work=12,1:stall=300
     exits 0 shardprof --pegged -d 3 --json

@@ -13,6 +13,7 @@ ends_cleanly() {
     [[ -z $(find out -name '*.part' -o -name '*.old') ]]
 }
 
+# bats test_tags=tolerant
 @test "a target may exit, exec or stop at any stage of any command" {
     for fault in KILL USR1 STOP; do
         for delay in 0 0.01 0.04 0.25 0.5; do
@@ -40,6 +41,7 @@ ends_cleanly() {
     holds '.seconds < 1 and (.remarks[-1] | test("called exec after"))'
 }
 
+# bats test_tags=tolerant
 @test "with few descriptors, each command works or names the limit" {
     start_demo --sleep --overprovisioned --shards 8 --load 0:work=50
     # At 6, LeakSanitizer has no descriptor for itself.
@@ -67,6 +69,7 @@ ends_cleanly() {
         all(.shards[]; .samples != null) and .shards[7].top[0].function == "hash_rows"'
 }
 
+# bats test_tags=tolerant
 @test "a closed pipe and a full disk end each command, and leave nothing behind" {
     start_demo --sleep
     mkdir out && mount -t tmpfs -o size=4k none out && head -c 4k /dev/zero >out/filler
@@ -87,6 +90,7 @@ ends_cleanly() {
     [[ -z $failed ]]
 }
 
+# bats test_tags=tolerant
 @test "a run that is killed while it writes leaves no file" {
     mkdir out
     start_demo --sleep
@@ -114,6 +118,7 @@ ends_cleanly() {
     grep -q "cut short while it was being read" "$LOG"
 }
 
+# bats test_tags=tolerant
 @test "paths in a target's debug sections are not followed out of its root, nor into a FIFO" {
     mkdir jail outside
     cc -O1 -g -static -gsplit-dwarf -x c -o jail/spin - <<<'int puts(const char *); int fflush(void *);
@@ -135,12 +140,14 @@ ends_cleanly() {
     done
 }
 
+# bats test_tags=tolerant
 @test "a target with sixty thousand pieces of code is profiled" {
     start changeling mappings
     exits 0 timeout 20 shardprof -d 0.3 --json
     holds '.shards[1].top[0].function == "spin"'
 }
 
+# bats test_tags=tolerant
 @test "no output follows a planted link, and a recording is private and holds no stack bytes" {
     start changeling
     echo precious >victim
@@ -161,6 +168,7 @@ ends_cleanly() {
     run -1 zgrep -iE 'on the stack|6f6e2074686520' run.shardprof
 }
 
+# bats test_tags=tolerant
 @test "a command is not left behind by a signal or a closed pipe" {
     spawn shardprof -d 0.2 -- sleep 31
     eventually grep -q "busy thread" "$LOG"
@@ -180,6 +188,7 @@ ends_cleanly() {
     grep -q SHARD "$LOG"
 }
 
+# bats test_tags=tolerant
 @test "watch leaves background work alone, and a stopped process is not imbalanced" {
     start_demo --sleep --load 1:upkeep=100
     demo=$PID

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Textfiles and the fleet's ranking, on a real Prometheus and node_exporter.
+# bats file_tags=tolerant
 
 load ../common
 load live
@@ -23,11 +24,8 @@ END
 
 # Waits for a PromQL expression to give a series.
 prometheus_has() {
-    for _ in {1..60}; do
-        output=$(curl -sf 127.0.0.1:9090/api/v1/query --data-urlencode "query=$1") holds '.data.result[0]' && return
-        sleep 0.5
-    done
-    return 1
+    has() { output=$(curl -sf 127.0.0.1:9090/api/v1/query --data-urlencode "query=$1") holds '.data.result[0]'; }
+    EVERY=0.3 eventually has "$1"
 }
 
 @test "the pegged shard of a fleet ranks first, and the printed command profiles it" {

@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
 # Installing, into layers over the system's folders that only this file's mount namespace sees.
+# bats file_tags=plain
 
 load ../common
 load live
 
 setup_file() {
-    [[ -n ${SHARDKIT_ISOLATED:-} && -z ${SHARDKIT_SANITIZED:-} ]] || return 0
+    [[ -n ${SHARDKIT_ISOLATED:-} ]] || return 0
     mount -t tmpfs none "$BATS_FILE_TMPDIR"
     for folder in /usr /etc /var/lib/dpkg /var/cache /var/log; do
         mkdir -p "$BATS_FILE_TMPDIR/"{upper,work}"$folder"
@@ -20,7 +21,6 @@ teardown_file() {
 }
 
 needs_layers() {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the sanitized build is not installed"
     [[ -n ${LAYERED:-} ]] || skip "it needs overlayfs"
     export PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin MAKEFLAGS=
 }
@@ -59,7 +59,8 @@ main_job_runs() {
     git clone -q "file://$TOP" clone
     make -s -C clone dist
     diff <(git -C clone ls-files | sort) <(tar -tf clone/build/shardkit-*.tar.gz | grep -v '/$' | cut -d / -f 2- | sort)
-    make -s -C clone -j"$(nproc)" install
+    # The test before has installed an optimized build.
+    make -s -C clone -j"$(nproc)" install CFLAGS='-Og -g1'
     rm -rf clone
     main_job_runs /usr/local
 }

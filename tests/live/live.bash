@@ -57,13 +57,13 @@ spawn() {
     STARTED+=("$PID")
 }
 
-# Waits up to ten seconds for a command to succeed.
+# Waits for a command to succeed, and tries it every EVERY seconds. The limit only ends a test that has failed.
 eventually() {
-    for _ in {1..200}; do
-        "$@" && return
-        sleep 0.05
+    local limit=$((SECONDS + 40))
+    until "$@"; do
+        ((SECONDS < limit)) || return
+        sleep "${EVERY:-0.05}"
     done
-    return 1
 }
 
 # Like spawn, for a program that prints "ready".

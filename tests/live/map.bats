@@ -3,6 +3,7 @@
 load ../common
 load live
 
+# bats test_tags=basic
 @test "256 threads named as Seastar names them map as taskset sees them" {
     cpus=("$CPU0" "$CPU1")
     names=("syscall-0")
@@ -22,7 +23,8 @@ load live
 
 @test "--long shows the application's gauge" {
     start_demo --load 1:work=100
-    sleep 1
+    has_risen() { curl -s --noproxy '*' 127.0.0.1:9280/metrics | grep -E '^demo_utilization_percent.*"1". (9[0-9]|100)' >/dev/null; }
+    eventually has_risen
     exits 0 shardmap --long
     [[ ${lines[0]} == "SHARD "*" UTIL" && ${lines[1]} == *" 0.0" && ${lines[2]} =~ \ (9[0-9]|100)\.[0-9]$ ]]
 }

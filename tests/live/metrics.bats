@@ -12,6 +12,7 @@ start_mock() {
     start mock_endpoint 9180 "$@"
 }
 
+# bats test_tags=tolerant
 @test "the endpoint is the target's own socket, wherever it is bound, and never a proxy" {
     start mock_endpoint 9280 always 'demo_utilization_percent{shard="0"} 99'
     mock_log=$LOG
@@ -21,12 +22,14 @@ start_mock() {
     [[ $(<"$mock_log") == ready ]]
 }
 
+# bats test_tags=tolerant
 @test "another process's socket on the usual port is left alone" {
     start_mock always "$GAUGE"
     exits 0 shardmap -p "$target" --long
     [[ ${lines[1]} == *n/a && $stderr == *"does not listen on port 9180; pass --metrics"* && $(<"$LOG") == ready ]]
 }
 
+# bats test_tags=tolerant
 @test "a port flag moves the endpoint, and 0 turns it off" {
     start_demo --sleep --port=9999
     exits 0 shardprof -d 0.3 --json
@@ -37,6 +40,7 @@ start_mock() {
     [[ $stderr == *"--port 0"* ]]
 }
 
+# bats test_tags=tolerant
 @test "a filter is asked for, and a server may ignore it or answer it with nothing" {
     for mode in always picky; do
         start_mock "$mode" "$GAUGE"
@@ -70,6 +74,7 @@ END
     refuses "--metrics takes an HTTP" shardprof -p "$demo" --metrics file:///etc/passwd
 }
 
+# bats test_tags=tolerant
 @test "a hung endpoint does not make a busy shard stuck" {
     start_demo --shards 1 --load 0:work=100
     start mock_endpoint 9180 hang
@@ -77,8 +82,8 @@ END
     holds 'finding("stuck") == null and .shards[0].load > 90'
 }
 
+# bats test_tags=plain,tolerant
 @test "a scrape past its limits gets one line, in little memory" {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "AddressSanitizer cannot start under a cap on memory"
     start named_threads syscall-0
     target=$PID
     start mock_endpoint 9180 file scrape

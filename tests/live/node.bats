@@ -31,6 +31,7 @@ first_screen() {
     holds '.metrics == null'
 }
 
+# bats test_tags=tolerant
 @test "sockets that we may not see are denied, not absent" {
     share_with_user sharddemo shardmap
     start setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps +sys_nice --ambient-caps +sys_nice "$SHARED/sharddemo" --sleep
@@ -38,6 +39,7 @@ first_screen() {
     [[ $stderr == *"denied"*"run as root"* && $stderr != *"does not listen"* ]]
 }
 
+# bats test_tags=tolerant
 @test "a listener that never accepts is a hang, with TLS and with a full backlog too" {
     start_demo --sleep --port 0
     local demo=$PID
@@ -48,6 +50,7 @@ first_screen() {
     done
 }
 
+# bats test_tags=tolerant
 @test "a warning from Prometheus is passed on" {
     local series='{"metric":{"__name__":"scylla_reactor_utilization","instance":"a:1","shard":"0"},"value":[1,"20"]}'
     start mock_endpoint 9090 always '{"warnings":["a store is down"],"data":{"result":['"$series"']}}'

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The HTML page, in a real browser. page_recording.jq says what happens in the recording that most tests open.
+# bats file_tags=plain,tolerant
 
 load ../common
 load live

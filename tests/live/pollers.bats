@@ -60,7 +60,7 @@ start_testpmd() {
     start_ovs "$CPU0" "$CPU1"
     flood_ovs
     has_usage() { ovs-appctl dpif-netdev/pmd-rxq-show -secs 5 | grep -qE 'port: p0 .*usage: +([5-9][0-9]|100) %'; }
-    eventually has_usage || eventually has_usage
+    eventually has_usage
     read -r busy idle < <(pmd_cycles)
     exits 0 shardprof --pegged -d 3 --json
     read -r busy_after idle_after < <(pmd_cycles)
@@ -74,31 +74,36 @@ start_testpmd() {
     holds '.runtime == "valkey" and (warnings - ["steal"]) == [] and [.shards[].shard] == [0, 1] and all(.shards[]; .load < 5)'
     spawn valkey-benchmark -p 7000 -c 2 -n 1000000000 eval 'for i = 1, 200000 do end' 0
     active() { valkey-cli -p 7000 info cpu | tr -d '\r' | awk -F : -v now="$EPOCHREALTIME" '/active_time_main/ { print $2, now }'; }
-    sleep 0.5
+    is_loaded() { [[ $(valkey-cli -p 7000 info commandstats) =~ cmdstat_eval:calls=[0-9]{2} ]]; }
+    eventually is_loaded
     read -r before began < <(active)
     exits 0 shardprof --pegged -d 3 --json
     read -r after ended < <(active)
     holds ".profiled == [0] and (.shards[0] | .load_source == \"counter\" and .load > 30 and (.load | near(100 * ($after - $before) / ($ended - $began); 5)))"
 }
 
+# bats test_tags=tolerant
 @test "a Valkey that is stuck in a script is not called healthy" {
     start_valkey --busy-reply-threshold 100
     spawn valkey-cli -p 7000 eval 'while true do end' 0
-    sleep 0.5
+    is_stuck() { [[ $(valkey-cli -p 7000 ping) == *BUSY* ]]; }
+    eventually is_stuck
     exits 1 shardprof -d 1 --json --fail-on warning
     holds 'any(.findings[]; .shard == 0 and .severity != "note" and (.id | IN("stuck", "pegged")))'
     [[ $stderr == *"SCRIPT KILL"* ]]
 }
 
+# bats test_tags=tolerant
 @test "a command that sleeps is shown under its caller, and not under calls that have returned" {
     start_valkey --enable-debug-command yes
     valkey-cli -p 7000 eval 'return 1' 0
     spawn valkey-cli -p 7000 debug sleep 30
-    sleep 0.3
+    eventually grep -q nanosleep "/proc/$VALKEY/wchan"
     exits 0 shardprof -d 1 --metrics none
     [[ $output == *"called by debugCommand <- call"* ]]
 }
 
+# bats test_tags=tolerant
 @test "Valkey's password comes from --credentials, and is shown nowhere" {
     start_valkey --requirepass s3cret --unixsocket "$PWD/own.sock" --user ops on '>t0ken' +info
     exits 0 shardprof -p "$VALKEY" -d 0.3

@@ -1,16 +1,12 @@
 #!/usr/bin/env bats
 # The portable archive, the RPM and the image, each in a root that has nothing else.
+# bats file_tags=plain,tolerant
 
 load ../common
 load live
 
 setup_file() {
-    [[ -z ${SHARDKIT_ISOLATED:-} || -n ${SHARDKIT_SANITIZED:-} ]] || MAKEFLAGS='' make -s -C "$TOP" -j"$(nproc)" rpm image BUILD="$SHARDKIT_BUILD"
-}
-
-needs_packages() {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the sanitized build is not installed"
-    mkdir root
+    [[ -z ${SHARDKIT_ISOLATED:-} ]] || MAKEFLAGS='' make -s -C "$TOP" -j"$(nproc)" rpm image BUILD="$SHARDKIT_BUILD"
 }
 
 # Runs a command in the folder "root", with /proc and /sys as a container has them, and nothing else mounted.
@@ -26,7 +22,6 @@ does_main_job() {
 }
 
 @test "the archive does the main job beside a static shell, from any folder and through a link" {
-    needs_packages
     archive=$(echo "$SHARDKIT_BUILD"/shardkit-*-linux-*.tar.gz)
     (($(stat -c %s "$archive") < 20000000))
     mkdir -p root/bin "root/a b:c"
@@ -53,7 +48,7 @@ does_main_job() {
 }
 
 @test "the RPM needs no other package, and its commands do the main job" {
-    needs_packages
+    mkdir root
     package=$(echo "$SHARDKIT_BUILD"/shardkit-*.rpm)
     run -1 grep -v '^rpmlib' < <(rpm --dbpath "$PWD/db" -qp --requires "$package")
     rpm2cpio "$package" | (cd root && cpio --extract --make-directories --quiet)
@@ -63,11 +58,10 @@ does_main_job() {
 }
 
 @test "the image does the main job on another user's process, with just the capabilities that the manual gives" {
-    needs_packages
     mkdir layout && tar -xf "$SHARDKIT_BUILD"/shardkit-*.oci.tar -C layout
     jq -e '.manifests[0].annotations["io.containerd.image.name"] | test("/shardkit:[0-9.]+$")' layout/index.json
     umoci unpack --image "layout:$(shardprof --version | cut -d ' ' -f 3)" bundle
-    rmdir root && mv bundle/rootfs root
+    mv bundle/rootfs root
     [[ $(jq -c .process.args bundle/config.json) == '["shardprof","--pegged"]' ]]
     capabilities=$(grep -o -- '--cap-add [A-Z_]*' "$TOP/docs/install.md" | sed 's/.* /,+/' | tr -d '\n' | tr '[:upper:]' '[:lower:]')
     share_with_user sharddemo

@@ -4,6 +4,7 @@
 load ../common
 load live
 
+# bats test_tags=basic
 @test "--pegged finds the pegged shard among two that spin" {
     start_demo --load 0:idle,1:work=100
     exits 1 shardprof --pegged -d 2 --json --fail-on warning
@@ -26,6 +27,7 @@ load live
     done
 }
 
+# bats test_tags=basic
 @test "an idle shard that spins is polling, and --pegged says that it is not pegged" {
     start_demo --shards 1
     exits 0 shardprof --json -d 2 --polling
@@ -35,6 +37,7 @@ load live
     [[ $output == *"shard 0 is the hottest, at 0%, and is not pegged"* && -z $stderr ]]
 }
 
+# bats test_tags=tolerant
 @test "--threshold moves the line, and background work is a note" {
     start_demo --shards 1 --load 0:work=70
     exits 0 shardprof -d 1 --json --threshold 50
@@ -49,6 +52,7 @@ load live
     done
 }
 
+# bats test_tags=tolerant
 @test "a survey finds the hottest of many shards, with metrics and without" {
     start_demo --shards 12 --sleep --load 2:work=10,9:work=60
     for metrics in 127.0.0.1:9280 none; do
@@ -66,6 +70,7 @@ load live
     [[ ${#stderr_lines[@]} == 1 && $stderr == *"said nothing"* ]]
 }
 
+# bats test_tags=basic
 @test "a rival on a shard's CPU is named, and -C lists it" {
     start_demo --shards 1 --load 0:work=100
     demo=$PID
@@ -94,6 +99,7 @@ load live
     ledger_is_sound
 }
 
+# bats test_tags=tolerant
 @test "a stack beyond the copy is unknown, not work, and --stack-size mends that" {
     start_demo --shards 1 --sleep --load 0:deep=80
     exits 0 shardprof -d 1 --json
@@ -130,6 +136,7 @@ load live
     [[ $output != *"sampling: "* && $output != *$'\033'* ]]
 }
 
+# bats test_tags=tolerant
 @test "an ordinary user profiles their own process, and is told what was not seen" {
     needs_user_sampling
     share_with_user sharddemo shardprof
@@ -150,6 +157,7 @@ load live
     refuses "denied; run as root" as_user shardprof -d 0.3
 }
 
+# bats test_tags=tolerant
 @test "several matches, and shards or CPUs that are not there, are refused" {
     start_demo --sleep
     refuses "no shard 2; choose from 0-1" shardprof -s 2
@@ -160,6 +168,7 @@ load live
     refuses "sharddemo (pid $PID), sharddemo (pid $first); choose one" shardprof
 }
 
+# bats test_tags=basic
 @test "the public interface is enough for a map and a profile" {
     start_demo --load 1:work=100
     exits 0 pegged sharddemo
@@ -178,6 +187,7 @@ load live
     holds '.profiled == [1] and .shards[1].top[0].function == "hash_rows" and (.seconds | near(1; 0.2))'
 }
 
+# bats test_tags=basic
 @test "make demo's script runs both commands and cleans up" {
     exits 0 "$TOP/integrations/demo/run" "$SHARDKIT_BUILD/bin"
     [[ $output == *"shard: 1, cpu: "* && $output == *"hash_rows <- serve_query"* ]]

@@ -4,6 +4,7 @@
 load ../common
 load live
 
+# bats test_tags=basic
 @test "a replay gives the live run's JSON, to an ordinary user and without the binary" {
     share_with_user sharddemo shardprof
     start "$SHARED/sharddemo" --cpuset "$CPU0,$CPU1" --load 0:block=300,1:kernel=60
@@ -20,6 +21,7 @@ load live
     zcat run.shardprof | jq -e -s '.[0].version == 2 and .[-1].last'
 }
 
+# bats test_tags=tolerant
 @test "after kill -9, all but the last two seconds opens, marked incomplete" {
     start_demo --shards 1 --load 0:work=60
     spawn shardprof -d 60 -o cut.shardprof
@@ -90,6 +92,7 @@ load live
     holds '.name == "sh" and .runtime == "demo" and .shards[0].load < 10 and .shards[1].load > 90'
 }
 
+# bats test_tags=tolerant
 @test "a command that fails at once leaves the older recording alone" {
     echo older >run.shardprof
     exits 1 shardprof -F 11 -o run.shardprof --json -- false
@@ -97,6 +100,7 @@ load live
     [[ $(<run.shardprof) == older ]]
 }
 
+# bats test_tags=tolerant
 @test "an export outlives a closed pipe and a hang-up" {
     start_demo --shards 1 --load 0:work=50
     shardprof -d 0.5 -o piped.folded | true
@@ -113,6 +117,7 @@ load live
     [[ $stderr == *exited* ]]
 }
 
+# bats test_tags=tolerant
 @test "a cut recording stays incomplete when it is saved again" {
     start_demo --shards 1 --load 0:work=50
     exits 0 shardprof -d 3 -o whole.shardprof
@@ -122,6 +127,7 @@ load live
     holds .incomplete
 }
 
+# bats test_tags=tolerant
 @test "sampling on page faults gives hot functions and no ledger" {
     start_demo --shards 1 --load 0:fault=20
     exits 0 shardprof -e page-faults -c 100 -d 1 --json
@@ -130,6 +136,7 @@ load live
     refuses "is not an event" shardprof -e flops
 }
 
+# bats test_tags=basic
 @test "top appends plain text in a pipe" {
     start_demo --load 1:work=60
     exits 0 shardprof top --count 2
@@ -140,6 +147,7 @@ load live
     holds '(.seconds | near(1; 0.2)) and .shards[1].samples < 600 and (.shards[1].load | near(60; 8))'
 }
 
+# bats test_tags=tolerant
 @test "watch ignores a healthy target, survives its restart, catches a burst and trims only its own files" {
     mkdir out
     echo mine >out/watch-20200101T000000.000Z-1.shardprof
@@ -184,6 +192,7 @@ load live
         END { print same, total; exit !(total > 1000 && same >= 0.99 * total) }' ours theirs
 }
 
+# bats test_tags=tolerant
 @test "perf's frame-pointer stacks are read, and other variants are refused by name" {
     start_demo --shards 1 --load 0:work=100
     record() { HOME=$PWD perf record -q -C "$CPU0" -F 499 "$@" -- sleep 0.5; }
@@ -206,7 +215,11 @@ load live
     done
 }
 
+# bats test_tags=tolerant
 @test "a perf.data takes its program by build ID, and never from another build" {
+    # The user's own cache of perf may have the demo.
+    HOME=$PWD/empty
+    unset PERF_BUILDID_DIR
     for flags in "" --buildid-mmap; do
         cp "$(command -v sharddemo)" .
         start ./sharddemo --cpuset "$CPU0" --shards 1 --load 0:work=100

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The flight recorder and watch, on a running program. The demo stages a stall after each second.
 # shellcheck disable=SC2154 # bats's `run` sets stderr
+# bats file_tags=tolerant
 
 load ../common
 load live
@@ -8,11 +9,7 @@ load live
 # Waits until the folder's report makes a jq filter true, and leaves that report in $output.
 recorded() {
     has() { output=$(shardprof report "$1" --json 2>/dev/null) && holds "$2"; }
-    for _ in {1..40}; do
-        sleep 0.5
-        has "$@" && return
-    done
-    return 1
+    EVERY=0.3 eventually has "$@"
 }
 
 STALLS='[.shards[1].stalls[]? | select(.function == "hash_rows" and .length_ms > 25)] | length'
@@ -73,8 +70,8 @@ STALLS='[.shards[1].stalls[]? | select(.function == "hash_rows" and .length_ms >
     umount disk
 }
 
+# bats test_tags=plain
 @test "when the clock is set back, both times are kept, in their order" {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "AddressSanitizer must be the first library to load"
     start_demo --sleep --load 1:work=30
     echo +0 >offset
     spawn env LD_PRELOAD="$(faketime -m -f +0 printenv LD_PRELOAD)" FAKETIME_TIMESTAMP_FILE=offset FAKETIME_NO_CACHE=1 \
@@ -95,7 +92,7 @@ STALLS='[.shards[1].stalls[]? | select(.function == "hash_rows" and .length_ms >
     start_demo --sleep --load 1:work=100
     spawn shardprof record --dir kept
     has_sped_up() { compgen -G 'kept/00000002-*.shardprof' >/dev/null; }
-    eventually has_sped_up || eventually has_sped_up
+    eventually has_sped_up
     stop_all
     exits 0 shardprof report kept --json
     holds 'any(.incidents[]; .id == "pegged" and .shards == [1])'

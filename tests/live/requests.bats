@@ -4,6 +4,7 @@
 load ../common
 load live
 
+# bats test_tags=basic
 @test "requests that are served earn 'No warnings', and a program that counts none does not" {
     start_demo --sleep --requests rate=500
     exits 0 shardprof -d 2 --latency 200 -o run.shardprof
@@ -14,6 +15,7 @@ load live
     [[ $output != *"No warnings"* && $output == *"Only the reactor was checked"* ]]
 }
 
+# bats test_tags=tolerant
 @test "failing requests and their queue are one chain with one next step, in a recording too" {
     start_demo --sleep --requests rate=500,queue=200,timeout=30
     sleep 0.3
@@ -47,12 +49,13 @@ load live
     [[ $output == *queries* ]]
 }
 
+# bats test_tags=tolerant
 @test "the recorder's incident and textfile have the requests" {
     start_demo --sleep --requests rate=500,shed=40
     spawn shardprof record --dir kept --textfile demo.prom
     recorder=$PID
     is_exported() { grep -qs 'shardkit_finding{.*id="failing-requests"' demo.prom; }
-    eventually is_exported || eventually is_exported
+    eventually is_exported
     kill "$recorder" && wait "$recorder"
     promtool check metrics <demo.prom
     grep -E 'shardkit_requests_failed_ratio\{.*kind="query"\} 0\.(39|40|4$)' demo.prom
@@ -90,6 +93,7 @@ hints() {
     holds 'any(.skipped[]; .id == "hints" and (.reason | test("hints_manager_written")))'
 }
 
+# bats test_tags=tolerant
 @test "a shard that is stuck in writing its log names the reader" {
     mkfifo log
     spawn sh -c 'exec sleep 60 <log'

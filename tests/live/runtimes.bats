@@ -120,6 +120,7 @@ stolen_ticks() {
     holds "[.threads[].pid] == [${WORKERS[0]}, ${WORKERS[1]}] and (.threads | max_by(.load).pid == $BUSIEST)"
 }
 
+# bats test_tags=tolerant
 @test "an nginx worker stands for its master, unpinned workers are usual, and a snapshot keeps them" {
     start_nginx
     exits 0 shardmap -p "${WORKERS[1]}" --json
@@ -193,6 +194,7 @@ stolen_ticks() {
     refuses "it has pools of threads" shardmap
 }
 
+# bats test_tags=tolerant
 @test "a description in the site's folder adds a runtime or extends one, and a wrong one is named" {
     # This file's mount namespace is its own.
     cp -a /etc etc && mkdir -p etc/shardkit/runtimes && mount --bind etc /etc
@@ -210,6 +212,7 @@ stolen_ticks() {
     output=$own holds '.processes[0] | .runtime == "mine" and [.shards[].name] == ["core0", "core1"]'
 }
 
+# bats test_tags=tolerant
 @test "--explain names each rule's line, and gives the stacks that need one" {
     start_demo --shards 1 --load 0:work=50
     printf '[runtime]\nformat = 1\nname = mine\n[shards]\nthread = shard-%%shard\n[polling]\nframe = poll_events\nframe = typo\n' >mine.ini

@@ -8,6 +8,7 @@ follow_advice() {
     sh -e advice >/dev/null
 }
 
+# bats test_tags=basic
 @test "a pinned program passes; widened it fails, and the advice mends it" {
     start_demo --sleep
     exits 0 shardcheck --json --expect "0=$CPU0,1=$CPU1"
@@ -31,7 +32,8 @@ follow_advice() {
 
 @test "ten busy processes squeezed on one CPU fail with --children, and the advice mends it" {
     spawn taskset -c "$CPU0" sh -c 'for i in 0 1 2 3 4 5 6 7 8 9; do timeout 30 sha1sum /dev/zero & done; wait'
-    sleep 1
+    all_have_started() { (($(pgrep -cx -r R sha1sum) == 10)); }
+    eventually all_have_started
     mapfile -t -O 1 STARTED < <(shardcheck --show --children -p "$PID" --json | jq '.threads[] | select(.name == "sha1sum").pid')
     exits 1 shardcheck -p "$PID" --children --json -d 1
     holds 'warnings == ["shared-cpu"] and .findings[0].evidence.threads == 10'
@@ -58,6 +60,7 @@ follow_advice() {
     exits 0 shardcheck
 }
 
+# bats test_tags=tolerant
 @test "--show agrees with taskset on lists and masks" {
     start named_threads "a (b)@$CPU1" $'new\nline' "c@$CPU0"
     RANDOM=11
@@ -72,6 +75,7 @@ follow_advice() {
     done
 }
 
+# bats test_tags=tolerant
 @test "pages are found on this machine's node, even under another's topology" {
     needs_corpus
     start_demo --shards 1 --sleep
@@ -95,6 +99,7 @@ follow_advice() {
     [[ $output == "$live" ]]
 }
 
+# bats test_tags=tolerant
 @test "a snapshot never follows a link, and a failed one leaves the old file" {
     start_demo --sleep
     echo precious >kept

@@ -22,6 +22,7 @@ all_lines() {
     done
 }
 
+# bats test_tags=basic
 @test "INTERVAL and COUNT work as vmstat's, and the text ends with the mean and the peak" {
     start_demo --sleep --load 1:work=50
     exits 0 shardstat --json 0.2 3
@@ -38,6 +39,7 @@ all_lines() {
     [[ $output == *"mean CPU"* ]]
 }
 
+# bats test_tags=tolerant
 @test "lock wait is told from other sleep" {
     start busy_threads locks
     exits 0 shardstat -p "$PID" --json
@@ -45,6 +47,7 @@ all_lines() {
     [[ $(</proc/sys/kernel/task_delayacct) != 0 ]] || holds 'all(.threads[]; .io_wait == null)'
 }
 
+# bats test_tags=tolerant
 @test "--files gives a program's own byte counts, with paths and sockets" {
     exits 0 shardstat --files --json 0.5 -- busy_threads files
     all_lines
@@ -66,14 +69,16 @@ all_lines() {
     holds '[.[].files[] | select(.fd == 1) | [(.path // "" | endswith("/data")), .write_bytes]] == [[true, 6], [true, 5]]'
 }
 
+# bats test_tags=tolerant
 @test "--files counts a read that began before we came" {
     mkfifo idle
     spawn sh -c 'exec cat <>idle'
-    sleep 0.3
+    eventually grep -q pipe_read "/proc/$PID/wchan"
     exits 0 shardstat -p "$PID" --files --json 0.5 1
     holds '.files[0] | .fd == 0 and (.path | endswith("/idle")) and .read_percent > 99 and .read_bytes == 0'
 }
 
+# bats test_tags=tolerant
 @test "--counters counts what the machine has, and is n/a for the rest" {
     exits 0 shardstat --counters --json 60 -- dd if=/dev/zero of=/dev/null bs=1 count=50000 status=none
     holds '.threads[0].counters | (.syscalls | near(100100; 100)) and has("ipc") and (.cycles == null or .cycles > 100000)'
@@ -102,12 +107,13 @@ all_lines() {
 
 @test "--children follows a tree that is already running" {
     spawn sh -c 'sh -c "timeout 20 sha1sum /dev/zero; :" & wait'
-    sleep 0.3
+    eventually pgrep -x -r R sha1sum
     exits 0 shardstat -p "$PID" --children --json
     holds '(.threads | length) == 4 and (.threads[] | select(.name == "sha1sum") | .user + .system + .waiting > 80)'
     kill "$(jq '.threads[] | select(.name == "sha1sum") | .pid' <<<"$output")"
 }
 
+# bats test_tags=tolerant
 @test "bad input gets one line" {
     start_demo --sleep
     refuses "has no thread 1;" shardstat -p "$PID" -t 1

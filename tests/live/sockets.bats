@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What the sockets tell of a TCP server that has no description.
+# bats file_tags=tolerant
 
 load ../common
 load live

@@ -27,6 +27,7 @@ staged() {
     holds '.a.stalls >= 3 and .a.p99_ms > 5'
 }
 
+# bats test_tags=basic
 @test "a stall in page faults names the function that takes them" {
     start_demo --sleep --load 1:grow=15
     exits 0 shardprof -d 3.2 --json
@@ -41,6 +42,7 @@ staged() {
     pkill -9 -P "$PID"
 }
 
+# bats test_tags=basic
 @test "a shard that sticks midway is stuck, without metrics" {
     start_demo --port 0 --load 1:stall=60000
     exits 0 shardprof -d 2.2 --json

@@ -81,6 +81,7 @@ split_debug_file() {
     done
 }
 
+# bats test_tags=tolerant
 @test "an ordinary user with little locked memory gets smaller rings, or the limit's name" {
     needs_user_sampling
     share_with_user shardprof known_stack

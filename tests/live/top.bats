@@ -78,6 +78,7 @@ listed() {
     [[ $(screen | sed -nE 's/^[> ][* ] +([0-9]+) +[0-9]+ +[0-9]+\.[0-9] .*/\1/p' | xargs) == $1 ]]
 }
 
+# bats test_tags=tolerant
 @test "top shows each shard's load and stalls, and opens its functions, their callers and the help" {
     start_demo --sleep --load 0:stall=300,1:work=100
     open_terminal
@@ -106,6 +107,7 @@ listed() {
     ends_with 0
 }
 
+# bats test_tags=tolerant
 @test "top opens on the requests" {
     start_demo --sleep --requests rate=500,timeout=30
     open_terminal
@@ -149,6 +151,7 @@ listed() {
     ends_with 0
 }
 
+# bats test_tags=tolerant
 @test "top restores the terminal after an interrupt, a fatal signal, an error and --count" {
     start_demo --sleep --shards 1 --load 0:work=100
     open_terminal
@@ -171,6 +174,7 @@ listed() {
     shows 'hash_rows <- serve_query'
 }
 
+# bats test_tags=tolerant
 @test "top leaves its last report when the target exits, and ends with its terminal" {
     start_demo --sleep --shards 1 --load 0:work=50
     demo=$PID
@@ -185,6 +189,7 @@ listed() {
     eventually has_ended
 }
 
+# bats test_tags=tolerant
 @test "top gives the terminal to the shell on Ctrl-Z, leaves it there after bg, and takes it back on fg" {
     start_demo --sleep --shards 1 --load 0:work=50
     open_terminal
@@ -207,22 +212,27 @@ listed() {
     ends_with 0
 }
 
+# bats test_tags=tolerant
 @test "a paused top keeps its screen and saves it" {
     start_demo --sleep --load 0:work=40,1:stall=700
     open_terminal
     run_top "shardprof top"
     shows '^.. +1 .*[^ ]{5}$'
-    press p 1
-    shows PAUSED '^Shard 1,'
+    press p w
+    shows PAUSED '^saved [0-9.]+ s in top-[0-9-]+\.shardprof$'
+    first=$(screen | awk '/^saved/ { print $NF }')
+    press 1
+    shows '^Shard 1,' 'w save'
     before=$(screen)
     sleep 2.5
     [[ $(screen) == "$before" ]]
     seconds=$(awk '/^>/ { print length($NF) }' <<<"$before")
     press w
-    shows '^saved [0-9.]+ s in top-[0-9-]+\.shardprof$'
-    exits 0 shardprof report "$(screen | awk '/^saved/ { print $NF }')" --json
-    # A second lasts longer when its scrape waits for a stall, as at most three do. The pause is no part of it.
-    holds "(.seconds | near($seconds + 1; 1.2)) and .shards[0].load_source == \"counter\" and .shards[0].top[0].function == \"hash_rows\"
+    shows '^saved .*-2\.shardprof$'
+    exits 0 shardprof report "${first%.*}-2.shardprof" --json
+    # The pause is no part of it.
+    holds ".seconds == $(shardprof report "$first" --json | jq .seconds)"
+    holds ".seconds > $seconds - 0.2 and .shards[0].load_source == \"counter\" and .shards[0].top[0].function == \"hash_rows\"
         and (.shards[1].stalls | map(select(.length_ms > 650)) | length >= 2)"
     press p
     shows '^.. +1 .*[^ ]{8}$'
@@ -231,6 +241,7 @@ listed() {
     shows '^shardprof: saved '
 }
 
+# bats test_tags=tolerant
 @test "top saves under a name that is free, and says why it cannot" {
     start_demo --sleep --shards 1 --load 0:work=40
     mkdir out && mount -t tmpfs -o size=1m none out
@@ -255,6 +266,7 @@ listed() {
     umount -l out
 }
 
+# bats test_tags=tolerant
 @test "a name with control codes is spelled out on top's screen" {
     spawn bash -c 'printf "\e]2;x\a\xc2\x9b\xc3\xa9" >/proc/$$/comm; while :; do :; done'
     target=$PID
@@ -269,6 +281,7 @@ listed() {
     run -1 env LC_ALL=C grep -P '\x1b]|\x07|\x9b' raw
 }
 
+# bats test_tags=tolerant
 @test "top appends plain reports where it cannot draw, and with --json" {
     start_demo --sleep --shards 1 --load 0:work=100
     open_terminal

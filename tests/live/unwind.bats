@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# bats file_tags=tolerant
 
 load ../common
 load live

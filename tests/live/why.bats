@@ -38,6 +38,7 @@ scrape() {
         print "app_io_queue_total_exec_sec" labels time / 4 } }'
 }
 
+# bats test_tags=tolerant
 @test "shardstat --io joins many shards and shows the worst, and the textfile has the finding" {
     scrape 0 >reply && scrape 1 >reply.later
     start named_threads syscall-0 reactor-{1..19}
@@ -72,8 +73,8 @@ partitions() {
                 names[name], i % 100, i % 2, i / 100, 1e6 + (i == 54321 ? 900000 : 1) * time }'
 }
 
+# bats test_tags=plain
 @test "one of 100,000 partitions is named, within a small budget and four scrapes" {
-    [[ -z ${SHARDKIT_SANITIZED:-} ]] || skip "the sanitizers' own memory and time would be measured"
     partitions 0 >reply && partitions 1 >reply.later
     (($(stat -c %s reply) > 50000000))
     start named_threads syscall-0 reactor-1
