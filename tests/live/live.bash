@@ -66,6 +66,16 @@ eventually() {
     done
 }
 
+# Calls a function once for each argument, all at the same time. Each call must succeed: side_by_side FUNCTION ARGUMENT...
+side_by_side() {
+    local calls=() argument call
+    for argument in "${@:2}"; do
+        "$1" "$argument" 3>&- &
+        calls+=("$!")
+    done
+    for call in "${calls[@]}"; do wait "$call"; done
+}
+
 # Like spawn, for a program that prints "ready".
 start() {
     spawn "$@"

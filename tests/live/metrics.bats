@@ -53,13 +53,16 @@ start_mock() {
 @test "an endpoint that fails gets one line, and the samples go on" {
     start_demo --shards 1 --load 0:work=60
     demo=$PID
-    while IFS='|' read -r mode body says; do
-        start mock_endpoint 9180 "$mode" "$body"
-        exits 0 timeout 20 shardprof -p "$demo" -d 1 --json --metrics user:secret@127.0.0.1:9180
+    goes_on() {
+        exits 0 timeout 20 shardprof -p "$demo" -d 1 --json --metrics "user:secret@127.0.0.1:$1"
+        echo "$stderr"
         holds '.shards[0] | .load_source == "samples" and (.load | near(60; 10))'
-        [[ ${#stderr_lines[@]} == 1 && $stderr == *"$says"* && $stderr$output != *secret* ]]
-        kill -9 "$PID"
-        wait "$PID" || true
+        [[ ${#stderr_lines[@]} == 1 && $stderr == *"${expected[$1]}"* && $stderr$output != *secret* ]]
+    }
+    local expected=() port=9180
+    while IFS='|' read -r mode body says; do
+        start taskset -c "$CPU1" mock_endpoint "$port" "$mode" "$body"
+        expected[port++]=$says
     done <<'END'
 always|<html><body>Log in</body></html>|HTML, not metrics
 always|up 1|no load of any demo shard
@@ -69,6 +72,9 @@ hang||said nothing
 drip||did not end in time
 endless||did not end in time
 END
+    for port in {9180..9183}; do goes_on "$port"; done
+    # The last three wait for a time limit.
+    side_by_side goes_on {9184..9186}
     exits 0 shardprof -p "$demo" -d 0.3 --metrics 127.0.0.1:1
     [[ $stderr == *"Connection refused"* ]]
     refuses "--metrics takes an HTTP" shardprof -p "$demo" --metrics file:///etc/passwd
