@@ -17,7 +17,7 @@ int program_open(struct program *program, const char *file, const char *shown_pa
     const int fd = open_regular(AT_FDCWD, file);
     if (fd < 0)
         return fail_errno(error, "give -e the program's executable, which %s is not", file);
-    if (!(program->binary = allocated(module_new(shown_path, fd, 0), error)))
+    if (!(program->binary = allocated(module_new(shown_path, fd), error)))
         return -1;
     return program->binary->elf
                ? 0

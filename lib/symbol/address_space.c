@@ -103,10 +103,10 @@ static struct module *module_for(struct address_space *space, const struct mappi
     const int fd = equal(path, "[vdso]") ? vdso_open() : *path == '/' ? open_mapped_file(space, record) : -1;
     const int held = descriptor_hold(fd);
     set->lacks_descriptors |= held != fd;
-    struct module *module = module_new(path, held, record->inode);
+    struct module *module = module_new(path, held);
     if (module && is_other_build(space->modules, module)) {
         module_free(module);
-        module = module_new(path, descriptor_hold(open_expected(set, path)), record->inode);
+        module = module_new(path, descriptor_hold(open_expected(set, path)));
         if (module)
             module->replaced = module->fd < 0;
     }

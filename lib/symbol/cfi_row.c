@@ -144,8 +144,6 @@ static struct cfi_row from_table(Dwarf_Frame *frame, uint64_t pc)
 
 struct cfi_row cfi_row_for(struct module *module, uint64_t offset)
 {
-    if (!module)
-        return (struct cfi_row){ 0 };
     scoped_free Dwarf_Frame *frame = module_find_frame(module, offset);
     if (frame)
         return from_table(frame, offset);

@@ -26,5 +26,5 @@ struct cfi_row {
     bool signal_frame;  /* the caller was interrupted, so its address is exact */
 };
 
-/* Where nothing is known, the row's `cfa` is RECOVER_UNKNOWN. `module` may be NULL. */
+/* Where nothing is known, the row's `cfa` is RECOVER_UNKNOWN. */
 struct cfi_row cfi_row_for(struct module *module, uint64_t offset);

@@ -7,30 +7,25 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-struct module *module_new(const char *path, int fd, uint64_t inode)
+struct module *module_new(const char *path, int fd)
 {
     struct module *module = calloc(1, sizeof *module);
-    if (!module) {
+    if (!module || !(module->path = strdup(path))) {
         release_fd(&fd);
+        free(module);
         return NULL;
     }
-    module->fd = fd;
-    module->inode = inode;
-    module->path = strdup(path);
     module->elf = elf_file_begin(fd);
-    GElf_Ehdr header;
-    if (module->elf) {
-        elf_file_build_id(module->elf, module->build_id);
-        if (gelf_getehdr(module->elf, &header) && header.e_machine == arch.elf_machine)
-            module->eh_frame = dwarf_getcfi_elf(module->elf);
-    } else {
+    module->fd = module->elf ? fd : -1;
+    if (!module->elf) {
         release_fd(&fd);
-        module->fd = -1;
-    }
-    if (module->path)
         return module;
-    module_free(module);
-    return NULL;
+    }
+    GElf_Ehdr header;
+    elf_file_build_id(module->elf, module->build_id);
+    if (gelf_getehdr(module->elf, &header) && header.e_machine == arch.elf_machine)
+        module->eh_frame = dwarf_getcfi_elf(module->elf);
+    return module;
 }
 
 void module_free(struct module *module)

@@ -10,8 +10,7 @@ struct module {
     /* These never change, and any thread may read them. */
     char *path; /* as the target sees it */
     char build_id[BUILD_ID_BYTES];
-    int fd; /* -1 without a readable ELF file */
-    uint64_t inode;
+    int fd;        /* -1 without a readable ELF file */
     bool replaced; /* the file at its path is another build */
 
     /* These belong to whoever is unwinding: libdw's handles are not for sharing. */
@@ -28,7 +27,7 @@ struct code_address {
 };
 
 /* Takes over `fd`, which may be -1. NULL when memory is exhausted. */
-struct module *module_new(const char *path, int fd, uint64_t inode);
+struct module *module_new(const char *path, int fd);
 void module_free(struct module *module);
 DEFINE_SCOPED(struct module, module_free)
 

@@ -38,7 +38,7 @@ static int name_module(struct stacks *stacks, uint32_t module, int fd, bool pend
                        const struct symbolizer_options *options, sk_error *error)
 {
     const struct module_info *info = &stacks->modules.items[module];
-    scoped(module_free_scoped) struct module *file = info->kernel ? NULL : module_new(info->path, fd, 0);
+    scoped(module_free_scoped) struct module *file = info->kernel ? NULL : module_new(info->path, fd);
     scoped(stacks_free) struct stacks named = { 0 };
     scoped(symbolizer_free) struct symbolizer symbolizer;
     scoped_array index_array originals = { 0 };
