@@ -105,7 +105,7 @@ bool symbolizer_name_location(struct symbolizer *symbolizer, uint32_t index)
     if (!module->module)
         return name_in_kernel(symbolizer, index);
     if (!module->symbols)
-        module->symbols = symbols_open(module->module->path, module->module->fd, &symbolizer->options.search);
+        module->symbols = symbols_open(module->module, &symbolizer->options.search);
     if (!module->symbols)
         return false;
     const bool loaded = symbols_load(module->symbols, symbolizer->options.budget);

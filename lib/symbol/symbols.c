@@ -15,10 +15,8 @@
 #define XZ_RATIO 12
 
 struct symbols {
-    char *path;
-    char build_id[BUILD_ID_BYTES];
+    const struct module *file;
     const struct debug_search *search;
-    int fd; /* libdwfl's */
     Dwfl *session;
     Elf *elf;
     struct symbol_index index;
@@ -34,18 +32,18 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
 {
     (void)module, (void)name, (void)base, (void)file_name, (void)link_checksum, (void)debug_file_name;
     const struct symbols *symbols = *context;
-    return debug_file_open(symbols->search, symbols->path, symbols->build_id, link_name);
+    return debug_file_open(symbols->search, symbols->file->path, symbols->file->build_id, link_name);
 }
 
-static bool open_file(struct symbols *symbols, int fd)
+static bool open_file(struct symbols *symbols)
 {
     static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_debug_file };
     symbols->session = dwfl_begin(&callbacks);
     if (!symbols->session)
         return false;
-    const int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    Dwfl_Module *module =
-        own_fd < 0 ? NULL : dwfl_report_elf(symbols->session, symbols->path, symbols->path, own_fd, 0, true);
+    const char *path = symbols->file->path;
+    const int own_fd = fcntl(symbols->file->fd, F_DUPFD_CLOEXEC, 0);
+    Dwfl_Module *module = own_fd < 0 ? NULL : dwfl_report_elf(symbols->session, path, path, own_fd, 0, true);
     dwfl_report_end(symbols->session, NULL, NULL);
     if (!module) {
         release_fd(&own_fd);
@@ -56,10 +54,7 @@ static bool open_file(struct symbols *symbols, int fd)
     dwfl_module_info(module, &context, NULL, NULL, NULL, NULL, NULL, NULL);
     *context = symbols;
     symbols->elf = dwfl_module_getelf(module, &bias);
-    if (symbols->elf)
-        elf_file_build_id(symbols->elf, symbols->build_id);
     symbols->module = module;
-    symbols->fd = own_fd;
     return true;
 }
 
@@ -87,19 +82,19 @@ int symbols_open_dwarf(const struct symbols *symbols)
         return -1;
     if (elf_file_section(symbols->elf, ".debug_info", &header) ||
         elf_file_section(symbols->elf, ".zdebug_info", &header))
-        return fcntl(symbols->fd, F_DUPFD_CLOEXEC, 0);
-    return debug_file_open(symbols->search, symbols->path, symbols->build_id,
+        return fcntl(symbols->file->fd, F_DUPFD_CLOEXEC, 0);
+    return debug_file_open(symbols->search, symbols->file->path, symbols->file->build_id,
                            dwelf_elf_gnu_debuglink(symbols->elf, &(GElf_Word){ 0 }));
 }
 
-struct symbols *symbols_open(const char *path, int fd, const struct debug_search *search)
+struct symbols *symbols_open(const struct module *file, const struct debug_search *search)
 {
     struct symbols *symbols = calloc(1, sizeof *symbols);
     if (!symbols)
         return NULL;
     symbols->search = search;
-    symbols->path = strdup(path);
-    if (symbols->path && (fd < 0 || open_file(symbols, fd)))
+    symbols->file = file;
+    if (file->fd < 0 || open_file(symbols))
         return symbols;
     symbols_close(symbols);
     return NULL;
@@ -114,7 +109,6 @@ void symbols_close(struct symbols *symbols)
     pool_free(&symbols->demangled);
     map_free(&symbols->demangled_by_start);
     text_free(&symbols->placeholder);
-    free(symbols->path);
     free(symbols);
 }
 
@@ -153,7 +147,7 @@ const char *symbols_find(struct symbols *symbols, uint64_t offset, bool *unnamed
     /* Grouped by function, since a row for every address would hide the hot one. */
     const uint64_t start = function_start(symbols, offset);
     text_cut(&symbols->placeholder, 0);
-    text_add(&symbols->placeholder, "%s", base_name(symbols->path));
+    text_add(&symbols->placeholder, "%s", base_name(symbols->file->path));
     if (symbols->elf)
         text_add(&symbols->placeholder, "+0x%" PRIx64, start ? start : offset);
     return text_string(&symbols->placeholder);
@@ -163,6 +157,6 @@ bool symbols_spin_at(const struct symbols *symbols, uint64_t offset)
 {
     uint8_t code[2 * SPIN_REACH_BYTES];
     return symbols->elf &&
-           elf_file_read_code(symbols->elf, symbols->fd, offset - SPIN_REACH_BYTES, code, sizeof code) &&
+           elf_file_read_code(symbols->elf, symbols->file->fd, offset - SPIN_REACH_BYTES, code, sizeof code) &&
            arch_spins(code);
 }

@@ -3,11 +3,12 @@
 
 #include "host/budget.h"
 #include "symbol/debug_file.h"
+#include "symbol/module.h"
 
 struct symbols;
 
-/* `fd` may be -1, and stays the caller's. `search` must outlive the result. NULL when memory is exhausted. */
-struct symbols *symbols_open(const char *path, int fd, const struct debug_search *search);
+/* Both must outlive the result. NULL when memory is exhausted. */
+struct symbols *symbols_open(const struct module *file, const struct debug_search *search);
 void symbols_close(struct symbols *symbols);
 
 /* Reads the table, unless that is done. False when it does not fit; until it does, no address has a name. */

@@ -96,7 +96,7 @@ static const char *function_at(const struct code_address *code)
     static ARRAY(struct symbols *) opened;
     const struct module *module = code->module;
     if (map_get(&index_by_module, (uintptr_t)module) == NO_INDEX) {
-        struct symbols *symbols = symbols_open(module->path, module->fd, &search);
+        struct symbols *symbols = symbols_open(module, &search);
         if (!symbols || !symbols_load(symbols, NULL) || !map_put(&index_by_module, (uintptr_t)module, opened.count) ||
             !array_add(&opened, symbols))
             abort();
