@@ -161,7 +161,7 @@ int symbolizer_name_inlines(struct symbolizer *symbolizer, const double *weights
 {
     struct stacks *stacks = symbolizer->stacks;
     scoped_array ARRAY(struct weighted) order = { 0 };
-    scoped_array index_array modules = { 0 };
+    scoped(map_free) struct map done = { 0 };
     scoped_array index_array wanted = { 0 };
     for (uint32_t i = 0; i < stacks->locations.count; i++) {
         struct location *location = &stacks->locations.items[i];
@@ -178,22 +178,19 @@ int symbolizer_name_inlines(struct symbolizer *symbolizer, const double *weights
             return fail_memory(error);
     }
     array_sort(&order, heaviest_first);
-    if (!array_reserve(&modules, symbolizer->modules.count) || !array_reserve(&wanted, order.count))
+    if (!array_reserve(&wanted, order.count))
         return fail_memory(error);
-    array_each (entry, &order) {
-        const uint32_t module = stacks->locations.items[entry->location].module;
-        size_t place = 0;
-        while (place < modules.count && modules.items[place] != module)
-            place++;
-        modules.items[place] = module;
-        modules.count += place == modules.count;
-    }
-    array_each (module, &modules) {
-        struct debug_info *info = symbolizer->modules.items[*module].debug_info;
+    array_each (hottest, &order) {
+        const uint32_t module = stacks->locations.items[hottest->location].module;
+        if (map_get(&done, module) != NO_INDEX)
+            continue;
+        if (!map_put(&done, module, 0))
+            return fail_memory(error);
+        struct debug_info *info = symbolizer->modules.items[module].debug_info;
         const bool streamed = debug_info_is_streamed(info, allowance);
         wanted.count = 0;
         array_each (entry, &order)
-            if (stacks->locations.items[entry->location].module == *module &&
+            if (stacks->locations.items[entry->location].module == module &&
                 (!streamed || (scope != INLINES_CHEAP && entry->weight >= HOT_PERCENT)))
                 wanted.items[wanted.count++] = entry->location;
         if (wanted.count && !debug_info_name(info, stacks, &wanted, allowance))
