@@ -24,13 +24,14 @@ struct debug_info {
     bool wants_lines, with_lines;
     struct dwarf_image *image;
     struct dwarf_image *shared; /* the part that dwz moved to another file, or NULL */
-    struct inlines *inlines;
+    struct inlines inlines;     /* without a `dwarf` until it is loaded */
     bool indexed;
 };
 
 static void unload(struct debug_info *info)
 {
-    inlines_free(take(info->inlines));
+    inlines_free(&info->inlines);
+    info->inlines.dwarf = NULL;
     dwarf_image_close(take(info->image));
     dwarf_image_close(take(info->shared));
     info->indexed = false;
@@ -103,7 +104,7 @@ static bool load_shared_part(struct debug_info *info, Dwarf *dwarf, struct allow
 
 static bool load(struct debug_info *info, bool with_units, struct allowance *allowance)
 {
-    if (info->inlines)
+    if (info->inlines.dwarf)
         return true;
     if (!can_unpack(info, with_units, allowance) &&
         !(info->with_lines && reopen(info, false) && can_unpack(info, with_units, allowance)))
@@ -111,13 +112,13 @@ static bool load(struct debug_info *info, bool with_units, struct allowance *all
     Dwarf *dwarf = dwarf_image_unpack(info->image, with_units, allowance);
     /* libdw looks for the .dwo files of split DWARF by itself, so they are read only for a file that the user gave. */
     if (dwarf && load_shared_part(info, dwarf, allowance))
-        info->inlines = inlines_new(dwarf, info->search->follows_split_dwarf);
-    return info->inlines;
+        info->inlines = (struct inlines){ .dwarf = dwarf, .with_split_units = info->search->follows_split_dwarf };
+    return info->inlines.dwarf;
 }
 
 static bool permits(struct debug_info *info, uint64_t offset, bool with_lines, struct allowance *allowance)
 {
-    const uint64_t bytes = inlines_unread_bytes(info->inlines, offset, with_lines);
+    const uint64_t bytes = inlines_unread_bytes(&info->inlines, offset, with_lines);
     return dwarf_image_permits(info->image, allowance, bytes * unit_memory_factor[with_lines] + MARGIN_BYTES,
                                bytes * unit_ns_per_byte[with_lines]);
 }
@@ -132,7 +133,7 @@ static bool name_location(struct debug_info *info, struct stacks *stacks, uint32
     if (!with_lines && !permits(info, location->offset, false, allowance))
         return true;
     struct source_frame frames[INLINE_DEPTH_LIMIT];
-    const size_t count = inlines_find(info->inlines, location->offset, with_lines, frames);
+    const size_t count = inlines_find(&info->inlines, location->offset, with_lines, frames);
     for (size_t i = 0; i + 1 < count; i++) {
         if (!*frames[i].function && !whole)
             return true;
@@ -151,10 +152,10 @@ static bool name_from_stream(struct debug_info *info, struct stacks *stacks, con
                              struct allowance *allowance)
 {
     size_t left = locations->count;
-    while (left && dwarf_image_next_unit(info->image, allowance) && inlines_add_unit(info->inlines, true)) {
+    while (left && dwarf_image_next_unit(info->image, allowance) && inlines_add_unit(&info->inlines, true)) {
         array_each (index, locations) {
             const struct location *location = &stacks->locations.items[*index];
-            if (location->naming != NAMING_SYMBOL || !inlines_covers(info->inlines, location->offset))
+            if (location->naming != NAMING_SYMBOL || !inlines_covers(&info->inlines, location->offset))
                 continue;
             if (!dwarf_image_load_unit(info->image, allowance))
                 return true;
@@ -181,7 +182,7 @@ bool debug_info_name(struct debug_info *info, struct stacks *stacks, const index
     while (!info->indexed) {
         if (!dwarf_image_permits(info->image, allowance, MARGIN_BYTES, 0))
             return true;
-        info->indexed = !inlines_add_unit(info->inlines, false);
+        info->indexed = !inlines_add_unit(&info->inlines, false);
     }
     array_each (index, locations)
         if (!name_location(info, stacks, *index, true, allowance))

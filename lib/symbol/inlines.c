@@ -1,7 +1,5 @@
 #include "symbol/inlines.h"
 
-#include "symbol/die_name.h"
-
 #include <dwarf.h>
 
 /* Damaged DWARF must not exhaust our stack. */
@@ -12,8 +10,6 @@ struct range {
     Dwarf_Die die;
     uint32_t unit; /* in the index of units */
 };
-
-typedef ARRAY(struct range) range_array;
 
 enum indexed {
     INDEXED_NOT,
@@ -26,16 +22,6 @@ struct unit {
     range_array functions;
     uint64_t bytes;
     bool has_lines;
-};
-
-struct inlines {
-    Dwarf *dwarf;
-    Dwarf_CU *last_unit;
-    bool with_split_units;
-    range_array unit_ranges;
-    bool sorted;
-    ARRAY(struct unit) units;
-    struct die_names names;
 };
 
 static bool add_ranges(range_array *ranges, Dwarf_Die *die, uint32_t unit)
@@ -57,15 +43,7 @@ static int compare_unit_ranges(const void *left, const void *right)
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->unit, a->unit);
 }
 
-struct inlines *inlines_new(Dwarf *dwarf, bool with_split_units)
-{
-    struct inlines *inlines = malloc(sizeof *inlines);
-    if (inlines)
-        *inlines = (struct inlines){ .dwarf = dwarf, .with_split_units = with_split_units };
-    return inlines;
-}
-
-static void forget_units(struct inlines *inlines)
+void inlines_free(struct inlines *inlines)
 {
     array_each (unit, &inlines->units)
         array_free(&unit->functions);
@@ -80,7 +58,7 @@ bool inlines_add_unit(struct inlines *inlines, bool alone)
     Dwarf_Die split = { 0 };
     uint8_t type;
     if (alone)
-        forget_units(inlines);
+        inlines_free(inlines);
     if (dwarf_get_units(inlines->dwarf, inlines->last_unit, &inlines->last_unit, NULL, &type, &die,
                         inlines->with_split_units ? &split : NULL) != 0)
         return false;
@@ -97,13 +75,6 @@ bool inlines_add_unit(struct inlines *inlines, bool alone)
     for (size_t i = first; type == DW_UT_skeleton && split.addr && i < inlines->unit_ranges.count; i++)
         inlines->unit_ranges.items[i].die = split;
     return true;
-}
-
-void inlines_free(struct inlines *inlines)
-{
-    if (inlines)
-        forget_units(inlines);
-    free(inlines);
 }
 
 static bool may_hold_functions(int tag, enum indexed reach)

@@ -2,14 +2,23 @@
  * libdw's own look-ups walk a whole unit each time, and find nothing without .debug_aranges. */
 #pragma once
 
+#include "symbol/die_name.h"
 #include "trace/stacks.h"
 
-#include <elfutils/libdw.h>
+typedef ARRAY(struct range) range_array;
 
-struct inlines;
+/* With only `dwarf` and `with_split_units` set, it knows no unit yet. */
+struct inlines {
+    Dwarf *dwarf;
+    bool with_split_units;
+    Dwarf_CU *last_unit;
+    range_array unit_ranges;
+    bool sorted;
+    ARRAY(struct unit) units;
+    struct die_names names;
+};
 
-/* It knows no unit yet. NULL when memory is exhausted. `dwarf` must outlive the result. */
-struct inlines *inlines_new(Dwarf *dwarf, bool with_split_units);
+/* Forgets the units so far. */
 void inlines_free(struct inlines *inlines);
 
 /* Takes in the file's next unit; `alone`, in place of the earlier ones. False when there is none. */
