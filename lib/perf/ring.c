@@ -1,7 +1,6 @@
 #include "perf/ring.h"
 
 #include "base/clock.h"
-#include "base/descriptors.h"
 #include "perf/events.h"
 
 #include <sys/ioctl.h>
@@ -190,18 +189,13 @@ void ring_drain(struct ring *ring, uint64_t *spare, record_handler *handle, void
         ring_take_one(ring, spare, handle, context);
 }
 
-void ring_switch(const struct ring *ring, bool on)
-{
-    ioctl(ring->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-}
-
 int ring_open_boost(const struct ring *ring)
 {
     struct perf_event_attr attributes = describe(&ring->request);
     attributes.sample_period = BOOST_PERIOD_NS;
     attributes.disabled = 1;
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 0;
-    const int fd = descriptor_hold(event_open(&attributes, ring->request.tid, ring->request.cpu));
+    const int fd = event_open(&attributes, ring->request.tid, ring->request.cpu);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0)
         return fd;
     close(fd);
@@ -210,7 +204,7 @@ int ring_open_boost(const struct ring *ring)
 
 /* Never let the kernel count the samples down, by refreshing the event: on a clock event, that hangs the whole machine
  * under Linux 6.16 and 6.17. */
-void boost_switch(int fd, bool on)
+void event_switch(int fd, bool on)
 {
     ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }

@@ -54,8 +54,6 @@ bool ring_next_time(const struct ring *ring, uint64_t *time_ns);
 /* Hands on that one record. */
 void ring_take_one(struct ring *ring, uint64_t *spare, record_handler *handle, void *context);
 
-void ring_switch(const struct ring *ring, bool on);
-
 /* A second event that writes to a ring of samples in time, and takes them fast while it is on. Or -1. */
 int ring_open_boost(const struct ring *ring);
-void boost_switch(int fd, bool on);
+void event_switch(int fd, bool on);

@@ -303,7 +303,7 @@ void sampler_pause(struct sampler *sampler, bool paused)
     array_each (probe, &sampler->probes)
         probe->was_asleep = false;
     array_each (ring, &sampler->rings)
-        ring_switch(ring, !paused);
+        event_switch(ring->fd, !paused);
     pthread_mutex_unlock(&sampler->lock);
 }
 

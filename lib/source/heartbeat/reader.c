@@ -93,7 +93,7 @@ static void end_rest(struct beat_reader *reader, struct beat *beat, uint64_t end
 static void set_boost(struct beat *beat, bool on)
 {
     if (beat->boost_fd >= 0 && beat->boosted != on)
-        boost_switch(beat->boost_fd, on);
+        event_switch(beat->boost_fd, on);
     beat->boosted = on;
 }
 
