@@ -1,6 +1,7 @@
 #include "perf/offcpu_sampler.h"
 
 #include "base/clock.h"
+#include "trace/stacks.h"
 
 /* How far above the stack pointer to look for a frame record. */
 #define FRAME_SEARCH_BYTES 8192
@@ -35,50 +36,42 @@ static enum call_fit fit_of_call(const struct code_address *callee, const struct
 /* /proc does not give the frame pointer. If a frame needs it before any has saved it, it is an address that holds a
  * link up the stack and from which the walk reaches the thread's first function. Calls that have returned leave such
  * links too, so it is the lowest of those whose call fits best. */
-static size_t unwind_without_frame_pointer(struct address_space *space, struct snapshot *snapshot,
-                                           struct code_address *frames, size_t limit, bool *truncated)
+size_t unwind_sleep(struct address_space *space, const struct task_wait *wait, const uint8_t *stack, size_t stack_bytes,
+                    struct code_address *frames, bool *truncated)
 {
-    const size_t known = unwind(space, snapshot, frames, limit, truncated);
-    const uint64_t start = snapshot->registers.values[arch.stack_pointer];
-    const struct registers given = snapshot->registers;
-    struct registers best = given;
+    const uint64_t start = wait->stack_pointer;
+    struct snapshot snapshot = { .registers = { .pc = wait->pc, .known = UINT64_C(1) << arch.stack_pointer },
+                                 .stack = stack,
+                                 .stack_bytes = stack_bytes };
+    snapshot.registers.values[arch.stack_pointer] = start;
+    const size_t known = unwind(space, &snapshot, frames, STACK_DEPTH_LIMIT, truncated);
+    struct registers best = snapshot.registers;
     enum call_fit best_fit = FIT_NONE;
     if (!*truncated || !known)
         return known;
-    snapshot->registers.known |= UINT64_C(1) << arch.frame_pointer;
-    for (size_t offset = 0; offset + sizeof start <= snapshot->stack_bytes && offset < FRAME_SEARCH_BYTES;
+    snapshot.registers.known |= UINT64_C(1) << arch.frame_pointer;
+    for (size_t offset = 0; offset + sizeof start <= stack_bytes && offset < FRAME_SEARCH_BYTES;
          offset += sizeof start) {
         uint64_t link;
-        memcpy(&link, snapshot->stack + offset, sizeof link);
-        if (link <= start + offset || link - start >= snapshot->stack_bytes)
+        memcpy(&link, stack + offset, sizeof link);
+        if (link <= start + offset || link - start >= stack_bytes)
             continue;
-        snapshot->registers.values[arch.frame_pointer] = start + offset;
-        const size_t count = unwind(space, snapshot, frames, limit, truncated);
+        snapshot.registers.values[arch.frame_pointer] = start + offset;
+        const size_t count = unwind(space, &snapshot, frames, STACK_DEPTH_LIMIT, truncated);
         const enum call_fit fit =
             !*truncated && count > known ? fit_of_call(&frames[known - 1], &frames[known]) : FIT_NONE;
         if (fit == FIT_EXACT)
             return count;
-        best = fit > best_fit ? snapshot->registers : best;
+        best = fit > best_fit ? snapshot.registers : best;
         best_fit = fit > best_fit ? fit : best_fit;
     }
-    snapshot->registers = best;
-    return unwind(space, snapshot, frames, limit, truncated);
+    snapshot.registers = best;
+    return unwind(space, &snapshot, frames, STACK_DEPTH_LIMIT, truncated);
 }
 
-size_t unwind_sleep(struct address_space *space, const struct task_wait *wait, const uint8_t *stack, size_t stack_bytes,
-                    struct code_address *frames, size_t limit, bool *truncated)
+void offcpu_sample_take(struct offcpu_thread *probe, uint8_t *stack, size_t stack_bytes, struct offcpu_sample *result,
+                        struct code_address *frames)
 {
-    struct snapshot snapshot = { .registers = { .pc = wait->pc, .known = UINT64_C(1) << arch.stack_pointer },
-                                 .stack = stack,
-                                 .stack_bytes = stack_bytes };
-    snapshot.registers.values[arch.stack_pointer] = wait->stack_pointer;
-    return unwind_without_frame_pointer(space, &snapshot, frames, limit, truncated);
-}
-
-void offcpu_sample_take(const struct offcpu_sampler *offcpu_sampler, struct offcpu_thread *probe,
-                        struct offcpu_sample *result, struct code_address *frames, size_t limit)
-{
-    struct address_space *space = probe->space;
     *result = (struct offcpu_sample){ .time_ns = now_ns(), .tid = probe->tid, .truncated = true };
     const uint64_t timeslices = probe->was_asleep ? read_timeslices(probe) : 0;
     task_files_read_wait(&probe->files, &result->wait);
@@ -97,11 +90,10 @@ void offcpu_sample_take(const struct offcpu_sampler *offcpu_sampler, struct offc
     probe->was_asleep = asleep;
     if (!asleep || result->same_sleep || !result->wait.stack_pointer)
         return;
-    const ssize_t copied = probe->timeslices ? pread(probe->memory_fd, offcpu_sampler->stack,
-                                                     offcpu_sampler->stack_bytes, (off_t)result->wait.stack_pointer)
-                                             : -1;
+    const ssize_t copied =
+        probe->timeslices ? pread(probe->memory_fd, stack, stack_bytes, (off_t)result->wait.stack_pointer) : -1;
     /* If it ran meanwhile, the copy is torn, and only the leaf is sure. */
     const bool whole = copied > 0 && read_timeslices(probe) == probe->timeslices;
-    result->depth = (uint32_t)unwind_sleep(space, &result->wait, offcpu_sampler->stack, whole ? (size_t)copied : 0,
-                                           frames, limit, &result->truncated);
+    result->depth = (uint32_t)unwind_sleep(probe->space, &result->wait, stack, whole ? (size_t)copied : 0, frames,
+                                           &result->truncated);
 }

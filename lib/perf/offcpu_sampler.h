@@ -25,15 +25,10 @@ struct offcpu_sample {
     uint32_t first_frame, depth;
 };
 
-/* Room for a copy of a stack. */
-struct offcpu_sampler {
-    uint8_t *stack;
-    size_t stack_bytes;
-};
-
-/* Fills in all of `result` but `first_frame` and `weight`, and at most `limit` frames. */
-void offcpu_sample_take(const struct offcpu_sampler *offcpu_sampler, struct offcpu_thread *probe,
-                        struct offcpu_sample *result, struct code_address *frames, size_t limit);
+/* Fills in all of `result` but `first_frame` and `weight`. `stack` is room for a copy of the thread's.
+ * For both, `frames` holds STACK_DEPTH_LIMIT. */
+void offcpu_sample_take(struct offcpu_thread *probe, uint8_t *stack, size_t stack_bytes, struct offcpu_sample *result,
+                        struct code_address *frames);
 /* From a copy of a sleeping thread's stack. Returns how many frames it has. */
 size_t unwind_sleep(struct address_space *space, const struct task_wait *wait, const uint8_t *stack, size_t stack_bytes,
-                    struct code_address *frames, size_t limit, bool *truncated);
+                    struct code_address *frames, bool *truncated);

@@ -30,7 +30,8 @@ struct sampler {
     ARRAY(struct ring) rings;
     struct decoder decoder;
     bool paused;
-    struct offcpu_sampler offcpu_sampler;
+    uint8_t *stack; /* room for a copy of a sleeping thread's */
+    size_t stack_bytes;
     ARRAY(struct offcpu_thread) probes;
     uint32_t awake_looks; /* in a row */
     uint64_t spare[RECORD_LIMIT_BYTES / sizeof(uint64_t)];
@@ -96,8 +97,8 @@ static void take_probes(struct sampler *sampler)
         if (!array_reserve(&batch->probes, 1) || !array_reserve(&batch->frames, STACK_DEPTH_LIMIT))
             return;
         struct offcpu_sample *result = &batch->probes.items[batch->probes.count++];
-        offcpu_sample_take(&sampler->offcpu_sampler, probe, result, batch->frames.items + batch->frames.count,
-                           STACK_DEPTH_LIMIT);
+        offcpu_sample_take(probe, sampler->stack, sampler->stack_bytes, result,
+                           batch->frames.items + batch->frames.count);
         result->first_frame = (uint32_t)batch->frames.count;
         result->weight = quiet ? quiet_weight(sampler) : 1;
         batch->frames.count += result->depth;
@@ -235,11 +236,11 @@ int sampler_probe(struct sampler *sampler, uint64_t period_ns, uint32_t stack_by
 {
     pthread_mutex_lock(&sampler->lock);
     sampler->probe_period_ns = period_ns;
-    sampler->offcpu_sampler = (struct offcpu_sampler){ .stack = malloc(stack_bytes), .stack_bytes = stack_bytes };
+    sampler->stack = malloc(stack_bytes);
+    sampler->stack_bytes = stack_bytes;
     sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    const bool ready = sampler->offcpu_sampler.stack;
     pthread_mutex_unlock(&sampler->lock);
-    if (!ready || set_timer(sampler, 1) < 0 || watch_fd(sampler, sampler->timer_fd, PROBE_DUE) < 0)
+    if (!sampler->stack || set_timer(sampler, 1) < 0 || watch_fd(sampler, sampler->timer_fd, PROBE_DUE) < 0)
         return fail_errno(error, "cannot look where the shards sleep; check 'ulimit -n'");
     return 0;
 }
@@ -287,7 +288,7 @@ void sampler_free(struct sampler *sampler)
             release_fd(&sampler->probes.items[i].memory_fd);
     array_each (probe, &sampler->probes)
         task_files_close(&probe->files);
-    free(sampler->offcpu_sampler.stack);
+    free(sampler->stack);
     array_free(&sampler->probes);
     decoder_free(&sampler->decoder);
     pthread_mutex_destroy(&sampler->lock);
@@ -325,8 +326,7 @@ size_t sampler_unwind_sleep(struct sampler *sampler, int32_t pid, const struct t
 {
     pthread_mutex_lock(&sampler->lock);
     struct address_space *space = decoder_space(&sampler->decoder, pid);
-    const size_t count =
-        space ? unwind_sleep(space, wait, stack, stack_bytes, frames, STACK_DEPTH_LIMIT, truncated) : 0;
+    const size_t count = space ? unwind_sleep(space, wait, stack, stack_bytes, frames, truncated) : 0;
     pthread_mutex_unlock(&sampler->lock);
     return count;
 }
