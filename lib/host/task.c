@@ -5,25 +5,12 @@
 #define KERNEL_THREAD_FLAG 0x00200000U
 #define ARGUMENTS_LIMIT_BYTES 65536
 
-/* Numbered as in proc(5). */
+/* The fields of "stat" are numbered as in proc(5). */
 enum stat_field {
     FIELD_PARENT = 4,
-    FIELD_FLAGS = 9,
-    FIELD_MINOR_FAULTS = 10,
-    FIELD_REAPED_MINOR_FAULTS = 11,
-    FIELD_MAJOR_FAULTS = 12,
-    FIELD_REAPED_MAJOR_FAULTS = 13,
-    FIELD_USER = 14,
-    FIELD_SYSTEM = 15,
-    FIELD_REAPED_USER = 16,
-    FIELD_REAPED_SYSTEM = 17,
-    FIELD_THREADS = 20,
     FIELD_START = 22,
-    FIELD_RESIDENT = 24,
-    FIELD_STACK_START = 28,
     FIELD_CPU = 39,
-    FIELD_IO_WAIT = 42,
-    FIELD_END,
+    FIELD_END = 43,
 };
 
 bool task_parse_stat(const char *text, struct task_stat *stat)
@@ -42,22 +29,22 @@ bool task_parse_stat(const char *text, struct task_stat *stat)
         return false;
     *stat = (struct task_stat){
         .state = close[2],
-        .kernel_thread = fields[FIELD_FLAGS] & KERNEL_THREAD_FLAG,
+        .kernel_thread = fields[9] & KERNEL_THREAD_FLAG,
         .parent = (int32_t)fields[FIELD_PARENT],
         .cpu = next > FIELD_CPU && fields[FIELD_CPU] < CPUS_MAX ? (int32_t)fields[FIELD_CPU] : -1,
-        .threads = fields[FIELD_THREADS],
-        .minor_faults = fields[FIELD_MINOR_FAULTS],
-        .major_faults = fields[FIELD_MAJOR_FAULTS],
-        .user_ticks = fields[FIELD_USER],
-        .system_ticks = fields[FIELD_SYSTEM],
+        .threads = fields[20],
+        .minor_faults = fields[10],
+        .major_faults = fields[12],
+        .user_ticks = fields[14],
+        .system_ticks = fields[15],
         .start_ticks = fields[FIELD_START],
-        .reaped_minor_faults = fields[FIELD_REAPED_MINOR_FAULTS],
-        .reaped_major_faults = fields[FIELD_REAPED_MAJOR_FAULTS],
-        .reaped_user_ticks = fields[FIELD_REAPED_USER],
-        .reaped_system_ticks = fields[FIELD_REAPED_SYSTEM],
-        .resident_pages = fields[FIELD_RESIDENT],
-        .io_wait_ticks = fields[FIELD_IO_WAIT],
-        .stack_start = fields[FIELD_STACK_START],
+        .reaped_minor_faults = fields[11],
+        .reaped_major_faults = fields[13],
+        .reaped_user_ticks = fields[16],
+        .reaped_system_ticks = fields[17],
+        .resident_pages = fields[24],
+        .io_wait_ticks = fields[42],
+        .stack_start = fields[28],
     };
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);
     return true;
