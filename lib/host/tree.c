@@ -20,21 +20,11 @@ bool process_add_descendants(const struct host *host, id_array *pids)
             !array_add(&outside, (struct kin){ .pid = *pid, .parent = stat.parent }))
             return false;
     }
-    for (bool grew = true; grew;) {
-        if (!array_reserve(pids, outside.count))
-            return false;
-        size_t count = pids->count;
-        size_t kept = 0;
-        array_each (kin, &outside) {
-            if (array_find_id(pids, kin->parent))
-                pids->items[count++] = kin->pid;
-            else
-                outside.items[kept++] = *kin;
-        }
-        grew = count > pids->count;
-        pids->count = count;
-        outside.count = kept;
-        array_sort(pids, compare_ids);
+    for (size_t count = 0; count < pids->count;) {
+        count = pids->count;
+        array_each (kin, &outside)
+            if (array_find_id(pids, kin->parent) && !ids_add_once(pids, kin->pid))
+                return false;
     }
     return true;
 }
