@@ -34,17 +34,26 @@ void task_parse_wait(const char *text, struct task_wait *wait)
         snprintf(wait->call, sizeof wait->call, "system call %d", (int)number);
 }
 
+static bool read_file(const struct task_files *files, int fd, const char *name, char *text, size_t size)
+{
+    if (fd < 0)
+        return host_read_into(files->host, text, size, "proc/%d/task/%d/%s", files->pid, files->tid, name) > 0;
+    const ssize_t length = pread(fd, text, size - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
 /* Yama and some containers deny "syscall" even to the owner, and still allow this. */
-static void read_channel(const struct host *host, int32_t pid, int32_t tid, struct task_wait *wait)
+static void read_channel(const struct task_files *files, struct task_wait *wait)
 {
     struct task_stat stat;
     *wait = (struct task_wait){ .number = -1 };
-    if (host_read_into(host, wait->call, sizeof wait->call, "proc/%d/task/%d/wchan", pid, tid) <= 0)
+    if (!read_file(files, -1, "wchan", wait->call, sizeof wait->call))
         return;
     wait->call[strcspn(wait->call, ".\n")] = '\0';
     if (!equal(wait->call, "0"))
         wait->state = WAIT_ASLEEP;
-    else if (task_read_stat(host, pid, tid, &stat) && stat.state == 'R')
+    else if (task_read_stat(files->host, files->pid, files->tid, &stat) && stat.state == 'R')
         wait->state = WAIT_RUNNABLE;
 }
 
@@ -72,15 +81,6 @@ void task_files_close(struct task_files *files)
     release_fd(&files->schedstat_fd);
 }
 
-static bool read_file(const struct task_files *files, int fd, const char *name, char *text, size_t size)
-{
-    if (fd < 0)
-        return host_read_into(files->host, text, size, "proc/%d/task/%d/%s", files->pid, files->tid, name) > 0;
-    const ssize_t length = pread(fd, text, size - 1, 0);
-    text[length > 0 ? length : 0] = '\0';
-    return length > 0;
-}
-
 bool task_files_read_schedstat(const struct task_files *files, struct task_schedstat *schedstat)
 {
     char text[128];
@@ -95,17 +95,14 @@ void task_read_wait(const struct host *host, int32_t pid, int32_t tid, struct ta
 
 void task_files_read_wait(const struct task_files *files, struct task_wait *wait)
 {
-    const struct host *host = files->host;
-    const int32_t pid = files->pid;
-    const int32_t tid = files->tid;
     char text[256];
     if (!read_file(files, files->syscall_fd, "syscall", text, sizeof text)) {
-        read_channel(host, pid, tid, wait);
+        read_channel(files, wait);
         return;
     }
     task_parse_wait(text, wait);
     struct task_stat stat;
-    if (wait->state != WAIT_ASLEEP || wait->number >= 0 || !task_read_stat(host, pid, tid, &stat))
+    if (wait->state != WAIT_ASLEEP || wait->number >= 0 || !task_read_stat(files->host, files->pid, files->tid, &stat))
         return;
     /* Outside a call it may also be stopped, or taken off its CPU on the way back to user mode by a quota. */
     if (stat.state == 'T' || stat.state == 't')
