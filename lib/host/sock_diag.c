@@ -11,9 +11,6 @@
 #include <linux/tcp.h>
 #include <linux/unix_diag.h>
 
-/* The kernel's numbers; <netinet/tcp.h> has them too, but clashes with <linux/tcp.h>. */
-#define STATE_ESTABLISHED 1
-#define STATE_LISTEN 10
 /* The most that the kernel puts into one reply. */
 #define REPLY_BYTES 32768
 
@@ -111,23 +108,14 @@ static int read_tcp(const struct nlmsghdr *header, void *context)
     return MNL_CB_OK;
 }
 
-static bool dump_tcp(struct sock_diag *diag, uint8_t family, unsigned state, unsigned extension, struct tcp_visit visit)
+bool sock_diag_tcp(struct sock_diag *diag, uint8_t family, enum tcp_kind kind, tcp_visitor *visit, void *context)
 {
+    const unsigned extension = kind == TCP_LISTENERS ? INET_DIAG_SKMEMINFO : INET_DIAG_INFO;
     const struct inet_diag_req_v2 request = { .sdiag_family = family,
                                               .sdiag_protocol = IPPROTO_TCP,
                                               .idiag_ext = (uint8_t)(1U << (extension - 1)),
-                                              .idiag_states = 1U << state };
-    return ask(diag, NLM_F_DUMP, &request, sizeof request, read_tcp, &visit);
-}
-
-bool sock_diag_listeners(struct sock_diag *diag, uint8_t family, tcp_visitor *visit, void *context)
-{
-    return dump_tcp(diag, family, STATE_LISTEN, INET_DIAG_SKMEMINFO, (struct tcp_visit){ visit, context });
-}
-
-bool sock_diag_connections(struct sock_diag *diag, uint8_t family, tcp_visitor *visit, void *context)
-{
-    return dump_tcp(diag, family, STATE_ESTABLISHED, INET_DIAG_INFO, (struct tcp_visit){ visit, context });
+                                              .idiag_states = 1U << kind };
+    return ask(diag, NLM_F_DUMP, &request, sizeof request, read_tcp, &(struct tcp_visit){ visit, context });
 }
 
 static int read_unix_attribute(const struct nlattr *attribute, void *context)

@@ -36,10 +36,14 @@ DEFINE_SCOPED(struct sock_diag, sock_diag_close)
 
 typedef void tcp_visitor(void *context, const struct tcp_socket *socket);
 
-/* These visit the sockets of AF_INET or AF_INET6, and are false on failure. The second walks the whole machine's
- * table, which takes milliseconds even when it is empty. */
-bool sock_diag_listeners(struct sock_diag *diag, uint8_t family, tcp_visitor *visit, void *context);
-bool sock_diag_connections(struct sock_diag *diag, uint8_t family, tcp_visitor *visit, void *context);
+/* The kernel's numbers for their states; <netinet/tcp.h> has them too, but clashes with <linux/tcp.h>. */
+enum tcp_kind {
+    TCP_CONNECTIONS = 1, /* this walks the whole machine's table, which takes milliseconds even when it is empty */
+    TCP_LISTENERS = 10,
+};
+
+/* Visits the sockets of AF_INET or AF_INET6. False on failure. */
+bool sock_diag_tcp(struct sock_diag *diag, uint8_t family, enum tcp_kind kind, tcp_visitor *visit, void *context);
 
 /* The inode at the other end of a UNIX socket, or 0. */
 uint64_t sock_diag_unix_peer(struct sock_diag *diag, uint64_t inode);

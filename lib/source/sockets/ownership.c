@@ -49,12 +49,12 @@ bool ownership_read(struct ownership *ownership, struct sock_diag *diag, const s
                     const id_array *ignored)
 {
     scoped_array struct listing listing = { .family = AF_INET };
-    if (!sock_diag_listeners(diag, listing.family, list_listener, &listing))
+    if (!sock_diag_tcp(diag, listing.family, TCP_LISTENERS, list_listener, &listing))
         return false;
     ownership->all_listeners[0] = (uint32_t)listing.all.count;
     listing.family = AF_INET6;
     /* IPv6 may be switched off. */
-    sock_diag_listeners(diag, listing.family, list_listener, &listing);
+    sock_diag_tcp(diag, listing.family, TCP_LISTENERS, list_listener, &listing);
     ownership->all_listeners[1] = (uint32_t)listing.all.count - ownership->all_listeners[0];
     bool has_new = false;
     array_each (listener, &listing.all)

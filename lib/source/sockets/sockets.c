@@ -70,7 +70,7 @@ static bool read_connections(struct socket_reader *reader, const sk_target *targ
         array_each (listener, &reader->ownership.listeners)
             listens |= listener->family == families[i];
         if (listens && sockets_in_use(target->host, target->pid, families[i]) > reader->ownership.all_listeners[i] &&
-            !sock_diag_connections(reader->diag, families[i], add_connection, reader))
+            !sock_diag_tcp(reader->diag, families[i], TCP_CONNECTIONS, add_connection, reader))
             return false;
     }
     return true;
