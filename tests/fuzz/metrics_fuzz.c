@@ -11,11 +11,9 @@ static long read_in_pieces(const uint8_t *data, size_t size, size_t piece)
     scrape_begin(&scrape, fuzz_runtime("redpanda"), &strings);
     scrape.partitions.most_counts = SIZE_MAX;
     for (size_t done = 0; done < size; done += piece)
-        if (scrape_feed(&scrape, (const char *)data + done, size - done < piece ? size - done : piece, NULL) < 0)
+        if (lines_feed(&scrape.lines, (const char *)data + done, size - done < piece ? size - done : piece, NULL) < 0)
             return -1;
-    const long count = scrape_end_reply(&scrape, NULL) < 0 || scrape_finish(&scrape, &readings, NULL) < 0
-                           ? -1
-                           : (long)readings.values.count;
+    const long count = scrape_finish(&scrape, &readings, NULL) < 0 ? -1 : (long)readings.values.count;
     readings_free(&readings);
     return count;
 }

@@ -60,10 +60,10 @@ int read_scrape(const struct runtime *runtime, const char *text, size_t length, 
     scrape_begin(&scrape, runtime, strings);
     scrape.partitions = readings_like(readings).partitions;
     for (size_t done = 0; done < length; done += piece)
-        if (scrape_feed(&scrape, text + done, length - done < piece ? length - done : piece, error) < 0)
+        if (lines_feed(&scrape.lines, text + done, length - done < piece ? length - done : piece, error) < 0)
             return -1;
     readings->outcome = SCRAPE_READ;
-    return scrape_end_reply(&scrape, error) < 0 ? -1 : scrape_finish(&scrape, readings, error);
+    return scrape_finish(&scrape, readings, error);
 }
 
 struct trace_thread *scene_shard(struct trace *scene, int32_t shard)

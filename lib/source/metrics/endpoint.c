@@ -80,7 +80,7 @@ static int feed(void *context, const char *bytes, size_t length, sk_error *error
     struct reply *reply = context;
     reply->began_ns = reply->began_ns ? reply->began_ns : now_ns();
     pacer_yield();
-    return scrape_feed(reply->scrape, bytes, length, error);
+    return lines_feed(&reply->scrape->lines, bytes, length, error);
 }
 
 static void stamp(struct readings *readings, uint64_t start_ns, uint64_t end_ns)
@@ -99,7 +99,7 @@ static int request(struct endpoint *endpoint, const char *url, const struct dead
     scrape_begin(&scrape, endpoint->runtime, strings);
     scrape.partitions = readings_like(readings).partitions;
     endpoint->requests++;
-    if (http_get(endpoint->http, url, deadline, feed, &reply, error) < 0 || scrape_end_reply(&scrape, error) < 0)
+    if (http_get(endpoint->http, url, deadline, feed, &reply, error) < 0)
         return -1;
     /* A server collects its values before it writes the first. */
     stamp(readings, start_ns, reply.began_ns);

@@ -219,18 +219,6 @@ void scrape_begin(struct scrape *scrape, const struct runtime *runtime, struct p
                                           .context = scrape } };
 }
 
-int scrape_feed(struct scrape *scrape, const char *bytes, size_t length, sk_error *error)
-{
-    return lines_feed(&scrape->lines, bytes, length, error);
-}
-
-int scrape_end_reply(struct scrape *scrape, sk_error *error)
-{
-    const int result = lines_finish(&scrape->lines, error);
-    scrape->lines.number = 0;
-    return result;
-}
-
 /* The shortest, since a longer one is likely a subsystem's metric whose name happens to end the same way. */
 static const char *find_prefix(const struct scrape *scrape)
 {
@@ -251,6 +239,8 @@ static int compare_readings(const void *left, const void *right)
 
 int scrape_finish(struct scrape *scrape, struct readings *readings, sk_error *error)
 {
+    if (lines_finish(&scrape->lines, error) < 0)
+        return -1;
     readings->values.count = 0;
     const char *prefix = find_prefix(scrape);
     if (!prefix)

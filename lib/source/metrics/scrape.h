@@ -43,7 +43,7 @@ void readings_add_to_trace(const struct readings *readings, struct trace *trace)
 struct scrape {
     const struct runtime *runtime;
     struct pool *strings; /* gets the labels */
-    struct lines lines;
+    struct lines lines;   /* takes the text, through lines_feed */
     reading_array candidates;
     struct map summed;                /* to the candidates that further series add to */
     struct partition_race partitions; /* its first two members may be set after scrape_begin */
@@ -53,14 +53,10 @@ struct scrape {
 };
 
 void scrape_begin(struct scrape *scrape, const struct runtime *runtime, struct pool *strings);
-int scrape_feed(struct scrape *scrape, const char *bytes, size_t length, sk_error *error);
 /* Keeps a series that came in another way, if the runtime names it. */
 int scrape_add(struct scrape *scrape, const struct exposed_series *series, sk_error *error);
 
-/* Ends one reply; more may be fed afterwards. */
-int scrape_end_reply(struct scrape *scrape, sk_error *error);
-
-/* Works out the application's prefix, and replaces the values of `readings` with those that have it.
+/* Ends the text, works out the application's prefix, and replaces the values of `readings` with those that have it.
  * Fails with SK_NOT_FOUND when no series tells any shard's load. */
 int scrape_finish(struct scrape *scrape, struct readings *readings, sk_error *error);
 
