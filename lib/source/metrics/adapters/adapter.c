@@ -22,14 +22,8 @@ double adapter_number(const json_t *value)
     return json_is_number(value) ? json_number_value(value) : (double)NAN;
 }
 
-int adapter_add(struct scrape *scrape, const char *name, const char *label, const json_t *number, double value,
+int adapter_add(struct scrape *scrape, const char *name, const char *label, double number, double value,
                 sk_error *error)
-{
-    return adapter_add_numbered(scrape, name, label, adapter_number(number), value, error);
-}
-
-int adapter_add_numbered(struct scrape *scrape, const char *name, const char *label, double number, double value,
-                         sk_error *error)
 {
     char digits[32];
     snprintf(digits, sizeof digits, "%.0f", number);

@@ -22,12 +22,8 @@ extern const struct adapter ceph_adapter, dpdk_adapter, ovs_adapter, spdk_adapte
 const struct adapter *adapter_of(const struct runtime *runtime, sk_error *error);
 
 /* Adds a series with one label, whose value is a number. It is left out unless both are numbers. */
-int adapter_add(struct scrape *scrape, const char *name, const char *label, const json_t *number, double value,
+int adapter_add(struct scrape *scrape, const char *name, const char *label, double number, double value,
                 sk_error *error);
-
-/* The same for a number that is not from JSON. */
-int adapter_add_numbered(struct scrape *scrape, const char *name, const char *label, double number, double value,
-                         sk_error *error);
 
 /* NaN for what is no number. */
 double adapter_number(const json_t *value);

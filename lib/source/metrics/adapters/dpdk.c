@@ -34,7 +34,7 @@ static int read_load(struct channel *channel, struct scrape *scrape, sk_error *e
     static const char *const names[] = { "busy_cycles", "total_cycles" };
     for (size_t i = 0; i < json_array_size(lcores); i++)
         for (size_t name = 0; name < COUNT_OF(names); name++)
-            if (adapter_add(scrape, names[name], "lcore", json_array_get(lcores, i),
+            if (adapter_add(scrape, names[name], "lcore", adapter_number(json_array_get(lcores, i)),
                             adapter_number(json_array_get(json_object_get(usage, names[name]), i)), error) < 0)
                 return -1;
     return 0;

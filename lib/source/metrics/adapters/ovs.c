@@ -48,8 +48,8 @@ static int read_load(struct channel *channel, struct scrape *scrape, sk_error *e
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         const double busy = number_after(line, "  processing cycles:");
         core = core_after(line, core);
-        if (!isnan(busy) && (adapter_add_numbered(scrape, "processing_cycles", "core", core, busy, error) < 0 ||
-                             adapter_add_numbered(scrape, "total_cycles", "core", core, busy + idle, error) < 0))
+        if (!isnan(busy) && (adapter_add(scrape, "processing_cycles", "core", core, busy, error) < 0 ||
+                             adapter_add(scrape, "total_cycles", "core", core, busy + idle, error) < 0))
             return -1;
         idle = number_after(line, "  idle cycles:");
     }

@@ -18,7 +18,7 @@ static int read_load(struct channel *channel, struct scrape *scrape, sk_error *e
     size_t index;
     const json_t *reactor;
     json_array_foreach (json_object_get(json_object_get(reply, "result"), "reactors"), index, reactor) {
-        const json_t *lcore = json_object_get(reactor, "lcore");
+        const double lcore = adapter_number(json_object_get(reactor, "lcore"));
         const double busy = adapter_number(json_object_get(reactor, "busy"));
         const double idle = adapter_number(json_object_get(reactor, "idle"));
         /* In interrupt mode both counters stand still. */

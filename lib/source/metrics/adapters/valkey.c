@@ -76,8 +76,7 @@ static int read_load(struct channel *channel, struct scrape *scrape, sk_error *e
         int32_t thread = 0;
         double seconds;
         if ((io_thread ? parse_id(io_thread, &thread) : equal(name, "used_active_time_main_thread")) && line &&
-            parse_real(line, &seconds) &&
-            adapter_add_numbered(scrape, "used_active_time", "thread", thread, seconds, error) < 0)
+            parse_real(line, &seconds) && adapter_add(scrape, "used_active_time", "thread", thread, seconds, error) < 0)
             return -1;
     }
     return 0;
