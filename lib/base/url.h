@@ -1,8 +1,13 @@
 /* Parts of a URL, or of "host:port". */
 #pragma once
 
+#include "base/scoped.h"
+
 #include <curl/curl.h>
 #include <stdint.h>
+
+DEFINE_SCOPED(char, curl_free)
+DEFINE_SCOPED(CURLU, curl_url_cleanup)
 
 /* For curl_free, or NULL. */
 char *url_part(const char *url, CURLUPart part);

@@ -189,18 +189,16 @@ static int run(struct http *http, bool is_local, const struct deadline *deadline
 
 static bool is_loopback(const char *url)
 {
-    char *host = url_part(url, CURLUPART_HOST);
-    const bool loopback = host && (after_prefix(host, "127.") || equal(host, "localhost") || equal(host, "[::1]"));
-    curl_free(host);
-    return loopback;
+    scoped(curl_free_scoped) char *host = url_part(url, CURLUPART_HOST);
+    return host && (after_prefix(host, "127.") || equal(host, "localhost") || equal(host, "[::1]"));
 }
 
 /* Asks for the certificate's name, at the URL's own address. Returns the list that says so, to be freed. */
 static struct curl_slist *use_tls_name(struct http *http, const char *url)
 {
-    CURLU *parts = curl_url();
-    char *address = url_part(url, CURLUPART_HOST);
-    char *renamed = NULL;
+    scoped(curl_url_cleanup_scoped) CURLU *parts = curl_url();
+    scoped(curl_free_scoped) char *address = url_part(url, CURLUPART_HOST);
+    scoped(curl_free_scoped) char *renamed = NULL;
     scoped_text struct text route = { 0 };
     text_add(&route, "::%s:", address ? address : "");
     if (parts && curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK &&
@@ -209,9 +207,6 @@ static struct curl_slist *use_tls_name(struct http *http, const char *url)
         curl_easy_setopt(http->request, CURLOPT_URL, renamed);
     struct curl_slist *routes = curl_slist_append(NULL, text_string(&route));
     curl_easy_setopt(http->request, CURLOPT_CONNECT_TO, routes);
-    curl_free(address);
-    curl_free(renamed);
-    curl_url_cleanup(parts);
     return routes;
 }
 
@@ -244,29 +239,18 @@ int http_get(struct http *http, const char *url, const struct deadline *deadline
 
 char *http_public_url(const char *url)
 {
-    CURLU *parts = curl_url();
-    char *whole = NULL;
+    scoped(curl_url_cleanup_scoped) CURLU *parts = curl_url();
+    scoped(curl_free_scoped) char *whole = NULL;
     if (parts && curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK) {
         curl_url_set(parts, CURLUPART_USER, NULL, 0);
         curl_url_set(parts, CURLUPART_PASSWORD, NULL, 0);
         curl_url_set(parts, CURLUPART_QUERY, NULL, 0);
         curl_url_get(parts, CURLUPART_URL, &whole, 0);
     }
-    char *copy = whole && (after_prefix(whole, "http://") || after_prefix(whole, "https://")) ? strdup(whole) : NULL;
-    curl_free(whole);
-    curl_url_cleanup(parts);
-    return copy;
+    return whole && (after_prefix(whole, "http://") || after_prefix(whole, "https://")) ? strdup(whole) : NULL;
 }
 
 const char *http_scheme(const struct access *access)
 {
     return access->ca_file || access->tls_name || access->certificate_file ? "https://" : "http://";
-}
-
-void http_add_encoded(struct text *url, const char *value)
-{
-    char *encoded = curl_easy_escape(NULL, value, 0);
-    url->exhausted |= !encoded;
-    text_add(url, "%s", encoded ? encoded : "");
-    curl_free(encoded);
 }

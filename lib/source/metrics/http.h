@@ -26,6 +26,3 @@ char *http_public_url(const char *url);
 
 /* For an address without one: "https://" if there are files for TLS, else "http://". */
 const char *http_scheme(const struct access *access);
-
-/* Adds a query's value, percent-encoded. */
-void http_add_encoded(struct text *url, const char *value);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "base/url.h"
 
 #define QUERY_PATH "/api/v1/query"
 #define SILENCE_NS (10 * NS_PER_SECOND)
@@ -54,8 +55,8 @@ static json_t *ask(struct querier *querier, const char *expression, sk_error *er
     };
     scoped_text struct text url = { 0 };
     scoped_text struct text reply = { 0 };
-    text_add(&url, "%s", text_string(&querier->prefix));
-    http_add_encoded(&url, expression);
+    scoped(curl_free_scoped) char *encoded = curl_easy_escape(NULL, expression, 0);
+    text_add(&url, "%s%s", text_string(&querier->prefix), encoded ? encoded : "");
     if (http_get(querier->http, text_string(&url), &deadline, keep, &reply, error) < 0)
         return NULL;
     scoped_json json_t *document = json_loadb(text_string(&reply), reply.length, 0, NULL);
