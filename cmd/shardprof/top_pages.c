@@ -46,8 +46,7 @@ static size_t fitting_bytes(const char *text, int32_t columns)
     return fits;
 }
 
-/* `indent` is for the lines after the first. */
-static void add_wrapped(struct page *page, enum style style, int32_t indent, const char *text)
+void page_add_wrapped(struct page *page, enum style style, int32_t indent, const char *text)
 {
     for (int32_t margin = 0; *text; margin = indent < page->width / 2 ? indent : 0) {
         const size_t bytes = fitting_bytes(text, page->width - margin);
@@ -66,14 +65,14 @@ static void add_cause(struct page *page, const cause_array *causes, const struct
     const char *link = cause_link(causes, cause);
     const char *heading = link ? pool_format(&page->strings, "%*s%s (%s)", FINDING_INDENT, "", link, finding->id)
                                : pool_format(&page->strings, "%-8s %s ", severity_name(finding->severity), finding->id);
-    add_wrapped(page, link ? STYLE_PLAIN : styles[finding->severity], FINDING_INDENT,
-                pool_format(&page->strings, "%s %s", heading, describe_cause(cause, &message)));
+    page_add_wrapped(page, link ? STYLE_PLAIN : styles[finding->severity], FINDING_INDENT,
+                     pool_format(&page->strings, "%s %s", heading, describe_cause(cause, &message)));
 }
 
 static void add_sentences(struct page *page, const string_array *sentences)
 {
     array_each (sentence, sentences)
-        add_wrapped(page, STYLE_PLAIN, 0, *sentence);
+        page_add_wrapped(page, STYLE_PLAIN, 0, *sentence);
 }
 
 /* A function keeps to one line, so that it can be chosen. */
@@ -83,7 +82,7 @@ static void add_shard_lines(struct page *page, const struct shard_lines *lines)
         if (line->function)
             add_line(page, STYLE_PLAIN, line->function, pool_string(&page->strings, line->text));
         else
-            add_wrapped(page, STYLE_PLAIN, 4, line->text);
+            page_add_wrapped(page, STYLE_PLAIN, 4, line->text);
 }
 
 void page_add_requests(struct page *page, const sk_report *report)
@@ -126,8 +125,9 @@ void page_add_findings(struct page *page, const sk_report *report)
     array_each (cause, &causes) {
         add_cause(page, &causes, cause);
         if (chain_advice(&causes, cause))
-            add_wrapped(page, STYLE_PLAIN, FINDING_INDENT,
-                        pool_format(&page->strings, "%*snext: %s", FINDING_INDENT, "", chain_advice(&causes, cause)));
+            page_add_wrapped(
+                page, STYLE_PLAIN, FINDING_INDENT,
+                pool_format(&page->strings, "%*snext: %s", FINDING_INDENT, "", chain_advice(&causes, cause)));
     }
     describe_verdict(report, &summary);
     describe_activities(ledger, &summary);
@@ -147,7 +147,7 @@ static void add_text(struct page *page, enum style style, const struct text *tex
     if (brief)
         page_printf(page, style, "%s", text_string(text));
     else
-        add_wrapped(page, style, 4, text_string(text));
+        page_add_wrapped(page, style, 4, text_string(text));
 }
 
 static void add_states(struct page *page, const struct shard_ledger *shard, bool brief)
@@ -204,7 +204,7 @@ void page_add_callers(struct page *page, const sk_report *report, const struct s
     scoped_array tree_array tree = { 0 };
     scoped_text struct text name = { 0 };
     name_add_short(&name, function);
-    add_wrapped(
+    page_add_wrapped(
         page, STYLE_TITLE, 4,
         pool_format(&page->strings, "Callers of %s on %s:", text_string(&name), shard_label(shard, &page->strings)));
     call_tree(report->ledger, shard, TREE_CALLERS, function, report->shown_states, VISIBLE_PERCENT, &tree);
@@ -246,9 +246,4 @@ void page_add_help(struct page *page)
     page_printf(page, STYLE_PLAIN, "  !                a stall of %d ms or more; a shorter one is highlighted",
                 MARKED_STALL_MS);
     page_printf(page, STYLE_PLAIN, "  ?                load was not measured");
-}
-
-void page_add_message(struct page *page, const char *message)
-{
-    add_wrapped(page, STYLE_BAR, 0, message);
 }

@@ -331,7 +331,7 @@ void screen_draw(struct screen *screen)
         return;
     screen->width = size.width;
     scoped(page_free) struct page message = { .width = size.width };
-    page_add_message(&message, text_string(&screen->message));
+    page_add_wrapped(&message, STYLE_BAR, 0, text_string(&screen->message));
     const int32_t bottom = within(size.height - within((int32_t)message.lines.count, 1, size.height), 1, size.height);
     draw_title(screen);
     const struct sight sight =
