@@ -1,8 +1,8 @@
 #include "perf/stack_limit.h"
 
-#define SIGHTING_SLOTS 65536
+#define HIT_SLOTS 65536
 /* A stack is common if it comes this often while a quarter of the slots fill. */
-#define COMMON_SIGHTINGS 5
+#define COMMON_HITS 5
 
 #define LEAF_FRAMES 2
 #define ROOT_FRAMES 2
@@ -18,11 +18,11 @@ static uint32_t find_stack(struct symbolizer *symbolizer, const struct code_addr
 
 static bool is_common(struct stack_limit *limit, const struct code_address *frames, size_t count)
 {
-    if (!limit->sightings && !(limit->sightings = calloc(SIGHTING_SLOTS, 1)))
+    if (!limit->hits && !(limit->hits = calloc(HIT_SLOTS, 1)))
         return false;
-    if (++limit->sighting_count % (SIGHTING_SLOTS / 4) == 0)
-        memset(limit->sightings, 0, SIGHTING_SLOTS);
-    return ++limit->sightings[hash_bytes(frames, count * sizeof *frames) % SIGHTING_SLOTS] >= COMMON_SIGHTINGS;
+    if (++limit->hit_count % (HIT_SLOTS / 4) == 0)
+        memset(limit->hits, 0, HIT_SLOTS);
+    return ++limit->hits[hash_bytes(frames, count * sizeof *frames) % HIT_SLOTS] >= COMMON_HITS;
 }
 
 static bool matches_a_rule(struct stack_limit *limit, struct symbolizer *symbolizer, uint32_t index)
@@ -84,6 +84,6 @@ uint32_t stack_limit_add(struct stack_limit *limit, struct symbolizer *symbolize
 
 void stack_limit_free(struct stack_limit *limit)
 {
-    free(limit->sightings);
+    free(limit->hits);
     map_free(&limit->matches_by_location);
 }

@@ -13,8 +13,8 @@ struct stack_limit {
     const struct runtime *rules; /* or NULL */
     uint64_t joined;             /* how many were */
 
-    uint8_t *sightings; /* of recent new stacks, by hash */
-    uint32_t sighting_count;
+    uint8_t *hits; /* of recent new stacks, by hash */
+    uint32_t hit_count;
     struct map matches_by_location;
     const struct runtime *matched_rules;
 };

@@ -14,9 +14,9 @@
 #define STOP_REQUEST UINT32_MAX
 #define PROBE_DUE (UINT32_MAX - 1)
 
-/* Waking is most of what a look costs. So once no thread has been seen asleep for this many looks, they come at up to
+/* Waking is most of what a poll costs. So once no thread has been seen asleep for this many polls, they come at up to
  * this interval, and each counts for the ones left out. */
-#define QUIET_LOOKS 30
+#define QUIET_POLLS 30
 #define QUIET_PERIOD_NS (32 * NS_PER_MS)
 
 struct sampler {
@@ -33,7 +33,7 @@ struct sampler {
     uint8_t *stack; /* room for a copy of a sleeping thread's */
     size_t stack_bytes;
     ARRAY(struct offcpu_thread) probes;
-    uint32_t awake_looks; /* in a row */
+    uint32_t awake_polls; /* in a row */
     uint64_t spare[RECORD_LIMIT_BYTES / sizeof(uint64_t)];
 };
 
@@ -91,8 +91,8 @@ static void take_probes(struct sampler *sampler)
     uint64_t expirations;
     if (read(sampler->timer_fd, &expirations, sizeof expirations) < 0 || sampler->paused)
         return;
-    const bool quiet = sampler->awake_looks >= QUIET_LOOKS;
-    sampler->awake_looks += !quiet;
+    const bool quiet = sampler->awake_polls >= QUIET_POLLS;
+    sampler->awake_polls += !quiet;
     array_each (probe, &sampler->probes) {
         if (!array_reserve(&batch->probes, 1) || !array_reserve(&batch->frames, STACK_DEPTH_LIMIT))
             return;
@@ -102,9 +102,9 @@ static void take_probes(struct sampler *sampler)
         result->first_frame = (uint32_t)batch->frames.count;
         result->weight = quiet ? quiet_weight(sampler) : 1;
         batch->frames.count += result->depth;
-        sampler->awake_looks = result->wait.state == WAIT_ASLEEP ? 0 : sampler->awake_looks;
+        sampler->awake_polls = result->wait.state == WAIT_ASLEEP ? 0 : sampler->awake_polls;
     }
-    if (quiet != (sampler->awake_looks >= QUIET_LOOKS))
+    if (quiet != (sampler->awake_polls >= QUIET_POLLS))
         set_timer(sampler, quiet ? 1 : quiet_weight(sampler));
     drain_all(sampler);
 }
@@ -195,7 +195,7 @@ int sampler_add(struct sampler *sampler, const struct ring_request *request, sk_
     struct ring ring;
     if (ring_open(&ring, request, error) < 0)
         return -1;
-    /* Waking costs more than unwinding. A ring that the looks at sleeps empty often enough need not wake us too. */
+    /* Waking costs more than unwinding. A ring that the polls of sleeps empty often enough need not wake us too. */
     const bool wakes = !sampler->probe_period_ns || request->event ||
                        sampler->probe_period_ns * quiet_weight(sampler) > ring_fill_ns(&ring) / 3;
     pthread_mutex_lock(&sampler->lock);

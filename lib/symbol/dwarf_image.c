@@ -13,7 +13,7 @@
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
 #endif
-#define NOT_PACKED 0
+#define NOT_COMPRESSED 0
 
 #define STEP_BYTES ((size_t)64 << 10)
 /* A unit's header and its first entry. */
@@ -43,7 +43,7 @@ static const char *const section_names[] = {
 #define SECTION_COUNT COUNT_OF(section_names)
 
 struct image_section {
-    uint32_t packing;
+    uint32_t compression;
     uint64_t file_offset, file_end; /* of what is yet to be read */
     uint64_t size, done;            /* unpacked */
     uint8_t *bytes;
@@ -69,7 +69,7 @@ struct dwarf_image {
     z_stream zlib;
     ZSTD_DStream *zstd;
     ZSTD_inBuffer input;
-    uint8_t packed[STEP_BYTES / 4], passed_over[STEP_BYTES];
+    uint8_t compressed[STEP_BYTES / 4], passed_over[STEP_BYTES];
 };
 
 static struct image_section find_section(const struct dwarf_image *image, const char *name)
@@ -85,17 +85,17 @@ static struct image_section find_section(const struct dwarf_image *image, const 
                                      .size = header.sh_size };
     if (!old_style && !(header.sh_flags & SHF_COMPRESSED))
         return section;
-    Elf64_Chdr packing = { 0 };
-    if (pread(image->fd, &packing, sizeof packing, (off_t)header.sh_offset) <= 0)
+    Elf64_Chdr compression = { 0 };
+    if (pread(image->fd, &compression, sizeof compression, (off_t)header.sh_offset) <= 0)
         return (struct image_section){ 0 };
-    section.packing = old_style ? ELFCOMPRESS_ZLIB : packing.ch_type;
-    section.size = packing.ch_size;
+    section.compression = old_style ? ELFCOMPRESS_ZLIB : compression.ch_type;
+    section.size = compression.ch_size;
     /* "ZLIB", and the size. */
     if (old_style) {
-        memcpy(&section.size, (const char *)&packing + 4, sizeof section.size);
+        memcpy(&section.size, (const char *)&compression + 4, sizeof section.size);
         section.size = be64toh(section.size);
     }
-    section.file_offset += old_style ? 4 + sizeof section.size : sizeof packing;
+    section.file_offset += old_style ? 4 + sizeof section.size : sizeof compression;
     return section;
 }
 
@@ -161,14 +161,14 @@ struct dwarf_image *dwarf_image_open(int fd, bool with_lines)
         return NULL;
     image->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     image->elf = elf_file_begin(image->fd);
-    bool packed = false;
+    bool compressed = false;
     for (size_t i = 0; image->elf && i < SECTION_COUNT; i++) {
         const struct image_section section = find_section(image, section_names[i]);
-        packed |= section.packing != NOT_PACKED;
+        compressed |= section.compression != NOT_COMPRESSED;
         if (with_lines || i != SECTION_LINES)
             image->sections[i] = section;
     }
-    if (image->sections[SECTION_UNITS].size && (!packed || lay_out(image)))
+    if (image->sections[SECTION_UNITS].size && (!compressed || lay_out(image)))
         return image;
     dwarf_image_close(image);
     return NULL;
@@ -206,28 +206,28 @@ static void refill(struct dwarf_image *image, struct image_section *section)
 {
     if (image->input.pos < image->input.size)
         return;
-    const ssize_t length =
-        pread(image->fd, image->packed, least_of(sizeof image->packed, section->file_end - section->file_offset),
-              (off_t)section->file_offset);
-    image->input = (ZSTD_inBuffer){ .src = image->packed, .size = length > 0 ? (size_t)length : 0 };
+    const ssize_t length = pread(image->fd, image->compressed,
+                                 least_of(sizeof image->compressed, section->file_end - section->file_offset),
+                                 (off_t)section->file_offset);
+    image->input = (ZSTD_inBuffer){ .src = image->compressed, .size = length > 0 ? (size_t)length : 0 };
     section->file_offset += image->input.size;
 }
 
 /* False when the data is damaged. */
-static bool decompress(struct dwarf_image *image, uint32_t packing, ZSTD_outBuffer *output)
+static bool decompress(struct dwarf_image *image, uint32_t compression, ZSTD_outBuffer *output)
 {
     ZSTD_inBuffer *input = &image->input;
-    if (packing == NOT_PACKED) {
+    if (compression == NOT_COMPRESSED) {
         output->pos = least_of(output->size, input->size - input->pos);
-        memcpy(output->dst, image->packed + input->pos, output->pos);
+        memcpy(output->dst, image->compressed + input->pos, output->pos);
         input->pos += output->pos;
         return true;
     }
-    if (packing == ELFCOMPRESS_ZSTD)
+    if (compression == ELFCOMPRESS_ZSTD)
         return (image->zstd || (image->zstd = ZSTD_createDStream())) &&
                !ZSTD_isError(ZSTD_decompressStream(image->zstd, output, input));
     z_stream *stream = &image->zlib;
-    stream->next_in = image->packed + input->pos;
+    stream->next_in = image->compressed + input->pos;
     stream->avail_in = (uInt)(input->size - input->pos);
     stream->next_out = output->dst;
     stream->avail_out = (uInt)output->size;
@@ -248,7 +248,8 @@ static bool unpack_to(struct dwarf_image *image, struct image_section *section, 
         const size_t first = image->input.pos;
         ZSTD_outBuffer output = { .dst = keep ? section->bytes + section->done : image->passed_over,
                                   .size = least_of(STEP_BYTES, end - section->done) };
-        image->damaged = !decompress(image, section->packing, &output) || (!output.pos && image->input.pos == first);
+        image->damaged =
+            !decompress(image, section->compression, &output) || (!output.pos && image->input.pos == first);
         section->done += output.pos;
         if (section->done == section->size) {
             inflateReset(&image->zlib);

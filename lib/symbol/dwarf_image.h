@@ -1,5 +1,5 @@
-/* A file's DWARF, within a budget. libdw unpacks every packed section whole, in one call that nothing can stop. So it
- * is given an ELF image in memory instead, which has only the sections that names need, and is filled as they do. */
+/* A file's DWARF, within a budget. libdw unpacks every compressed section whole, in one call that nothing can stop. So
+ * it is given an ELF image in memory instead, which has only the sections that names need, and is filled as they do. */
 #pragma once
 
 #include "host/budget.h"
@@ -26,5 +26,5 @@ bool dwarf_image_next_unit(struct dwarf_image *image, struct allowance *allowanc
 /* Unpacks the rest of the current unit. */
 bool dwarf_image_load_unit(struct dwarf_image *image, struct allowance *allowance);
 
-/* allowance_permits, but first gives back the pages that libdw has read of a file that is not packed. */
+/* allowance_permits, but first gives back the pages that libdw has read of a file that is not compressed. */
 bool dwarf_image_permits(struct dwarf_image *image, struct allowance *allowance, uint64_t bytes, uint64_t ns);

@@ -60,11 +60,11 @@ static bool open_file(struct symbols *symbols)
 
 bool symbols_load(struct symbols *symbols, const struct budget *budget)
 {
-    GElf_Shdr packed;
+    GElf_Shdr compressed;
     if (!symbols->module)
         return true;
-    if (symbols->elf && elf_file_section(symbols->elf, ".gnu_debugdata", &packed) &&
-        packed.sh_size > budget_room(budget) / XZ_RATIO)
+    if (symbols->elf && elf_file_section(symbols->elf, ".gnu_debugdata", &compressed) &&
+        compressed.sh_size > budget_room(budget) / XZ_RATIO)
         return false;
     const int count = dwfl_module_getsymtab(symbols->module);
     if (count > 0 && (uint64_t)count > budget_room(budget) / BYTES_PER_SYMBOL)
