@@ -13,7 +13,7 @@ static int poll_cgroup(void *state, struct run *run, enum moment moment, sk_erro
     if (!is_reading(moment) || run->gone || (is_quick && !(trace_latest(trace, PROCESS_QUOTAS, 0) > 0)))
         return 0;
     const bool is_known = cgroup_read_quotas(target->host, target->pid, &quotas);
-    if (moment == MOMENT_START)
+    if (moment == MOMENT_START && !run->restarts)
         run_log(run, "%s",
                 !is_known      ? "the target's cgroup cannot be read from here, so throttling is n/a"
                 : quotas.count ? "a CPU quota applies"

@@ -132,7 +132,7 @@ static int open_tree(void *state, struct run *run, sk_error *error)
     struct process_tree *tree = state;
     if (!array_add(&tree->pids, run->target->pid) || !find_threads(tree, run))
         return fail_memory(error);
-    run_log(run, "%zu threads in %zu processes", run->trace->threads.count, tree->pids.count);
+    run_log(run, "following %zu thread%s", run->trace->threads.count, plural(run->trace->threads.count));
     return 0;
 }
 
