@@ -184,7 +184,7 @@ static int run_top(struct request *request)
         top.viewer = (struct viewer){ .show = draw_report, .wait = wait_for_keys, .context = &top };
         options.progress = answer_keys;
         options.context = &top;
-        serve_keys(&top, 0);
+        screen_draw(&top.screen);
     } else {
         top.viewer = (struct viewer){ .show = append_report, .context = &top };
         /* A terminal that we do not draw on gets no codes at all. */

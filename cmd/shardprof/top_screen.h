@@ -33,7 +33,7 @@ struct screen {
 
 /* Both must stay as they are until the next call. */
 void screen_set_report(struct screen *screen, const sk_report *report, const struct history *history);
-/* Takes a character or an `enum input`, and passes over those that mean nothing to it. */
+/* Takes a character or an `enum special_key`, and passes over those that mean nothing to it. */
 void screen_press(struct screen *screen, int32_t key);
 void screen_draw(struct screen *screen);
 void screen_free(struct screen *screen);

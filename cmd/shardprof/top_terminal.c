@@ -8,8 +8,6 @@
 #include <locale.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/ioctl.h>
-#include <termios.h>
 #include <wchar.h>
 
 /* Last, because their macros take common words. */
@@ -21,88 +19,41 @@
 #define ESCAPE_DELAY_MS 50
 #define CONTROL(letter) ((letter)&0x1f)
 
-static const int interrupts[] = { SIGINT, SIGTERM, SIGHUP };
-static const int fatal_signals[] = { SIGQUIT, SIGABRT, SIGSEGV, SIGFPE,  SIGILL, SIGPIPE,
-                                     SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ };
-
-/* Signal handlers have no other way to it. */
 static struct {
     SCREEN *screen;
     bool has_keys, is_utf8, has_colours;
-    volatile sig_atomic_t is_ours, resized, asked_to_stop, continued;
-    struct termios shell_modes;
-    char farewell[128]; /* what endwin would send, for handlers, which may not call it */
-    size_t farewell_bytes;
-    struct sigaction previous[NSIG];
-    bool replaced[NSIG];
+    struct sigaction on_interrupt; /* the command's own */
 } terminal;
 
-static void restore_in_handler(void)
+static void on_fatal_signal(int number)
 {
-    if (terminal.is_ours && write(STDOUT_FILENO, terminal.farewell, terminal.farewell_bytes) >= 0)
-        tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.shell_modes);
-}
-
-static void pass_on(int number, siginfo_t *origin, void *context)
-{
-    if (terminal.previous[number].sa_flags & SA_SIGINFO) {
-        terminal.previous[number].sa_sigaction(number, origin, context);
-        return;
-    }
-    sigaction(number, &terminal.previous[number], NULL);
+    if (terminal.screen)
+        endwin();
     raise(number);
-}
-
-static void on_fatal_signal(int number, siginfo_t *origin, void *context)
-{
-    restore_in_handler();
-    pass_on(number, origin, context);
 }
 
 /* The first lets the loop end by itself. A later one may end the process here. */
 static void on_interrupt(int number, siginfo_t *origin, void *context)
 {
-    const int saved = errno;
-    if (interrupted())
-        restore_in_handler();
-    pass_on(number, origin, context);
-    errno = saved;
+    if (terminal.screen && interrupted())
+        endwin();
+    terminal.on_interrupt.sa_sigaction(number, origin, context);
 }
 
-static void on_change(int number)
+/* ncurses handles Ctrl-Z and a new size. These are the signals that it leaves to us. */
+static void restore_before_dying(void)
 {
-    *(number == SIGWINCH ? &terminal.resized : number == SIGTSTP ? &terminal.asked_to_stop : &terminal.continued) = 1;
-}
-
-/* What was ignored, as under nohup, stays so. */
-static void replace_action(int number, struct sigaction action)
-{
-    terminal.replaced[number] = sigaction(number, NULL, &terminal.previous[number]) == 0 &&
-                                terminal.previous[number].sa_handler != SIG_IGN &&
-                                sigaction(number, &action, NULL) == 0;
-}
-
-/* Before ncurses starts, which then leaves these signals alone. Its own handlers draw, at any moment. */
-static void catch_signals(void)
-{
-    const struct sigaction change = { .sa_handler = on_change, .sa_flags = SA_RESTART };
-    for (size_t i = 0; i < COUNT_OF(interrupts); i++)
-        replace_action(interrupts[i], (struct sigaction){ .sa_sigaction = on_interrupt, .sa_flags = SA_SIGINFO });
-    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
-        replace_action(fatal_signals[i],
-                       (struct sigaction){ .sa_sigaction = on_fatal_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK });
-    replace_action(SIGWINCH, change);
-    replace_action(SIGTSTP, change);
-    replace_action(SIGCONT, change);
-    /* When Ctrl-Z stops a parent first, the shell has the terminal before we have restored it. */
-    replace_action(SIGTTOU, (struct sigaction){ .sa_handler = SIG_IGN });
-}
-
-static void release_signals(void)
-{
-    for (int number = 1; number < NSIG; number++)
-        if (terminal.replaced[number])
-            sigaction(number, &terminal.previous[number], NULL);
+    static const int signals[] = { SIGINT, SIGTERM, SIGHUP,  SIGQUIT, SIGABRT, SIGSEGV, SIGFPE,
+                                   SIGILL, SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ };
+    const struct sigaction fatal = { .sa_handler = on_fatal_signal, .sa_flags = (int)SA_RESETHAND };
+    const struct sigaction interrupt = { .sa_sigaction = on_interrupt, .sa_flags = SA_SIGINFO };
+    sigaction(SIGINT, NULL, &terminal.on_interrupt);
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction old;
+        sigaction(signals[i], NULL, &old);
+        if (old.sa_handler == SIG_DFL || old.sa_handler == terminal.on_interrupt.sa_handler)
+            sigaction(signals[i], old.sa_handler == SIG_DFL ? &fatal : &interrupt, NULL);
+    }
 }
 
 /* A terminal that is not our controlling one has no jobs. */
@@ -112,23 +63,12 @@ static bool is_foreground(void)
     return group < 0 || group == getpgrp();
 }
 
-static int add_to_farewell(int byte)
-{
-    if (terminal.farewell_bytes < sizeof terminal.farewell)
-        terminal.farewell[terminal.farewell_bytes++] = (char)byte;
-    return byte;
-}
-
-static bool read_description(void)
+static bool can_place_cursor(void)
 {
     int cause;
     if (setupterm(NULL, STDOUT_FILENO, &cause) != OK)
         return false;
-    const char *const endings[] = { exit_attribute_mode, cursor_normal, keypad_local, exit_ca_mode };
     const bool places_cursor = cursor_address;
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (endings[i])
-            tputs(endings[i], 1, add_to_farewell);
     del_curterm(cur_term);
     return places_cursor;
 }
@@ -146,21 +86,17 @@ static void start_colours(void)
 
 bool terminal_open(void)
 {
-    if (tcgetattr(STDOUT_FILENO, &terminal.shell_modes) < 0 || !is_foreground())
+    if (!isatty(STDOUT_FILENO) || !is_foreground())
         return false;
-    if (!read_description()) {
+    if (!can_place_cursor()) {
         remark("TERM names no known terminal that can be drawn on, so reports are appended; try TERM=xterm");
         return false;
     }
     /* Only characters: figures keep their decimal point. */
     setlocale(LC_CTYPE, "");
-    catch_signals();
-    terminal.screen = newterm(NULL, stdout, stdin);
-    if (!terminal.screen) {
-        release_signals();
+    if (!(terminal.screen = newterm(NULL, stdout, stdin)))
         return false;
-    }
-    terminal.is_ours = terminal.resized = true;
+    restore_before_dying();
     terminal.has_keys = isatty(STDIN_FILENO);
     terminal.is_utf8 = equal(nl_langinfo(CODESET), "UTF-8");
     cbreak();
@@ -174,17 +110,11 @@ bool terminal_open(void)
     return true;
 }
 
-static void give_back(void)
-{
-    if (terminal.is_ours)
-        endwin();
-    terminal.is_ours = false;
-}
-
 void terminal_close(void)
 {
-    give_back();
-    release_signals();
+    endwin();
+    /* The handler that ncurses has left would draw again. */
+    signal(SIGTSTP, SIG_DFL);
     delscreen(take(terminal.screen));
 }
 
@@ -199,67 +129,32 @@ bool terminal_has_blocks(void)
     return terminal.is_utf8 && !after_prefix(termname(), "linux");
 }
 
-static void stop_process(void)
-{
-    struct sigaction ours;
-    give_back();
-    sigaction(SIGTSTP, &terminal.previous[SIGTSTP], &ours);
-    raise(SIGTSTP);
-    sigaction(SIGTSTP, &ours, NULL);
-}
-
-/* Returns whether all must be drawn again. After `bg` we go on measuring, and draw nothing until `fg`. */
-static bool follow_signals(void)
-{
-    if (terminal.asked_to_stop) {
-        terminal.asked_to_stop = false;
-        stop_process();
-    }
-    /* A shell puts its own modes back when a job stops, also by SIGSTOP. */
-    if (terminal.continued) {
-        terminal.continued = false;
-        give_back();
-    }
-    if (!terminal.is_ours && !interrupted() && is_foreground()) {
-        terminal.is_ours = terminal.resized = true;
-        doupdate();
-    }
-    if (!terminal.is_ours || !terminal.resized)
-        return false;
-    struct winsize size = { 0 };
-    terminal.resized = false;
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col)
-        resize_term(size.ws_row, size.ws_col);
-    clearok(curscr, true);
-    return true;
-}
-
 static int32_t input_of(int key)
 {
     static const struct {
         int key;
-        enum input input;
+        enum special_key input;
     } keys[] = {
-        { KEY_UP, INPUT_UP },           { KEY_DOWN, INPUT_DOWN },     { KEY_PPAGE, INPUT_PAGE_UP },
-        { KEY_NPAGE, INPUT_PAGE_DOWN }, { KEY_HOME, INPUT_HOME },     { KEY_END, INPUT_END },
-        { KEY_RIGHT, INPUT_OPEN },      { KEY_ENTER, INPUT_OPEN },    { '\n', INPUT_OPEN },
-        { KEY_LEFT, INPUT_BACK },       { CONTROL('['), INPUT_BACK }, { KEY_BACKSPACE, INPUT_BACK },
+        { KEY_UP, INPUT_UP },           { KEY_DOWN, INPUT_DOWN },       { KEY_PPAGE, INPUT_PAGE_UP },
+        { KEY_NPAGE, INPUT_PAGE_DOWN }, { KEY_HOME, INPUT_HOME },       { KEY_END, INPUT_END },
+        { KEY_RIGHT, INPUT_OPEN },      { KEY_ENTER, INPUT_OPEN },      { '\n', INPUT_OPEN },
+        { KEY_LEFT, INPUT_BACK },       { CONTROL('['), INPUT_BACK },   { KEY_BACKSPACE, INPUT_BACK },
+        { KEY_RESIZE, INPUT_REDRAW },   { CONTROL('L'), INPUT_REDRAW },
     };
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (keys[i].key == key)
             return (int32_t)keys[i].input;
-    terminal.resized |= key == CONTROL('L');
     return key >= ' ' && key <= '~' ? key : INPUT_NONE;
 }
 
 int32_t terminal_read(uint64_t deadline_ns)
 {
     while (!interrupted()) {
-        if (follow_signals())
-            return INPUT_REDRAW;
-        const bool listens = terminal.is_ours && terminal.has_keys;
+        const bool listens = terminal.has_keys;
         const int key = listens ? getch() : ERR;
         const int32_t input = input_of(key);
+        if (input == INPUT_REDRAW)
+            clearok(curscr, true);
         if (input != INPUT_NONE)
             return input;
         if (key != ERR)
@@ -277,7 +172,7 @@ int32_t terminal_read(uint64_t deadline_ns)
 
 bool terminal_begin(struct terminal_size *size)
 {
-    if (!terminal.is_ours || interrupted())
+    if (interrupted())
         return false;
     erase();
     *size = (struct terminal_size){ .height = getmaxy(stdscr), .width = getmaxx(stdscr) };

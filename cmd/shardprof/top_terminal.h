@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Below these, a key is its character. */
-enum input {
+enum special_key {
     INPUT_NONE = 0,
     INPUT_UP = 256,
     INPUT_DOWN,
@@ -16,7 +16,7 @@ enum input {
     INPUT_END,
     INPUT_OPEN,
     INPUT_BACK,
-    INPUT_REDRAW, /* it has another size, or is ours again */
+    INPUT_REDRAW, /* it has another size, or the user asked */
     INPUT_HANGUP,
 };
 
@@ -43,10 +43,10 @@ bool terminal_has_keys(void);
 /* Whether it shows the block characters of Unicode. */
 bool terminal_has_blocks(void);
 
-/* The next character or `enum input`. INPUT_NONE at the deadline, which may be past, and on an interrupt. */
+/* The next character or `enum special_key`. INPUT_NONE at the deadline, which may be past, and on an interrupt. */
 int32_t terminal_read(uint64_t deadline_ns);
 
-/* Starts an empty picture. False while the terminal is not ours. */
+/* Starts an empty picture. False after an interrupt. */
 bool terminal_begin(struct terminal_size *size);
 /* Writes what fits on the row. Control characters, and what the locale cannot show, are spelled as \xNN. */
 void terminal_put(int32_t row, int32_t column, enum style style, const char *string);

@@ -190,7 +190,7 @@ listed() {
 }
 
 # bats test_tags=tolerant
-@test "top gives the terminal to the shell on Ctrl-Z, leaves it there after bg, and takes it back on fg" {
+@test "top gives the terminal to the shell on Ctrl-Z, stays stopped after bg, and takes it back on fg" {
     start_demo --sleep --shards 1 --load 0:work=50
     open_terminal
     run_top "shardprof top"
@@ -203,8 +203,8 @@ listed() {
     shows '^Keys'
     press C-z
     shows Stopped
-    enter 'bg; sleep 2; jobs'
-    shows Running
+    enter 'clear; bg; wait; jobs'
+    shows 'Stopped \(tty output\)'
     is_restored
     enter fg
     shows '^Keys'
