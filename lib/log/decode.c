@@ -35,8 +35,7 @@ int backtrace_decoder_open(struct backtrace_decoder *decoder, const struct decod
             return fail(error, SK_BAD_INPUT,
                         "%s has no build ID, so we cannot tell which traces are its; give it alone", program->path);
     }
-    if ((options->kallsyms && kernel_names_read(&decoder->kernel, options->kallsyms, options->budget, error) < 0) ||
-        (options->search.use_debuginfod && debug_file_check_download(error) < 0))
+    if (options->kallsyms && kernel_names_read(&decoder->kernel, options->kallsyms, options->budget, error) < 0)
         return -1;
     return options->count && options->search.file ? check_debug_file(decoder, options->search.file, error) : 0;
 }

@@ -83,8 +83,6 @@ static int choose_event(struct plan *plan, const sk_profile_options *given, sk_e
 
 static int check_debug_file(const struct plan *plan, const sk_target *target, sk_error *error)
 {
-    if (plan->extras.debug.use_debuginfod && debug_file_check_download(error) < 0)
-        return -1;
     /* A program that we launch has not been loaded yet. */
     if ((!plan->extras.debug.file && !plan->extras.debug.directory) || plan->extras.release)
         return 0;

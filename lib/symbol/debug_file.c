@@ -6,13 +6,12 @@
 #include "host/regular_file.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
+#include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
-#define DEBUGINFOD_LIBRARY "libdebuginfod.so.1"
 
 /* Also says whether it has names: a stripped copy has the right build ID too. */
 static bool inspect(int fd, char build_id[BUILD_ID_BYTES])
@@ -80,32 +79,23 @@ static int search_given(const struct debug_search *search, const char *module_pa
     return fd;
 }
 
-/* Loaded only when asked for, as libdw does: most who run us have no use for it. */
+/* With no path to search, libdw goes straight to debuginfod. */
 static int download(const char *build_id)
 {
-    void *library = dlopen(DEBUGINFOD_LIBRARY, RTLD_NOW | RTLD_NODELETE);
-    if (!library)
-        return -1;
-    void *(*begin)(void) = (void *(*)(void))dlsym(library, "debuginfod_begin");
-    int (*find)(void *, const char *, int, char **) =
-        (int (*)(void *, const char *, int, char **))dlsym(library, "debuginfod_find_debuginfo");
-    void (*end)(void *) = (void (*)(void *))dlsym(library, "debuginfod_end");
-    void *client = begin && find && end ? begin() : NULL;
-    scoped_fd const int fd = client ? find(client, build_id, 0, NULL) : -1;
-    if (client)
-        end(client);
-    dlclose(library);
+    const Dwfl_Callbacks callbacks = { .debuginfo_path = &(char *){ "" } };
+    unsigned char bytes[BUILD_ID_BYTES / 2];
+    size_t length = 0;
+    for (const char *pair = build_id; length < sizeof bytes && pair[0] && pair[1]; pair += 2)
+        bytes[length++] = (unsigned char)strtoul((char[]){ pair[0], pair[1], '\0' }, NULL, 16);
+    Dwfl *dwfl = dwfl_begin(&callbacks);
+    Dwfl_Module *module = dwfl ? dwfl_report_module(dwfl, "", 0, 1) : NULL;
+    scoped_free char *path = NULL;
+    dwfl_module_report_build_id(module, bytes, length, 0);
+    /* It takes an older errno for a failure of its own search, and would stop there. */
+    errno = 0;
+    scoped_fd const int fd = module ? dwfl_standard_find_debuginfo(module, NULL, NULL, 0, NULL, NULL, 0, &path) : -1;
+    dwfl_end(dwfl);
     return fd < 0 ? -1 : open_matching(AT_FDCWD, build_id, "/proc/self/fd/%d", fd);
-}
-
-int debug_file_check_download(sk_error *error)
-{
-    void *library = dlopen(DEBUGINFOD_LIBRARY, RTLD_NOW | RTLD_NODELETE);
-    if (!library)
-        return fail(error, SK_BAD_INPUT,
-                    "--debuginfod needs " DEBUGINFOD_LIBRARY "; install libdebuginfod1, or drop it");
-    dlclose(library);
-    return 0;
 }
 
 int debug_file_open(const struct debug_search *search, const char *module_path, const char *build_id,

@@ -22,6 +22,3 @@ int debug_file_open(const struct debug_search *search, const char *module_path, 
 int debug_file_open_program(const struct debug_search *search, const char *module_path, const char *build_id);
 /* The build ID of the user's file. Fails unless it is an ELF file with one. */
 int debug_file_build_id(const char *path, char build_id[BUILD_ID_BYTES], sk_error *error);
-
-/* Fails when debuginfod cannot be asked. */
-int debug_file_check_download(sk_error *error);

@@ -13,8 +13,6 @@ int debug_file_check(const struct debug_search *search, const struct stacks *sta
     const struct module_info *likeliest = NULL;
     if (search->directory && access(search->directory, X_OK) < 0)
         return fail_errno(error, "cannot search the debug folder %s", search->directory);
-    if (search->use_debuginfod && debug_file_check_download(error) < 0)
-        return -1;
     if (!search->file)
         return 0;
     if (debug_file_build_id(search->file, build_id, error) < 0)
