@@ -17,7 +17,7 @@ CFLAGS ?= -O2 -g
 OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
 
-REQUIRES := hwloc numa libdw libelf libcurl jansson inih yaml-0.1 zlib libzstd libmnl
+REQUIRES := hwloc numa libdw libelf libcurl jansson inih yaml-0.1 zlib libzstd libmnl libarchive
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wno-unknown-warning-option -Wno-format-truncation
 COMPILE = -std=gnu11 -D_GNU_SOURCE -DSHARDKIT_VERSION='"$(VERSION)"' -DSHARDKIT_SYSCONFDIR='"$(SYSCONFDIR)"' \
@@ -105,7 +105,7 @@ $(BUILD)/bin/sharddemo: $(call objects,integrations/demo/*.c)
 
 $(BUILD)/bin/%: $$(call objects,cmd/$$*/*.c cmd/common/*.c) $(INTERNAL)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(CHECKED_ALLOCATION) $(LIBS) -lsmartcols -lncursesw -larchive -o $@
+	$(LINK) $^ $(CHECKED_ALLOCATION) $(LIBS) -lsmartcols -lncursesw -o $@
 
 $(BUILD)/man/%.1: cmd/$$*/$$*.1.scd | packages
 	@mkdir -p $(@D)
@@ -156,13 +156,14 @@ $(BUILD)/portable/parts/launcher $(BUILD)/portable/parts/sharddemo:
 	@mkdir -p $(@D)
 	$(LINK) -static-pie $^ -pthread -o $@
 
-# The shared libarchive would bring libxml2 and ICU, which are larger than all else together.
-$(BUILD)/portable/parts/shardstall: $(call objects,cmd/shardstall/*.c cmd/common/*.c) $(INTERNAL)
+# The shared libarchive would bring libxml2 and ICU, which are larger than all else together. Dropping
+# unused sections leaves out the formats that need them.
+$(BUILD)/portable/parts/shard%: $$(call objects,cmd/shard$$*/*.c cmd/common/*.c) $(INTERNAL)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(CHECKED_ALLOCATION) -l:libarchive.a -llzma $(LIBS) -lsmartcols -o $@
+	$(LINK) $^ $(CHECKED_ALLOCATION) -Wl,--gc-sections $(LIBS:-larchive=-l:libarchive.a) -llzma -lzstd -lnettle -lsmartcols -lncursesw -o $@
 
 $(BUILD)/shardkit-$(VERSION)-$(PLATFORM).tar.gz: $(PROGRAMS) $(MANUALS) $(DOCUMENTS) $(wildcard integrations/*/*) \
-		$(addprefix $(BUILD)/portable/parts/,launcher sharddemo shardstall)
+		$(addprefix $(BUILD)/portable/parts/,launcher sharddemo $(COMMANDS))
 	rm -rf $(PORTABLE)
 	$(MAKE) --no-print-directory --silent install DESTDIR=$(abspath $(PORTABLE)) PREFIX=
 	integrations/portable/build $(PORTABLE) $(BUILD)/portable/parts

@@ -65,35 +65,34 @@ void lines_free(struct lines *lines)
     text_free(&lines->pending);
 }
 
-static int feed_file(struct lines *lines, FILE *file, sk_error *error)
+static int check_start(const struct lines *lines, const struct input *input, sk_error *error)
 {
-    char block[65536];
     struct stat status;
-    if (fileno(file) >= 0 && fstat(fileno(file), &status) == 0 &&
-        check_total(lines, (uint64_t)status.st_size, error) < 0) {
-        lines->number = 1;
-        return -1;
-    }
-    for (size_t length; (length = fread(block, 1, sizeof block, file)) > 0;) {
-        const bool wide = length >= 2 && (memcmp(block, "\xff\xfe", 2) == 0 || memcmp(block, "\xfe\xff", 2) == 0);
-        if (!lines->number && wide) {
-            lines->number = 1;
-            return fail(error, SK_BAD_INPUT, "this is UTF-16; convert it with iconv -f utf-16 -t utf-8");
-        }
-        if (lines_feed(lines, block, length, error) < 0)
-            return -1;
-    }
-    return ferror(file) ? 0 : lines_finish(lines, error);
+    if (input->length >= 2 && (memcmp(input->bytes, "\xff\xfe", 2) == 0 || memcmp(input->bytes, "\xfe\xff", 2) == 0))
+        return fail(error, SK_BAD_INPUT, "this is UTF-16; convert it with iconv -f utf-16 -t utf-8");
+    return fstat(fileno(input->source.file), &status) < 0 ? 0 : check_total(lines, (uint64_t)status.st_size, error);
 }
 
-int lines_read_file(struct lines *lines, FILE *file, const char *name, sk_error *error)
+int lines_read(const struct lines *settings, struct input *input, sk_error *error)
 {
+    scoped(lines_free) struct lines lines = *settings;
+    const char *name = input->source.name;
     sk_error cause;
-    int result = feed_file(lines, file, &cause);
-    if (result < 0)
-        error_set(error, cause.status, "%s:%" PRIu64 ": %s", name, lines->number, cause.message);
-    else if (ferror(file))
-        result = fail_errno(error, "give a file that can be read, not %s", name);
-    lines_free(lines);
-    return result;
+    lines.number = 1;
+    int result = check_start(&lines, input, &cause);
+    while (result == 0 && input->length)
+        if ((result = lines_feed(&lines, input->bytes, input->length, &cause)) == 0 && input_advance(input, error) < 0)
+            return -1;
+    if (result == 0 && input->is_cut)
+        return fail(error, SK_BAD_INPUT, "%s is cut short; copy it again", name);
+    if (result < 0 || lines_finish(&lines, &cause) < 0)
+        return fail(error, cause.status, "%s:%" PRIu64 ": %s", name, lines.number, cause.message);
+    return 0;
+}
+
+int lines_read_file(const struct lines *settings, FILE *file, const char *name, sk_error *error)
+{
+    scoped(input_close_scoped) struct input *input =
+        input_open(&(struct input_source){ .name = name, .file = file }, error);
+    return input ? lines_read(settings, input, error) : -1;
 }

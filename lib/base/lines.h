@@ -1,9 +1,8 @@
 /* Cuts a stream that arrives in pieces into lines, in bounded memory. */
 #pragma once
 
+#include "base/input.h"
 #include "base/text.h"
-
-#include <stdio.h>
 
 struct lines {
     size_t limit_bytes;         /* the longest line allowed */
@@ -22,5 +21,7 @@ int lines_feed(struct lines *lines, const char *bytes, size_t length, sk_error *
 int lines_finish(struct lines *lines, sk_error *error);
 void lines_free(struct lines *lines);
 
-/* Feeds a whole file and frees `lines`. An error starts with "NAME:LINE: ". */
-int lines_read_file(struct lines *lines, FILE *file, const char *name, sk_error *error);
+/* These feed a whole input to a copy of `settings`, and refuse one that is cut. A line's error starts with
+ * "NAME:LINE: ". */
+int lines_read(const struct lines *settings, struct input *input, sk_error *error);
+int lines_read_file(const struct lines *settings, FILE *file, const char *name, sk_error *error);

@@ -173,6 +173,11 @@ void budget_sacrifice(struct budget *budget, enum sacrifice sacrifice)
         budget->sacrifices |= 1U << sacrifice;
 }
 
+const char *budget_shortage(const void *budget)
+{
+    return budget_room(budget) ? NULL : budget_remedy(budget);
+}
+
 bool budget_take_remark(struct budget *budget, struct text *text)
 {
     static const char *const names[SACRIFICE_COUNT] = { [SACRIFICE_INLINES] = "lines and inlined frames",

@@ -58,6 +58,8 @@ void budget_sacrifice(struct budget *budget, enum sacrifice sacrifice);
 /* Such as "cgroup /db has 7 MiB of memory left", and what to do about that. */
 void budget_add_cause(const struct budget *budget, struct text *text);
 const char *budget_remedy(const struct budget *budget);
+/* That remedy when there is no room left, else NULL. It is for struct input_source. */
+const char *budget_shortage(const void *budget);
 
 /* Adds one sentence on all that was given up since the last call. False when nothing was. */
 bool budget_take_remark(struct budget *budget, struct text *text);

@@ -35,7 +35,9 @@ int kernel_names_read(struct symbol_index *names, const char *path, const struct
                            .context = &(struct loading){ names, budget } };
     if (!file)
         return fail(error, SK_BAD_INPUT, "cannot read %s; give --kallsyms a copy of that node's /proc/kallsyms", path);
-    if (lines_read_file(&lines, file, path, error) < 0)
+    const struct input_source source = { .name = path, .file = file, .shortage = budget_shortage, .budget = budget };
+    scoped(input_close_scoped) struct input *input = input_open(&source, error);
+    if (!input || lines_read(&lines, input, error) < 0)
         return -1;
     symbol_index_sort_kallsyms(names);
     return names->symbols.count

@@ -43,7 +43,7 @@ struct stall_log {
     uint64_t reports, stalls, total_ms;
     uint64_t undated;      /* of those that were counted in spite of `since` and `until` */
     uint64_t outside;      /* those that these left out */
-    uint64_t cut_files;    /* packed files that end early; whoever feeds it counts these */
+    uint64_t cut_files;    /* compressed files that end early */
     uint64_t binary_files; /* and those with binary data among their text */
     struct stacks stacks;  /* not named, and with the handler's own frames */
     ARRAY(struct trace_set) sets;

@@ -4,7 +4,6 @@
 #include "base/name.h"
 #include "base/number.h"
 #include "recording/perf_data.h"
-#include "recording/schema.h"
 #include "trace/compact.h"
 
 /* A thousand frames of template names. */
@@ -148,8 +147,6 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
     struct trace *trace = reader->trace;
     if (!reader->samples && after_prefix(line, PERF_DATA_MAGIC))
         return fail(error, SK_BAD_INPUT, "a perf.data cannot be read from a pipe; give its path");
-    if (!reader->samples && after_prefix(line, "{\"format\":\"" RECORDING_FORMAT))
-        return fail(error, SK_BAD_INPUT, "this is a recording that was unpacked; gzip it again");
     if (memchr(line, '\r', length) && strlen(line) == length)
         return fail(error, SK_BAD_INPUT, "lines end in CR alone; convert them with tr '\\r' '\\n'");
     if (strlen(line) != length)
@@ -196,7 +193,7 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
                                     : stacks_check_size(&trace->stacks, trace_item_bytes(trace), error);
 }
 
-int folded_read(FILE *file, const char *file_name, struct trace *trace, sk_error *error)
+int folded_read(struct input *input, struct trace *trace, sk_error *error)
 {
     struct reader reader = { .trace = trace,
                              .user_module = stacks_add_module(&trace->stacks, "", "", false),
@@ -206,13 +203,14 @@ int folded_read(FILE *file, const char *file_name, struct trace *trace, sk_error
                            .room_bytes = trace->stacks.room_bytes,
                            .handle = on_line,
                            .context = &reader };
-    const int result = lines_read_file(&lines, file, file_name, error);
+    const int result = lines_read(&lines, input, error);
     if (result == 0 && (reader.has_ids || names_end_in_pids(trace)))
         split_pids(trace);
     pool_free(&reader.thread_names);
     text_free(&reader.name);
     if (result == 0 && !trace_has_samples(trace))
         return fail(error, SK_BAD_INPUT,
-                    "%s has no samples; give folded stacks, a line 'thread;caller;callee COUNT' each", file_name);
+                    "%s has no samples; give folded stacks, a line 'thread;caller;callee COUNT' each",
+                    input->source.name);
     return result;
 }

@@ -1,7 +1,6 @@
 #include "recording/reader.h"
 
 #include "base/clock.h"
-#include "base/gunzip.h"
 #include "base/json_scoped.h"
 #include "base/lines.h"
 #include "base/number.h"
@@ -26,8 +25,7 @@ static int read_header(struct reader *reader, const json_t *header, sk_error *er
     const char *format = json_string_value(json_object_get(header, "format"));
     const json_int_t version = json_integer_value(json_object_get(header, "version"));
     if (!format || !equal(format, RECORDING_FORMAT) || version < 1)
-        return fail(error, SK_BAD_INPUT,
-                    "is compressed, but is not a recording; unpack it first if it holds folded stacks");
+        return fail(error, SK_BAD_INPUT, "is damaged, or is not a recording; give a file that shardprof saved");
     if (version > RECORDING_VERSION)
         return fail(error, SK_BAD_INPUT,
                     "is a recording of version %lld, and this shardprof reads up to %d; use a newer one", version,
@@ -102,29 +100,14 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
     return check_size(reader, error);
 }
 
-static int feed(void *lines, const char *bytes, size_t length, sk_error *error)
-{
-    return lines_feed(lines, bytes, length, error);
-}
-
-static int read_all(struct reader *reader, FILE *file, sk_error *error)
+static int finish(struct reader *reader, bool is_cut, sk_error *error)
 {
     struct trace *trace = reader->trace;
-    scoped(lines_free) struct lines lines = { .limit_bytes = LINE_LIMIT_BYTES,
-                                              .total_limit_bytes = TOTAL_LIMIT_BYTES,
-                                              .room_bytes = trace->stacks.room_bytes,
-                                              .handle = on_line,
-                                              .context = reader };
-    scoped(gunzip_free) struct gunzip gunzip = { 0 };
-    char block[16384];
-    for (size_t length; !has_enough(reader) && (length = fread(block, 1, sizeof block, file)) > 0;)
-        if (gunzip_feed(&gunzip, block, length, feed, &lines, error) < 0)
-            return -1;
     if (reader->line_count < 2 || (!reader->ended && !trace_length_ns(trace)))
         return fail(error, SK_BAD_INPUT, "ends before its first second of samples; record again, or copy it again");
     if (reader->version_1 && !finish_version_1(reader))
         return fail_memory(error);
-    const bool cut = !has_enough(reader) && (!gunzip.whole || !reader->ended);
+    const bool cut = !has_enough(reader) && (is_cut || !reader->ended);
     trace->incomplete = trace->incomplete || cut;
     if (cut)
         trace_remark(trace, "the recording is incomplete: it was cut off after %.1f s",
@@ -132,14 +115,29 @@ static int read_all(struct reader *reader, FILE *file, sk_error *error)
     return 0;
 }
 
-int recording_read(FILE *file, const char *file_name, struct trace *trace, struct recorded *recorded, sk_error *error)
+static int read_all(struct reader *reader, struct input *input, sk_error *error)
+{
+    scoped(lines_free) struct lines lines = { .limit_bytes = LINE_LIMIT_BYTES,
+                                              .total_limit_bytes = TOTAL_LIMIT_BYTES,
+                                              .room_bytes = reader->trace->stacks.room_bytes,
+                                              .handle = on_line,
+                                              .context = reader };
+    sk_error cause;
+    int result = 0;
+    while (input->length && (result = lines_feed(&lines, input->bytes, input->length, &cause)) == 0 &&
+           !has_enough(reader))
+        if (input_advance(input, error) < 0)
+            return -1;
+    if (result < 0 || finish(reader, input->is_cut, &cause) < 0)
+        return fail(error, cause.status, "%s%s %s", input->source.name, after_prefix(cause.message, "the ") ? ":" : "",
+                    cause.message);
+    return 0;
+}
+
+int recording_read(struct input *input, struct trace *trace, struct recorded *recorded, sk_error *error)
 {
     struct reader reader = { .trace = trace, .recorded = recorded };
-    sk_error cause;
-    int result = read_all(&reader, file, &cause);
-    if (result < 0)
-        error_set(error, cause.status, "%s%s %s", file_name, after_prefix(cause.message, "the ") ? ":" : "",
-                  cause.message);
+    const int result = read_all(&reader, input, error);
     version_1_free(reader.version_1);
     array_free(&reader.series);
     array_free(&reader.strings);

@@ -1,6 +1,7 @@
 /* Reads a recording. docs/formats.md describes it. */
 #pragma once
 
+#include "base/input.h"
 #include "trace/trace.h"
 
 /* What a recording holds besides the trace. */
@@ -14,4 +15,4 @@ struct recorded {
 };
 
 /* Fills an empty trace. A file that was cut short gives what it has, marked incomplete. */
-int recording_read(FILE *file, const char *file_name, struct trace *trace, struct recorded *recorded, sk_error *error);
+int recording_read(struct input *input, struct trace *trace, struct recorded *recorded, sk_error *error);

@@ -2,71 +2,45 @@
 
 #include "base/output_file.h"
 
-#include <string.h>
-#include <tar.h>
+#include <archive.h>
+#include <archive_entry.h>
 #include <time.h>
 
-#define BLOCK_BYTES 512
+DEFINE_SCOPED(struct archive, archive_write_free)
+DEFINE_SCOPED(struct archive_entry, archive_entry_free)
 
-struct header {
-    char name[100], mode[8], owner[8], group[8], size[12], time[12], checksum[8], type, link[100], magic[6], version[2];
-    char unused[BLOCK_BYTES - 265];
-};
-
-/* GNU tar's records for a name or a link that does not fit the header. Every tar reads them. */
-#define LONG_NAME 'L'
-#define LONG_LINK 'K'
-
-static void write_member(FILE *stream, char type, const char *name, const char *link, const char *bytes, size_t length)
+static bool write_member(struct archive *archive, const struct transcript_entry *entry)
 {
-    static const char padding[BLOCK_BYTES];
-    struct header header = { .type = type };
-    memcpy(header.name, name, strnlen(name, sizeof header.name));
-    memcpy(header.link, link, strnlen(link, sizeof header.link));
-    memcpy(header.magic, "ustar ", sizeof header.magic);
-    header.version[0] = ' ';
-    snprintf(header.mode, sizeof header.mode, "%07o", type == DIRTYPE ? 0755 : 0644);
-    snprintf(header.owner, sizeof header.owner, "%07o", 0);
-    snprintf(header.group, sizeof header.group, "%07o", 0);
-    snprintf(header.size, sizeof header.size, "%011zo", length);
-    snprintf(header.time, sizeof header.time, "%011lo", (unsigned long)time(NULL));
-    memset(header.checksum, ' ', sizeof header.checksum);
-    unsigned sum = 0;
-    for (size_t i = 0; i < sizeof header; i++)
-        sum += ((const unsigned char *)&header)[i];
-    snprintf(header.checksum, sizeof header.checksum, "%06o", sum);
-    fwrite(&header, sizeof header, 1, stream);
-    fwrite(bytes, 1, length, stream);
-    fwrite(padding, 1, -length % BLOCK_BYTES, stream);
-}
-
-static void write_if_long(FILE *stream, char type, const char *string)
-{
-    if (strlen(string) >= sizeof((struct header *)0)->name)
-        write_member(stream, type, "././@LongLink", "", string, strlen(string) + 1);
-}
-
-static void tar_write(FILE *stream, const struct transcript *transcript)
-{
-    static const char types[] = { [ENTRY_FILE] = REGTYPE, [ENTRY_LINK] = SYMTYPE, [ENTRY_DIRECTORY] = DIRTYPE };
-    static const char end[2 * BLOCK_BYTES];
-    array_each (entry, &transcript->entries) {
-        const char *link = entry->kind == ENTRY_LINK ? entry->bytes : "";
-        write_if_long(stream, LONG_LINK, link);
-        write_if_long(stream, LONG_NAME, entry->path);
-        write_member(stream, types[entry->kind], entry->path, link, entry->bytes,
-                     entry->kind == ENTRY_FILE ? entry->length : 0);
-    }
-    fwrite(end, sizeof end, 1, stream);
+    static const mode_t modes[] = {
+        [ENTRY_FILE] = AE_IFREG | 0644, [ENTRY_LINK] = AE_IFLNK | 0777, [ENTRY_DIRECTORY] = AE_IFDIR | 0755
+    };
+    scoped(archive_entry_free_scoped) struct archive_entry *member = archive_entry_new();
+    const size_t length = entry->kind == ENTRY_FILE ? entry->length : 0;
+    if (!member)
+        return false;
+    archive_entry_set_pathname(member, entry->path);
+    archive_entry_set_symlink(member, entry->kind == ENTRY_LINK ? entry->bytes : NULL);
+    archive_entry_set_mode(member, modes[entry->kind]);
+    archive_entry_set_size(member, (la_int64_t)length);
+    archive_entry_set_mtime(member, time(NULL), 0);
+    return archive_write_header(archive, member) >= ARCHIVE_WARN &&
+           archive_write_data(archive, entry->bytes, length) >= 0;
 }
 
 int snapshot_save(const struct host *host, const char *path, sk_error *error)
 {
     scoped(output_file_close) struct output_file file = { 0 };
-    if (host->transcript->paths.exhausted || host->transcript->contents.exhausted)
+    scoped(archive_write_free_scoped) struct archive *archive = archive_write_new();
+    if (!archive || host->transcript->paths.exhausted || host->transcript->contents.exhausted)
         return fail_memory(error);
     if (output_file_open(&file, path, error) < 0)
         return -1;
-    tar_write(file.stream, host->transcript);
+    bool is_whole = archive_write_set_format_gnutar(archive) == ARCHIVE_OK &&
+                    archive_write_open_FILE(archive, file.stream) == ARCHIVE_OK;
+    array_each (entry, &host->transcript->entries)
+        is_whole = is_whole && write_member(archive, entry);
+    /* Committing names the stream's own faults. */
+    if ((archive_write_close(archive) != ARCHIVE_OK || !is_whole) && !ferror(file.stream))
+        return fail_memory(error);
     return output_file_commit(&file, error);
 }

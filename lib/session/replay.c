@@ -2,7 +2,6 @@
 #include "session/replay.h"
 
 #include "base/clock.h"
-#include "base/gunzip.h"
 #include "base/number.h"
 #include "recording/folded.h"
 #include "recording/perf_data.h"
@@ -72,13 +71,21 @@ static int read_any(FILE *file, const char *name, const struct replay_options *r
         return read_perf_data(file, name, replay, &range, trace, error);
     if (replay->pid)
         return fail(error, SK_BAD_INPUT, "-p chooses a process within a perf.data, and %s is none; drop it", name);
-    if (ungetc(getc(file), file) == GZIP_FIRST_BYTE) {
+    const struct input_source source = {
+        .name = name, .file = file, .shortage = budget_shortage, .budget = replay->budget
+    };
+    scoped(input_close_scoped) struct input *input = input_open(&source, error);
+    if (!input)
+        return -1;
+    /* The name tells where damage has changed the first line. */
+    if ((input->length > 1 && memcmp(input->bytes, "{\"", 2) == 0) ||
+        (input->is_compressed && ends_with(name, ".shardprof"))) {
         trace->retention.range = range;
-        return recording_read(file, name, trace, recorded, error) < 0 ? -1 : 1;
+        return recording_read(input, trace, recorded, error) < 0 ? -1 : 1;
     }
     if (range.from_ns || range.to_ns)
         return fail(error, SK_BAD_INPUT, "folded stacks have no times; drop --from and --to");
-    return folded_read(file, name, trace, error);
+    return folded_read(input, trace, error);
 }
 
 /* A run that borrows the shards' CPUs names nothing before its end. */

@@ -22,6 +22,8 @@ capped() {
     refuses "16384 threads" capped 'seq -f "t%.0f;f 1" 20000 2>/dev/null | shardprof report -'
     refuses "2^48 samples" capped 'yes "t;f 281474976710655" 2>/dev/null | shardprof report -'
     refuses "limit of 256 MiB" capped 'seq -f "t;f%.0f 1" 100000000 2>/dev/null | shardprof report -'
+    refuses "longer than the limit" capped 'tr "\0" a </dev/zero 2>/dev/null | zstd 2>/dev/null | shardprof report -'
+    refuses "too much memory to unpack" capped 'yes "# nothing" 2>/dev/null | zstd --long=27 2>/dev/null | shardprof report - --memory 64M'
 }
 
 @test "a stack of a million frames counts as truncated" {

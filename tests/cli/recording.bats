@@ -86,6 +86,29 @@ setup() {
     cp "$RECORDING" flipped.shardprof
     printf 'xxxx' | dd of=flipped.shardprof bs=1 seek=3000 conv=notrunc status=none
     refuses "damaged" shardprof report flipped.shardprof
-    echo 'a;b 1' | gzip >other.gz
+    echo '{"a":1}' | gzip >other.gz
     refuses "not a recording" shardprof report other.gz
+    # Only the checksum can tell this one.
+    { head -c -8 "$RECORDING" && printf 'xxxx' && tail -c 4 "$RECORDING"; } >checksum.shardprof
+    refuses "damaged" shardprof report checksum.shardprof
+}
+
+@test "a recording and folded stacks read the same however they are compressed" {
+    shardprof report "$RECORDING" --json -o all.folded >recording.json
+    shardprof report all.folded --json >folded.json
+    for compressor in cat gzip xz zstd; do
+        diff recording.json <(zcat "$RECORDING" | "$compressor" | shardprof report - --json)
+        diff folded.json <("$compressor" <all.folded | shardprof report - --json)
+        [[ $compressor == cat ]] || refuses "is cut short" shardprof report <("$compressor" <all.folded | head -c -9)
+    done
+}
+
+@test "a cut recording gives every part that zcat finds whole" {
+    for lost in 4 30 1000 9000; do
+        head -c "-$lost" "$TOP/tests/data/scylla/read-timeouts.shardprof" >cut.shardprof
+        zcat cut.shardprof >parts || true
+        head -n "$(wc -l <parts)" parts >whole
+        exits 0 shardprof report cut.shardprof --json
+        holds ".incomplete and [.shards[].samples] == $(shardprof report whole --json | jq -c '[.shards[].samples]')"
+    done
 }

@@ -60,8 +60,6 @@ setup() {
 
 @test "inputs of another kind are named for what they are" {
     cd "$BATS_TEST_TMPDIR"
-    zcat <"$TOP/tests/data/release-1/demo.shardprof" >unpacked
-    refuses "gzip it again" shardprof report unpacked
     refuses "give its path" bash -c "printf 'PERFILE2\\0' | shardprof report -"
     refuses "not a regular file" shardprof report "$TOP/tests/data/release-1/demo.shardprof" --debug-file /dev/null
     printf 'a\0b\n' >binary

@@ -13,7 +13,9 @@ static int64_t replay(const void *bytes, size_t length, bool *incomplete)
     scoped(trace_free_scoped) struct trace *trace = trace_new(NULL);
     struct recorded recorded = { 0 };
     sk_error error;
-    const int result = recording_read(file, "cut", trace, &recorded, &error);
+    scoped(input_close_scoped) struct input *input =
+        input_open(&(struct input_source){ .name = "cut", .file = file }, &error);
+    const int result = input ? recording_read(input, trace, &recorded, &error) : -1;
     scoped(runtime_free_scoped) struct runtime *runtime = recorded.runtime;
     if (result < 0) {
         assert_true(after_prefix(error.message, "cut "));

@@ -42,7 +42,9 @@ static struct trace *recording_of(const char *name)
     trace->retention.most_items = SIZE_MAX;
     snprintf(path, sizeof path, CAPTURES "%s.shardprof", name);
     scoped_file FILE *file = fopen(path, "r");
-    assert_int_equal(recording_read(file, path, trace, &recorded, NULL), 0);
+    scoped(input_close_scoped) struct input *input =
+        input_open(&(struct input_source){ .name = path, .file = file }, NULL);
+    assert_int_equal(recording_read(input, trace, &recorded, NULL), 0);
     runtime_free(recorded.runtime);
     return trace;
 }

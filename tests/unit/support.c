@@ -112,7 +112,9 @@ struct trace *scene(int32_t shards, const char *folded)
     struct trace *scene = trace_new(NULL);
     if (folded) {
         scoped_file FILE *file = fmemopen((void *)folded, strlen(folded), "r");
-        assert_int_equal(folded_read(file, "scene", scene, NULL), 0);
+        scoped(input_close_scoped) struct input *input =
+            input_open(&(struct input_source){ .name = "scene", .file = file }, NULL);
+        assert_int_equal(folded_read(input, scene, NULL), 0);
         runtime_named("scylla");
         roles_from_names(scene, catalog);
         scene->frequency_hz = 499;

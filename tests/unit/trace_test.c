@@ -176,7 +176,9 @@ static sk_report *save_and_open(sk_report *report, struct time_range range)
     struct trace *trace = trace_new(NULL);
     struct recorded recorded = { 0 };
     trace->retention.most_items = 1 << 20;
-    assert_int_equal(recording_read(file, path, trace, &recorded, NULL), 0);
+    scoped(input_close_scoped) struct input *input =
+        input_open(&(struct input_source){ .name = path, .file = file }, NULL);
+    assert_int_equal(recording_read(input, trace, &recorded, NULL), 0);
     runtime_free(recorded.runtime);
     return report_on(trace, range);
 }
