@@ -1,4 +1,4 @@
-/* Reading a log from a file or a pipe, plain or packed. */
+/* Reading a log from a file or a pipe, plain or compressed. */
 #pragma once
 
 #include "log/stall_log.h"

@@ -131,7 +131,7 @@ static void print_totals(const struct stall_log *log, const struct trace_groups 
         printf("journald dropped %" PRIu64 " line%s, which may have held more.\n", reader->journal_gaps,
                plural(reader->journal_gaps));
     if (log->cut_files)
-        printf("%" PRIu64 " packed file%s ended early, and may have held more.\n", log->cut_files,
+        printf("%" PRIu64 " compressed file%s ended early, and may have held more.\n", log->cut_files,
                plural(log->cut_files));
 }
 

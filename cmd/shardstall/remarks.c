@@ -21,7 +21,7 @@ void list_remarks(struct stall_log *log, const struct trace_groups *groups, stri
                         : pool_format(strings, "%" PRIu64 " line%s like a report, but not understood; the first is: %s",
                                       reader->unread, is_or_are(reader->unread), reader->first_unread),
         log->binary_files
-            ? "binary data among the text was passed over; unpack archives, and give each packed file by itself"
+            ? "binary data among the text was passed over; unpack archives, and give each compressed file by itself"
             : NULL,
         log->assembler.guessed_order
             ? "a log whose times do not show its order looks newest first, and was read in the reverse order"

@@ -10,14 +10,14 @@ int gzip_begin(struct gzip *gzip, FILE *stream, sk_error *error)
 
 void gzip_write(struct gzip *gzip, const void *bytes, size_t length, int flush)
 {
-    unsigned char packed[16384];
+    unsigned char compressed[16384];
     gzip->state.next_in = (unsigned char *)bytes;
     gzip->state.avail_in = (uInt)length;
     do {
-        gzip->state.next_out = packed;
-        gzip->state.avail_out = sizeof packed;
+        gzip->state.next_out = compressed;
+        gzip->state.avail_out = sizeof compressed;
         deflate(&gzip->state, flush);
-        fwrite(packed, 1, sizeof packed - gzip->state.avail_out, gzip->stream);
+        fwrite(compressed, 1, sizeof compressed - gzip->state.avail_out, gzip->stream);
     } while (!gzip->state.avail_out);
 }
 

@@ -70,49 +70,49 @@ void text_restore_line_ends(char *text)
     respell(text, "#\\", table, COUNT_OF(table));
 }
 
-static void open_text(struct envelope_reader *reader, char *text, struct postmark *postmark, unsigned depth);
+static void open_text(struct envelope_reader *reader, char *text, struct log_metadata *metadata, unsigned depth);
 
 static void release_partial_line(struct envelope_reader *reader, size_t index, unsigned depth)
 {
     struct partial_line line = reader->partial_lines.items[index];
     array_remove(&reader->partial_lines, index, 1);
-    line.postmark.is_framed = line.postmark.is_partial = false;
+    line.metadata.is_framed = line.metadata.is_partial = false;
     reader->exhausted |= line.text.exhausted;
     if (line.text.length)
-        open_text(reader, line.text.data, &line.postmark, depth);
+        open_text(reader, line.text.data, &line.metadata, depth);
     text_free(&line.text);
 }
 
 /* A line has the time of its first part. */
-static void open_payload(struct envelope_reader *reader, char *payload, struct postmark *postmark, unsigned depth)
+static void open_payload(struct envelope_reader *reader, char *payload, struct log_metadata *metadata, unsigned depth)
 {
     size_t index = 0;
     while (index < reader->partial_lines.count &&
-           (!equal(reader->partial_lines.items[index].postmark.origin, postmark->origin) ||
-            !equal(reader->partial_lines.items[index].postmark.host, postmark->host) ||
-            reader->partial_lines.items[index].postmark.is_stdout != postmark->is_stdout))
+           (!equal(reader->partial_lines.items[index].metadata.origin, metadata->origin) ||
+            !equal(reader->partial_lines.items[index].metadata.host, metadata->host) ||
+            reader->partial_lines.items[index].metadata.is_stdout != metadata->is_stdout))
         index++;
-    postmark->is_framed = false;
-    if (index == reader->partial_lines.count && !postmark->is_partial) {
-        open_text(reader, payload, postmark, depth);
+    metadata->is_framed = false;
+    if (index == reader->partial_lines.count && !metadata->is_partial) {
+        open_text(reader, payload, metadata, depth);
         return;
     }
     if (index == reader->partial_lines.count &&
-        !array_add(&reader->partial_lines, (struct partial_line){ .postmark = *postmark })) {
+        !array_add(&reader->partial_lines, (struct partial_line){ .metadata = *metadata })) {
         reader->exhausted = true;
         return;
     }
     struct text *text = &reader->partial_lines.items[index].text;
     text_add_bytes(text, payload, strlen(payload));
-    if (!postmark->is_partial || text->length > LOG_LINE_LIMIT_BYTES || index >= PARTIAL_LINE_LIMIT)
+    if (!metadata->is_partial || text->length > LOG_LINE_LIMIT_BYTES || index >= PARTIAL_LINE_LIMIT)
         release_partial_line(reader, index, depth);
 }
 
-static bool open_record(struct envelope_reader *reader, json_t *record, const struct postmark *outer, unsigned depth,
-                        unsigned level);
+static bool open_record(struct envelope_reader *reader, json_t *record, const struct log_metadata *outer,
+                        unsigned depth, unsigned level);
 
 /* A reply such as CloudWatch's or Loki's has lists of records, somewhere within. */
-static bool open_lists(struct envelope_reader *reader, json_t *holder, const struct postmark *outer, unsigned depth,
+static bool open_lists(struct envelope_reader *reader, json_t *holder, const struct log_metadata *outer, unsigned depth,
                        unsigned level)
 {
     const char *key;
@@ -129,50 +129,51 @@ static bool open_lists(struct envelope_reader *reader, json_t *holder, const str
     return has_message;
 }
 
-static bool open_record(struct envelope_reader *reader, json_t *record, const struct postmark *outer, unsigned depth,
-                        unsigned level)
+static bool open_record(struct envelope_reader *reader, json_t *record, const struct log_metadata *outer,
+                        unsigned depth, unsigned level)
 {
     scoped_text struct text message = { 0 };
-    struct postmark postmark = *outer;
-    if (!record_read(record, reader->prefix.latest_ms, reader->ends_lines, &postmark, &message))
-        return open_lists(reader, record, &postmark, depth, level);
+    struct log_metadata metadata = *outer;
+    if (!record_read(record, reader->prefix.latest_ms, reader->ends_lines, &metadata, &message))
+        return open_lists(reader, record, &metadata, depth, level);
     reader->exhausted |= message.exhausted;
     if (message.data)
         text_make_plain(message.data, message.length);
-    open_payload(reader, message.data ? message.data : (char[1]){ "" }, &postmark, depth);
+    open_payload(reader, message.data ? message.data : (char[1]){ "" }, &metadata, depth);
     return true;
 }
 
-static bool open_json(struct envelope_reader *reader, const char *text, const struct postmark *postmark, unsigned depth)
+static bool open_json(struct envelope_reader *reader, const char *text, const struct log_metadata *metadata,
+                      unsigned depth)
 {
     text += strspn(text, " \t");
     text += strlen("@cee:") * (after_prefix(text, "@cee:") != NULL);
     scoped_json json_t *record = *text == '{' || (*text == '[' && strchr(text, '{'))
                                      ? json_loads(text, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, NULL)
                                      : NULL;
-    return record && open_record(reader, record, postmark, depth, 0);
+    return record && open_record(reader, record, metadata, depth, 0);
 }
 
 /* JSON that is cut short, or that we do not know, is read as text. */
-static void open_text(struct envelope_reader *reader, char *text, struct postmark *postmark, unsigned depth)
+static void open_text(struct envelope_reader *reader, char *text, struct log_metadata *metadata, unsigned depth)
 {
-    char *rest = prefix_strip(&reader->prefix, text, postmark);
-    if (depth < NESTING_LIMIT && postmark->is_framed) {
-        open_payload(reader, rest, postmark, depth + 1);
-    } else if (depth >= NESTING_LIMIT || !open_json(reader, rest, postmark, depth + 1)) {
+    char *rest = prefix_strip(&reader->prefix, text, metadata);
+    if (depth < NESTING_LIMIT && metadata->is_framed) {
+        open_payload(reader, rest, metadata, depth + 1);
+    } else if (depth >= NESTING_LIMIT || !open_json(reader, rest, metadata, depth + 1)) {
         text_restore_line_ends(rest);
         while (rest)
-            reader->deliver(reader->context, strsep(&rest, "\n"), postmark);
+            reader->deliver(reader->context, strsep(&rest, "\n"), metadata);
     }
 }
 
 static void end_long_record(struct envelope_reader *reader)
 {
     if (reader->record_fields)
-        open_record(reader, reader->record_fields, &(struct postmark){ 0 }, 1, 0);
+        open_record(reader, reader->record_fields, &(struct log_metadata){ 0 }, 1, 0);
     json_decref(take(reader->record_fields));
     if (reader->record_text.length)
-        open_text(reader, reader->record_text.data, &(struct postmark){ 0 }, 0);
+        open_text(reader, reader->record_text.data, &(struct log_metadata){ 0 }, 0);
     reader->exhausted |= reader->record_text.exhausted;
     text_cut(&reader->record_text, 0);
     reader->last_field = NULL;
@@ -217,7 +218,7 @@ static void take_record_line(struct envelope_reader *reader, char *line)
         add_field(reader, names[0], line);
     } else if (!indent || !reader->record_fields) {
         end_long_record(reader);
-        open_text(reader, line, &(struct postmark){ 0 }, 0);
+        open_text(reader, line, &(struct log_metadata){ 0 }, 0);
     }
 }
 
@@ -239,7 +240,7 @@ void envelope_take_line(struct envelope_reader *reader, char *line)
     if (reader->has_long_records)
         take_record_line(reader, line);
     else
-        open_text(reader, line, &(struct postmark){ 0 }, 0);
+        open_text(reader, line, &(struct log_metadata){ 0 }, 0);
 }
 
 bool envelope_wants_line(const struct envelope_reader *reader)

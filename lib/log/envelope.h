@@ -10,13 +10,13 @@
 
 /* The start of a line that a container runtime has cut. */
 struct partial_line {
-    struct postmark postmark;
+    struct log_metadata metadata;
     struct text text;
 };
 
 /* Set the first three, and zero the rest. */
 struct envelope_reader {
-    void (*deliver)(void *context, char *message, const struct postmark *postmark); /* may change the message */
+    void (*deliver)(void *context, char *message, const struct log_metadata *metadata); /* may change the message */
     void *context;
     struct prefix_reader prefix;
 

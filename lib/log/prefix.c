@@ -49,7 +49,7 @@ static bool is_tag(const char *word, size_t length)
 }
 
 /* "node1 scylla[812]:", with or without the host, the process id, and a level between. */
-static char *strip_syslog_header(char *text, struct postmark *postmark)
+static char *strip_syslog_header(char *text, struct log_metadata *metadata)
 {
     const char *host = "";
     size_t host_length = 0;
@@ -60,8 +60,8 @@ static char *strip_syslog_header(char *text, struct postmark *postmark)
         if (name && pid ? text[name + 1 + pid] == ']'
                         : is_tag(text, name) && (host_length || islower((unsigned char)*text))) {
             const size_t tag = pid ? name + pid + 2 : name;
-            postmark_add_name(postmark, host, host_length, HOST_SYSLOG);
-            postmark_add_name(postmark, text, tag, HOST_NONE);
+            log_metadata_add_name(metadata, host, host_length, HOST_SYSLOG);
+            log_metadata_add_name(metadata, text, tag, HOST_NONE);
             return text + tag + (text[tag] == ':');
         }
         if (!is_level(text, length) && (host_length || strspn(text, NAME_LETTERS ":") != length))
@@ -76,13 +76,13 @@ static char *strip_syslog_header(char *text, struct postmark *postmark)
 }
 
 /* What follows the stamp in RFC 5424: host, program, process id, message id and structured data. */
-static char *strip_structured_header(char *text, struct postmark *postmark)
+static char *strip_structured_header(char *text, struct log_metadata *metadata)
 {
     for (unsigned field = 0; field < 4; field++) {
         text += strspn(text, " ");
         const size_t length = strcspn(text, " ");
         if (field < 3 && !after_prefix(text, "- "))
-            postmark_add_name(postmark, text, length, field ? HOST_NONE : HOST_SYSLOG);
+            log_metadata_add_name(metadata, text, length, field ? HOST_NONE : HOST_SYSLOG);
         text += length;
     }
     text += strspn(text, " ");
@@ -96,19 +96,19 @@ static char *strip_structured_header(char *text, struct postmark *postmark)
     return text;
 }
 
-static char *strip_cri_header(char *text, struct postmark *postmark)
+static char *strip_cri_header(char *text, struct log_metadata *metadata)
 {
     if ((!after_prefix(text, " stdout ") && !after_prefix(text, " stderr ")) || (text[8] != 'F' && text[8] != 'P') ||
         (text[9] && text[9] != ' '))
         return NULL;
-    postmark->is_framed = true;
-    postmark->is_partial = text[8] == 'P';
-    postmark->is_stdout = text[4] == 'o';
+    metadata->is_framed = true;
+    metadata->is_partial = text[8] == 'P';
+    metadata->is_stdout = text[4] == 'o';
     return text + 9 + (text[9] == ' ');
 }
 
 /* "[pod/NAME/CONTAINER]", "[192.0.2.1]", a stamp or a level. Seastar's "[shard 3]" is the message's. */
-static char *strip_brackets(const struct prefix_reader *reader, char *text, struct postmark *postmark)
+static char *strip_brackets(const struct prefix_reader *reader, char *text, struct log_metadata *metadata)
 {
     char *end = *text == '[' ? strchr(text, ']') : NULL;
     const char *inside = text + 1;
@@ -118,19 +118,19 @@ static char *strip_brackets(const struct prefix_reader *reader, char *text, stru
     const size_t length = (size_t)(end - inside);
     const char *pod = after_prefix(inside, "pod/");
     if (stamp_read(inside, reader->latest_ms, &stamp) || stamp_read_uptime(inside, &stamp)) {
-        postmark->stamp = postmark->stamp.kind ? postmark->stamp : stamp;
+        metadata->stamp = metadata->stamp.kind ? metadata->stamp : stamp;
     } else if (pod) {
-        postmark_add_name(postmark, pod, strcspn(pod, "/]"), HOST_POD);
-        postmark_add_name(postmark, inside, length, HOST_NONE);
+        log_metadata_add_name(metadata, pod, strcspn(pod, "/]"), HOST_POD);
+        log_metadata_add_name(metadata, inside, length, HOST_NONE);
     } else if ((strspn(inside, NAME_LETTERS ":") == length || strspn(inside, LOWER DIGITS ".- ") == length) &&
                !is_level(inside, length)) {
-        postmark_add_name(postmark, inside, length, strspn(inside, DIGITS) == length ? HOST_NONE : HOST_GUESSED);
+        log_metadata_add_name(metadata, inside, length, strspn(inside, DIGITS) == length ? HOST_NONE : HOST_GUESSED);
     }
     return end + 1;
 }
 
 /* "KEY=VALUE" or KEY="VALUE", of logfmt or among Loki's labels. Only the message's value is left. */
-static char *strip_pair(const struct prefix_reader *reader, char *text, struct postmark *postmark)
+static char *strip_pair(const struct prefix_reader *reader, char *text, struct log_metadata *metadata)
 {
     text += *text == '{' && text[1] != '"';
     const size_t key = strspn(text, LOWER DIGITS "._");
@@ -144,30 +144,30 @@ static char *strip_pair(const struct prefix_reader *reader, char *text, struct p
         return value;
     }
     if (is_among(text, key, " ts time timestamp "))
-        stamp_read(value, reader->latest_ms, &postmark->stamp);
+        stamp_read(value, reader->latest_ms, &metadata->stamp);
     else if (is_among(text, key, " pod pod_name "))
-        postmark_add_name(postmark, value, length, HOST_POD);
+        log_metadata_add_name(metadata, value, length, HOST_POD);
     else if (is_among(text, key, " host hostname instance node node_name "))
-        postmark_add_name(postmark, value, length, HOST_GUESSED);
+        log_metadata_add_name(metadata, value, length, HOST_GUESSED);
     else if (is_among(text, key, " container container_name namespace job filename unit pid "))
-        postmark_add_name(postmark, value, length, HOST_NONE);
+        log_metadata_add_name(metadata, value, length, HOST_NONE);
     return value + length + (value[length] == '"');
 }
 
 /* Compose's "NAME  |", and the "NAME:" of tools that run a command on many hosts. */
-static char *strip_service(char *text, struct postmark *postmark)
+static char *strip_service(char *text, struct log_metadata *metadata)
 {
     const size_t length = strspn(text, NAME_LETTERS);
     char *bar = text + length + strspn(text + length, " ");
     if (!length || is_level(text, length) ||
         (*bar != '|' && !(is_tag(text, length) && (islower((unsigned char)*text) || strcspn(text, DIGITS) < length))))
         return NULL;
-    postmark_add_name(postmark, text, length, *bar == '|' ? HOST_POD : HOST_GUESSED);
+    log_metadata_add_name(metadata, text, length, *bar == '|' ? HOST_POD : HOST_GUESSED);
     return bar + 1;
 }
 
 /* stern's "[NAMESPACE] POD CONTAINER". Nothing marks its end, but no message of ours starts as such a name does. */
-static char *strip_names(const struct prefix_reader *reader, char *text, struct postmark *postmark)
+static char *strip_names(const struct prefix_reader *reader, char *text, struct log_metadata *metadata)
 {
     const char *names[3];
     size_t count = 0;
@@ -184,8 +184,8 @@ static char *strip_names(const struct prefix_reader *reader, char *text, struct 
                    strcspn(text, "+") >= strcspn(text, " ")))
         return NULL;
     for (size_t i = 0; i < count; i++)
-        postmark_add_name(postmark, names[i], strcspn(names[i], SEPARATORS),
-                          i == (count == 3) ? HOST_GUESSED : HOST_NONE);
+        log_metadata_add_name(metadata, names[i], strcspn(names[i], SEPARATORS),
+                              i == (count == 3) ? HOST_GUESSED : HOST_NONE);
     return text;
 }
 
@@ -198,7 +198,7 @@ static size_t context_file_length(const struct prefix_reader *reader, const char
     return rest && *rest == '-' ? (size_t)(rest - text) : 0;
 }
 
-static char *strip_grep(struct prefix_reader *reader, char *text, struct postmark *postmark)
+static char *strip_grep(struct prefix_reader *reader, char *text, struct log_metadata *metadata)
 {
     struct stamp stamp;
     if (stamp_read(text, reader->latest_ms, &stamp))
@@ -211,7 +211,7 @@ static char *strip_grep(struct prefix_reader *reader, char *text, struct postmar
         *(char *)mempcpy(reader->grep_file, text, least_of(length, HOST_BYTES - 1)) = '\0';
     else
         length = context;
-    postmark_add_name(postmark, text, length, HOST_FILE);
+    log_metadata_add_name(metadata, text, length, HOST_FILE);
     text += length + (length > 0);
     const size_t number = strspn(text, DIGITS);
     const bool is_numbered = number && text[number] && strchr(":-\t", text[number]);
@@ -225,14 +225,14 @@ char *prefix_skip_quotes(char *line)
     return end > start ? end : line;
 }
 
-static char *find_syslog_header(const struct prefix_reader *reader, char *text, struct postmark *postmark)
+static char *find_syslog_header(const struct prefix_reader *reader, char *text, struct log_metadata *metadata)
 {
     for (char *next = text; *next && next - text < SEARCH_BYTES && !after_prefix(next, " 0x"); next++) {
         struct stamp stamp;
         const uint32_t length = strchr(" :=(", *next) ? stamp_read(next + 1, reader->latest_ms, &stamp) : 0;
-        char *rest = length && stamp.kind == STAMP_UNIX ? strip_syslog_header(next + 1 + length, postmark) : NULL;
+        char *rest = length && stamp.kind == STAMP_UNIX ? strip_syslog_header(next + 1 + length, metadata) : NULL;
         if (rest) {
-            postmark->stamp = stamp;
+            metadata->stamp = stamp;
             return rest;
         }
         if (after_prefix(next, "stalled for") || after_prefix(next, "[shard"))
@@ -250,17 +250,17 @@ static char *skip_priority(char *text)
 }
 
 /* One that says whose line it is, and has the time too. */
-static char *strip_header(char *text, bool is_structured, struct postmark *postmark)
+static char *strip_header(char *text, bool is_structured, struct log_metadata *metadata)
 {
-    char *rest = is_structured ? strip_structured_header(text, postmark) : strip_cri_header(text, postmark);
-    return rest ? rest : strip_syslog_header(text, postmark);
+    char *rest = is_structured ? strip_structured_header(text, metadata) : strip_cri_header(text, metadata);
+    return rest ? rest : strip_syslog_header(text, metadata);
 }
 
-char *prefix_strip(struct prefix_reader *reader, char *line, struct postmark *postmark)
+char *prefix_strip(struct prefix_reader *reader, char *line, struct log_metadata *metadata)
 {
-    char *text = strip_grep(reader, prefix_skip_quotes(line), postmark);
+    char *text = strip_grep(reader, prefix_skip_quotes(line), metadata);
     bool has_header = false;
-    for (unsigned layer = 0; layer < LAYER_LIMIT && !postmark->is_framed; layer++) {
+    for (unsigned layer = 0; layer < LAYER_LIMIT && !metadata->is_framed; layer++) {
         struct stamp stamp;
         char *word = skip_priority(next_word(text));
         const bool is_structured = after_prefix(word, "1 ") && stamp_read(word + 2, reader->latest_ms, &stamp);
@@ -269,23 +269,23 @@ char *prefix_strip(struct prefix_reader *reader, char *line, struct postmark *po
         const uint32_t stamp_length = stamp_read(word, reader->latest_ms, &stamp);
         char *rest = NULL;
         if (stamp_length) {
-            rest = strip_header(word + stamp_length, is_structured, postmark);
-            postmark->stamp = !postmark->stamp.kind || (rest && !has_header) ? stamp : postmark->stamp;
+            rest = strip_header(word + stamp_length, is_structured, metadata);
+            metadata->stamp = !metadata->stamp.kind || (rest && !has_header) ? stamp : metadata->stamp;
             has_header |= rest != NULL;
             rest = rest ? rest : word + stamp_length + (word[stamp_length] == ':');
-        } else if (!has_header && (rest = strip_brackets(reader, word, postmark))) {
-            char *message = postmark->stamp.kind ? strip_syslog_header(rest, postmark) : NULL;
+        } else if (!has_header && (rest = strip_brackets(reader, word, metadata))) {
+            char *message = metadata->stamp.kind ? strip_syslog_header(rest, metadata) : NULL;
             has_header = message;
             rest = message ? message : rest;
-        } else if (!has_header && (rest = strip_service(word, postmark))) {
+        } else if (!has_header && (rest = strip_service(word, metadata))) {
             rest = prefix_skip_quotes(rest);
         } else if (is_level(word, length) ||
                    (!layer && length && word[length] == '\t' && strspn(word, DIGITS) == length)) {
             rest = word + length;
-        } else if (!has_header && !(rest = strip_pair(reader, word, postmark))) {
-            rest = !*postmark->origin ? strip_names(reader, word, postmark) : NULL;
+        } else if (!has_header && !(rest = strip_pair(reader, word, metadata))) {
+            rest = !*metadata->origin ? strip_names(reader, word, metadata) : NULL;
             if (!rest && *word != '{')
-                has_header = (rest = find_syslog_header(reader, word, postmark)) != NULL;
+                has_header = (rest = find_syslog_header(reader, word, metadata)) != NULL;
         }
         if (!rest)
             break;

@@ -53,21 +53,21 @@ static uint32_t add_stack(struct stacks *stacks, const struct message *message)
     return stacks_add(stacks, &buffer.stack);
 }
 
-static uint32_t add_origin(struct log_reader *reader, const struct postmark *postmark)
+static uint32_t add_origin(struct log_reader *reader, const struct log_metadata *metadata)
 {
     char key[HOST_BYTES + ORIGIN_BYTES];
-    const char *end = stpcpy(stpcpy(key, postmark->host_rank == HOST_FILE ? postmark->host : ""), postmark->origin);
+    const char *end = stpcpy(stpcpy(key, metadata->host_rank == HOST_FILE ? metadata->host : ""), metadata->origin);
     return pool_add(&reader->origins, key, (size_t)(end - key));
 }
 
-static void note_time(void *context, char *message, const struct postmark *postmark)
+static void note_time(void *context, char *message, const struct log_metadata *metadata)
 {
     struct log_file *file = array_last(&((struct log_reader *)context)->files);
     (void)message;
-    if (postmark->stamp.kind != STAMP_UNIX)
+    if (metadata->stamp.kind != STAMP_UNIX)
         return;
-    file->first_us = file->is_dated && file->first_us < postmark->stamp.us ? file->first_us : postmark->stamp.us;
-    file->last_us = file->last_us > postmark->stamp.us ? file->last_us : postmark->stamp.us;
+    file->first_us = file->is_dated && file->first_us < metadata->stamp.us ? file->first_us : metadata->stamp.us;
+    file->last_us = file->last_us > metadata->stamp.us ? file->last_us : metadata->stamp.us;
     file->is_dated = true;
 }
 
@@ -94,19 +94,19 @@ static void keep_last_line(struct log_reader *reader, const char *bytes, size_t 
     text_add_bytes(&reader->last_line, start, (size_t)(end - start));
 }
 
-static void add_entry(struct log_reader *reader, const struct message *message, const struct postmark *postmark)
+static void add_entry(struct log_reader *reader, const struct message *message, const struct log_metadata *metadata)
 {
     struct pool *strings = &reader->stacks->strings;
-    note_time(reader, NULL, postmark);
-    const struct log_entry entry = { .stamp = postmark->stamp,
+    note_time(reader, NULL, metadata);
+    const struct log_entry entry = { .stamp = metadata->stamp,
                                      .amount = message->amount,
                                      .noise_bytes = reader->noise_bytes,
                                      .line = reader->lines,
-                                     .host = pool_string(strings, postmark->host),
+                                     .host = pool_string(strings, metadata->host),
                                      .group = pool_string(strings, message->group),
                                      .build_id = pool_string(strings, message->build_id),
                                      .detail = pool_string(strings, message->detail),
-                                     .origin = add_origin(reader, postmark),
+                                     .origin = add_origin(reader, metadata),
                                      .file = (uint32_t)reader->files.count - 1,
                                      .stack = add_stack(reader->stacks, message),
                                      .kernel_stack = NO_INDEX,
@@ -123,7 +123,7 @@ static void add_entry(struct log_reader *reader, const struct message *message, 
                           !strings_add_once(&reader->build_ids, entry.build_id));
 }
 
-static void take_message(struct log_reader *reader, char *text, const struct postmark *postmark)
+static void take_message(struct log_reader *reader, char *text, const struct log_metadata *metadata)
 {
     struct message message;
     const size_t length = strlen(text);
@@ -140,17 +140,17 @@ static void take_message(struct log_reader *reader, char *text, const struct pos
     else if (message.kind == MESSAGE_SUPPRESSED || message.kind == MESSAGE_JOURNAL_GAP)
         *(message.kind == MESSAGE_SUPPRESSED ? &reader->suppressed : &reader->journal_gaps) += message.amount;
     else
-        add_entry(reader, &message, postmark);
+        add_entry(reader, &message, metadata);
 }
 
-static void take_messages(void *reader, char *text, const struct postmark *postmark)
+static void take_messages(void *reader, char *text, const struct log_metadata *metadata)
 {
     for (char *second; (second = message_find_second(text)); text = second) {
         *second = '\0';
-        take_message(reader, text, postmark);
+        take_message(reader, text, metadata);
         *second = 'R';
     }
-    take_message(reader, text, postmark);
+    take_message(reader, text, metadata);
 }
 
 void log_reader_init(struct log_reader *reader, struct stacks *stacks, int64_t latest_ms)

@@ -101,7 +101,8 @@ static const char *spelled(const json_t *value, char number[32])
     return json_is_number(value) ? number : json_is_string(value) ? json_string_value(value) : "";
 }
 
-bool record_read(json_t *record, int64_t latest_ms, bool ends_lines, struct postmark *postmark, struct text *message)
+bool record_read(json_t *record, int64_t latest_ms, bool ends_lines, struct log_metadata *metadata,
+                 struct text *message)
 {
     static const enum host_rank host_ranks[FIELD_ROLES] = { [FIELD_POD] = HOST_POD, [FIELD_HOST] = HOST_GUESSED };
     struct fields fields = { 0 };
@@ -111,7 +112,7 @@ bool record_read(json_t *record, int64_t latest_ms, bool ends_lines, struct post
     json_t *byte;
     find_fields(record, path, 0, 0, &fields);
     /* Loki and Fluent Bit give a time, and then the message or the record. */
-    if (json_is_array(record) && stamp_read(spelled(json_array_get(record, 0), number), latest_ms, &postmark->stamp) &&
+    if (json_is_array(record) && stamp_read(spelled(json_array_get(record, 0), number), latest_ms, &metadata->stamp) &&
         json_is_string(json_array_get(record, 1)))
         fields.values[FIELD_MESSAGE] = json_array_get(record, 1);
     const json_t *text = fields.values[FIELD_MESSAGE];
@@ -119,16 +120,16 @@ bool record_read(json_t *record, int64_t latest_ms, bool ends_lines, struct post
     /* journalctl gives the bytes of a message that is not plain text. */
     json_array_foreach (text, index, byte)
         text_add_bytes(message, &(char){ (char)json_integer_value(byte) }, 1);
-    stamp_read(spelled(fields.values[FIELD_TIME], number), latest_ms, &postmark->stamp);
+    stamp_read(spelled(fields.values[FIELD_TIME], number), latest_ms, &metadata->stamp);
     for (enum role role = FIELD_POD; role <= FIELD_PID; role++) {
         const char *name = spelled(fields.values[role], number);
-        postmark_add_name(postmark, name, strlen(name), host_ranks[role]);
+        log_metadata_add_name(metadata, name, strlen(name), host_ranks[role]);
     }
     const char *partial =
         json_is_string(fields.values[FIELD_PARTIAL]) ? json_string_value(fields.values[FIELD_PARTIAL]) : "";
-    postmark->is_stdout = equal(spelled(json_object_get(record, "stream"), number), "stdout");
+    metadata->is_stdout = equal(spelled(json_object_get(record, "stream"), number), "stdout");
     const bool is_dockers = text && text == json_object_get(record, "log") && json_object_get(record, "stream");
-    postmark->is_partial = equal(partial, "P") || equal(partial, "true") ||
+    metadata->is_partial = equal(partial, "P") || equal(partial, "true") ||
                            (is_dockers && !*partial && (ends_lines || message->length == DOCKER_PART_BYTES) &&
                             !ends_with(text_string(message), "\n"));
     return text;

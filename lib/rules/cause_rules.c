@@ -7,7 +7,7 @@
 /* A shard that never leaves a task is never asleep in the reactor. */
 #define STUCK_SLEEP_LIMIT_PERCENT 10.0
 
-/* One sleep that covers this much of the window covers it all, but for the time between looks. */
+/* One sleep that covers this much of the window covers it all, but for the time between polls. */
 #define WHOLE_WINDOW_FRACTION 0.95
 
 #define SURE_SAMPLES 1000
@@ -16,7 +16,7 @@
 /* A shard that runs this much more than it counts as busy is spinning when idle, and so has no reason to sleep. */
 #define SPINNING_POINTS 20.0
 #define BLOCKED_PERCENT 5.0
-/* Higher, since without looks at the sleeps it is only inferred. */
+/* Higher, since without polls of the sleeps it is only inferred. */
 #define INFERRED_BLOCKED_PERCENT 10.0
 #define BLOCKED_EPISODE_MS 100.0
 
@@ -128,7 +128,7 @@ static void add_stuck(struct rule_context *context, const struct stall *stall)
                     finding_printf(context, "%s has served nothing for %.1f s, %s%s.", context->label,
                                    stall->length_ms / 1000, is_in_task ? "and is still in one task: " : "",
                                    is_in_task ? stack : describe_stall(context, stall)),
-                    stack ? keep_the_stack : closer_look(context, "-d 10"));
+                    stack ? keep_the_stack : follow_up_command(context, "-d 10"));
     finding->explained = 100;
     finding_add_number(finding, "seconds", stall->length_ms / 1000);
     finding_add_number(finding, "samples", (double)context->shard->samples);
@@ -167,7 +167,7 @@ static const char *check_stuck(struct rule_context *context)
                     finding_printf(context,
                                    "%s may be the one that is stuck, in %s, but there are too few samples to be sure.",
                                    context->label, shard->only_task),
-                    closer_look(context, "-d 10"))
+                    follow_up_command(context, "-d 10"))
             ->explained = 100;
         return NULL;
     }

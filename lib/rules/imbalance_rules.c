@@ -104,7 +104,7 @@ static const char *explain_untold(struct rule_context *context, struct text *mes
     if (!runtime || !runtime->queue_advice)
         text_add(message,
                  " Whether that is a hot client or a hot partition cannot be told: the counts by shard are missing.");
-    return closer_look(context, "-o profile.html");
+    return follow_up_command(context, "-o profile.html");
 }
 
 /* Adds the reason to `message`, and returns the next step. */

@@ -115,7 +115,7 @@ static bool add_stalls(incident_array *incidents, const sk_report *report, int64
 {
     const struct ledger *ledger = report->ledger;
     /* Where the application tells its requests, a stall that none of them feels is no incident. Between two scrapes
-     * that is not yet known, and a later look will tell. */
+     * that is not yet known, and a later poll will tell. */
     const bool awaits_scrape = isnan(ledger->selection.seconds) && ledger->selection.series.count;
     const double least_ms = ledger->requests.lack && !awaits_scrape ? 0 : report->options.latency_ms;
     array_each (shard, &ledger->shards)

@@ -155,7 +155,7 @@ static const char *check_pegged(struct rule_context *context)
                     harmless       ? "nothing, unless latency suffers"
                     : queue_advice ? queue_advice
                     : own_advice   ? own_advice
-                                   : closer_look(context, "-o profile.html"));
+                                   : follow_up_command(context, "-o profile.html"));
     finding->yields_advice = !queue_advice && !(own_advice && background);
     finding->harm = is_full ? HARM_ALWAYS : HARM_IN_LATENCY;
     finding->is_of_requests = !harmless && !background;
@@ -216,7 +216,7 @@ static const char *check_kernel_heavy(struct rule_context *context)
         finding_printf(context, "%s spends %.0f%% of its %s in the kernel, %.0f%% in %s.", context->label, kernel,
                        timed ? "time" : "samples", most->percent, text_string(&where)),
         most->cause == CAUSE_LOCK ? "see which other threads make that call: they contend for one kernel lock"
-                                  : closer_look(context, "-o profile.html"));
+                                  : follow_up_command(context, "-o profile.html"));
     finding->yields_advice = true;
     finding_add_number(finding, "kernel", kernel);
     finding_add_number(finding, "work", shard->time[STATE_WORK]);

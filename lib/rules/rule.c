@@ -56,7 +56,7 @@ struct finding *finding_add(struct rule_context *context, sk_severity severity, 
     return finding;
 }
 
-const char *closer_look(struct rule_context *context, const char *option)
+const char *follow_up_command(struct rule_context *context, const char *option)
 {
     const struct trace_thread *thread = context->shard->thread;
     const struct window *window = context->ledger->window;

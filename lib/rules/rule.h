@@ -109,7 +109,7 @@ struct finding *finding_add_placed(struct rule_context *context, const struct pl
 void context_set_shard(struct rule_context *context, const struct shard_ledger *shard);
 
 /* The command that looks closer at this shard. `option` is what to add. */
-const char *closer_look(struct rule_context *context, const char *option);
+const char *follow_up_command(struct rule_context *context, const char *option);
 
 /* But for polling; or NULL. */
 const struct hot_function *hottest_function(const struct shard_ledger *shard);

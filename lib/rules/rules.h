@@ -14,7 +14,7 @@
 
 struct thresholds {
     double pegged_percent, latency_ms;
-    /* Find only what is worth a recording: there were no looks at the sleeps, and a gauge is no reason to act. */
+    /* Find only what is worth a recording: there were no polls of the sleeps, and a gauge is no reason to act. */
     bool counters_only;
 };
 

@@ -146,7 +146,7 @@ static const char *advise(struct rule_context *context, const struct stall *stal
     case STALL_STEAL:
         return "move to dedicated vCPUs or a quieter host";
     default:
-        return closer_look(context, "-d 30");
+        return follow_up_command(context, "-d 30");
     }
 }
 
@@ -279,7 +279,7 @@ static const char *check_bursts(struct rule_context *context)
                        bursts->count > 1 ? finding_printf(context, "%u times", bursts->count) : "once",
                        bursts->count > 1 ? "up to " : "", bursts->longest_ms,
                        shard->background >= 1 ? "foreground " : "", shard->foreground_load),
-        closer_look(context, "-o profile.html"));
+        follow_up_command(context, "-o profile.html"));
     finding->yields_advice = finding->is_of_requests = true;
     finding_add_number(finding, "longest_ms", bursts->longest_ms);
     finding_add_number(finding, "count", bursts->count);

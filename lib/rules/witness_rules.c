@@ -35,7 +35,7 @@ static const char *check_busy_without_work(struct rule_context *context)
             context,
             "%s counts itself %.0f%% busy, but only %.0f%% is work: a poller keeps reporting progress and makes none.",
             context->label, shard->counter_load, shard->sampled_load),
-        closer_look(context, "--polling"));
+        follow_up_command(context, "--polling"));
     finding_add_number(finding, "sampled_load", shard->sampled_load);
     finding_add_number(finding, "polling", shard->time[STATE_POLLING]);
     return NULL;

@@ -74,5 +74,5 @@ const char *section_sentence(struct rule_context *context, const struct section 
 const char *advise_ticket(struct rule_context *context, const char *option)
 {
     return finding_printf(context, "only the program's makers can mend that; for their ticket, %s",
-                          closer_look(context, option));
+                          follow_up_command(context, option));
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# shardstall on logs as people bring them: in envelopes, from several hosts and builds, in any order, and packed.
+# shardstall on logs as people bring them: in envelopes, from several hosts and builds, in any order, and compressed.
 # shellcheck disable=SC2016,SC2154 # jq has variables of its own; bats's `run` sets stderr
 
 load ../common
@@ -61,16 +61,16 @@ report() {
 }
 
 # bats test_tags=heavy
-@test "generated logs give back their stalls in every envelope, in either order, and packed" {
-    local packers=(cat gzip xz zstd) turn=0
+@test "generated logs give back their stalls in every envelope, in either order, and compressed" {
+    local compressors=(cat gzip xz zstd) turn=0
     for seed in 1 2; do
         for hosts in 3 1; do
             generate "$seed" "$hosts" >generated
             for form in $([[ $hosts == 1 ]] && echo "$WITHOUT_HOSTS" || echo "$WITH_HOSTS"); do
                 echo "seed $seed, $form"
                 wrap "$form" <generated >forward
-                has_true_groups $((hosts > 1)) <("${packers[turn++ % 4]}" <forward)
-                has_true_groups $((hosts > 1)) <(tac generated | wrap "$form" | "${packers[turn++ % 3]}")
+                has_true_groups $((hosts > 1)) <("${compressors[turn++ % 4]}" <forward)
+                has_true_groups $((hosts > 1)) <(tac generated | wrap "$form" | "${compressors[turn++ % 3]}")
                 [[ $form == @(*-parts|folded|verbose|export|pretty|indented) ]] || has_true_groups $((hosts > 1)) <(tac forward)
             done
         done
@@ -133,13 +133,13 @@ report() {
 }
 
 # bats test_tags=heavy
-@test "a packed file that is cut gives the stalls before the cut, and one that is damaged is refused" {
+@test "a compressed file that is cut gives the stalls before the cut, and one that is damaged is refused" {
     seq -f "Reactor stalled for 33 ms on shard 1. Backtrace: 0x%.0f" 20000 >long.log
-    for packer in gzip xz zstd; do
-        "$packer" <long.log >packed
-        exits 0 shardstall --json <(head -c $(($(stat -c %s packed) * 4 / 5)) packed)
+    for compressor in gzip xz zstd; do
+        "$compressor" <long.log >compressed
+        exits 0 shardstall --json <(head -c $(($(stat -c %s compressed) * 4 / 5)) compressed)
         holds '.cut_files == 1 and .stalls > 10000 and .stalls < 20000'
-        exits 0 shardstall --json <(cat packed packed)
+        exits 0 shardstall --json <(cat compressed compressed)
         holds '.cut_files == 0 and .stalls == 40000'
     done
     refuses "is damaged" shardstall <(xz <long.log | tr '\1-\7' 0-6 | cat <(xz <long.log | head -c 24) -)

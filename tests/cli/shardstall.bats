@@ -104,7 +104,7 @@ report_of() {
 @test "a gzip file that ends early is counted as far as it goes, and says so" {
     gzip <"$LOGS/real.log" | head -c -8 >cut.gz
     exits 0 shardstall cut.gz
-    [[ $output == "At least 9 stalls"*"1 packed file ended early"* ]]
+    [[ $output == "At least 9 stalls"*"1 compressed file ended early"* ]]
 }
 
 @test "groups are ranked by total time, with shards and scheduling groups, and without the detector's frames" {

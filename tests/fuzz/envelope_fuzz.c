@@ -3,10 +3,10 @@
 
 #include "log/envelope.h"
 
-static void count_message(void *context, char *message, const struct postmark *postmark)
+static void count_message(void *context, char *message, const struct log_metadata *metadata)
 {
-    must(!strchr(message, '\n') && strlen(postmark->host) < HOST_BYTES && strlen(postmark->origin) < ORIGIN_BYTES);
-    must(!postmark->stamp.kind || (postmark->stamp.us >= 0 && postmark->stamp.precision_us > 0));
+    must(!strchr(message, '\n') && strlen(metadata->host) < HOST_BYTES && strlen(metadata->origin) < ORIGIN_BYTES);
+    must(!metadata->stamp.kind || (metadata->stamp.us >= 0 && metadata->stamp.precision_us > 0));
     *(size_t *)context += strlen(message);
 }
 

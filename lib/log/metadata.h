@@ -18,7 +18,7 @@ enum host_rank {
 };
 
 /* A zeroed one is that of a bare line. */
-struct postmark {
+struct log_metadata {
     struct stamp stamp;
     enum host_rank host_rank;
     char host[HOST_BYTES];
@@ -29,4 +29,4 @@ struct postmark {
 };
 
 /* Names that are too long are cut. */
-void postmark_add_name(struct postmark *postmark, const char *name, size_t length, enum host_rank rank);
+void log_metadata_add_name(struct log_metadata *metadata, const char *name, size_t length, enum host_rank rank);
