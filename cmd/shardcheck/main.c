@@ -1,16 +1,12 @@
 /* shardcheck: are the shards placed well, and placed as they were meant to be? */
+#include "api/audit.h"
 #include "base/clock.h"
 #include "base/output_file.h"
 #include "common/command.h"
 #include "common/findings.h"
 #include "output/summary.h"
 #include "recording/snapshot.h"
-#include "rules/rules.h"
 #include "shardcheck/show.h"
-#include "source/placement.h"
-
-#define DEFAULT_SECONDS 0.5
-#define LEAST_SECONDS 0.1
 
 struct request {
     struct selection selection;
@@ -19,14 +15,6 @@ struct request {
     bool show, children, all;
     int fail_level;
 };
-
-static int print_audit_json(const struct findings *findings)
-{
-    json_t *document = json_document();
-    json_set(document, "findings", json_findings(findings));
-    json_set_outcomes(document, findings);
-    return print_json(document);
-}
 
 static void print_subjects(const struct placement *placement)
 {
@@ -95,28 +83,20 @@ static int run_audit(const struct request *request, sk_targets *targets, const s
                      hwloc_const_bitmap_t shards)
 {
     sk_error error;
-    bool any_reactor = false;
-    array_each (target, &targets->found)
-        any_reactor |= (*target)->runtime != NULL;
-    /* Passing a process that has nothing to check would let a bad deployment through. */
-    if (!any_reactor && (!request->children || request->expect || request->expect_mask))
-        return trouble("%s (pid %d) is not a reactor, so it has no shards to check; use --show or --children, or "
-                       "describe it with --runtime FILE",
-                       sk_target_name(sk_targets_get(targets, 0)), sk_target_pid(sk_targets_get(targets, 0)));
-    scoped(placement_free) struct placement placement = { 0 };
-    scoped(findings_free) struct findings findings = { 0 };
-    if (placement_read(targets, sk_targets_count(targets), &request->placement, &placement, &error) < 0 ||
-        judge_placement(&placement, expectation, shards, &findings, &error) < 0)
+    scoped(sk_audit_free_scoped) sk_audit *audit =
+        audit_targets(targets, &request->placement, expectation, shards, request->children, &error);
+    scoped_free char *json = audit && request->selection.json ? sk_audit_json(audit, &error) : NULL;
+    if (!audit || (request->selection.json && !json))
         return trouble("%s", error.message);
     if (request->selection.verbose)
-        remark_on_sources(&placement);
-    if (!request->selection.json)
-        print_audit(&placement, &findings, request->all);
-    else if (print_audit_json(&findings) != EXIT_DONE)
-        return EXIT_TROUBLE;
+        remark_on_sources(&audit->placement);
+    if (json)
+        puts(json);
+    else
+        print_audit(&audit->placement, &audit->findings, request->all);
     if (request->snapshot && snapshot_save(targets->host, request->snapshot, &error) < 0)
         return trouble("%s", error.message);
-    return findings_status(&findings, request->fail_level);
+    return findings_status(&audit->findings, request->fail_level);
 }
 
 static int check(struct request *request)
@@ -176,14 +156,14 @@ static const struct command command = {
 
 int main(int argc, char **argv)
 {
-    struct request request = { .fail_level = SK_WARNING, .placement.seconds = DEFAULT_SECONDS };
+    struct request request = { .fail_level = SK_WARNING, .placement.seconds = DEFAULT_AUDIT_SECONDS };
     command_parse((const struct command *[]){ &command, NULL }, &request, argc, argv);
     if (request.expect && request.expect_mask)
         return trouble("--expect and --expect-mask say the same thing; give one");
     if (request.show && (request.expect || request.expect_mask || request.snapshot))
         return trouble("--show only lists; drop it to use --expect or --snapshot");
-    if (request.placement.seconds < LEAST_SECONDS || (request.snapshot && equal(request.snapshot, "-")))
-        return trouble(request.placement.seconds < LEAST_SECONDS
+    if (request.placement.seconds < LEAST_AUDIT_SECONDS || (request.snapshot && equal(request.snapshot, "-")))
+        return trouble(request.placement.seconds < LEAST_AUDIT_SECONDS
                            ? "the kernel counts in ticks; give -d 0.1 or more"
                            : "the findings go to standard output; give --snapshot a file");
     return check(&request);

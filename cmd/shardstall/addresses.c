@@ -2,8 +2,8 @@
 
 #include "base/lines.h"
 #include "log/kernel_names.h"
+#include "log/remarks.h"
 #include "output/json.h"
-#include "shardstall/remarks.h"
 
 #include <poll.h>
 

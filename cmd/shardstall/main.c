@@ -1,11 +1,11 @@
 /* shardstall: what the "Reactor stalled" lines of a log add up to. */
 #include "base/output_file.h"
+#include "log/remarks.h"
 #include "log/stall_report.h"
 #include "session/report.h"
 #include "shardstall/addresses.h"
 #include "shardstall/input.h"
 #include "shardstall/output.h"
-#include "shardstall/remarks.h"
 #include "sink/file.h"
 
 #include <fcntl.h>

@@ -13,20 +13,6 @@
 #define TICKET_ADVICE "send this stack to the program's makers; if it stalls now, shardprof says what causes it"
 #define NAMES_ADVICE "add -e BINARY, or -n NAME on the node, for functions and lines"
 
-static const struct {
-    const char *id, *one, *many;
-    const char *unit; /* of its size, if it has one */
-} kinds[REPORT_KINDS] = {
-    [REPORT_STALL] = { "stall", "stall", "stalls", "ms" },
-    [REPORT_CRASH] = { "crash", "crash", "crashes", NULL },
-    [REPORT_FAILED_ALLOCATION] = { "failed-allocation", "failed allocation", "failed allocations", "bytes" },
-    [REPORT_OVERSIZED_ALLOCATION] = { "oversized-allocation", "oversized allocation", "oversized allocations",
-                                      "bytes" },
-    [REPORT_IGNORED_FUTURE] = { "ignored-future", "ignored failed future", "ignored failed futures", NULL },
-    [REPORT_LONG_QUEUE] = { "long-queue", "too long queue", "too long queues", "tasks" },
-    [REPORT_OTHER] = { "other", "other backtrace", "other backtraces", NULL },
-};
-
 static void add_deepest_functions(struct text *line, const struct stacks *stacks, uint32_t stack)
 {
     size_t shown = 0;
@@ -61,7 +47,7 @@ static void add_names(struct text *line, const char *before, const string_array 
 
 static void add_count(struct text *line, enum report_kind kind, uint64_t count)
 {
-    text_add(line, "%" PRIu64 " %s", count, count == 1 ? kinds[kind].one : kinds[kind].many);
+    text_add(line, "%" PRIu64 " %s", count, count == 1 ? report_kind_names[kind].one : report_kind_names[kind].many);
 }
 
 static void describe_group(struct text *line, enum report_kind kind, const struct trace_group *group)
@@ -71,9 +57,9 @@ static void describe_group(struct text *line, enum report_kind kind, const struc
     add_count(line, kind, group->count);
     if (*group->detail)
         text_add(line, ": %s", group->detail);
-    if (kinds[kind].unit)
-        text_add(line, ", the %s %" PRIu64 " %s", equal(kinds[kind].unit, "bytes") ? "largest" : "longest",
-                 group->largest, kinds[kind].unit);
+    if (report_kind_names[kind].unit)
+        text_add(line, ", the %s %" PRIu64 " %s", equal(report_kind_names[kind].unit, "bytes") ? "largest" : "longest",
+                 group->largest, report_kind_names[kind].unit);
     array_each (shard, &group->shards)
         text_add(line, shard == group->shards.items ? "; shard%s %d" : ",%.0s%d", plural(group->shards.count), *shard);
     add_names(line, "; in ", &group->scheduling_groups);
@@ -142,7 +128,7 @@ void print_groups(const struct style *style, const struct stall_log *log, const 
     for (enum report_kind kind = 0; kind < REPORT_KINDS; kind++) {
         const trace_group_array *list = &groups->of_kind[kind];
         if (kind != REPORT_STALL && list->count)
-            printf("\n== %s ==\n", kinds[kind].many);
+            printf("\n== %s ==\n", report_kind_names[kind].many);
         for (size_t i = 0; i < list->count && i < most; i++)
             print_group(style, log, kind, &list->items[i]);
         if (list->count > most)
@@ -200,7 +186,7 @@ static json_t *group_json(const struct style *style, const struct stall_log *log
     }
     json_set(object, "detail", json_text(*group->detail ? group->detail : NULL));
     if (kind != REPORT_STALL) {
-        json_set(object, "largest", json_from(kinds[kind].unit ? (int64_t)group->largest : -1, 0));
+        json_set(object, "largest", json_from(report_kind_names[kind].unit ? (int64_t)group->largest : -1, 0));
     }
     json_set(object, "shards", shards);
     json_set(object, "scheduling_groups", json_strings(&group->scheduling_groups));
@@ -252,7 +238,8 @@ int print_groups_json(const struct style *style, const struct stall_log *log, co
     for (enum report_kind kind = REPORT_STALL + 1; whole && kind < REPORT_KINDS; kind++) {
         if (!groups->counts[kind])
             continue;
-        json_t *head = json_pack("{ss sI}", "kind", kinds[kind].id, "count", (json_int_t)groups->counts[kind]);
+        json_t *head =
+            json_pack("{ss sI}", "kind", report_kind_names[kind].id, "count", (json_int_t)groups->counts[kind]);
         whole = print_part(separator, head, true) && print_kind(style, log, groups, kind);
         putchar('}');
         separator = ",";

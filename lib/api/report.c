@@ -1,5 +1,6 @@
 /* The functions of shardkit.h that read a report. */
 #include "rules/report.h"
+#include "api/findings.h"
 #include "api/sized.h"
 #include "output/profile_json.h"
 
@@ -57,16 +58,7 @@ int sk_report_function(const sk_report *report, size_t ledger_index, size_t inde
 
 int sk_report_finding(const sk_report *report, size_t index, sk_finding *finding)
 {
-    if (index >= report->findings.list.count)
-        return -1;
-    const struct finding *found = &report->findings.list.items[index];
-    const sk_finding own = { .id = found->id,
-                             .message = found->message,
-                             .advice = found->advice,
-                             .severity = found->severity,
-                             .shard = found->shard,
-                             .explains = found->explains };
-    return copy_out(finding, &own, sizeof own);
+    return copy_out_finding(&report->findings, index, finding);
 }
 
 int sk_report_stall(const sk_report *report, size_t ledger_index, size_t index, sk_stall *stall)
@@ -144,10 +136,7 @@ int sk_report_request(const sk_report *report, size_t index, sk_request *request
 
 int sk_report_skipped(const sk_report *report, size_t index, sk_skipped *skipped)
 {
-    if (index >= report->findings.skipped.count)
-        return -1;
-    const struct skipped_check *check = &report->findings.skipped.items[index];
-    return copy_out(skipped, &(sk_skipped){ .id = check->id, .reason = check->reason }, sizeof *skipped);
+    return copy_out_skipped(&report->findings, index, skipped);
 }
 
 int sk_report_cost(const sk_report *report, sk_cost *cost)

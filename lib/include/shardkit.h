@@ -1,4 +1,5 @@
-/* libshardkit: find the shards of a thread-per-core program, and account for their time.
+/* libshardkit: find the shards of a thread-per-core program, account for their time, and check where they run.
+ * It also reads recordings, a recorder's folder and logs.
  *
  * A function that can fail returns NULL or -1 and fills in `error`, which may be NULL.
  * Set `size` in every struct that has one to its sizeof, and zero the rest: zero always means the default.
@@ -211,6 +212,7 @@ typedef struct sk_finding {
     sk_severity severity;
     int32_t shard;        /* -1 when it is about no one shard */
     const char *explains; /* the id of the finding that it is a cause of, or NULL */
+    int32_t pid;          /* 0 when it is about no one process */
 } sk_finding;
 
 /* Samples the target for the window, and blocks as long. The report does not need the target afterwards. */
@@ -254,6 +256,135 @@ SK_API int sk_report_hottest(const sk_report *report, size_t *ledger_index);
 SK_API const char *sk_report_remark(const sk_report *report, size_t index);
 /* The document that `shardprof --json` prints. Release it with free(). */
 SK_API char *sk_report_json(const sk_report *report, sk_error *error);
+
+/* A recorder's folder, as `shardprof report DIR` reads it. Times are Unix times. */
+
+typedef struct sk_history sk_history;
+
+/* A stretch in which one process was recorded without a break. Nothing is known of other times. */
+typedef struct sk_coverage {
+    size_t size;
+    int64_t start_unix_ms, end_unix_ms;
+    const char *name;
+    int32_t pid;
+} sk_coverage;
+
+/* A finding for as long as it lasted. */
+typedef struct sk_incident {
+    size_t size;
+    int64_t start_unix_ms, end_unix_ms;
+    int64_t worst_unix_ms; /* the moment to give to sk_history_report_at */
+    const char *id;
+    const char *cause;
+    const char *shards; /* such as "0-3,8"; "" when it is about none */
+    double longest_ms;  /* of its stalls; else 0 */
+    sk_severity severity;
+} sk_incident;
+
+/* Lists the folder as it is now. The recorder may be running; open it again to see what is newer. */
+SK_API sk_history *sk_history_open(const char *path, sk_error *error);
+SK_API void sk_history_free(sk_history *history);
+/* These two come oldest first, and return -1 past the end. */
+SK_API int sk_history_coverage(const sk_history *history, size_t index, sk_coverage *coverage);
+SK_API int sk_history_incident(const sk_history *history, size_t index, sk_incident *incident);
+/* A line for each file that could not be read, whose incidents are missing; NULL past the end. */
+SK_API const char *sk_history_remark(const sk_history *history, size_t index);
+/* Report on a period, or on the incident in one second; without an incident there, on the seconds around it. Leave
+ * the options' from_seconds and to_seconds 0. The report does not need the history afterwards. */
+SK_API sk_report *sk_history_report(const sk_history *history, int64_t from_unix_ms, int64_t to_unix_ms,
+                                    const sk_open_options *options, sk_error *error);
+SK_API sk_report *sk_history_report_at(const sk_history *history, int64_t unix_ms, const sk_open_options *options,
+                                       sk_error *error);
+
+/* Checking placement, as shardcheck does. */
+
+typedef struct sk_audit sk_audit;
+
+enum {
+    SK_CHECK_CHILDREN = 1, /* the processes' descendants too; they need not be reactors */
+};
+
+typedef struct sk_check_options {
+    size_t size;
+    const char *expect;   /* where the shards must be pinned: "0-15:2", "0xff" or "0=2,1=4" */
+    const char *shards;   /* findings about single shards only for these; by default for all */
+    const char *topology; /* hwloc's XML, in place of the host's own */
+    double seconds;       /* how long to watch other tasks and interrupts; default 0.5, and at least 0.1 */
+    uint64_t flags;       /* SK_CHECK_... */
+} sk_check_options;
+
+/* Checks the processes that sk_find would give, and blocks for `seconds`. Fails when there is nothing to check. */
+SK_API sk_audit *sk_check(const sk_find_options *processes, const sk_check_options *options, sk_error *error);
+SK_API void sk_audit_free(sk_audit *audit);
+/* These two return -1 past the end. Findings come gravest first. */
+SK_API int sk_audit_finding(const sk_audit *audit, size_t index, sk_finding *finding);
+SK_API int sk_audit_skipped(const sk_audit *audit, size_t index, sk_skipped *skipped);
+/* The id of a check that passed; NULL past the end. */
+SK_API const char *sk_audit_passed(const sk_audit *audit, size_t index);
+/* The document that `shardcheck --json` prints. Release it with free(). */
+SK_API char *sk_audit_json(const sk_audit *audit, sk_error *error);
+
+/* Reading the stalls and other backtraces in logs, as shardstall does. */
+
+typedef struct sk_log sk_log;
+
+typedef struct sk_log_options {
+    size_t size;
+    const char *const *executables; /* up to 16 builds that wrote the logs, for names; the list ends with NULL */
+    const char *debug_directory;    /* has the debug files of stripped ones */
+    const char *kallsyms;           /* a copy of that node's /proc/kallsyms, for kernel stacks */
+    const char *shards;             /* count only these, such as "0,4-7" */
+    const char *from, *to;          /* count only this period: times such as "03:12" or "2026-03-04T03:12:05Z" */
+    uint64_t memory_bytes;          /* as in sk_profile_options */
+} sk_log_options;
+
+typedef struct sk_totals {
+    size_t size;
+    uint64_t stalls, total_ms;
+    uint64_t reports; /* of stalls; a long one has several */
+    /* Where any of these is not 0, there may have been more stalls. */
+    uint64_t suppressed;      /* reports, by the program's rate limit */
+    uint64_t journal_dropped; /* lines */
+    uint64_t cut_files;       /* compressed files that end early */
+    uint64_t unread_lines;    /* that look like reports, and were not understood */
+} sk_totals;
+
+/* The stalls, or the other backtraces of one kind, that have the same stack. */
+typedef struct sk_group {
+    size_t size;
+    /* "stall", "crash", "failed-allocation", "oversized-allocation", "ignored-future", "long-queue" or "other" */
+    const char *kind;
+    const char *detail; /* such as an exception's type, or NULL */
+    uint64_t count;
+    uint64_t total, largest;             /* milliseconds of stalls, bytes of allocations, or tasks of queues */
+    int64_t first_unix_ms, last_unix_ms; /* or 0 */
+    const int32_t *shards;
+    size_t shard_count;
+    const char *const *hosts;
+    size_t host_count;
+} sk_group;
+
+typedef struct sk_frame {
+    size_t size;
+    uint64_t address;     /* within its module; 0 where the log gives a name in its place */
+    const char *module;   /* NULL for the program itself */
+    const char *function; /* NULL when unknown, as may be the file */
+    const char *file;
+    uint32_t line;   /* or 0 */
+    int32_t inlined; /* 1 when it was inlined into the next frame */
+} sk_frame;
+
+/* Reads the files to their ends, and adds them up. They may be compressed with gzip, xz or zstd. The list ends with
+ * NULL. */
+SK_API sk_log *sk_log_read(const char *const *paths, const sk_log_options *options, sk_error *error);
+SK_API void sk_log_free(sk_log *log);
+SK_API int sk_log_totals(const sk_log *log, sk_totals *totals);
+/* These two return -1 past the end. Stalls come first, by their total time; then each other kind, by its count.
+ * Frames come innermost first. */
+SK_API int sk_log_group(const sk_log *log, size_t index, sk_group *group);
+SK_API int sk_log_frame(const sk_log *log, size_t group_index, size_t index, sk_frame *frame);
+/* What could not be read or named, and why: a line each, and NULL past the end. */
+SK_API const char *sk_log_remark(const sk_log *log, size_t index);
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,16 @@
 #include "log/groups.h"
 
+const struct report_kind_name report_kind_names[REPORT_KINDS] = {
+    [REPORT_STALL] = { "stall", "stall", "stalls", "ms" },
+    [REPORT_CRASH] = { "crash", "crash", "crashes", NULL },
+    [REPORT_FAILED_ALLOCATION] = { "failed-allocation", "failed allocation", "failed allocations", "bytes" },
+    [REPORT_OVERSIZED_ALLOCATION] = { "oversized-allocation", "oversized allocation", "oversized allocations",
+                                      "bytes" },
+    [REPORT_IGNORED_FUTURE] = { "ignored-future", "ignored failed future", "ignored failed futures", NULL },
+    [REPORT_LONG_QUEUE] = { "long-queue", "too long queue", "too long queues", "tasks" },
+    [REPORT_OTHER] = { "other", "other backtrace", "other backtraces", NULL },
+};
+
 /* Of scheduling groups, hosts or builds in a group. */
 #define NAME_LIMIT 1024
 

@@ -3,6 +3,13 @@
 
 #include "log/decode.h"
 
+struct report_kind_name {
+    const char *id, *one, *many;
+    const char *unit; /* of its size, if it has one */
+};
+
+extern const struct report_kind_name report_kind_names[REPORT_KINDS];
+
 struct trace_group {
     uint32_t stack; /* of its largest, decoded */
     const char *detail;

@@ -15,8 +15,6 @@
 #define CHECKSUM_DIGITS 8
 #define JSON_BYTES (TEXT_BYTES - CHECKSUM_DIGITS)
 #define HAS_EXTRA_FIELD 4
-/* The year 9999. */
-#define LAST_UNIX_MS INT64_C(253402300799000)
 
 static const char subfield_head[SUBFIELD_HEAD_BYTES] = { 'S', 'K', (char)(TEXT_BYTES & 0xff), TEXT_BYTES >> 8 };
 

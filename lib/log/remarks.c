@@ -1,4 +1,4 @@
-#include "shardstall/remarks.h"
+#include "log/remarks.h"
 
 #include <inttypes.h>
 
