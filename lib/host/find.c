@@ -104,8 +104,11 @@ static int find(sk_targets *targets, const sk_find_options *options, struct tran
     targets->catalog = targets->host ? catalog_load(options->runtime, error) : NULL;
     if (!targets->catalog)
         return -1;
-    return options->pid ? add_target(targets, (int32_t)options->pid, WANT_ANY, error)
-                        : search(targets, options->name, error);
+    if (!options->pid)
+        return search(targets, options->name, error);
+    if (add_target(targets, (int32_t)options->pid, WANT_ANY, error) < 0)
+        return -1;
+    return targets->found.count ? 0 : fail(error, SK_BAD_INPUT, "that PID is our own; give another process's");
 }
 
 sk_targets *targets_find(const sk_find_options *options, struct transcript *transcript, sk_error *error)

@@ -92,8 +92,10 @@ static void an_expectation_is_checked_and_a_plain_process_is_refused(void **stat
     assert_contains(error.message, "0.1 or more");
     options = (sk_check_options){ .size = sizeof options, .shards = "7" };
     assert_null(sk_check(&processes, &options, NULL));
-    assert_null(sk_check(&(sk_find_options){ .size = sizeof processes, .pid = getpid() }, NULL, &error));
+    assert_null(sk_check(&(sk_find_options){ .size = sizeof processes, .pid = getppid() }, NULL, &error));
     assert_contains(error.message, "is not a reactor");
+    assert_null(sk_check(&(sk_find_options){ .size = sizeof processes, .pid = getpid() }, NULL, &error));
+    assert_contains(error.message, "is our own");
 }
 
 /* Its five lines: 66, 123 and 231 ms of one stall on shard 3; 34 ms on shard 7 and 33 ms on shard 3, with one stack. */
