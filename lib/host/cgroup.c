@@ -28,7 +28,7 @@ static bool read_mounted(const char *table, const char *mount_point, char mounte
         const char *fields[5];
         for (size_t i = 0; i < COUNT_OF(fields); i++)
             fields[i] = strsep(&line, " ");
-        if (!fields[4] || !equal(fields[4] + 1, mount_point))
+        if (!fields[4] || !*fields[4] || !equal(fields[4] + 1, mount_point))
             continue;
         snprintf(mounted, CGROUP_PATH_BYTES, "%s", equal(fields[3], "/") ? "" : fields[3]);
         is_found = true;

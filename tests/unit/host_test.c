@@ -150,6 +150,8 @@ static void the_headroom_is_the_least_of_the_host_and_every_ancestor(void **stat
         { "tests/data/headroom/ancestor", "/pod", 20000 - 16000 + (1000 - 300) },
         { "tests/data/headroom/high", "/pod/app", 0 },
         { "tests/data/headroom/legacy", "/db", 900 - 100 },
+        /* Its table of mounts has empty mount points, and ends in one. */
+        { "tests/data/headroom/damaged", "", 51200 },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         scoped(host_close_scoped) struct host *host = host_open(cases[i].tree, NULL, NULL);
