@@ -27,6 +27,10 @@ LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--as-needed -Wl,-z,relro,-z,no
 # See cmd/common/memory_limit.c.
 CHECKED_ALLOCATION := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray
 LIBS := $(shell $(PKG_CONFIG) --libs $(REQUIRES) 2>/dev/null) -liberty -lm -pthread
+# The shared libarchive loads libxml2 and ICU: 3 MiB of a command's memory budget, and larger than the portable archive.
+# Dropping the static one's unused sections leaves out the formats that need them.
+COMMAND_LIBARCHIVE ?= $(if $(wildcard $(shell $(CC) -print-file-name=libarchive.a)), \
+	-Xlinker --gc-sections -l:libarchive.a -llzma -lzstd -lnettle,-larchive)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 COMMANDS := $(notdir $(wildcard cmd/shard*))
@@ -105,7 +109,7 @@ $(BUILD)/bin/sharddemo: $(call objects,integrations/demo/*.c)
 
 $(BUILD)/bin/%: $$(call objects,cmd/$$*/*.c cmd/common/*.c) $(INTERNAL)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(CHECKED_ALLOCATION) $(LIBS) -lsmartcols -lncursesw -o $@
+	$(LINK) $^ $(CHECKED_ALLOCATION) $(LIBS:-larchive=$(COMMAND_LIBARCHIVE)) -lsmartcols -lncursesw -o $@
 
 $(BUILD)/man/%.1: cmd/$$*/$$*.1.scd | packages
 	@mkdir -p $(@D)
@@ -156,14 +160,8 @@ $(BUILD)/portable/parts/launcher $(BUILD)/portable/parts/sharddemo:
 	@mkdir -p $(@D)
 	$(LINK) -static-pie $^ -pthread -o $@
 
-# The shared libarchive would bring libxml2 and ICU, which are larger than all else together. Dropping
-# unused sections leaves out the formats that need them.
-$(BUILD)/portable/parts/shard%: $$(call objects,cmd/shard$$*/*.c cmd/common/*.c) $(INTERNAL)
-	@mkdir -p $(@D)
-	$(LINK) $^ $(CHECKED_ALLOCATION) -Wl,--gc-sections $(LIBS:-larchive=-l:libarchive.a) -llzma -lzstd -lnettle -lsmartcols -lncursesw -o $@
-
 $(BUILD)/shardkit-$(VERSION)-$(PLATFORM).tar.gz: $(PROGRAMS) $(MANUALS) $(DOCUMENTS) $(wildcard integrations/*/*) \
-		$(addprefix $(BUILD)/portable/parts/,launcher sharddemo $(COMMANDS))
+		$(addprefix $(BUILD)/portable/parts/,launcher sharddemo)
 	rm -rf $(PORTABLE)
 	$(MAKE) --no-print-directory --silent install DESTDIR=$(abspath $(PORTABLE)) PREFIX=
 	integrations/portable/build $(PORTABLE) $(BUILD)/portable/parts
