@@ -36,25 +36,27 @@ test-plain:
 	@SUITE=plain tests/run $(BUILD) '$(ONLY)'
 
 sanitized-programs:
-	@integrations/packages install build test heavy
-	@+$(MAKE_FAST) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g1' WERROR= \
+	@integrations/packages install build test
+	@+$(MAKE_FAST) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g1' \
 		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' test-programs
 
 test-sanitized: sanitized-programs
+	@integrations/packages install heavy
 	@SUITE=sanitized tests/run $(BUILD)/sanitized '$(ONLY)'
 
 threads-programs:
-	@integrations/packages install build test heavy
-	@+$(MAKE_FAST) BUILD=$(BUILD)/threads CFLAGS='-O1 -g1' WERROR= SANITIZE=-fsanitize=thread \
+	@integrations/packages install build test
+	@+$(MAKE_FAST) BUILD=$(BUILD)/threads CFLAGS='-O1 -g1' SANITIZE=-fsanitize=thread \
 		$(addprefix $(BUILD)/threads/,bin/shardprof bin/sharddemo tests/pegged tests/two_handles)
 
 # ThreadSanitizer needs the address space laid out as it expects.
 test-threads: threads-programs
+	@integrations/packages install heavy
 	@SUITE=threads setarch --addr-no-randomize tests/run $(BUILD)/threads '$(ONLY)'
 
 fuzz:
 	@integrations/packages install build fuzz
-	@+$(MAKE_FAST) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g1' WERROR= \
+	@+$(MAKE_FAST) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g1' \
 		SANITIZE='-fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow -fno-sanitize-recover=all' fuzzers
 	@tests/fuzz/run $(BUILD)/fuzz $(ONLY)
 

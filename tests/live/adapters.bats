@@ -34,14 +34,22 @@ END
 }
 
 @test "each adapter survives a peer that hangs, closes early, or sends garbage or an endless reply" {
+    survives() {
+        exits 0 timeout 30 shardprof -p "$target" --metrics "unix:$PWD/$1.sock" --pegged -d 0.5 --json
+        echo "$protocol, $1: $stderr"
+        holds 'finding("pegged") == null and all(.shards[]; .load == null)'
+        [[ ${#stderr_lines[@]} == 1 && $stderr == *"no metrics from $PWD/$1.sock"* && $(wc -l <"$1.log") -gt 1 ]]
+    }
+    modes=(hang close cut garbage deep drip endless)
     for protocol in ceph dpdk spdk; do
-        for mode in hang close cut garbage deep drip endless; do
-            start_poller "$protocol" "$mode"
-            exits 0 timeout 15 shardprof --pegged -d 0.5 --json
-            holds 'finding("pegged") == null and all(.shards[]; .load == null)'
-            [[ ${#stderr_lines[@]} == 1 && $stderr == *"no metrics from $PWD/"* ]]
-            stop_all
+        start_poller "$protocol" good
+        target=$PID
+        for mode in "${modes[@]}"; do
+            start mock_poller "$protocol" "$PWD/$mode.sock" "$mode" "peer=$CPU0"
+            ln -sf "$LOG" "$mode.log"
         done
+        side_by_side survives "${modes[@]}"
+        stop_all
     done
 }
 
@@ -92,7 +100,7 @@ http { access_log off; server {
     location / { proxy_pass http://127.0.0.1:9280; }
 } }
 END
-    start_demo --sleep --load 0:work=50
+    start_demo --shards 1 --sleep --load 0:work=50
     DEMO=$PID
     spawn /usr/sbin/nginx -c "$PWD/nginx.conf"
     eventually curl -sko /dev/null https://127.0.0.1:8443

@@ -1,19 +1,41 @@
 # Drives Chromium over WebDriver on loopback, as a user would: with the pointer and the keys.
 
-# driver METHOD PATH [JSON]: prints the reply's value.
+# driver METHOD PATH [JSON [FILTER]]: prints the reply's value, or what the jq filter makes of it.
 driver() {
-    curl -sS --fail-with-body --noproxy '*' -m 120 -X "$1" -d "${3:-{\}}" "http://127.0.0.1:9515/session${SESSION:+/$SESSION}$2" | jq -c .value
+    curl -sS --fail-with-body --noproxy '*' -m 120 -X "$1" -d "${3:-{\}}" "http://127.0.0.1:9515/session${SESSION:+/$SESSION}$2" |
+        jq -cr ".value | ${4:-.}"
     return "${PIPESTATUS[0]}"
 }
 
-# The browser's zone is 5:30 ahead of UTC.
+# Prints a text as a JSON string. jq would take longer to start than the browser takes to answer.
+quoted() {
+    local text=${1//\\/\\\\}
+    text=${text//\"/\\\"}
+    echo "\"${text//$'\n'/\\n}\""
+}
+
+# One browser serves all tests of a file. Its zone is 5:30 ahead of UTC.
+start_browser() {
+    HOME=$BATS_FILE_TMPDIR TZ=Asia/Kolkata chromedriver --port=9515 >"$BATS_FILE_TMPDIR/log" 2>&1 3>&- &
+    DRIVER=$!
+    eventually grep -qs "started successfully" "$BATS_FILE_TMPDIR/log"
+    SESSION=$(driver POST "" '{"capabilities": {"alwaysMatch": {"goog:loggingPrefs": {"browser": "ALL"}, "goog:chromeOptions": {"args": ["--headless",
+        "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-smooth-scrolling",
+        "--window-size=1300,900", "--user-data-dir='"$BATS_FILE_TMPDIR"'/browser"]}}}}' .sessionId)
+    export SESSION
+}
+
+stop_browser() {
+    [[ -z ${SESSION:-} ]] || driver DELETE ""
+    [[ -z ${DRIVER:-} ]] || kill "$DRIVER"
+}
+
+# Each test gets a new tab, and so its own history and screen.
 open_page() {
-    if [[ -z ${SESSION:-} ]]; then
-        spawn env HOME="$PWD" TZ=Asia/Kolkata chromedriver --port=9515
-        eventually grep -q "started successfully" "$LOG"
-        SESSION=$(driver POST "" '{"capabilities": {"alwaysMatch": {"goog:loggingPrefs": {"browser": "ALL"}, "goog:chromeOptions": {"args": ["--headless",
-            "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-smooth-scrolling",
-            "--window-size=1300,900", "--user-data-dir='"$PWD"'/browser"]}}}}' | jq -r .sessionId)
+    if [[ -z ${TAB:-} ]]; then
+        TAB=$(driver POST /window/new '{"type": "tab"}' .handle)
+        driver DELETE /window
+        driver POST /window "{\"handle\": \"$TAB\"}"
     fi
     driver POST /url "{\"url\": \"file://$PWD/$1\"}"
 }
@@ -21,14 +43,13 @@ open_page() {
 # The page must have asked for nothing. A request that its policy refused is in the console, as is any exception.
 close_page() {
     is 0 'performance.getEntriesByType("resource").length'
-    diff <(echo '[]') <(driver POST /se/log '{"type": "browser"}' | jq -c 'map(select(.source != "rendering" and (.message | startswith("chrome:") | not)))')
-    driver DELETE ""
+    diff <(echo '[]') <(driver POST /se/log '{"type": "browser"}' 'map(select(.source != "rendering" and (.message | startswith("chrome:") | not)))')
 }
 
 # Prints the value of a JavaScript expression, in which one(CSS) and all(CSS) find elements.
 value_of() {
-    driver POST /execute/sync "$(jq -n --arg code "const all = css => [...document.querySelectorAll(css)], one = css => all(css)[0]; return $1" \
-        '{script: $code, args: []}')" | jq -r .
+    driver POST /execute/sync \
+        "{\"args\": [], \"script\": $(quoted "const all = css => [...document.querySelectorAll(css)], one = css => all(css)[0]; return $1")}"
 }
 
 # is PATTERN EXPRESSION
@@ -45,7 +66,7 @@ shows() {
 }
 
 element() {
-    driver POST /element "$(jq -n --arg css "$1" '{using: "css selector", value: $css}')" | jq -r '.[]'
+    driver POST /element "{\"using\": \"css selector\", \"value\": $(quoted "$1")}" '.[]'
 }
 
 click() {

@@ -60,7 +60,7 @@ main_job_runs() {
     make -s -C clone dist
     diff <(git -C clone ls-files | sort) <(tar -tf clone/build/shardkit-*.tar.gz | grep -v '/$' | cut -d / -f 2- | sort)
     # The test before has installed an optimized build.
-    make -s -C clone -j"$(nproc)" install CFLAGS='-Og -g1'
+    make -s -C clone -j"$(nproc)" install CFLAGS=-O0
     rm -rf clone
     main_job_runs /usr/local
 }

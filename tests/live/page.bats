@@ -8,6 +8,16 @@ load browser
 
 HTTPD=$TOP/tests/data/seastar/httpd-saturated/stacks.folded
 
+setup_file() {
+    [[ -n ${SHARDKIT_ISOLATED:-} ]] || return 0
+    ip link set lo up
+    start_browser
+}
+
+teardown_file() {
+    stop_browser
+}
+
 # record SHARDS SECONDS [QUOTA]
 record() {
     jq -nc -f "$TOP/tests/live/page_recording.jq" --argjson shards "$1" --argjson seconds "$2" --argjson quota "${3:-false}" | gzip >store.shardprof
