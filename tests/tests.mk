@@ -13,7 +13,7 @@ MAKE_FAST = $(MAKE) --no-print-directory --silent -j"$$(nproc)"
 HEAVY_PACKAGES := build test heavy deb rpm image
 
 .PHONY: test check test-programs test-packages test-plain sanitized-programs test-sanitized threads-programs test-threads \
-	fuzz fuzzers lint format typecheck bench
+	fuzz fuzzers lint format bench
 
 test:
 	@integrations/packages install build test
@@ -72,7 +72,7 @@ $(BUILD)/seeds: tests/fuzz/seeds.c
 # What gets profiled keeps its plain stacks, and all its debug information.
 $(BUILD)/bin/sharddemo: override SANITIZE =
 $(BUILD)/bin/sharddemo: override CFLAGS := $(CFLAGS:-g1=-g)
-$(BUILD)/obj/tests/%.o: WARNINGS = -Wall
+$(BUILD)/obj/tests/%.o $(BUILD)/tidy/tests/%.ok: WARNINGS = -Wall
 
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o $(BUILD)/obj/tests/unit/support.o $(INTERNAL)
 	@mkdir -p $(@D)
@@ -103,9 +103,10 @@ lint:
 	shellcheck -x $(SCRIPTS)
 	@+$(MAKE_FAST) --keep-going $(C_FILES:%=$(BUILD)/tidy/%.ok) $(BUILD)/tidy/c++.ok
 
+# clang-tidy compiles each file, so it also gives clang's warnings, as errors.
 $(BUILD)/tidy/%.c.ok: %.c .clang-tidy $(filter %.h,$(FORMATTED)) | $(GENERATED)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(COMPILE) 2>/dev/null
+	clang-tidy --quiet $< -- $(COMPILE) $(WARNINGS) 2>/dev/null
 	@touch $@
 
 $(BUILD)/tidy/c++.ok: $(filter %.cc,$(FORMATTED)) .clang-tidy
@@ -115,16 +116,6 @@ $(BUILD)/tidy/c++.ok: $(filter %.cc,$(FORMATTED)) .clang-tidy
 
 format:
 	clang-format -i $(FORMATTED)
-
-# Some of gcc's warnings come only from a real build. For those, .ci/run sets WERROR.
-typecheck:
-	@integrations/packages install build lint
-	@+$(MAKE_FAST) --keep-going $(patsubst %,$(BUILD)/typecheck/%.ok,$(filter-out tests/%,$(C_FILES)))
-
-$(BUILD)/typecheck/%.c.ok: %.c GNUmakefile $(filter %.h,$(FORMATTED)) | $(GENERATED)
-	@mkdir -p $(@D)
-	for compiler in gcc clang; do $$compiler $(COMPILE) $(WARNINGS) -Werror -fsyntax-only $< || exit; done
-	@touch $@
 
 bench:
 	@integrations/packages install build bench

@@ -100,7 +100,7 @@ static bool choose_function(struct screen *screen, int32_t step)
          step -= direction)
         line += direction;
     screen->first_line[VIEW_FUNCTIONS] += step;
-    if (line < 0)
+    if (line < 0 || line >= (int32_t)page.lines.count)
         return false;
     free(screen->function);
     screen->function = strdup(page.lines.items[line].function);
