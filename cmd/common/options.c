@@ -140,7 +140,7 @@ static bool read_words(const struct command *const *forms, int argc, char **argv
 static const struct command *choose_form(const struct command *const *forms, struct invocation *invocation)
 {
     const struct command *chosen = forms[0];
-    for (; *forms; forms++) {
+    while (*++forms) {
         if ((*forms)->word && invocation->operand_count && equal((*forms)->word, invocation->operands[0])) {
             invocation->operands++;
             invocation->operand_count--;
@@ -185,9 +185,9 @@ static void answer_questions(const struct command *const *forms, const struct co
 /* Of the first word after "--", or 0 when there is none or no form runs a command. */
 static int command_index(const struct command *const *forms, int argc, char **argv)
 {
-    while (*forms && !(*forms)->runs_command)
+    while (!(*forms)->runs_command && forms[1])
         forms++;
-    for (int i = 1; *forms && i < argc; i++)
+    for (int i = 1; (*forms)->runs_command && i < argc; i++)
         if (equal(argv[i], "--"))
             return i + 1;
     return 0;

@@ -74,8 +74,8 @@ struct invocation {
     char **command; /* the words after "--", or NULL */
 };
 
-/* Chooses one of the forms, which end with NULL, fills in its options' values, and begins the memory limit.
- * Exits for --help and --version, and on a refusal. */
+/* Chooses one of the forms, fills in its options' values, and begins the memory limit. The first form is the default,
+ * and NULL ends them. Exits for --help and --version, and on a refusal. */
 struct invocation command_parse(const struct command *const *forms, struct request *request, int argc, char **argv);
 
 /* `topic` is "" for the usual help. Returns an exit status. */
