@@ -10,7 +10,7 @@
 
 struct top {
     const struct request *request;
-    struct viewer viewer; /* keeps the report that is on the screen */
+    sk_report *shown; /* on the screen; or NULL */
     uint32_t reports;
     int status;
     struct pool remarks; /* with a screen, they wait until it is closed */
@@ -43,16 +43,6 @@ static bool append_report(void *context, sk_report **report)
     return ++top->reports != request->count && top->status != EXIT_TROUBLE;
 }
 
-static void free_kept_report(struct top *top)
-{
-    /* A window tells its own threads by the trace's count of them, which may have grown. */
-    if (top->viewer.kept)
-        array_each (thread, &top->viewer.kept->window->threads)
-            if (thread->members)
-                hwloc_bitmap_free(take(thread->cpus));
-    sk_report_free(take(top->viewer.kept));
-}
-
 static bool draw_report(void *context, sk_report **report)
 {
     struct top *top = context;
@@ -65,8 +55,8 @@ static bool draw_report(void *context, sk_report **report)
         apply_view(top->request, *report);
         backlog_add(&top->backlog, (*report)->window->trace);
         screen_set_report(&top->screen, *report, &top->history);
-        free_kept_report(top);
-        top->viewer.kept = take(*report);
+        sk_report_free(top->shown);
+        top->shown = take(*report);
         screen_draw(&top->screen);
     }
     return ++top->reports != top->request->count;
@@ -115,7 +105,7 @@ static void save(struct top *top)
     sk_error error;
     top->save_wanted = false;
     text_cut(message, 0);
-    const double seconds = backlog_save(&top->backlog, top->viewer.kept, &name, &error);
+    const double seconds = backlog_save(&top->backlog, top->shown, &name, &error);
     if (seconds < 0)
         text_add(message, "not saved: %s", error.message);
     else
@@ -149,10 +139,10 @@ static void close_screen(struct top *top)
         save(top);
     terminal_close();
     /* The screen is gone. Unless the user has left, its last report is still wanted. */
-    if (top->viewer.kept && !top->quit && !interrupted()) {
-        struct print_options options = brief_view(top->request, top->viewer.kept);
+    if (top->shown && !top->quit && !interrupted()) {
+        struct print_options options = brief_view(top->request, top->shown);
         options.most_rows = options.chosen ? 0 : 8;
-        print_report(top->viewer.kept, &options);
+        print_report(top->shown, &options);
     }
     array_each (line, &top->remarks.entries)
         remark("%s", line->bytes);
@@ -161,7 +151,7 @@ static void close_screen(struct top *top)
     history_free(&top->history);
     history_free(&top->paused_history);
     backlog_free(&top->backlog);
-    free_kept_report(top);
+    sk_report_free(top->shown);
 }
 
 static int run_top(struct request *request)
@@ -180,18 +170,17 @@ static int run_top(struct request *request)
     catch_interrupts();
     const bool has_screen = !request->selection.json && terminal_open();
     struct top top = { .request = request, .screen.leaves = request->print.leaves };
+    const struct viewer viewer = { has_screen ? draw_report : append_report, has_screen ? wait_for_keys : NULL, &top };
     if (has_screen) {
-        top.viewer = (struct viewer){ .show = draw_report, .wait = wait_for_keys, .context = &top };
         options.progress = answer_keys;
         options.context = &top;
         screen_draw(&top.screen);
     } else {
-        top.viewer = (struct viewer){ .show = append_report, .context = &top };
         /* A terminal that we do not draw on gets no codes at all. */
         setenv("NO_COLOR", "1", true);
     }
     sk_error error;
-    const int result = report_repeatedly(sk_targets_get(targets, 0), &options, &request->extras, &top.viewer, &error);
+    const int result = report_repeatedly(sk_targets_get(targets, 0), &options, &request->extras, &viewer, &error);
     if (has_screen)
         close_screen(&top);
     pool_free(&top.remarks);

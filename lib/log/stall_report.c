@@ -91,5 +91,5 @@ sk_report *stalls_report(struct stall_log *log, struct backtrace_decoder *decode
                  (unsigned long long)log->total_ms);
     trace->stacks = log->stacks;
     log->stacks = (struct stacks){ 0 };
-    return report_adopt(take(trace), &(struct report_options){ 0 }, error);
+    return report_build(trace, &(struct report_options){ 0 }, error);
 }

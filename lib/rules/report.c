@@ -108,16 +108,6 @@ sk_report *report_build(const struct trace *trace, const struct report_options *
     return build(report, trace, options, error) < 0 ? NULL : take(report);
 }
 
-sk_report *report_adopt(struct trace *trace, const struct report_options *options, sk_error *error)
-{
-    sk_report *report = trace ? report_build(trace, options, error) : NULL;
-    if (report)
-        report->own_trace = trace;
-    else
-        trace_free(trace);
-    return report;
-}
-
 void report_free(sk_report *report)
 {
     if (!report)
@@ -126,6 +116,5 @@ void report_free(sk_report *report)
     ledger_free(report->ledger);
     window_free(report->window);
     runtime_free(report->runtime);
-    trace_free(report->own_trace);
     free(report);
 }

@@ -4,7 +4,6 @@
 #include "rules/rules.h"
 
 struct sk_report {
-    struct trace *own_trace; /* that goes with it; or NULL */
     struct window *window;
     struct runtime *runtime; /* a copy, or NULL */
     struct ledger *ledger;
@@ -25,11 +24,7 @@ struct report_options {
     uint64_t flags;     /* with SK_PROFILE_HOTTEST, only the hottest of the profiled shards stays so */
 };
 
-/* The trace must outlive the report. */
 sk_report *report_build(const struct trace *trace, const struct report_options *options, sk_error *error);
-
-/* The same, and takes over the trace, also on failure. It may be NULL from an earlier one. */
-sk_report *report_adopt(struct trace *trace, const struct report_options *options, sk_error *error);
 
 void report_free(sk_report *report);
 DEFINE_SCOPED(sk_report, report_free)

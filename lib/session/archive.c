@@ -328,13 +328,6 @@ static struct time_range range_of(const struct trace *trace, const struct archiv
                                 most_of(trace_offset_ns(trace, moment_ns(anchor, period.to_ms)), 1) };
 }
 
-static sk_report *hand_over(struct replay *replay, sk_report *report)
-{
-    if (report)
-        report->own_trace = take(replay->trace);
-    return report;
-}
-
 static sk_report *report_on(const struct archive *archive, const struct archived_file *anchor, struct period period,
                             const struct replay_options *options, const sk_profile_options *profile, sk_error *error)
 {
@@ -342,8 +335,7 @@ static sk_report *report_on(const struct archive *archive, const struct archived
     if (!anchor || load(&replay, archive, anchor, period, SCRAPE_REACH_MS, period, options, error) < 0)
         return NULL;
     remark_on_gaps(replay.trace, archive, period);
-    return hand_over(
-        &replay, replay_report_part(&replay, archive->path, range_of(replay.trace, anchor, period), profile, error));
+    return replay_report_part(&replay, archive->path, range_of(replay.trace, anchor, period), profile, error);
 }
 
 sk_report *archive_report_between(const struct archive *archive, int64_t from_ms, int64_t to_ms,
@@ -464,7 +456,7 @@ sk_report *archive_report_at(const struct archive *archive, struct clock_time ti
                   (struct time_range){ trace_widen_to_scrapes(replay.trace, lead, SCRAPE_REACH_MS * NS_PER_MS).from_ns,
                                        lead.to_ns },
                   profile, before);
-    return hand_over(&replay, report);
+    return report;
 }
 
 int64_t window_start_ms(const struct window *window)

@@ -137,14 +137,6 @@ static void finish_recordings(struct session *session, struct trace *trace, cons
             recorder_write(*recorder, trace, rules, true, &session->recording_fault);
 }
 
-static struct report_options options_of(const struct plan *plan, const struct runtime *rules)
-{
-    return (struct report_options){ .runtime = rules,
-                                    .threshold = plan->options.threshold,
-                                    .latency_ms = plan->options.latency_ms,
-                                    .flags = plan->options.flags };
-}
-
 sk_report *report_measure(enum session_kind kind, const sk_target *target, const sk_profile_options *options,
                           const struct plan_extras *extras, sk_error *error)
 {
@@ -152,36 +144,20 @@ sk_report *report_measure(enum session_kind kind, const sk_target *target, const
     if (plan_make(&plan, kind, target, options, extras, error) < 0)
         return NULL;
     scoped(session_close) struct session session = { .plan = &plan, .run.rules = target->rules };
-    struct trace *trace = open_recorders(&session, error) < 0 ? NULL : survey_and_observe(&session, target, error);
+    scoped(trace_free_scoped) struct trace *trace =
+        open_recorders(&session, error) < 0 ? NULL : survey_and_observe(&session, target, error);
     if (!trace)
         return NULL;
     finish_recordings(&session, trace, session.run.rules);
-    const struct report_options view = options_of(&plan, session.run.rules);
-    scoped(report_free_scoped) sk_report *report = report_adopt(trace, &view, error);
+    const struct report_options view = session_view(&session);
+    scoped(report_free_scoped) sk_report *report = report_build(trace, &view, error);
     if (!report || check_learnt_anything(report, error) < 0)
         return NULL;
     report->recording_fault = session.recording_fault;
     return take(report);
 }
 
-/* A trace that the session has done with goes to the report that still reads it. */
-static void hand_over(struct trace **trace, sk_report *kept)
-{
-    if (kept && kept->window->trace == *trace)
-        kept->own_trace = take(*trace);
-}
-
-static int follow(struct session *session, sk_report *kept, sk_error *error)
-{
-    scoped(trace_free_scoped) struct trace *trace = take(session->run.trace);
-    const int followed = session_follow(session, false, error);
-    if (followed == 0)
-        session->run.trace = take(trace);
-    hand_over(&trace, kept);
-    return followed;
-}
-
-static int repeat(struct session *session, struct viewer *viewer, sk_error *error)
+static int repeat(struct session *session, const struct viewer *viewer, sk_error *error)
 {
     for (bool first = true;; first = false) {
         if (session_run(session, session->plan->options.seconds, error) < 0)
@@ -189,29 +165,27 @@ static int repeat(struct session *session, struct viewer *viewer, sk_error *erro
         const bool whole = session_end(session, 0, error) == 0;
         if (!whole && !session->run.gone)
             return !first && session->run.interrupted ? 0 : -1;
-        const struct report_options view = options_of(session->plan, session->run.rules);
+        const struct report_options view = session_view(session);
         scoped(report_free_scoped) sk_report *report = whole ? report_build(session->run.trace, &view, error) : NULL;
         if (whole && (!report || check_learnt_anything(report, error) < 0))
             return -1;
         if ((whole && !viewer->show(viewer->context, &report)) || session->run.interrupted)
             return whole ? 0 : -1;
         report_free(take(report));
-        const int followed = follow(session, viewer->kept, error);
+        const int followed = session_follow(session, false, error);
         if (followed < 0 || session->run.gone)
             return followed < 0 || !whole ? -1 : 0;
     }
 }
 
 int report_repeatedly(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
-                      struct viewer *viewer, sk_error *error)
+                      const struct viewer *viewer, sk_error *error)
 {
     scoped(plan_free) struct plan plan = { 0 };
     scoped(session_close) struct session session = { .plan = &plan, .wait = viewer->wait, .context = viewer->context };
     if (plan_make(&plan, FOR_TOP, target, options, extras, error) < 0)
         return -1;
-    const int result = session_open(&session, target, error) < 0 ? -1 : repeat(&session, viewer, error);
-    hand_over(&session.run.trace, viewer->kept);
-    return result;
+    return session_open(&session, target, error) < 0 ? -1 : repeat(&session, viewer, error);
 }
 
 struct trace *read_gauges(const sk_target *target, const struct access *access, sk_error *error)

@@ -208,8 +208,5 @@ sk_report *report_read(const char *path, const struct replay_options *options, c
                      "the recording also has the %.1f s before the trouble; to see all of it, add --from 0",
                      seconds_of(range.from_ns));
     }
-    sk_report *report = replay_report_part(&replay, path, range, profile, error);
-    if (report)
-        report->own_trace = take(replay.trace);
-    return report;
+    return replay_report_part(&replay, path, range, profile, error);
 }

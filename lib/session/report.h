@@ -9,16 +9,14 @@ sk_report *report_measure(enum session_kind kind, const sk_target *target, const
                           const struct plan_extras *extras, sk_error *error);
 
 struct viewer {
-    bool (*show)(void *context, sk_report **report);   /* may move the report to `kept` */
+    bool (*show)(void *context, sk_report **report);   /* may take the report; its trace goes on changing */
     void (*wait)(void *context, uint64_t deadline_ns); /* as a session's; or NULL */
     void *context;
-    /* The viewer's to free, or NULL. Its trace stays as long as it does, with other segments and longer tables. */
-    sk_report *kept;
 };
 
 /* Window after window, with no break in the sampling, for as long as `show` returns true. */
 int report_repeatedly(const sk_target *target, const sk_profile_options *options, const struct plan_extras *extras,
-                      struct viewer *viewer, sk_error *error);
+                      const struct viewer *viewer, sk_error *error);
 
 /* One scrape, in a trace that has nothing else. */
 struct trace *read_gauges(const sk_target *target, const struct access *access, sk_error *error);

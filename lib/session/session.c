@@ -373,3 +373,12 @@ int session_follow(struct session *session, bool suspected, sk_error *error)
         run->trace->name = pool_string(&run->trace->strings, now->name);
     return plan_retarget(session->plan, now, error) < 0 || (!stays && session_open(session, now, error) < 0) ? -1 : 1;
 }
+
+struct report_options session_view(const struct session *session)
+{
+    const sk_profile_options *options = &session->plan->options;
+    return (struct report_options){ .runtime = session->run.rules,
+                                    .threshold = options->threshold,
+                                    .latency_ms = options->latency_ms,
+                                    .flags = options->flags };
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recording/recorder.h"
+#include "rules/report.h"
 #include "session/settings.h"
 #include "source/source.h"
 
@@ -42,3 +43,5 @@ int session_end(struct session *session, uint32_t spared, sk_error *error);
 int session_follow(struct session *session, bool suspected, sk_error *error);
 /* Also one that failed to open. Take `run.trace` first to keep it. */
 void session_close(struct session *session);
+/* For a report as the user asked for it. */
+struct report_options session_view(const struct session *session);

@@ -81,19 +81,15 @@ static int save(const struct watch *watch, const struct agent *agent, const sk_r
 static sk_report *take_recording(const struct watch *watch, const struct agent *agent, sk_error *error)
 {
     const struct run *run = &agent->session.run;
-    struct trace *trace = backlog_join(watch->previous, run->trace, less_or_zero(watch->trouble_ns, LEAD_NS), error);
+    scoped(trace_free_scoped) struct trace *trace =
+        backlog_join(watch->previous, run->trace, less_or_zero(watch->trouble_ns, LEAD_NS), error);
+    if (!trace)
+        return NULL;
+    struct report_options view = session_view(&agent->session);
     /* The time before the trouble would water down the verdict. */
-    const struct report_options view = {
-        .runtime = run->rules,
-        .range = trace ? trace_widen_to_scrapes(
-                             trace, (struct time_range){ .from_ns = trace_offset_ns(trace, watch->trouble_ns) },
-                             ns_of(agent->step_seconds))
-                       : (struct time_range){ 0 },
-        .threshold = agent->plan.options.threshold,
-        .latency_ms = agent->plan.options.latency_ms,
-        .flags = agent->plan.options.flags
-    };
-    sk_report *report = report_adopt(trace, &view, error);
+    const struct time_range trouble = { .from_ns = trace_offset_ns(trace, watch->trouble_ns) };
+    view.range = trace_widen_to_scrapes(trace, trouble, ns_of(agent->step_seconds));
+    sk_report *report = report_build(trace, &view, error);
     if (report)
         save(watch, agent, report, &report->recording_fault);
     return report;

@@ -17,7 +17,9 @@ static bool add_pool(struct window *window, const char *name, int32_t pid)
     const struct trace_thread pool = {
         .pid = pid, .tid = -2 - (int32_t)window->threads.count, .shard = -1, .role = ROLE_PLAIN, .name = name
     };
-    return array_add(&window->threads, pool) && (array_last(&window->threads)->cpus = hwloc_bitmap_alloc());
+    const bool is_added = array_add(&window->threads, pool);
+    window->pool_count += is_added;
+    return is_added && (array_last(&window->threads)->cpus = hwloc_bitmap_alloc());
 }
 
 static bool join(struct window *window, size_t member, size_t pool)

@@ -10,6 +10,7 @@ struct trace *trace_new(sk_error *error)
     scoped(trace_free_scoped) struct trace *trace = allocated(calloc(1, sizeof *trace), error);
     if (!trace)
         return NULL;
+    trace->holders = 1;
     trace->name = "";
     trace->own_cost = (struct own_cost){ .cpu_seconds = NAN, .largest_shard_percent = NAN };
     trace->watched_cpus = hwloc_bitmap_alloc();
@@ -27,7 +28,7 @@ static void drop_segments(struct trace *trace)
 
 void trace_free(struct trace *trace)
 {
-    if (!trace)
+    if (!trace || --trace->holders)
         return;
     array_each (thread, &trace->threads)
         hwloc_bitmap_free(thread->cpus);

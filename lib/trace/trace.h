@@ -71,6 +71,7 @@ struct retention {
 };
 
 struct trace {
+    uint32_t holders; /* its maker, and each window on it */
     struct origin origin;
     int32_t pid, ns_pid; /* 0 when unknown */
     const char *name;
@@ -106,6 +107,7 @@ struct trace {
 
 /* It has one segment, of no length. */
 struct trace *trace_new(sk_error *error);
+/* Lets go of it. It is freed when no window is open on it either. */
 void trace_free(struct trace *trace);
 DEFINE_SCOPED(struct trace, trace_free)
 

@@ -171,6 +171,7 @@ struct window *window_open(const struct trace *trace, const struct window_option
     if (!window)
         return NULL;
     *window = (struct window){ .trace = trace, .range = options->range };
+    ((struct trace *)trace)->holders++;
     if (range_resolve(&window->range, trace_length_ns(trace), error) < 0)
         return NULL;
     bool whole = !trace->strings.exhausted;
@@ -185,7 +186,7 @@ void window_free(struct window *window)
 {
     if (!window)
         return;
-    for (size_t i = window->trace->threads.count; i < window->threads.count; i++)
+    for (size_t i = window->threads.count - window->pool_count; i < window->threads.count; i++)
         hwloc_bitmap_free(window->threads.items[i].cpus);
     for (size_t kind = 0; kind < EVENT_KIND_COUNT; kind++)
         array_free(&window->events[kind]);
@@ -194,6 +195,7 @@ void window_free(struct window *window)
     map_free(&window->pool_by_thread);
     pool_free(&window->strings);
     free(window->summaries);
+    trace_free((struct trace *)window->trace);
     free(window);
 }
 

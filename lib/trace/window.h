@@ -1,4 +1,4 @@
-/* A stretch of a trace, summed up, with a choice of threads. The trace does not change, and must outlive it.
+/* A stretch of a trace, summed up, with a choice of threads. It keeps the trace from being freed.
  * A double is NaN when the trace cannot tell it for this stretch. */
 #pragma once
 
@@ -20,6 +20,7 @@ struct window {
 
     /* The trace's, whose CPUs they share, and then the pools. */
     ARRAY(struct trace_thread) threads;
+    size_t pool_count;
     struct map pool_by_thread;
 
     event_array events[EVENT_KIND_COUNT]; /* merged, but for stalls */

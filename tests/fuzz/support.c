@@ -43,7 +43,8 @@ void fuzz_report(struct trace *trace, const struct runtime *runtime)
                                                          ? (struct time_range){ 0 }
                                                          : range,
                                             .flags = stacks_count(&trace->stacks) % 2 ? SK_PROFILE_HOTTEST : 0 };
-    scoped(report_free_scoped) sk_report *report = report_adopt(trace, &options, NULL);
+    scoped(report_free_scoped) sk_report *report = trace ? report_build(trace, &options, NULL) : NULL;
+    trace_free(trace);
     scoped_file FILE *sink = fopen("/dev/null", "we");
     must(report && sink);
     scoped_free char *json = json_finish(profile_json(report->ledger, &report->findings, ALL_STATES), NULL);

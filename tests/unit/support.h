@@ -42,6 +42,14 @@ PRINTF_LIKE(2) char *read_file(size_t *length, const char *format, ...);
 /* The folder of public data; skips the test when there is none. */
 const char *corpus(void);
 
+/* Takes over the trace. */
+static inline sk_report *report_adopt(struct trace *trace, const struct report_options *options, sk_error *error)
+{
+    sk_report *report = report_build(trace, options, error);
+    trace_free(trace);
+    return report;
+}
+
 /* A compiled-in description. */
 const struct runtime *runtime_named(const char *name);
 
