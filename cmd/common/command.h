@@ -8,9 +8,6 @@
 #include "output/json.h"
 #include "source/metrics/access.h"
 
-DEFINE_SCOPED(sk_targets, sk_targets_free)
-DEFINE_SCOPED(sk_report, sk_report_free)
-
 enum exit_status {
     EXIT_DONE = 0,
     EXIT_FINDINGS = 1,

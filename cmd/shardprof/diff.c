@@ -120,12 +120,6 @@ static int compare_reports(const struct request *request, sk_report *const repor
     return command_finish(EXIT_DONE);
 }
 
-static int64_t start_unix_ms(const sk_report *report)
-{
-    const struct trace *trace = report->window->trace;
-    return trace_unix_ms(trace, trace_moment_ns(trace, report->window->range.from_ns));
-}
-
 static int run_diff(struct request *request)
 {
     const size_t operands = (size_t)request->operand_count;
@@ -152,7 +146,7 @@ static int run_diff(struct request *request)
             apply_view(request, reports[i]);
     }
     if (status == EXIT_DONE && operands == 1 && reports[0] && reports[1] &&
-        start_unix_ms(reports[0]) == start_unix_ms(reports[1]))
+        window_start_ms(reports[0]->window) == window_start_ms(reports[1]->window))
         status = trouble("both times are in one incident; give one that is outside it");
     if (status == EXIT_DONE && reports[0])
         status = compare_reports(request, reports, sets);

@@ -64,10 +64,8 @@ static sk_report *read_between(const struct request *request, const struct archi
         read_bound(archive, request->to, request->from ? latest_end_ms(archive, from_ms) : latest_meant_ms(archive),
                    &to_ms, error) < 0)
         return NULL;
-    if (request->from && request->to && to_ms <= from_ms) {
-        error_set(error, SK_BAD_INPUT, "the range ends before it starts; give --to later than --from");
-        return NULL;
-    }
+    if (request->from && request->to && to_ms <= from_ms)
+        return fail_null(error, SK_BAD_INPUT, "the range ends before it starts; give --to later than --from");
     /* One end that lies outside is then named as not covered. */
     if (to_ms <= from_ms && request->from)
         to_ms = from_ms + 1;

@@ -13,13 +13,11 @@ sk_audit *audit_targets(sk_targets *targets, const struct placement_options *opt
     array_each (target, &targets->found)
         any_reactor |= (*target)->runtime != NULL;
     /* Passing a process that has nothing to check would let a bad deployment through. */
-    if (!any_reactor && (!has_children || expectation->cpus || expectation->map.count)) {
-        error_set(error, SK_BAD_INPUT,
-                  "%s (pid %d) is not a reactor, so it has no shards to check; use --show or --children, or "
-                  "describe it with --runtime FILE",
-                  targets->found.items[0]->name, targets->found.items[0]->pid);
-        return NULL;
-    }
+    if (!any_reactor && (!has_children || expectation->cpus || expectation->map.count))
+        return fail_null(error, SK_BAD_INPUT,
+                         "%s (pid %d) is not a reactor, so it has no shards to check; use --show or --children, or "
+                         "describe it with --runtime FILE",
+                         targets->found.items[0]->name, targets->found.items[0]->pid);
     scoped(sk_audit_free_scoped) sk_audit *audit = allocated(calloc(1, sizeof *audit), error);
     if (!audit || placement_read(targets, targets->found.count, options, &audit->placement, error) < 0 ||
         judge_placement(&audit->placement, expectation, shards, &audit->findings, error) < 0)
@@ -37,12 +35,10 @@ sk_audit *sk_check(const sk_find_options *processes, const sk_check_options *opt
     const struct placement_options placement = { .topology = given.topology,
                                                  .seconds =
                                                      given.seconds != 0 ? given.seconds : DEFAULT_AUDIT_SECONDS };
-    if (!(placement.seconds >= LEAST_AUDIT_SECONDS) || isinf(placement.seconds)) {
-        error_set(error, SK_BAD_INPUT, "the kernel counts in ticks; give seconds of 0.1 or more");
-        return NULL;
-    }
+    if (!(placement.seconds >= LEAST_AUDIT_SECONDS) || isinf(placement.seconds))
+        return fail_null(error, SK_BAD_INPUT, "the kernel counts in ticks; give seconds of 0.1 or more");
     const bool has_children = given.flags & SK_CHECK_CHILDREN;
-    scoped(targets_free_scoped) sk_targets *targets = sk_find(processes, error);
+    scoped(sk_targets_free_scoped) sk_targets *targets = sk_find(processes, error);
     scoped_cpus hwloc_bitmap_t shards = NULL;
     if (!targets || (given.shards && !(shards = target_parse_shards(targets->found.items[0], given.shards, error))) ||
         (has_children && placement_add_children(targets, error) < 0))
@@ -59,7 +55,7 @@ void sk_audit_free(sk_audit *audit)
         return;
     findings_free(&audit->findings);
     placement_free(&audit->placement);
-    targets_free(audit->own_targets);
+    sk_targets_free(audit->own_targets);
     free(audit);
 }
 

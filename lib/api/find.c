@@ -13,11 +13,6 @@ sk_targets *sk_find(const sk_find_options *options, sk_error *error)
     return copy_in(&own, sizeof own, options, error) < 0 ? NULL : targets_find(&own, NULL, error);
 }
 
-void sk_targets_free(sk_targets *targets)
-{
-    targets_free(targets);
-}
-
 size_t sk_targets_count(const sk_targets *targets)
 {
     return targets->found.count;

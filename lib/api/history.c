@@ -78,11 +78,10 @@ static sk_report *report_on(const sk_history *history, int64_t from_ms, int64_t 
     if (copy_in(&given, sizeof given, options, error) < 0)
         return NULL;
     if (given.from_seconds != 0 || given.to_seconds != 0 || from_ms < 0 || to_ms > LAST_UNIX_MS ||
-        (is_period && to_ms <= from_ms)) {
-        error_set(error, SK_BAD_INPUT,
-                  "that is no period; give Unix times in ms, the earlier first, and no from_seconds or to_seconds");
-        return NULL;
-    }
+        (is_period && to_ms <= from_ms))
+        return fail_null(
+            error, SK_BAD_INPUT,
+            "that is no period; give Unix times in ms, the earlier first, and no from_seconds or to_seconds");
     scoped(budget_close_scoped) struct budget *budget = budget_open(given.memory_bytes, false, error);
     const struct replay_options replay = { .runtime = given.runtime, .budget = budget };
     const sk_profile_options view = {

@@ -79,11 +79,9 @@ sk_report *sk_open(const char *path, const sk_open_options *options, sk_error *e
     sk_open_options given;
     if (copy_in(&given, sizeof given, options, error) < 0)
         return NULL;
-    if (!(given.from_seconds >= 0 && (given.to_seconds == 0 || given.to_seconds > given.from_seconds))) {
-        error_set(error, SK_BAD_INPUT,
-                  "the window ends before it starts; give from_seconds from 0, and a later to_seconds");
-        return NULL;
-    }
+    if (!(given.from_seconds >= 0 && (given.to_seconds == 0 || given.to_seconds > given.from_seconds)))
+        return fail_null(error, SK_BAD_INPUT,
+                         "the window ends before it starts; give from_seconds from 0, and a later to_seconds");
     scoped(budget_close_scoped) struct budget *budget = budget_open(given.memory_bytes, false, error);
     const struct replay_options replay = { .runtime = given.runtime,
                                            .from_seconds = given.from_seconds,

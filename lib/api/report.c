@@ -4,11 +4,6 @@
 #include "api/sized.h"
 #include "output/profile_json.h"
 
-void sk_report_free(sk_report *report)
-{
-    report_free(report);
-}
-
 int sk_report_ledger(const sk_report *report, size_t index, sk_ledger *ledger)
 {
     if (index >= report->ledger->shards.count)

@@ -41,10 +41,8 @@ hwloc_bitmap_t cpus_parse_list(const char *list, sk_error *error)
     while (rest) {
         const char *part = trim(strsep(&rest, ","));
         const char *fault = add_range(cpus, part);
-        if (fault) {
-            error_set(error, SK_BAD_INPUT, "'%.40s' in the list '%.200s' %s", part, list, fault);
-            return NULL;
-        }
+        if (fault)
+            return fail_null(error, SK_BAD_INPUT, "'%.40s' in the list '%.200s' %s", part, list, fault);
     }
     return take(cpus);
 }
@@ -93,10 +91,8 @@ hwloc_bitmap_t cpus_parse_mask(const char *mask, sk_error *error)
         /* hwloc leaves a group of zeros empty. */
         const char *fault =
             !*group && comma && lowest_bit ? NULL : add_mask_group(cpus, group, lowest_bit, strchr(mask, ','));
-        if (fault) {
-            error_set(error, SK_BAD_INPUT, "'%.40s' in the mask '%.200s' %s", group, mask, fault);
-            return NULL;
-        }
+        if (fault)
+            return fail_null(error, SK_BAD_INPUT, "'%.40s' in the mask '%.200s' %s", group, mask, fault);
         if (!comma)
             return take(cpus);
         *comma = '\0';

@@ -113,14 +113,14 @@ static int find(sk_targets *targets, const sk_find_options *options, struct tran
 
 sk_targets *targets_find(const sk_find_options *options, struct transcript *transcript, sk_error *error)
 {
-    scoped(targets_free_scoped) sk_targets *targets = allocated(calloc(1, sizeof *targets), error);
+    scoped(sk_targets_free_scoped) sk_targets *targets = allocated(calloc(1, sizeof *targets), error);
     if (!targets || find(targets, options, transcript, error) < 0)
         return NULL;
     array_sort(&targets->found, newest_first);
     return take(targets);
 }
 
-void targets_free(sk_targets *targets)
+void sk_targets_free(sk_targets *targets)
 {
     if (!targets)
         return;

@@ -20,8 +20,7 @@ enum wanted {
 
 /* Appends those of `pids` that are not there yet. Skips one that is gone or hidden. */
 int targets_add(sk_targets *targets, const id_array *pids, enum wanted wanted, sk_error *error);
-void targets_free(sk_targets *targets);
-DEFINE_SCOPED(sk_targets, targets_free)
+DEFINE_SCOPED(sk_targets, sk_targets_free)
 
 /* Adds "name (pid N)" for each target from index `first` on, and returns the text. */
 const char *targets_describe(const sk_targets *targets, size_t first, struct text *text);

@@ -55,7 +55,7 @@ void lineage_follow(struct lineage *lineage, const sk_target *target)
     lineage->followed = instance_of(target);
     lineage->listed_ticks = lineage->seen_ticks;
     lineage->others.count = 0;
-    scoped(targets_free_scoped) sk_targets *namesakes =
+    scoped(sk_targets_free_scoped) sk_targets *namesakes =
         targets_find(&(sk_find_options){ .size = sizeof(sk_find_options), .name = target->name }, NULL, NULL);
     if (namesakes)
         array_each (namesake, &namesakes->found)

@@ -156,8 +156,7 @@ sk_target *target_read(const struct host *host, const struct catalog *catalog, i
     /* A shard's child that ended while we read it has no parent any more, and would pass for a reactor. */
     if (!other && (target->runtime || target->rules->pool_threads.count) && (!host->live || target_is_running(target)))
         return take(target);
-    error_set(error, SK_NOT_FOUND, "pid %d is no reactor", target->pid);
-    return NULL;
+    return fail_null(error, SK_NOT_FOUND, "pid %d is no reactor", target->pid);
 }
 
 void target_free(sk_target *target)

@@ -98,7 +98,7 @@ static int build(sk_report *report, const struct trace *trace, const struct repo
 
 sk_report *report_build(const struct trace *trace, const struct report_options *options, sk_error *error)
 {
-    scoped(report_free_scoped) sk_report *report = allocated(calloc(1, sizeof *report), error);
+    scoped(sk_report_free_scoped) sk_report *report = allocated(calloc(1, sizeof *report), error);
     if (!report)
         return NULL;
     report->options.flags = options->flags;
@@ -108,7 +108,7 @@ sk_report *report_build(const struct trace *trace, const struct report_options *
     return build(report, trace, options, error) < 0 ? NULL : take(report);
 }
 
-void report_free(sk_report *report)
+void sk_report_free(sk_report *report)
 {
     if (!report)
         return;

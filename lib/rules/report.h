@@ -26,5 +26,4 @@ struct report_options {
 
 sk_report *report_build(const struct trace *trace, const struct report_options *options, sk_error *error);
 
-void report_free(sk_report *report);
-DEFINE_SCOPED(sk_report, report_free)
+DEFINE_SCOPED(sk_report, sk_report_free)

@@ -87,7 +87,7 @@ static void take_step(struct agent *agent)
     const struct trace *trace = agent->session.run.trace;
     const bool scraped = trace_latest(trace, SCRAPE_OUTCOME, 0) == SCRAPE_READ;
     sk_error error;
-    scoped(report_free_scoped) sk_report *report = judge(agent, agent->stepped_ns, false);
+    scoped(sk_report_free_scoped) sk_report *report = judge(agent, agent->stepped_ns, false);
     agent->scrape_seconds[agent->scrapes++ % COUNT_OF(agent->scrape_seconds)] =
         scraped ? trace_latest(trace, SCRAPE_LENGTH, 0) / 1e9 : 0;
     const struct time_range end = { .from_ns = trace_length_ns(trace) };
@@ -110,7 +110,7 @@ static void look_back(struct agent *agent, bool is_last)
         return;
     const uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     const struct time_range past = { .from_ns = less_or_zero(trace_length_ns(trace), LOOK_BACK_NS) };
-    report_free(judge(agent, trace_widen_to_scrapes(trace, past, LOOK_BACK_NS).from_ns, true));
+    sk_report_free(judge(agent, trace_widen_to_scrapes(trace, past, LOOK_BACK_NS).from_ns, true));
     agent->has_new_stall = false;
     agent->looked_back_ns = now_ns();
     agent->next_look_back_ns =
@@ -243,7 +243,7 @@ static int follow_targets(struct agent *agent, sk_error *error)
     sk_find_options find = options->find;
     char name[TASK_NAME_BYTES] = "";
     while (!should_stop(agent)) {
-        scoped(targets_free_scoped) sk_targets *targets = targets_find(&find, NULL, error);
+        scoped(sk_targets_free_scoped) sk_targets *targets = targets_find(&find, NULL, error);
         if (!targets && !agent->has_measured && (error->status != SK_NOT_FOUND || find.pid))
             return -1;
         const sk_target *target = targets ? lineage_choose(&agent->lineage, targets) : NULL;

@@ -183,15 +183,14 @@ static const struct archived_file *complain_of_gap(const struct archive *archive
     scoped_text struct text had = { 0 };
     text_add_time(&asked, "%F %T %Z", period.from_ms);
     text_add_period(&had, nearest->start_ms, nearest->end_ms);
-    error_set(error, SK_NOT_FOUND, "%s is not covered by %s, %s; the nearest that it has is %s", text_string(&asked),
-              archive->path,
-              archive->lacks_chunk                ? "or is in one of its files that are damaged"
-              : period.from_ms >= archive->end_ms ? "which ends earlier"
-              : period.to_ms <= archive->covered.items->start_ms
-                  ? "which begins later"
-                  : "as nothing was recorded then or it was dropped for room",
-              text_string(&had));
-    return NULL;
+    return fail_null(error, SK_NOT_FOUND, "%s is not covered by %s, %s; the nearest that it has is %s",
+                     text_string(&asked), archive->path,
+                     archive->lacks_chunk                ? "or is in one of its files that are damaged"
+                     : period.from_ms >= archive->end_ms ? "which ends earlier"
+                     : period.to_ms <= archive->covered.items->start_ms
+                         ? "which begins later"
+                         : "as nothing was recorded then or it was dropped for room",
+                     text_string(&had));
 }
 
 /* The file that has most of the period, or is just beside it. */
@@ -204,12 +203,11 @@ static const struct archived_file *find_anchor(const struct archive *archive, st
         return complain_of_gap(archive, period, error);
     const struct period own = common(period, (struct period){ anchor->digest.start_ms, anchor->digest.end_ms });
     array_each (file, &archive->files)
-        if (!is_of_run(file, anchor) && file_overlap_ms(file, own) * 2 > own.to_ms - own.from_ms) {
-            error_set(error, SK_BAD_INPUT, "that time is ambiguous: it was recorded twice, %s; report on %s or on %s",
-                      file->digest.pid == anchor->digest.pid ? "as the clock was set back" : "of two processes",
-                      file->path, anchor->path);
-            return NULL;
-        }
+        if (!is_of_run(file, anchor) && file_overlap_ms(file, own) * 2 > own.to_ms - own.from_ms)
+            return fail_null(error, SK_BAD_INPUT,
+                             "that time is ambiguous: it was recorded twice, %s; report on %s or on %s",
+                             file->digest.pid == anchor->digest.pid ? "as the clock was set back" : "of two processes",
+                             file->path, anchor->path);
     return anchor;
 }
 
@@ -392,9 +390,9 @@ static void look_back(const struct archive *archive, const struct replay *replay
     const struct shard_ledger *shard = ledger_hottest(report->ledger, false);
     if (report->findings.list.count && report->findings.list.items->row)
         shard = report->findings.list.items->row;
-    scoped(report_free_scoped) sk_report *earlier = shard && range.to_ns >= range.from_ns + NS_PER_SECOND
-                                                        ? replay_report(replay, archive->path, range, profile, NULL)
-                                                        : NULL;
+    scoped(sk_report_free_scoped) sk_report *earlier = shard && range.to_ns >= range.from_ns + NS_PER_SECOND
+                                                           ? replay_report(replay, archive->path, range, profile, NULL)
+                                                           : NULL;
     if (!earlier)
         return;
     scoped_text struct text ids = { 0 };
@@ -424,10 +422,9 @@ sk_report *archive_report_at(const struct archive *archive, struct clock_time ti
         /* Quiet time takes nothing from a stall, but it would water down a load. */
         period =
             incident->longest_ms > 0 ? widened(core, NEAR_MS, NEAR_MS) : common(own, widened(core, LEAD_MS, LEAD_MS));
-    } else if (time.precision_ms > 2 * LONGEST_HALF_MS) {
-        error_set(error, SK_BAD_INPUT, "no incident was recorded on that day; give a time of day too, such as 03:12");
-        return NULL;
-    }
+    } else if (time.precision_ms > 2 * LONGEST_HALF_MS)
+        return fail_null(error, SK_BAD_INPUT,
+                         "no incident was recorded on that day; give a time of day too, such as 03:12");
     scoped(replay_close) struct replay replay = { 0 };
     const struct archived_file *anchor = find_anchor(archive, core.to_ms > core.from_ms ? core : asked, error);
     if (!anchor)

@@ -37,7 +37,7 @@ static struct trace *survey(const sk_target *target, struct plan *plan, sk_error
 
 static int narrow_to_candidates(const struct trace *trace, const sk_target *target, struct plan *plan, sk_error *error)
 {
-    scoped(report_free_scoped) sk_report *report =
+    scoped(sk_report_free_scoped) sk_report *report =
         report_build(trace, &(struct report_options){ .runtime = target->runtime }, error);
     struct ledger *ledger = report ? report->ledger : NULL;
     scoped_cpus hwloc_bitmap_t candidates = ledger ? allocated(hwloc_bitmap_alloc(), error) : NULL;
@@ -58,7 +58,7 @@ static int narrow_to_candidates(const struct trace *trace, const sk_target *targ
 
 static void remark_on_missed_shard(struct trace *trace, const struct runtime *runtime, hwloc_const_bitmap_t considered)
 {
-    scoped(report_free_scoped) sk_report *report =
+    scoped(sk_report_free_scoped) sk_report *report =
         report_build(trace, &(struct report_options){ .runtime = runtime }, NULL);
     if (!report)
         return;
@@ -150,7 +150,7 @@ sk_report *report_measure(enum session_kind kind, const sk_target *target, const
         return NULL;
     finish_recordings(&session, trace, session.run.rules);
     const struct report_options view = session_view(&session);
-    scoped(report_free_scoped) sk_report *report = report_build(trace, &view, error);
+    scoped(sk_report_free_scoped) sk_report *report = report_build(trace, &view, error);
     if (!report || check_learnt_anything(report, error) < 0)
         return NULL;
     report->recording_fault = session.recording_fault;
@@ -166,12 +166,12 @@ static int repeat(struct session *session, const struct viewer *viewer, sk_error
         if (!whole && !session->run.gone)
             return !first && session->run.interrupted ? 0 : -1;
         const struct report_options view = session_view(session);
-        scoped(report_free_scoped) sk_report *report = whole ? report_build(session->run.trace, &view, error) : NULL;
+        scoped(sk_report_free_scoped) sk_report *report = whole ? report_build(session->run.trace, &view, error) : NULL;
         if (whole && (!report || check_learnt_anything(report, error) < 0))
             return -1;
         if ((whole && !viewer->show(viewer->context, &report)) || session->run.interrupted)
             return whole ? 0 : -1;
-        report_free(take(report));
+        sk_report_free(take(report));
         const int followed = session_follow(session, false, error);
         if (followed < 0 || session->run.gone)
             return followed < 0 || !whole ? -1 : 0;

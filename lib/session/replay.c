@@ -25,10 +25,9 @@ static hwloc_bitmap_t parse_shards(const struct trace *trace, const char *path, 
     if (!hwloc_bitmap_iszero(wanted) && hwloc_bitmap_isincluded(wanted, present))
         return take(wanted);
     scoped_text struct text choices = { 0 };
-    error_set(error, SK_NOT_FOUND, "%s does not have shards '%s'; %s%s", path, list,
-              hwloc_bitmap_iszero(present) ? "name its runtime with --runtime" : "choose from ",
-              cpus_format(&choices, present, CPUS_KERNEL));
-    return NULL;
+    return fail_null(error, SK_NOT_FOUND, "%s does not have shards '%s'; %s%s", path, list,
+                     hwloc_bitmap_iszero(present) ? "name its runtime with --runtime" : "choose from ",
+                     cpus_format(&choices, present, CPUS_KERNEL));
 }
 
 static bool is_perf_data(FILE *file)
@@ -184,9 +183,9 @@ sk_report *replay_report_part(const struct replay *replay, const char *path, str
                  "this starts %.1f s earlier and ends %.1f s later than you asked, where the application's counters "
                  "were read",
                  seconds_of(range.from_ns - wide.from_ns), seconds_of(wide.to_ns - range.to_ns));
-    scoped(report_free_scoped) sk_report *wider = replay_report(replay, path, wide, options, NULL);
+    scoped(sk_report_free_scoped) sk_report *wider = replay_report(replay, path, wide, options, NULL);
     if (wider && wider->window->endpoint) {
-        report_free(report);
+        sk_report_free(report);
         return take(wider);
     }
     trace->remarks.count--;

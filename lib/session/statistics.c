@@ -112,7 +112,7 @@ static int write_textfile(const struct statistics *statistics, sk_error *error)
     array_each (thread, &run->trace->threads)
         if (thread->role == ROLE_SHARD && thread->has_exited)
             return 0;
-    scoped(report_free_scoped) sk_report *report =
+    scoped(sk_report_free_scoped) sk_report *report =
         report_build(run->trace, &(struct report_options){ .runtime = run->rules }, error);
     if (!report)
         return -1;

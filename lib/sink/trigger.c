@@ -115,7 +115,7 @@ static void begin_recording(struct watch *watch, struct agent *agent, const stru
     watch->due_ns = now_ns() + ns_of(agent->plan.options.seconds * 0.95);
     agent->holds_chunk = true;
     /* In case we are killed before the end. */
-    report_free(take_recording(watch, agent, &error));
+    sk_report_free(take_recording(watch, agent, &error));
 }
 
 static void on_window(struct agent *agent)
@@ -136,7 +136,7 @@ static void finish_recording(struct watch *watch, struct agent *agent)
 {
     const struct watch_options *options = watch->options;
     sk_error error;
-    scoped(report_free_scoped) sk_report *report = take_recording(watch, agent, &error);
+    scoped(sk_report_free_scoped) sk_report *report = take_recording(watch, agent, &error);
     if (rotation_trim(&agent->rotation) > options->agent.limit_bytes)
         options->agent.remark(
             "one recording is larger than --max-size, and is kept all the same; raise that, or lower -d");

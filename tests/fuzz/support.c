@@ -43,7 +43,7 @@ void fuzz_report(struct trace *trace, const struct runtime *runtime)
                                                          ? (struct time_range){ 0 }
                                                          : range,
                                             .flags = stacks_count(&trace->stacks) % 2 ? SK_PROFILE_HOTTEST : 0 };
-    scoped(report_free_scoped) sk_report *report = trace ? report_build(trace, &options, NULL) : NULL;
+    scoped(sk_report_free_scoped) sk_report *report = trace ? report_build(trace, &options, NULL) : NULL;
     trace_free(trace);
     scoped_file FILE *sink = fopen("/dev/null", "we");
     must(report && sink);

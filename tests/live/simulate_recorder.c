@@ -178,7 +178,7 @@ static void add_stall(struct simulation *simulation, uint64_t second, incident_a
     event.count = STALL_NS;
     trace_add_event(trace, event);
     const struct report_options view = { .runtime = simulation->runtime };
-    scoped(report_free_scoped) sk_report *report = report_build(trace, &view, NULL);
+    scoped(sk_report_free_scoped) sk_report *report = report_build(trace, &view, NULL);
     if (!report || !incidents_add_report(incidents, report, true, 0))
         abort();
 }

@@ -12,7 +12,6 @@
 /* 2026-03-04 00:00 UTC, when simulate_recorder starts. */
 #define MIDNIGHT_MS INT64_C(1772582400000)
 
-DEFINE_SCOPED(sk_report, sk_report_free)
 DEFINE_SCOPED(sk_audit, sk_audit_free)
 DEFINE_SCOPED(sk_log, sk_log_free)
 DEFINE_SCOPED(sk_history, sk_history_free)

@@ -449,7 +449,7 @@ static void with_several_suspects_few_samples_do_not_prove_one_stuck(void **stat
 
 static void a_shard_of_unknown_load_is_not_passed_over_for_an_idle_one(void **state)
 {
-    scoped(report_free_scoped) sk_report *report =
+    scoped(sk_report_free_scoped) sk_report *report =
         report_adopt(scene(2, IDLE("scylla") "reactor-1;[unknown] 1000\n"),
                      &(struct report_options){ .runtime = runtime_named("scylla"), .flags = SK_PROFILE_HOTTEST }, NULL);
     assert_false(report->ledger->shards.items[0].thread->profiled);

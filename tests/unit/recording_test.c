@@ -22,7 +22,7 @@ static int64_t replay(const void *bytes, size_t length, bool *incomplete)
         return -1;
     }
     *incomplete = trace->incomplete;
-    scoped(report_free_scoped) sk_report *report =
+    scoped(sk_report_free_scoped) sk_report *report =
         report_adopt(take(trace), &(struct report_options){ .runtime = runtime }, NULL);
     return report ? (int64_t)report->ledger->samples : -1;
 }

@@ -188,7 +188,7 @@ const sk_report *scene_report(struct trace *scene)
 
 const sk_report *scene_report_as(struct trace *scene, const char *runtime)
 {
-    report_free(last_report);
+    sk_report_free(last_report);
     last_report = report_adopt(scene, &(struct report_options){ .runtime = runtime_named(runtime) }, NULL);
     if (!last_report)
         abort();

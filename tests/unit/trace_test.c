@@ -144,15 +144,16 @@ static void a_window_gives_what_a_trace_of_that_time_alone_gives(void **state)
         size_t last;
         draw_steps();
         const struct time_range range = draw_range(&first, &last);
-        scoped(report_free_scoped) sk_report *alone = report_on(trace_of(first, last, NULL), (struct time_range){ 0 });
-        scoped(report_free_scoped) sk_report *part = report_on(trace_of(0, STEPS, NULL), range);
-        scoped(report_free_scoped) sk_report *compacted =
+        scoped(sk_report_free_scoped) sk_report *alone =
+            report_on(trace_of(first, last, NULL), (struct time_range){ 0 });
+        scoped(sk_report_free_scoped) sk_report *part = report_on(trace_of(0, STEPS, NULL), range);
+        scoped(sk_report_free_scoped) sk_report *compacted =
             report_on(trace_of(0, STEPS, &(struct retention){ .range = range }), range);
         assert_same(part, alone);
         /* Merged samples give no peak load. */
         struct trace *coarse = trace_of(first, last, NULL);
         coarse->retention.resolution_ns = UINT64_MAX;
-        scoped(report_free_scoped) sk_report *coarse_alone = report_on(coarse, (struct time_range){ 0 });
+        scoped(sk_report_free_scoped) sk_report *coarse_alone = report_on(coarse, (struct time_range){ 0 });
         assert_same(compacted, coarse_alone);
         uint64_t samples = 0;
         for (size_t i = first; i < last; i++)
@@ -189,11 +190,11 @@ static void saving_and_opening_again_changes_nothing(void **state)
         draw_steps();
         const struct time_range all = { 0 };
         const struct time_range range = draw_range(&(size_t){ 0 }, &(size_t){ 0 });
-        scoped(report_free_scoped) sk_report *whole = report_on(trace_of(0, STEPS, NULL), all);
-        scoped(report_free_scoped) sk_report *part = report_on(trace_of(0, STEPS, NULL), range);
-        scoped(report_free_scoped) sk_report *opened = save_and_open(whole, all);
-        scoped(report_free_scoped) sk_report *part_of_opened = save_and_open(opened, range);
-        scoped(report_free_scoped) sk_report *opened_part = save_and_open(part, all);
+        scoped(sk_report_free_scoped) sk_report *whole = report_on(trace_of(0, STEPS, NULL), all);
+        scoped(sk_report_free_scoped) sk_report *part = report_on(trace_of(0, STEPS, NULL), range);
+        scoped(sk_report_free_scoped) sk_report *opened = save_and_open(whole, all);
+        scoped(sk_report_free_scoped) sk_report *part_of_opened = save_and_open(opened, range);
+        scoped(sk_report_free_scoped) sk_report *opened_part = save_and_open(part, all);
         assert_same(opened, whole);
         assert_same(part_of_opened, part);
         assert_same(opened_part, part);
@@ -249,7 +250,7 @@ static void a_backlog_has_the_last_windows_of_a_sliding_trace(void **state)
             backlog_add(&backlog, live);
         }
         assert_true(trace_length_ns(backlog.newer) <= 30 * NS_PER_SECOND);
-        scoped(report_free_scoped) sk_report *report =
+        scoped(sk_report_free_scoped) sk_report *report =
             report_on(backlog_join(backlog.older, backlog.newer, trace_end_ns(live) - wanted * STEP_NS, NULL),
                       (struct time_range){ 0 });
         assert_near(window_ns(report->window), wanted * STEP_NS, 0);

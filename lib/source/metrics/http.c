@@ -92,8 +92,7 @@ struct http *http_new(const struct host *host, int32_t pid, const struct access 
                            .tls_name = access->tls_name ? strdup(access->tls_name) : NULL };
     if (!http->request || !http->loop) {
         http_free(http);
-        error_set(error, SK_SYSTEM, "libcurl cannot start; check the limits on memory and open files");
-        return NULL;
+        return fail_null(error, SK_SYSTEM, "libcurl cannot start; check the limits on memory and open files");
     }
     curl_easy_setopt(http->request, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(http->request, CURLOPT_ERRORBUFFER, http->fault);

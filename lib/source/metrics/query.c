@@ -66,8 +66,7 @@ static json_t *ask(struct querier *querier, const char *expression, sk_error *er
     json_t *result = json_object_get(json_object_get(document, "data"), "result");
     if (json_is_array(result))
         return json_incref(result);
-    error_set(error, SK_BAD_INPUT, "the reply is not that of a query API");
-    return NULL;
+    return fail_null(error, SK_BAD_INPUT, "the reply is not that of a query API");
 }
 
 json_t *query(struct querier *querier, sk_error *error, const char *format, ...)

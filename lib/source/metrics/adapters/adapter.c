@@ -12,9 +12,8 @@ const struct adapter *adapter_of(const struct runtime *runtime, sk_error *error)
             return adapters[i];
         text_join(&names, ", ", "%s", adapters[i]->name);
     }
-    error_set(error, SK_BAD_INPUT, "%s: 'adapter' names '%s', which is unknown; use one of %s", runtime->adapter_origin,
-              runtime->adapter, text_string(&names));
-    return NULL;
+    return fail_null(error, SK_BAD_INPUT, "%s: 'adapter' names '%s', which is unknown; use one of %s",
+                     runtime->adapter_origin, runtime->adapter, text_string(&names));
 }
 
 double adapter_number(const json_t *value)

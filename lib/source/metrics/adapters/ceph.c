@@ -20,8 +20,8 @@ static json_t *ask(struct channel *channel, const char *group, sk_error *error)
     }
     if (ntohl(size) <= CHANNEL_REPLY_LIMIT_BYTES)
         return channel_receive_json(channel, ntohl(size), error);
-    error_set(error, SK_BAD_INPUT, "the reply claims more than the limit of %zu MiB", CHANNEL_REPLY_LIMIT_BYTES >> 20);
-    return NULL;
+    return fail_null(error, SK_BAD_INPUT, "the reply claims more than the limit of %zu MiB",
+                     CHANNEL_REPLY_LIMIT_BYTES >> 20);
 }
 
 /* {"shard":"0","group":"main","value":661} */
