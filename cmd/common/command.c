@@ -100,8 +100,8 @@ static void keep_server(sk_targets *targets, const char *choice)
 sk_targets *find_one_target(const struct selection *selection)
 {
     scoped(sk_targets_free_scoped) sk_targets *targets = find_targets(selection);
-    if (targets && targets->found.count > 1 && selection->access.choice)
-        keep_server(targets, selection->access.choice);
+    if (targets && targets->found.count > 1 && selection->profile.metrics)
+        keep_server(targets, selection->profile.metrics);
     if (!targets || targets->found.count == 1)
         return take(targets);
     scoped_text struct text list = { 0 };

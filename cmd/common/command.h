@@ -16,8 +16,8 @@ enum exit_status {
 
 /* The options that say which process is meant. */
 struct selection {
-    const char *name, *runtime, *sysroot, *shards;
-    struct access access;
+    const char *name, *runtime, *sysroot;
+    sk_profile_options profile; /* the shards, the way to their metrics, and how to measure */
     uint32_t pid;
     bool json, verbose;
     struct transcript *transcript; /* or NULL */

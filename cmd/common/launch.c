@@ -83,3 +83,9 @@ int launch_finish(int own_status)
         return own_status != EXIT_DONE ? own_status : EXIT_TROUBLE;
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
+
+int stop_on_interrupt(void *context, double elapsed_seconds, double total_seconds)
+{
+    (void)context, (void)elapsed_seconds, (void)total_seconds;
+    return interrupted() || launch_ended();
+}

@@ -17,3 +17,6 @@ bool launch_ended(void);
  * One that was never released is not run. If we were interrupted by a signal that it did not get too, it is passed on.
  */
 int launch_finish(int own_status);
+
+/* A progress callback that shows nothing, and ends the window on Ctrl-C or with the launched command. */
+int stop_on_interrupt(void *context, double elapsed_seconds, double total_seconds);

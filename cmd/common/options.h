@@ -89,15 +89,15 @@ int print_help(const struct command *const *forms, const struct command *form, c
 #define PROCESS_OPTIONS \
     { 'n', "name", "NAME", INTO(TEXT, selection.name), "the process, by its name, executable or argv[0]" }, \
     { 'p', "pid", "PID", INTO(COUNT, selection.pid), "the process, by its id" }
-#define SHARDS_OPTION { 's', "shard", "LIST", INTO(TEXT, selection.shards), "only these shards, such as 0 or 2,4-7" }
+#define SHARDS_OPTION { 's', "shard", "LIST", INTO(TEXT, selection.profile.shards), "only these shards, such as 0 or 2,4-7" }
 #define RUNTIME_OPTION { 0, "runtime", "NAME|FILE", INTO(TEXT, selection.runtime), "use this runtime description instead of detecting one" }
-#define METRICS_OPTION { 0, "metrics", "URL|none", INTO(TEXT, selection.access.choice), "the application's metrics, if they are not found" }
+#define METRICS_OPTION { 0, "metrics", "URL|none", INTO(TEXT, selection.profile.metrics), "the application's metrics, if they are not found" }
 #define TLS_TOPIC TOPIC("tls", "Metrics behind TLS or a login"), \
-    { 0, "cacert", "FILE", INTO(TEXT, selection.access.ca_file), "use HTTPS, and trust this authority" }, \
-    { 0, "tls-name", "NAME", INTO(TEXT, selection.access.tls_name), "use HTTPS, and expect a certificate for this name" }, \
-    { 0, "cert", "FILE", INTO(TEXT, selection.access.certificate_file), "use HTTPS, with this client certificate" }, \
-    { 0, "key", "FILE", INTO(TEXT, selection.access.key_file), "that certificate's key, if it is in another file" }, \
-    { 0, "credentials", "FILE", INTO(TEXT, selection.access.credentials_file), "log in with this file's USER:PASSWORD or bearer token" }
+    { 0, "cacert", "FILE", INTO(TEXT, selection.profile.ca_file), "use HTTPS, and trust this authority" }, \
+    { 0, "tls-name", "NAME", INTO(TEXT, selection.profile.tls_name), "use HTTPS, and expect a certificate for this name" }, \
+    { 0, "cert", "FILE", INTO(TEXT, selection.profile.certificate_file), "use HTTPS, with this client certificate" }, \
+    { 0, "key", "FILE", INTO(TEXT, selection.profile.key_file), "that certificate's key, if it is in another file" }, \
+    { 0, "credentials", "FILE", INTO(TEXT, selection.profile.credentials_file), "log in with this file's USER:PASSWORD or bearer token" }
 #define SAVED_HOST_OPTIONS(topology) \
     { 0, "sysroot", "DIR", INTO(TEXT, selection.sysroot), "read proc/ and sys/ from a saved tree" }, \
     { 0, "topology", "FILE.xml", INTO(TEXT, topology), "use this hwloc topology instead of the machine's" }

@@ -117,8 +117,8 @@ static int check(struct request *request)
     if (!targets)
         return EXIT_TROUBLE;
     scoped_cpus hwloc_bitmap_t shards = NULL;
-    if ((request->selection.shards &&
-         !(shards = target_parse_shards(sk_targets_get(targets, 0), request->selection.shards, &error))) ||
+    if ((request->selection.profile.shards &&
+         !(shards = target_parse_shards(sk_targets_get(targets, 0), request->selection.profile.shards, &error))) ||
         (request->children && placement_add_children(targets, &error) < 0))
         return trouble("%s", error.message);
     return command_finish(request->show ? show_affinities(targets, shards, request->selection.json)

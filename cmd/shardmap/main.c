@@ -18,7 +18,7 @@ static void print_lines(const struct view *view)
         printf("shard: %d, cpu: %s\n", thread->shard, cpus_format(&list, thread->cpus, CPUS_TASKSET));
 }
 
-static int print_table(const struct view *view, const struct access *access)
+static int print_table(const struct view *view, const sk_profile_options *access)
 {
     sk_error error;
     scoped(trace_free_scoped) struct trace *trace = read_gauges(view->target, access, &error);
@@ -91,7 +91,7 @@ static int print_views(const struct request *request, const struct view *views, 
             print_line("process: %s, pid: %d", views[i].target->name, views[i].target->pid);
         if (!request->long_form)
             print_lines(&views[i]);
-        else if (print_table(&views[i], &request->selection.access) != EXIT_DONE)
+        else if (print_table(&views[i], &request->selection.profile) != EXIT_DONE)
             return EXIT_TROUBLE;
     }
     return EXIT_DONE;
@@ -109,7 +109,7 @@ static int map(const struct request *request, const sk_targets *targets)
     scoped_array ARRAY(struct view) views = { 0 };
     for (size_t i = 0; i < wanted; i++) {
         struct view view = { .target = sk_targets_get(targets, i), .topology = topology };
-        const char *list = request->selection.shards;
+        const char *list = request->selection.profile.shards;
         if ((list && !(view.shards = target_parse_shards(view.target, list, &error))) || !array_add(&views, view))
             remark("%s", error.message);
     }

@@ -91,7 +91,7 @@ static sk_report *profile_shards(struct request *request, const struct text *sha
     }
     scoped(sk_targets_free_scoped) sk_targets *targets = sk_find(
         &(sk_find_options){ .size = sizeof(sk_find_options), .pid = request->selection.pid, .runtime = path }, error);
-    sk_profile_options *options = &request->profile;
+    sk_profile_options *options = &request->selection.profile;
     options->seconds = options->seconds > 0 ? options->seconds : SAMPLING_SECONDS;
     if (!options->frequency_hz)
         options->frequency_hz = (uint32_t)least_of(MOST_FREQUENCY_HZ, SAMPLE_BUDGET_HZ / most_of(count, 1) | 1);

@@ -92,7 +92,8 @@ static int compare_reports(const struct request *request, sk_report *const repor
     sk_error error;
     scoped(pool_free) struct pool strings = { 0 };
     scoped(comparison_free) struct comparison comparison = { 0 };
-    if (!reports[1] && split_shards(reports[0]->ledger, request->profile.shards, request->against, sets, &error) < 0)
+    if (!reports[1] &&
+        split_shards(reports[0]->ledger, request->selection.profile.shards, request->against, sets, &error) < 0)
         return trouble("%s", error.message);
     const struct side sides[SIDES] = { { reports[0]->ledger, sets[0] },
                                        { reports[reports[1] != NULL]->ledger, sets[1] } };

@@ -33,10 +33,9 @@ int main(int argc, char **argv)
     request.command = invocation.command;
     request.operands = invocation.operands;
     request.operand_count = invocation.operand_count;
-    request.profile.shards = request.selection.shards;
-    access_apply(&request.selection.access, &request.profile);
-    request.profile.flags = (request.pegged ? SK_PROFILE_HOTTEST : 0U) | (request.polling ? SK_PROFILE_POLLING : 0U);
-    request.profile.progress = stop_on_interrupt;
+    request.selection.profile.flags =
+        (request.pegged ? SK_PROFILE_HOTTEST : 0U) | (request.polling ? SK_PROFILE_POLLING : 0U);
+    request.selection.profile.progress = stop_on_interrupt;
     request.extras.verbose = request.selection.verbose ? remark_line : NULL;
     request.extras.period = request.period;
     request.replay.debug = request.extras.debug = request.debug;

@@ -9,8 +9,8 @@
 struct print_options apply_view(const struct request *request, sk_report *report)
 {
     struct print_options options = request->print;
-    options.chosen = request->profile.shards || request->profile.cpus;
-    options.others = request->profile.cpus;
+    options.chosen = request->selection.profile.shards || request->selection.profile.cpus;
+    options.others = request->selection.profile.cpus;
     if (request->only_stalls && !report->ledger->shows_stalls && !ledger_show_stalls(report->ledger))
         remark("out of memory, so the stalls' profile is cut short");
     report->shown_states = request->states ? request->states : report->shown_states;
@@ -75,7 +75,7 @@ int present_and_save(const struct request *request, sk_report *report, const cha
 
 static int check_inputs(const struct request *request, const char *output, sk_error *error)
 {
-    const struct access *access = &request->selection.access;
+    const sk_profile_options *access = &request->selection.profile;
     const char *const inputs[] = { request->operand_count ? request->operands[0] : NULL,
                                    request->selection.runtime,
                                    request->extras.debug.file,

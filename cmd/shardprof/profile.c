@@ -1,17 +1,9 @@
 /* A live profile: of a running process, or of a command that we start. */
 #include "shardprof/request.h"
 
-#include "common/launch.h"
-
 #include <signal.h>
 
 static volatile sig_atomic_t paused;
-
-int stop_on_interrupt(void *context, double elapsed_seconds, double total_seconds)
-{
-    (void)context, (void)elapsed_seconds, (void)total_seconds;
-    return interrupted() || launch_ended();
-}
 
 static int show_progress(void *context, double elapsed_seconds, double total_seconds)
 {
@@ -29,7 +21,7 @@ sk_report *profile_with_progress(const struct request *request, const sk_target 
 {
     /* A command, and --verbose, need the terminal for their own lines. */
     const bool shown = isatty(STDERR_FILENO) && !request->command && !request->selection.verbose;
-    sk_profile_options options = request->profile;
+    sk_profile_options options = request->selection.profile;
     options.progress = shown ? show_progress : stop_on_interrupt;
     sk_report *report = report_measure(FOR_PROFILE, target, &options, &request->extras, error);
     if (shown)
@@ -58,8 +50,8 @@ static int profile_target(struct request *request)
     scoped(sk_targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
     if (!targets)
         return EXIT_TROUBLE;
-    if (request->profile.seconds == 0 && (request->paused || request->command))
-        request->profile.seconds = NO_END_SECONDS;
+    if (request->selection.profile.seconds == 0 && (request->paused || request->command))
+        request->selection.profile.seconds = NO_END_SECONDS;
     catch_interrupts();
     sk_error error;
     scoped(sk_report_free_scoped) sk_report *report =

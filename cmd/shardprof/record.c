@@ -19,7 +19,7 @@ int prepare_recorder(const struct request *request, uint64_t default_bytes, stru
         .find = { .name = request->selection.name,
                   .pid = request->selection.pid,
                   .runtime = request->selection.runtime },
-        .profile = request->profile,
+        .profile = request->selection.profile,
         .extras = request->extras,
         .directory = request->directory ? request->directory : ".",
         .limit_bytes = request->max_size_bytes ? request->max_size_bytes : default_bytes,

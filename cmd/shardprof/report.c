@@ -71,7 +71,7 @@ static sk_report *read_between(const struct request *request, const struct archi
         to_ms = from_ms + 1;
     else if (to_ms <= from_ms)
         from_ms = to_ms - 1;
-    return archive_report_between(archive, from_ms, to_ms, &request->replay, &request->profile, error);
+    return archive_report_between(archive, from_ms, to_ms, &request->replay, &request->selection.profile, error);
 }
 
 static sk_report *read_archive(const struct request *request, const struct archive *archive, const char *at,
@@ -81,9 +81,10 @@ static sk_report *read_archive(const struct request *request, const struct archi
     if (at)
         return clock_time_parse(at, unix_now_ms(), latest_meant_ms(archive), &time, error) < 0
                    ? NULL
-                   : archive_report_at(archive, time, &request->replay, &request->profile, before, error);
-    return request->from || request->to ? read_between(request, archive, error)
-                                        : archive_report_latest(archive, &request->replay, &request->profile, error);
+                   : archive_report_at(archive, time, &request->replay, &request->selection.profile, before, error);
+    return request->from || request->to
+               ? read_between(request, archive, error)
+               : archive_report_latest(archive, &request->replay, &request->selection.profile, error);
 }
 
 static bool goes_by_clock(const struct request *request, const char *path)
@@ -106,7 +107,7 @@ sk_report *read_operand(const struct request *request, const char *path, const c
     else if (request->to && read_offset(request->to, &replay.to_seconds) && replay.to_seconds == 0)
         error_set(&error, SK_BAD_INPUT, "the range would be empty; give --to a later time than 0");
     else if (!goes_by_clock(request, path))
-        report = report_read(path, &replay, &request->profile, &error);
+        report = report_read(path, &replay, &request->selection.profile, &error);
     else if (archive_open(&archive, path, &request->replay, &error) == 0)
         report = read_archive(request, &archive, at, before, &error);
     if (!report)
@@ -231,9 +232,9 @@ static int list_incidents(struct request *request)
     int status = archive.lacks_chunk && !archive.incidents.count ? EXIT_TROUBLE : EXIT_DONE;
     array_each (incident, &archive.incidents)
         status = (int)incident->severity >= request->fail_level ? EXIT_FINDINGS : status;
-    if (!request->selection.json && !request->outputs.count && !request->classes && !request->profile.shards &&
-        !request->pegged && !request->explain && !print->callers && !print->callees && !print->lines &&
-        !print->leaves) {
+    if (!request->selection.json && !request->outputs.count && !request->classes &&
+        !request->selection.profile.shards && !request->pegged && !request->explain && !print->callers &&
+        !print->callees && !print->lines && !print->leaves) {
         array_each (line, &archive.remarks)
             remark("%s", *line);
         print_incidents(&archive, print->all);

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "common/command.h"
+#include "common/launch.h"
 #include "session/archive.h"
 #include "shardprof/print.h"
 #include "sink/file.h"
 
 struct request {
     struct selection selection;
-    sk_profile_options profile;
     struct plan_extras extras;
     struct replay_options replay;
     struct debug_search debug;
@@ -34,18 +34,18 @@ extern const struct command profile_form, launch_form, top_form, record_form, wa
 /* The groups of options that several subcommands share. */
 // clang-format off
 #define PEGGED_OPTION { 0, "pegged", NULL, INTO(FLAG, pegged), "only the hottest shard; say so if it is not pegged" }
-#define CPU_OPTION { 'C', "cpu", "LIST", INTO(TEXT, profile.cpus), "the shards on these CPUs, and whatever else ran there" }
+#define CPU_OPTION { 'C', "cpu", "LIST", INTO(TEXT, selection.profile.cpus), "the shards on these CPUs, and whatever else ran there" }
 #define SAMPLING_OPTIONS(duration_help, hz) \
-    { 'd', "duration", "SECONDS", INTO(SECONDS, profile.seconds), duration_help }, \
-    { 'F', "frequency", "HZ", INTO(COUNT, profile.frequency_hz), "samples a second on each shard (default: up to " hz ")" }, \
-    { 0, "stack-size", "BYTES", INTO(COUNT, profile.stack_bytes), "stack copied with each sample (default 32768)" }
-#define STALLS_OPTION(ms) { 0, "stalls", "MS|off", INTO(MS_OR_OFF, profile.stall_ms), "the shortest stall to look for (default " ms " ms)" }
+    { 'd', "duration", "SECONDS", INTO(SECONDS, selection.profile.seconds), duration_help }, \
+    { 'F', "frequency", "HZ", INTO(COUNT, selection.profile.frequency_hz), "samples a second on each shard (default: up to " hz ")" }, \
+    { 0, "stack-size", "BYTES", INTO(COUNT, selection.profile.stack_bytes), "stack copied with each sample (default 32768)" }
+#define STALLS_OPTION(ms) { 0, "stalls", "MS|off", INTO(MS_OR_OFF, selection.profile.stall_ms), "the shortest stall to look for (default " ms " ms)" }
 #define EVENT_OPTIONS \
     { 'e', "event", "EVENT", INTO(TEXT, extras.event), "sample on an event such as page-faults, not on time" }, \
     { 'c', "period", "COUNT", INTO(COUNT, period), "take a sample every COUNT events" }
 #define FINDING_OPTIONS HEADING("Findings"), \
-    { 0, "threshold", "PERCENT", INTO(NUMBER, profile.threshold), "the load from which a shard is pegged (default 90%)" }, \
-    { 0, "latency", "MS", INTO(MS, profile.latency_ms), "the p99 above which requests are slow (default 50 ms)" }
+    { 0, "threshold", "PERCENT", INTO(NUMBER, selection.profile.threshold), "the load from which a shard is pegged (default 90%)" }, \
+    { 0, "latency", "MS", INTO(MS, selection.profile.latency_ms), "the p99 above which requests are slow (default 50 ms)" }
 #define FAIL_OPTION { 0, "fail-on", "LEVEL", INTO(LEVEL, fail_level), "exit with 1 on a note, warning or critical finding" }
 #define CLASS_OPTIONS \
     { 0, "polling", NULL, INTO(FLAG, polling), "keep polling among the hot functions" }, \
@@ -96,6 +96,3 @@ sk_report *read_operand(const struct request *request, const char *path, const c
 
 /* Profiles the target, with a line of progress on a terminal. Ctrl-C ends the window early. */
 sk_report *profile_with_progress(const struct request *request, const sk_target *target, sk_error *error);
-
-/* A progress callback that shows nothing, and ends the window on Ctrl-C or with the launched command. */
-int stop_on_interrupt(void *context, double elapsed_seconds, double total_seconds);

@@ -161,7 +161,7 @@ static int run_top(struct request *request)
     scoped(sk_targets_free_scoped) sk_targets *targets = find_one_target(&request->selection);
     if (!targets)
         return EXIT_TROUBLE;
-    sk_profile_options options = request->profile;
+    sk_profile_options options = request->selection.profile;
     /* -d is the whole run's length here, as it is everywhere else. */
     if (options.seconds > 0 && !request->count)
         request->count = (uint32_t)ceil(options.seconds);

@@ -85,7 +85,7 @@ static int report_stalls(const struct request *request, struct backtrace_decoder
     sk_error error;
     enum output_kind kind = OUTPUT_FOLDED;
     scoped_cpus hwloc_bitmap_t shards = NULL;
-    if ((request->selection.shards && !(shards = cpus_parse_list(request->selection.shards, &error))))
+    if ((request->selection.profile.shards && !(shards = cpus_parse_list(request->selection.profile.shards, &error))))
         return trouble("%s", error.message);
     array_each (path, &request->outputs)
         if (output_kind_of(*path, &kind, NULL) < 0 || kind == OUTPUT_RECORDING || kind == OUTPUT_JSON)

@@ -102,8 +102,8 @@ int show_fleet(const struct fleet_request *request, const struct selection *sele
                int32_t count)
 {
     sk_error error;
-    struct access access = selection->access;
-    access.choice = request->url;
+    sk_profile_options access = selection->profile;
+    access.metrics = request->url;
     scoped(querier_free) struct querier querier = { .should_stop = interrupted };
     scoped(catalog_free_scoped) struct catalog *catalog = catalog_load(selection->runtime, &error);
     if (!catalog || querier_open(&querier, &access, &error) < 0)
@@ -113,7 +113,7 @@ int show_fleet(const struct fleet_request *request, const struct selection *sele
         scoped(fleet_free) struct fleet fleet = { 0 };
         querier.warning[0] = '\0';
         if (fleet_read(&querier, catalog, request->window_seconds, &fleet, &error) < 0 ||
-            (selection->shards && keep_shards(&fleet, selection->shards, &error) < 0))
+            (selection->profile.shards && keep_shards(&fleet, selection->profile.shards, &error) < 0))
             return done && interrupted() ? EXIT_DONE : trouble("%s", error.message);
         if (*querier.warning)
             remark("nodes may be missing, since the server warns: %s", querier.warning);

@@ -21,11 +21,6 @@ struct request {
     char **command;
 };
 
-static bool should_stop(void)
-{
-    return interrupted() || launch_ended();
-}
-
 static void print_heading(const struct request *request, const sk_target *target, int cpus)
 {
     scoped_text struct text line = { 0 };
@@ -53,7 +48,7 @@ static int report_intervals(const struct request *request, struct statistics *st
         }
         array_each (line, &statistics->session.run.trace->remarks)
             remark_once(&remarks, *line);
-        const bool last = should_stop();
+        const bool last = interrupted() || launch_ended();
         if ((interval->seconds >= LEAST_INTERVAL_SECONDS || launch_ended() || !last) &&
             output_interval(output, interval) != EXIT_DONE)
             return EXIT_TROUBLE;
@@ -95,7 +90,7 @@ static int watch(const struct request *request)
 
 static int launch(struct request *request)
 {
-    if (request->selection.name || request->selection.pid || request->selection.shards || request->tid)
+    if (request->selection.name || request->selection.pid || request->selection.profile.shards || request->tid)
         return trouble("a command follows '--', so -n, -p, -s and -t do not apply; drop them");
     const int32_t pid = launch_prepare(request->command);
     if (pid < 0)
@@ -109,7 +104,7 @@ static int rank_fleet(struct request *request)
 {
     const struct statistics_options *local = &request->statistics;
     if (request->command || request->selection.name || request->selection.pid || request->tid || request->machine ||
-        request->selection.access.choice || local->textfile || local->io || local->threads.all_threads ||
+        request->selection.profile.metrics || local->textfile || local->io || local->threads.all_threads ||
         local->threads.children || local->files || local->counters)
         return trouble("--prometheus reads no process here; drop the options that are about one, or drop it");
     request->fleet.window_seconds =
@@ -171,7 +166,7 @@ static const struct command command = {
 
 int main(int argc, char **argv)
 {
-    struct request request = { .statistics.should_stop = should_stop };
+    struct request request = { 0 };
     const struct invocation invocation =
         command_parse((const struct command *[]){ &command, NULL }, &request, argc, argv);
     request.command = invocation.command;
@@ -181,8 +176,8 @@ int main(int argc, char **argv)
         request.statistics.counters = DEFAULT_COUNTERS;
     request.statistics.budget = command_budget();
     request.statistics.verbose = request.selection.verbose ? remark_line : NULL;
-    request.statistics.shards = request.selection.shards;
-    request.statistics.access = request.selection.access;
+    request.statistics.profile = request.selection.profile;
+    request.statistics.profile.progress = stop_on_interrupt;
     request.statistics.threads.tid = (int32_t)request.tid;
     if (request.fleet.url)
         return rank_fleet(&request);

@@ -101,10 +101,7 @@ static int check_debug_file(const struct plan *plan, const sk_target *target, sk
 int plan_make(struct plan *plan, enum session_kind kind, const sk_target *target, const sk_profile_options *options,
               const struct plan_extras *extras, sk_error *error)
 {
-    *plan = (struct plan){ .settings = settings_for(kind, options, extras),
-                           .options = *options,
-                           .extras = *extras,
-                           .access = access_of(options) };
+    *plan = (struct plan){ .settings = settings_for(kind, options, extras), .options = *options, .extras = *extras };
     sk_profile_options *own = &plan->options;
     own->seconds = own->seconds != 0 ? own->seconds : DEFAULT_SECONDS;
     own->threshold = own->threshold != 0 ? own->threshold : DEFAULT_PEGGED_PERCENT;

@@ -188,9 +188,9 @@ int report_repeatedly(const sk_target *target, const sk_profile_options *options
     return session_open(&session, target, error) < 0 ? -1 : repeat(&session, viewer, error);
 }
 
-struct trace *read_gauges(const sk_target *target, const struct access *access, sk_error *error)
+struct trace *read_gauges(const sk_target *target, const sk_profile_options *options, sk_error *error)
 {
-    scoped(plan_free) struct plan plan = { .access = *access };
+    scoped(plan_free) struct plan plan = { .options = *options };
     plan.settings = settings_for(FOR_GAUGES, &plan.options, &plan.extras);
     scoped(session_close) struct session session = { .plan = &plan };
     return session_open(&session, target, error) < 0 ? NULL : take(session.run.trace);

@@ -19,7 +19,7 @@ int report_repeatedly(const sk_target *target, const sk_profile_options *options
                       const struct viewer *viewer, sk_error *error);
 
 /* One scrape, in a trace that has nothing else. */
-struct trace *read_gauges(const sk_target *target, const struct access *access, sk_error *error);
+struct trace *read_gauges(const sk_target *target, const sk_profile_options *options, sk_error *error);
 
 /* A zeroed one reads the whole file as it was taken. */
 struct replay_options {

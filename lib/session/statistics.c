@@ -4,13 +4,6 @@
 #include "output/textfile.h"
 #include "rules/report.h"
 
-static int should_stop(void *context, double elapsed_seconds, double total_seconds)
-{
-    (void)elapsed_seconds, (void)total_seconds;
-    const struct statistics *statistics = context;
-    return statistics->options.should_stop();
-}
-
 static int check_choice(const sk_target *target, const struct statistics_options *options, sk_error *error)
 {
     bool has_tid = !options->threads.tid;
@@ -28,7 +21,7 @@ static int check_choice(const sk_target *target, const struct statistics_options
         return fail(error, SK_BAD_INPUT,
                     "no counters of disk I/O are known for %s; use --files or iostat, or name them in a description",
                     target->name);
-    if (options->io && options->access.choice && equal(options->access.choice, "none"))
+    if (options->io && options->profile.metrics && equal(options->profile.metrics, "none"))
         return fail(error, SK_BAD_INPUT, "--io reads the application's metrics; drop --metrics none");
     return options->textfile ? target_check_reactor(target, error) : 0;
 }
@@ -53,7 +46,8 @@ static void add_choices(struct settings *settings, const sk_target *target, cons
 {
     struct process_tree_settings *tree = &settings->process_tree;
     *tree = options->threads;
-    tree->only_chosen = tree->tid || options->shards || (target->runtime && !tree->all_threads && !tree->children);
+    tree->only_chosen =
+        tree->tid || options->profile.shards || (target->runtime && !tree->all_threads && !tree->children);
     tree->with_shards = options->textfile;
     /* Events miss what a thread does before they are attached to it. */
     tree->finds_early = options->files || options->counters;
@@ -70,16 +64,15 @@ int statistics_open(struct statistics *statistics, const sk_target *target, cons
                     sk_error *error)
 {
     struct plan *plan = &statistics->plan;
-    const sk_profile_options profile = { .shards = options->shards, .progress = should_stop, .context = statistics };
     const struct plan_extras extras = { .budget = options->budget, .verbose = options->verbose };
     statistics->options = *options;
     statistics->session.plan = plan;
     if (check_choice(target, options, error) < 0 ||
-        plan_make(plan, FOR_SHARDSTAT, target, &profile, &extras, error) < 0 ||
+        plan_make(plan, FOR_SHARDSTAT, target, &options->profile, &extras, error) < 0 ||
         (options->counters && parse_counters(options->counters, &plan->settings.event_counters, error) < 0))
         return -1;
     add_choices(&plan->settings, target, options);
-    plan->access = options->threads.launched ? (struct access){ 0 } : options->access;
+    plan->options.metrics = options->threads.launched ? NULL : options->profile.metrics;
     process_read_stat(target->host, target->pid, &statistics->stat);
     return session_open(&statistics->session, target, error);
 }
@@ -148,6 +141,6 @@ const struct interval *statistics_next(struct statistics *statistics, sk_error *
         session_follow(session, may_have_changed(statistics), error) < 0)
         return NULL;
     if (session->run.reactor)
-        statistics->plan.access = statistics->options.access;
+        statistics->plan.options.metrics = statistics->options.profile.metrics;
     return session_end(session, 0, error) < 0 || read_interval(statistics, error) < 0 ? NULL : &statistics->interval;
 }

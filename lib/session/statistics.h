@@ -4,15 +4,13 @@
 #include "session/session.h"
 
 struct statistics_options {
-    const char *shards, *textfile, *counters; /* or NULL */
-    struct access access;
+    sk_profile_options profile;           /* its shards, the way to the metrics, and what ends an interval early */
+    const char *textfile, *counters;      /* or NULL */
     struct process_tree_settings threads; /* its `tid`, `all_threads`, `children` and `launched` */
     bool io;                              /* the application's disk I/O too */
     bool files;
     double seconds; /* between readings */
     struct budget *budget;
-    /* Polled while waiting; true ends the interval early. */
-    bool (*should_stop)(void);
     void (*verbose)(const char *line); /* as a plan's */
 };
 

@@ -38,9 +38,8 @@ struct plan {
     sk_profile_options options;
     struct plan_extras extras;
     struct perf_event_attr event; /* if the extras name one */
-    struct access access;
-    struct endpoint *endpoint; /* once found; it serves later sessions too */
-    hwloc_bitmap_t profiled;   /* shards; NULL for a process without any */
-    hwloc_bitmap_t surveyed;   /* further shards to sample slowly, for their load alone; may be NULL */
-    hwloc_bitmap_t cpus;       /* to watch whether or not a shard is there; may be NULL */
+    struct endpoint *endpoint;    /* once found; it serves later sessions too */
+    hwloc_bitmap_t profiled;      /* shards; NULL for a process without any */
+    hwloc_bitmap_t surveyed;      /* further shards to sample slowly, for their load alone; may be NULL */
+    hwloc_bitmap_t cpus;          /* to watch whether or not a shard is there; may be NULL */
 };

@@ -6,16 +6,6 @@
 
 #include <strings.h>
 
-struct access access_of(const sk_profile_options *options)
-{
-    return (struct access){ .choice = options->metrics,
-                            .tls_name = options->tls_name,
-                            .ca_file = options->ca_file,
-                            .certificate_file = options->certificate_file,
-                            .key_file = options->key_file,
-                            .credentials_file = options->credentials_file };
-}
-
 static int keep_line(void *context, char *line, size_t length, sk_error *error)
 {
     struct credentials *credentials = context;
@@ -33,7 +23,7 @@ static int keep_line(void *context, char *line, size_t length, sk_error *error)
     return 0;
 }
 
-static int read_files(const struct access *given, struct credentials *credentials, sk_error *error)
+static int read_files(const sk_profile_options *given, struct credentials *credentials, sk_error *error)
 {
     const char *const paths[] = { given->ca_file, given->certificate_file, given->key_file };
     for (size_t i = 0; i < COUNT_OF(paths); i++)
@@ -58,19 +48,9 @@ static int read_files(const struct access *given, struct credentials *credential
                       given->credentials_file);
 }
 
-int access_read(const struct access *access, struct credentials *credentials, sk_error *error)
+int access_read(const sk_profile_options *access, struct credentials *credentials, sk_error *error)
 {
     sk_error cause;
     credentials->user = credentials->secret = NULL;
     return read_files(access, credentials, &cause) < 0 ? fail(error, SK_BAD_INPUT, "%s", cause.message) : 0;
-}
-
-void access_apply(const struct access *access, sk_profile_options *options)
-{
-    options->metrics = access->choice;
-    options->tls_name = access->tls_name;
-    options->ca_file = access->ca_file;
-    options->certificate_file = access->certificate_file;
-    options->key_file = access->key_file;
-    options->credentials_file = access->credentials_file;
 }

@@ -1,13 +1,7 @@
-/* Which endpoint the user means, and what it takes to be let in. Any member may be NULL. */
+/* What it takes to be let in to an endpoint. */
 #pragma once
 
 #include "base/error.h"
-
-struct access {
-    const char *choice;   /* a URL, a socket's path or "none" */
-    const char *tls_name; /* that its certificate has */
-    const char *ca_file, *certificate_file, *key_file, *credentials_file;
-};
 
 #define CREDENTIALS_BYTES 16384
 
@@ -17,9 +11,6 @@ struct credentials {
     char text[CREDENTIALS_BYTES];
 };
 
-struct access access_of(const sk_profile_options *options);
-void access_apply(const struct access *access, sk_profile_options *options);
-
 /* Checks that the files can be read, and reads the credentials; without a file, their secret is NULL.
  * Fails with SK_BAD_INPUT, in words that hold nothing of the file's content. */
-int access_read(const struct access *access, struct credentials *credentials, sk_error *error);
+int access_read(const sk_profile_options *access, struct credentials *credentials, sk_error *error);

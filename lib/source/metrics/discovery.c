@@ -167,15 +167,15 @@ static int add_sockets(struct finder *finder, struct text *tried, sk_error *erro
     return 0;
 }
 
-int discover_endpoints(const sk_target *target, const struct access *access, bool adapter_speaks_tcp,
+int discover_endpoints(const sk_target *target, const sk_profile_options *access, bool adapter_speaks_tcp,
                        struct pool *strings, candidate_array *places, sk_error *error)
 {
     struct finder finder = { .target = target,
                              .scheme = adapter_speaks_tcp ? NULL : http_scheme(access),
                              .strings = strings,
                              .places = places };
-    if (access->choice)
-        return add_given(&finder, access->choice, error);
+    if (access->metrics)
+        return add_given(&finder, access->metrics, error);
     scoped_text struct text tried = { 0 };
     sk_error cause;
     if (add_listeners(&finder, &tried, &cause) < 0 ||

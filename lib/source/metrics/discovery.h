@@ -15,7 +15,7 @@ struct candidate {
 typedef ARRAY(struct candidate) candidate_array;
 
 /* Adds at least one, the likeliest first. Fails with SK_BAD_INPUT when the user's choice is no address. */
-int discover_endpoints(const sk_target *target, const struct access *access, bool adapter_speaks_tcp,
+int discover_endpoints(const sk_target *target, const sk_profile_options *access, bool adapter_speaks_tcp,
                        struct pool *strings, candidate_array *places, sk_error *error);
 
 /* Whether the process itself listens on the port, or the socket, that `choice` names. */

@@ -24,11 +24,12 @@ struct endpoint {
     struct pool strings;
 };
 
-int endpoint_find(const sk_target *target, const struct access *access, struct endpoint **endpoint, sk_error *error)
+int endpoint_find(const sk_target *target, const sk_profile_options *access, struct endpoint **endpoint,
+                  sk_error *error)
 {
     *endpoint = NULL;
     const bool has_metrics = target->runtime && target->runtime->metrics.count;
-    if (access->choice ? equal(access->choice, "none") : !has_metrics || !target->host->live)
+    if (access->metrics ? equal(access->metrics, "none") : !has_metrics || !target->host->live)
         return 0;
     if (!has_metrics)
         return fail(error, SK_BAD_INPUT,
@@ -38,7 +39,7 @@ int endpoint_find(const sk_target *target, const struct access *access, struct e
     if (!found)
         return -1;
     *found =
-        (struct endpoint){ .runtime = target->runtime, .host = target->host, .pid = access->choice ? 0 : target->pid };
+        (struct endpoint){ .runtime = target->runtime, .host = target->host, .pid = access->metrics ? 0 : target->pid };
     if (target->runtime->adapter && !(found->adapter = adapter_of(target->runtime, error)))
         return -1;
     const bool speaks_tcp = found->adapter && found->adapter->speaks_tcp;

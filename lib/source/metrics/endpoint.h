@@ -16,7 +16,8 @@ struct run;
 /* Without a choice in `access`, looks among the target's own listeners.
  * Gives NULL and no error when metrics are not wanted, or the runtime has none.
  * Fails with SK_BAD_INPUT for a bad URL or file, and otherwise when nothing was found. */
-int endpoint_find(const sk_target *target, const struct access *access, struct endpoint **endpoint, sk_error *error);
+int endpoint_find(const sk_target *target, const sk_profile_options *access, struct endpoint **endpoint,
+                  sk_error *error);
 void endpoint_free(struct endpoint *endpoint);
 DEFINE_SCOPED(struct endpoint, endpoint_free)
 

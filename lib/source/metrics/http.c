@@ -58,7 +58,7 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
 }
 
 /* libcurl copies the strings. */
-static void secure(CURL *request, const struct access *access, const struct credentials *credentials)
+static void secure(CURL *request, const sk_profile_options *access, const struct credentials *credentials)
 {
     if (access->ca_file) {
         curl_easy_setopt(request, CURLOPT_CAINFO, access->ca_file);
@@ -79,7 +79,7 @@ static void secure(CURL *request, const struct access *access, const struct cred
     }
 }
 
-struct http *http_new(const struct host *host, int32_t pid, const struct access *access, sk_error *error)
+struct http *http_new(const struct host *host, int32_t pid, const sk_profile_options *access, sk_error *error)
 {
     struct credentials credentials;
     struct http *http = access_read(access, &credentials, error) < 0 ? NULL : allocated(calloc(1, sizeof *http), error);
@@ -249,7 +249,7 @@ char *http_public_url(const char *url)
     return whole && (after_prefix(whole, "http://") || after_prefix(whole, "https://")) ? strdup(whole) : NULL;
 }
 
-const char *http_scheme(const struct access *access)
+const char *http_scheme(const sk_profile_options *access)
 {
     return access->ca_file || access->tls_name || access->certificate_file ? "https://" : "http://";
 }

@@ -11,7 +11,7 @@ typedef int http_sink(void *context, const char *bytes, size_t length, sk_error 
 
 /* With a `pid`, connects from that process's network namespace and never through a proxy; else `host` may be NULL.
  * Fails with SK_BAD_INPUT when a file of `access` cannot be used. */
-struct http *http_new(const struct host *host, int32_t pid, const struct access *access, sk_error *error);
+struct http *http_new(const struct host *host, int32_t pid, const sk_profile_options *access, sk_error *error);
 void http_free(struct http *http);
 
 /* Fails with SK_TIMED_OUT only when the server took the connection and then fell silent,
@@ -25,4 +25,4 @@ const char *http_refusal(const struct http *http);
 char *http_public_url(const char *url);
 
 /* For an address without one: "https://" if there are files for TLS, else "http://". */
-const char *http_scheme(const struct access *access);
+const char *http_scheme(const sk_profile_options *access);

@@ -31,7 +31,7 @@ static int find_endpoint(struct run *run, sk_error *error)
     struct plan *plan = run->plan;
     return plan->endpoint
                ? 0
-               : endpoint_find(run->reactor ? run->reactor : run->target, &plan->access, &plan->endpoint, error);
+               : endpoint_find(run->reactor ? run->reactor : run->target, &plan->options, &plan->endpoint, error);
 }
 
 static int open_scraper(void *state, struct run *run, sk_error *error)
@@ -40,12 +40,12 @@ static int open_scraper(void *state, struct run *run, sk_error *error)
     sk_error cause;
     scraper->opened_ns = now_ns();
     if (run->trace->whole_tree)
-        return access_read(&run->plan->access, &(struct credentials){ 0 }, error);
+        return access_read(&run->plan->options, &(struct credentials){ 0 }, error);
     if (find_endpoint(run, &cause) == 0) {
         if (!run->plan->endpoint)
             run_log(run, "%s",
-                    run->plan->access.choice ? "--metrics is none"
-                                             : "no runtime description names any for this process");
+                    run->plan->options.metrics ? "--metrics is none"
+                                               : "no runtime description names any for this process");
         return 0;
     }
     if (cause.status == SK_BAD_INPUT)

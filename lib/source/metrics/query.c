@@ -8,17 +8,17 @@
 #define SILENCE_NS (10 * NS_PER_SECOND)
 #define LIMIT_NS (15 * NS_PER_SECOND)
 
-int querier_open(struct querier *querier, const struct access *access, sk_error *error)
+int querier_open(struct querier *querier, const sk_profile_options *access, sk_error *error)
 {
     struct text *prefix = &querier->prefix;
-    text_add(prefix, "%s%.*s", strstr(access->choice, "://") ? "" : http_scheme(access),
-             (int)strcspn(access->choice, "?#"), access->choice);
+    text_add(prefix, "%s%.*s", strstr(access->metrics, "://") ? "" : http_scheme(access),
+             (int)strcspn(access->metrics, "?#"), access->metrics);
     /* People paste the address of the page that they have open. */
     static const char *const endings[] = { "/", QUERY_PATH, "/api/v1", "/graph", "/query" };
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (ends_with(text_string(prefix), endings[i]))
             text_cut(prefix, prefix->length - strlen(endings[i]));
-    querier->name = *access->choice == '/' ? NULL : http_public_url(text_string(prefix));
+    querier->name = *access->metrics == '/' ? NULL : http_public_url(text_string(prefix));
     if (!querier->name)
         return fail(error, SK_BAD_INPUT, "--prometheus takes an HTTP or HTTPS URL such as http://127.0.0.1:9090");
     text_add(prefix, QUERY_PATH "?query=");

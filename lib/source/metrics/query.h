@@ -17,7 +17,7 @@ struct querier {
 };
 
 /* `access` has the server's URL, or "host:port", as its choice. */
-int querier_open(struct querier *querier, const struct access *access, sk_error *error);
+int querier_open(struct querier *querier, const sk_profile_options *access, sk_error *error);
 void querier_free(struct querier *querier);
 
 /* The list of series that the expression gives, which the caller releases. */
