@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdarg.h>
 
-void table_column(struct table *table, const char *heading, enum alignment alignment)
+void table_columns(struct table *table, const char *headings)
 {
     if (!table->table) {
         table->table = scols_new_table();
@@ -16,8 +16,9 @@ void table_column(struct table *table, const char *heading, enum alignment align
         scols_table_enable_noencoding(table->table, 1);
         scols_table_set_termforce(table->table, SCOLS_TERMFORCE_NEVER);
     }
-    if (scols_table_new_column(table->table, heading, 0, alignment == ALIGN_RIGHT ? SCOLS_FL_RIGHT : 0))
-        table->column_count++;
+    for (char *rest = strdupa(headings), *word; (word = strsep(&rest, " "));)
+        if (*word && scols_table_new_column(table->table, word + (*word == '<'), 0, *word == '<' ? 0 : SCOLS_FL_RIGHT))
+            table->column_count++;
 }
 
 void table_cell(struct table *table, const char *format, ...)

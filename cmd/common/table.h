@@ -11,13 +11,9 @@ struct table {
     size_t column_count, next_cell;
 };
 
-enum alignment {
-    ALIGN_LEFT,
-    ALIGN_RIGHT,
-};
-
-/* A zeroed table is empty. Add all columns before any cell. */
-void table_column(struct table *table, const char *heading, enum alignment alignment);
+/* Adds a column for each word. One that starts with '<' is aligned left. A zeroed table is empty; add all columns
+ * before any cell. */
+void table_columns(struct table *table, const char *headings);
 
 /* Control characters are spelled out. */
 PRINTF_LIKE(2) void table_cell(struct table *table, const char *format, ...);

@@ -32,10 +32,9 @@ static void add_thread(struct listing *listing, const sk_target *target, const s
 
 int show_affinities(const sk_targets *targets, hwloc_const_bitmap_t shards, bool json)
 {
-    static const char *const headings[] = { "PID", "TID", "THREAD", "SHARD", "CPUS", "MASK" };
     struct listing listing = { .threads = json ? json_array() : NULL };
-    for (size_t i = 0; !json && i < COUNT_OF(headings); i++)
-        table_column(&listing.table, headings[i], equal(headings[i], "THREAD") ? ALIGN_LEFT : ALIGN_RIGHT);
+    if (!json)
+        table_columns(&listing.table, "PID TID <THREAD SHARD CPUS MASK");
     array_each (target, &targets->found)
         array_each (thread, &(*target)->threads)
             if (!shards || cpus_has(shards, thread->shard))

@@ -25,10 +25,7 @@ static int print_table(const struct view *view, const sk_profile_options *access
     if (!trace)
         return trouble("%s", error.message);
     struct table table = { 0 };
-    static const char *const headings[] = { "SHARD",    "TID",     "THREAD", "CPU", "CORE",
-                                            "SIBLINGS", "PACKAGE", "NODE",   "UTIL" };
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        table_column(&table, headings[i], equal(headings[i], "THREAD") ? ALIGN_LEFT : ALIGN_RIGHT);
+    table_columns(&table, "SHARD TID <THREAD CPU CORE SIBLINGS PACKAGE NODE UTIL");
     scoped_text struct text list = { 0 };
     view_each (thread, view) {
         const struct place place = topology_place(view->topology, thread->cpus);

@@ -68,10 +68,9 @@ static void print_requests(const struct comparison *comparison, size_t side, con
 
 static void print_comparison(const struct comparison *comparison, const char *const labels[SIDES], bool timed)
 {
-    static const char *const headings[] = { "A", "B", "A-B", "NOISE", "CLASS", "FUNCTION" };
     struct table table = { 0 };
     for (size_t side = 0; side < SIDES; side++)
-        print_line("%s: %s%s", headings[side], labels[side], comparison->shard_count[side] > 1 ? ", as a mean" : "");
+        print_line("%c: %s%s", "AB"[side], labels[side], comparison -> shard_count[side] > 1 ? ", as a mean" : "");
     const bool is_one_window = comparison->requests[0] == comparison->requests[1];
     print_requests(comparison, 0, is_one_window ? "Requests, on all shards" : "Requests of A");
     if (!is_one_window)
@@ -79,8 +78,7 @@ static void print_comparison(const struct comparison *comparison, const char *co
     printf("Figures are shares of a shard's %s.\n", timed ? "time" : "samples");
     printf("NOISE is the most that chance explains, with %" PRIu64 " and %" PRIu64 " samples.\n\n",
            comparison->samples[0], comparison->samples[1]);
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        table_column(&table, headings[i], i < 4 ? ALIGN_RIGHT : ALIGN_LEFT);
+    table_columns(&table, "A B A-B NOISE <CLASS <FUNCTION");
     add_totals(&table, comparison, timed);
     add_functions(&table, comparison);
     table_print(&table);

@@ -46,25 +46,22 @@ static bool state_is_shown(const struct ledger *ledger, enum state state)
 static void add_columns(struct layout *layout)
 {
     struct table *table = &layout->table;
-    table_column(table, layout->sharded ? "SHARD" : "TID", ALIGN_RIGHT);
+    table_columns(table, layout->sharded ? "SHARD" : "TID");
     if (!layout->sharded || !layout->timed)
-        table_column(table, "THREAD", ALIGN_LEFT);
-    table_column(table, layout->timed ? "CPU" : "SAMPLES", ALIGN_RIGHT);
-    if (layout->timed && layout->sharded)
-        table_column(table, "UTIL", ALIGN_RIGHT);
-    if (layout->timed)
-        table_column(table, "LOAD", ALIGN_RIGHT);
+        table_columns(table, "<THREAD");
+    table_columns(table, layout->timed ? "CPU" : "SAMPLES");
+    table_columns(table, !layout->timed ? "" : layout->sharded ? "UTIL LOAD" : "LOAD");
     if (layout->has_peaks)
-        table_column(table, "PEAK", ALIGN_RIGHT);
+        table_columns(table, "PEAK");
     if (layout->has_delays)
-        table_column(table, "P99-DELAY", ALIGN_RIGHT);
+        table_columns(table, "P99-DELAY");
     for (enum state state = 0; state < STATE_COUNT; state++) {
         char heading[16] = "";
         for (size_t i = 0; state_name(state)[i]; i++)
             heading[i] = (char)toupper(state_name(state)[i]);
         layout->shown[state] = state_is_shown(layout->ledger, state);
         if (layout->shown[state])
-            table_column(table, heading, ALIGN_RIGHT);
+            table_columns(table, heading);
     }
 }
 

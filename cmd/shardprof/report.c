@@ -153,7 +153,6 @@ static void add_incident_row(struct table *table, const struct incident *inciden
 
 static void print_incidents(const struct archive *archive, bool all)
 {
-    static const char *const headings[] = { "TIME", "LASTED", "SHARDS", "FINDING", "CAUSE" };
     const incident_array *incidents = &archive->incidents;
     const size_t hidden = all ? 0 : less_or_zero(incidents->count, INCIDENTS_SHOWN);
     scoped(pool_free) struct pool strings = { 0 };

@@ -46,10 +46,8 @@ static const char *name_of(struct fleet *fleet, const struct fleet_shard *shard)
 
 static void print_ranking(const struct fleet_request *request, struct fleet *fleet)
 {
-    static const char *const headings[] = { "INSTANCE", "SHARD", "LOAD", "OTHERS", "SOURCE" };
     struct table table = { 0 };
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        table_column(&table, headings[i], i == 0 || i == COUNT_OF(headings) - 1 ? ALIGN_LEFT : ALIGN_RIGHT);
+    table_columns(&table, "<INSTANCE SHARD LOAD OTHERS <SOURCE");
     for (size_t i = 0; i < fleet->shards.count && i < request->top; i++) {
         const struct fleet_shard *shard = &fleet->shards.items[i];
         table_cell(&table, "%s", name_of(fleet, shard));

@@ -49,16 +49,12 @@ static void add_joined_rows(struct table *table, const io_array *rates, const st
 
 void print_io(const io_array *rates, bool all)
 {
-    static const char *const headings[] = {
-        "SHARD", "CLASS", "OPS/s", "MB/s", "QUEUE-ms", "DISK-ms", "QUEUED", "MOUNT"
-    };
     if (!rates->count) {
         puts("No disk I/O was counted.");
         return;
     }
     struct table table = { 0 };
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        table_column(&table, headings[i], i == 1 || i == COUNT_OF(headings) - 1 ? ALIGN_LEFT : ALIGN_RIGHT);
+    table_columns(&table, "SHARD <CLASS OPS/s MB/s QUEUE-ms DISK-ms QUEUED <MOUNT");
     array_each (rate, rates) {
         if (!all && rates->count > FEW_ROWS) {
             add_joined_rows(&table, rates, rate);

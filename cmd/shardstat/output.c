@@ -32,12 +32,8 @@ double instructions_per_cycle(const struct counter_list *counters, const struct 
 
 static void add_naming_columns(struct table *table, const struct output *output, bool sharded)
 {
-    if (sharded)
-        table_column(table, "SHARD", ALIGN_RIGHT);
-    if (output->children)
-        table_column(table, "PID", ALIGN_RIGHT);
-    table_column(table, "TID", ALIGN_RIGHT);
-    table_column(table, "THREAD", ALIGN_LEFT);
+    table_columns(table, sharded ? "SHARD" : "");
+    table_columns(table, output->children ? "PID TID <THREAD" : "TID <THREAD");
 }
 
 static void id_or_dash(struct table *table, int32_t id, int32_t least)
@@ -113,26 +109,22 @@ static struct thread_row add_group(struct table *table, const struct output *out
 
 static void print_threads(const struct output *output, const struct interval *interval)
 {
-    static const char *const headings[COLUMN_COUNT] = { "USR",    "SYS",    "WAIT",   "SLEEP",    "LOCK",    "IO",
-                                                        "VCSW/s", "ICSW/s", "MIGR/s", "MINFLT/s", "MAJFLT/s" };
     const bool sharded = interval->rows.items[0].shard >= 0;
     bool has_ipc;
     instructions_per_cycle(output->counters, &interval->rows.items[0], &has_ipc);
     struct table table = { 0 };
     add_naming_columns(&table, output, sharded);
-    for (int i = 0; sharded && i < 2; i++)
-        table_column(&table, i ? "LOAD" : "UTIL", ALIGN_RIGHT);
-    for (enum column column = 0; column < COLUMN_COUNT; column++)
-        table_column(&table, headings[column], ALIGN_RIGHT);
+    table_columns(&table, sharded ? "UTIL LOAD" : "");
+    table_columns(&table, "USR SYS WAIT SLEEP LOCK IO VCSW/s ICSW/s MIGR/s MINFLT/s MAJFLT/s");
     for (size_t i = 0; i < output->counters->count; i++) {
         char heading[32];
         snprintf(heading, sizeof heading, "%s/s", output->counters->names[i]);
         for (char *letter = heading; *letter != '/'; letter++)
             *letter = (char)toupper(*letter);
-        table_column(&table, heading, ALIGN_RIGHT);
+        table_columns(&table, heading);
     }
     if (has_ipc)
-        table_column(&table, "IPC", ALIGN_RIGHT);
+        table_columns(&table, "IPC");
     scoped_array alike_array rows = { 0 };
     for (size_t group = 0, count = group_threads(output, interval, &rows); group < count; group++) {
         const struct thread_row mean = add_group(&table, output, interval, &rows, group);
@@ -151,16 +143,12 @@ static void print_threads(const struct output *output, const struct interval *in
 
 static void print_files(const struct output *output, const struct interval *interval)
 {
-    static const char *const headings[] = { "TID",        "FD",          "READ",      "WRITE",
-                                            "READ-BYTES", "WRITE-BYTES", "READ-MB/s", "WRITE-MB/s" };
     if (!interval->files.count) {
         puts("No read or write calls.");
         return;
     }
     struct table table = { 0 };
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        table_column(&table, headings[i], ALIGN_RIGHT);
-    table_column(&table, "FILE", ALIGN_LEFT);
+    table_columns(&table, "TID FD READ WRITE READ-BYTES WRITE-BYTES READ-MB/s WRITE-MB/s <FILE");
     array_each (file, &interval->files) {
         table_id(&table, file->tid);
         table_id(&table, file->fd);
@@ -260,9 +248,6 @@ static int hottest_first(const void *left, const void *right)
 
 void output_summary(const struct output *output)
 {
-    static const char *const headings[] = {
-        "CPU-MEAN", "CPU-PEAK", "WAIT-MEAN", "WAIT-PEAK", "LOAD-MEAN", "LOAD-PEAK"
-    };
     if (!output->tallies.count)
         return;
     printf("\nOver %.1f s: mean CPU %.1f, peak %.1f in interval %zu of %zu\n", output->seconds,
@@ -273,11 +258,10 @@ void output_summary(const struct output *output)
     const size_t shown = crowded ? FEW_ROWS : SUMMARY_THREADS;
     array_sort(&output->tallies, crowded ? hottest_first : shards_then_busiest);
     const bool sharded = output->tallies.items[0].last.shard >= 0;
-    const size_t columns = COUNT_OF(headings) - (sharded ? 0 : 2);
     struct table table = { 0 };
     add_naming_columns(&table, output, sharded);
-    for (size_t i = 0; i < columns; i++)
-        table_column(&table, headings[i], ALIGN_RIGHT);
+    table_columns(&table, sharded ? "CPU-MEAN CPU-PEAK WAIT-MEAN WAIT-PEAK LOAD-MEAN LOAD-PEAK"
+                                  : "CPU-MEAN CPU-PEAK WAIT-MEAN WAIT-PEAK");
     size_t plain = 0;
     array_each (tally, &output->tallies) {
         if (!tally->last.name || ((tally->last.shard < 0 || crowded) && plain++ >= shown))
@@ -290,7 +274,7 @@ void output_summary(const struct output *output)
                                    percent_of(tally->load_sum, tally->load_seconds) / 100,
                                    tally->load_peak };
         add_naming_cells(&table, output, sharded, &tally->last);
-        for (size_t i = 0; i < columns; i++)
+        for (size_t i = 0; i < COUNT_OF(figures) - (sharded ? 0 : 2); i++)
             table_figure(&table, figures[i], 1);
     }
     table_print(&table);
