@@ -14,21 +14,10 @@
 /* How long a reactor that called exec may take to have shards again. */
 #define EXEC_NS (2 * NS_PER_SECOND)
 
-extern const struct source threads_source, process_tree_source, own_cpus_source, thread_counters_source,
-    lock_wait_source, event_counters_source, files_source, cpus_source, cgroup_source, sockets_source, metrics_source,
-    disks_source, samples_source, heartbeat_source, readers_source, origin_source, own_cost_source;
-
-static const struct source *const sources[SOURCE_COUNT] = {
-    [SOURCE_THREADS] = &threads_source,     [SOURCE_PROCESS_TREE] = &process_tree_source,
-    [SOURCE_OWN_CPUS] = &own_cpus_source,   [SOURCE_THREAD_COUNTERS] = &thread_counters_source,
-    [SOURCE_LOCK_WAIT] = &lock_wait_source, [SOURCE_EVENT_COUNTERS] = &event_counters_source,
-    [SOURCE_FILES] = &files_source,         [SOURCE_CPUS] = &cpus_source,
-    [SOURCE_CGROUP] = &cgroup_source,       [SOURCE_SOCKETS] = &sockets_source,
-    [SOURCE_METRICS] = &metrics_source,     [SOURCE_DISKS] = &disks_source,
-    [SOURCE_SAMPLES] = &samples_source,     [SOURCE_HEARTBEAT] = &heartbeat_source,
-    [SOURCE_READERS] = &readers_source,     [SOURCE_ORIGIN] = &origin_source,
-    [SOURCE_OWN_COST] = &own_cost_source,
-};
+#define DECLARE(ID, name) extern const struct source name##_source;
+#define POINT_TO(ID, name) &name##_source,
+SOURCES(DECLARE)
+static const struct source *const sources[SOURCE_COUNT] = { SOURCES(POINT_TO) };
 
 /* The CPU clock takes a system call, so it is read only for --verbose. */
 static struct source_cost cost_so_far(const struct run *run)

@@ -25,7 +25,7 @@ static int open_samples(void *state, struct run *run, sk_error *error)
     samples->looked_ns = now_ns();
     run->sampling = samples->sampling = sampling_start(run->target, run->plan, trace, &cause);
     if (samples->sampling && run->paused)
-        sampling_pause(samples->sampling, true);
+        sampler_pause(samples->sampling->sampler, true);
     if (samples->sampling) {
         run_log(run, "%s at %u Hz with %u bytes of stack, %s kernel frames; %d CPUs are watched",
                 trace->event ? trace->event : "cpu-clock", trace->frequency_hz, trace->stack_bytes,
@@ -55,7 +55,7 @@ static void check_memory(struct samples *samples, struct run *run)
     budget_look(budget, NULL);
     if (budget_room(budget) > trace_table_bytes(run->trace) + trace_item_bytes(run->trace))
         return;
-    if (symbolizer_drop_inlines(sampling_symbolizer(samples->sampling)))
+    if (symbolizer_drop_inlines(&samples->sampling->ingest.symbolizer))
         budget_sacrifice(budget, SACRIFICE_INLINES);
     else
         run->interrupted = samples->out_of_memory = true;
@@ -73,7 +73,7 @@ static int collect_and_name(struct samples *samples, struct run *run, sk_error *
     }
     return samples->out_of_memory || settings->naming == NAME_FOR_RECORDING
                ? 0
-               : name_during_window(sampling_symbolizer(samples->sampling), run->trace, run->plan->extras.pacer, error);
+               : name_during_window(&samples->sampling->ingest.symbolizer, run->trace, run->plan->extras.pacer, error);
 }
 
 static int finish(struct samples *samples, struct run *run, sk_error *error)
@@ -86,10 +86,10 @@ static int finish(struct samples *samples, struct run *run, sk_error *error)
                      seconds_of(trace_length_ns(run->trace)), budget_remedy(plan->extras.budget));
     }
     if (plan->settings.samples.naming == NAME_FOR_RECORDING)
-        return name_rolling_window(sampling_symbolizer(samples->sampling), plan->extras.pacer, error);
+        return name_rolling_window(&samples->sampling->ingest.symbolizer, plan->extras.pacer, error);
     if (samples->stopped)
         sampling_stop(samples->sampling);
-    return name_after_window(sampling_symbolizer(samples->sampling), run->trace, plan->extras.pacer,
+    return name_after_window(&samples->sampling->ingest.symbolizer, run->trace, plan->extras.pacer,
                              plan->settings.samples.naming == NAME_BETWEEN, error);
 }
 
@@ -99,9 +99,9 @@ static int poll_samples(void *state, struct run *run, enum moment moment, sk_err
     switch (moment) {
     case MOMENT_START:
         samples->stopped = false;
-        sampling_count_from(samples->sampling, run->moment_ns);
+        samples->sampling->ingest.from_ns = run->moment_ns;
         if (run->plan->extras.is_paused)
-            sampling_pause(samples->sampling, false);
+            sampler_pause(samples->sampling->sampler, false);
         return 0;
     case MOMENT_TICK:
         return collect_and_name(samples, run, error);
@@ -118,7 +118,7 @@ static int poll_samples(void *state, struct run *run, enum moment moment, sk_err
         return 0;
     case MOMENT_END:
         if (run->paused)
-            sampling_pause(samples->sampling, true);
+            sampler_pause(samples->sampling->sampler, true);
         return sampling_collect(samples->sampling,
                                 run->gone          ? trace_end_ns(run->trace)
                                 : samples->stopped ? run->moment_ns

@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "perf/ingest.h"
-#include "source/sampler.h"
 
 /* Rings for other events than time are sized for this rate. */
 #define EVENT_RING_HZ 4000
@@ -21,20 +19,6 @@
 /* Of a process without shards: this many threads are followed from the start, and further ones once they run. */
 #define FOLLOWED_AT_ONCE 16
 #define FOLLOWED_LIMIT 512
-
-struct sampling {
-    const sk_target *target;
-    struct trace *trace;
-    const struct plan *plan;
-    struct sampler *sampler;
-    struct ingest ingest;
-    struct batch batch;
-    size_t ring_budget_bytes;
-    uint32_t survey_hz; /* for the shards that are sampled for their load alone, and for CPUs without stacks */
-    bool cpus_denied;
-    struct map probed;         /* by tid */
-    hwloc_bitmap_t stack_cpus; /* watched with stacks */
-};
 
 static struct ring_request request_for(const struct sampling *sampling, const struct trace_thread *thread)
 {
@@ -377,36 +361,10 @@ int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error
     return ingest_add(&sampling->ingest, &sampling->batch, end_ns) ? 0 : fail_memory(error);
 }
 
-struct symbolizer *sampling_symbolizer(struct sampling *sampling)
-{
-    return &sampling->ingest.symbolizer;
-}
-
-void sampling_count_from(struct sampling *sampling, uint64_t from_ns)
-{
-    sampling->ingest.from_ns = from_ns;
-}
-
-void sampling_pause(struct sampling *sampling, bool paused)
-{
-    sampler_pause(sampling->sampler, paused);
-}
-
 void sampling_stop(struct sampling *sampling)
 {
     sampler_stop(sampling->sampler);
     sampling->plan->extras.budget->ring_bytes = 0;
-}
-
-void sampling_tap(struct sampling *sampling, event_array *recent)
-{
-    sampling->ingest.recent = recent;
-}
-
-int sampling_open_boost(struct sampling *sampling, const struct trace_thread *thread)
-{
-    const uint32_t enough_hz = 450;
-    return sampler_open_boost(sampling->sampler, thread->tid, cpus_only(thread->cpus), enough_hz);
 }
 
 uint32_t sampling_add_sleep(struct sampling *sampling, int32_t pid, const struct task_wait *wait, const uint8_t *stack,

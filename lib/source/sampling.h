@@ -1,9 +1,9 @@
 /* Decides which events watch a target, and moves their samples into a trace. */
 #pragma once
 
-#include "host/wait.h"
+#include "perf/ingest.h"
 #include "source/plan.h"
-#include "trace/trace.h"
+#include "source/sampler.h"
 
 /* Enough to tell a busy shard from an idle one, and to name who else runs on a CPU. */
 #define SURVEY_FREQUENCY_HZ 97
@@ -14,7 +14,19 @@
 /* The rate for each of `count` that share a budget. It is odd, to stay out of step with the target's timers. */
 uint32_t rate_within(uint32_t budget_hz, uint32_t count, uint32_t wanted_hz);
 
-struct sampling;
+struct sampling {
+    const sk_target *target;
+    struct trace *trace;
+    const struct plan *plan;
+    struct sampler *sampler;
+    struct ingest ingest;
+    struct batch batch;
+    size_t ring_budget_bytes;
+    uint32_t survey_hz; /* for the shards that are sampled for their load alone, and for CPUs without stacks */
+    bool cpus_denied;
+    struct map probed;         /* by tid */
+    hwloc_bitmap_t stack_cpus; /* watched with stacks */
+};
 
 /* Starts on the trace's threads that are marked `sampled`; it unmarks those that it cannot have.
  * Where the shards sleep is found out even without any. Fails when the process is closed to us, and
@@ -27,19 +39,9 @@ void sampling_adapt(struct sampling *sampling, const struct runtime *rules);
 /* Takes in the samples so far up to `end_ns`. */
 int sampling_collect(struct sampling *sampling, uint64_t end_ns, sk_error *error);
 
-struct symbolizer *sampling_symbolizer(struct sampling *sampling);
-
-/* Nothing from before that moment counts. */
-void sampling_count_from(struct sampling *sampling, uint64_t from_ns);
-void sampling_pause(struct sampling *sampling, bool paused);
-
 /* Closes the events. What they still held can be collected. */
 void sampling_stop(struct sampling *sampling);
 
-/* For the heartbeat. From now on, `recent` gets each sample too; NULL ends that. */
-void sampling_tap(struct sampling *sampling, event_array *recent);
-/* A boost for a shard whose usual rate would give a short stall no sample; or -1. */
-int sampling_open_boost(struct sampling *sampling, const struct trace_thread *thread);
 /* Unwinds a copy of a sleeping thread's stack, and gives its index in the trace. */
 uint32_t sampling_add_sleep(struct sampling *sampling, int32_t pid, const struct task_wait *wait, const uint8_t *stack,
                             size_t stack_bytes);

@@ -4,26 +4,16 @@
 #include "analysis/interval.h"
 
 /* At each moment, they are polled in this order. */
-enum source_id {
-    SOURCE_THREADS,
-    SOURCE_PROCESS_TREE,
-    SOURCE_OWN_CPUS,
-    SOURCE_THREAD_COUNTERS,
-    SOURCE_LOCK_WAIT,
-    SOURCE_EVENT_COUNTERS,
-    SOURCE_FILES,
-    SOURCE_CPUS,
-    SOURCE_CGROUP,
-    SOURCE_SOCKETS,
-    SOURCE_METRICS,
-    SOURCE_DISKS,
-    SOURCE_SAMPLES,
-    SOURCE_HEARTBEAT,
-    SOURCE_READERS,
-    SOURCE_ORIGIN,
-    SOURCE_OWN_COST,
-    SOURCE_COUNT,
-};
+// clang-format off
+#define SOURCES(SOURCE) \
+    SOURCE(THREADS, threads) SOURCE(PROCESS_TREE, process_tree) SOURCE(OWN_CPUS, own_cpus) \
+    SOURCE(THREAD_COUNTERS, thread_counters) SOURCE(LOCK_WAIT, lock_wait) SOURCE(EVENT_COUNTERS, event_counters) \
+    SOURCE(FILES, files) SOURCE(CPUS, cpus) SOURCE(CGROUP, cgroup) SOURCE(SOCKETS, sockets) SOURCE(METRICS, metrics) \
+    SOURCE(DISKS, disks) SOURCE(SAMPLES, samples) SOURCE(HEARTBEAT, heartbeat) SOURCE(READERS, readers) \
+    SOURCE(ORIGIN, origin) SOURCE(OWN_COST, own_cost)
+#define SOURCE_ID(ID, name) SOURCE_##ID,
+enum source_id { SOURCES(SOURCE_ID) SOURCE_COUNT };
+// clang-format on
 
 /* A set of sources has a bit for each. */
 #define WITH(source) (UINT32_C(1) << SOURCE_##source)

@@ -13,6 +13,8 @@
 #define BORROWED_SHARE_PERCENT 2.2
 /* A stall is seen within this of its start, so older samples belong to none that is yet to come. */
 #define RECENT_NS (100 * NS_PER_MS)
+/* At a lower rate, a short stall would get no sample without a boost. */
+#define ENOUGH_HZ 450
 #define RECENT_LIMIT 16384
 #define SEARCH_NS (3 * NS_PER_SECOND)
 
@@ -42,7 +44,9 @@ static bool add_shard(struct heartbeat *heartbeat, struct run *run, const struct
         return false;
     struct beat *beat = memset(&reader->beats.items[reader->beats.count++], 0, sizeof *beat);
     beat->address = heartbeat->search.blocks.items[row - run->reactor->threads.items].start + heartbeat->search.offset;
-    beat->boost_fd = thread->sampled ? sampling_open_boost(run->sampling, thread) : -1;
+    beat->boost_fd = thread->sampled
+                         ? sampler_open_boost(run->sampling->sampler, thread->tid, cpus_only(thread->cpus), ENOUGH_HZ)
+                         : -1;
     task_files_open(&beat->files, run->reactor->host, row->pid, row->tid);
     return true;
 }
@@ -59,7 +63,7 @@ static void drop_reader(struct heartbeat *heartbeat)
     }
     array_free(&reader->beats);
     free(reader);
-    sampling_tap(heartbeat->sampling, NULL);
+    heartbeat->sampling->ingest.recent = NULL;
     heartbeat->shards.count = heartbeat->recent.count = 0;
 }
 
@@ -109,7 +113,7 @@ static int search(struct heartbeat *heartbeat, struct run *run, sk_error *error)
     trace->no_heartbeat = NULL;
     run_log(run, "found in the thread-local storage of %zu shards; looking for stalls from %g ms",
             heartbeat->shards.count, run->plan->options.stall_ms);
-    sampling_tap(run->sampling, &heartbeat->recent);
+    run->sampling->ingest.recent = &heartbeat->recent;
     if (!run->paused)
         start_reader(heartbeat, run);
     return 0;
