@@ -167,10 +167,10 @@ void budget_close(struct budget *budget)
     free(budget);
 }
 
-void budget_sacrifice(struct budget *budget, enum sacrifice sacrifice)
+void budget_degrade(struct budget *budget, enum degradation degradation)
 {
     if (budget)
-        budget->sacrifices |= 1U << sacrifice;
+        budget->degradations |= 1U << degradation;
 }
 
 const char *budget_shortage(const void *budget)
@@ -180,17 +180,17 @@ const char *budget_shortage(const void *budget)
 
 bool budget_take_remark(struct budget *budget, struct text *text)
 {
-    static const char *const names[SACRIFICE_COUNT] = { [SACRIFICE_INLINES] = "lines and inlined frames",
-                                                        [SACRIFICE_RATE] = "ring size and rate",
-                                                        [SACRIFICE_NAMES] = "function names",
-                                                        [SACRIFICE_SAMPLES] = "samples" };
-    if (!budget || !budget->sacrifices)
+    static const char *const names[DEGRADE_COUNT] = { [DEGRADE_INLINES] = "lines and inlined frames",
+                                                      [DEGRADE_RATE] = "ring size and rate",
+                                                      [DEGRADE_NAMES] = "function names",
+                                                      [DEGRADE_SAMPLES] = "samples" };
+    if (!budget || !budget->degradations)
         return false;
     scoped_text struct text list = { 0 };
-    for (enum sacrifice sacrifice = 0; sacrifice < SACRIFICE_COUNT; sacrifice++)
-        if (budget->sacrifices >> sacrifice & 1)
-            text_join(&list, ", ", "%s", names[sacrifice]);
-    budget->sacrifices = 0;
+    for (enum degradation degradation = 0; degradation < DEGRADE_COUNT; degradation++)
+        if (budget->degradations >> degradation & 1)
+            text_join(&list, ", ", "%s", names[degradation]);
+    budget->degradations = 0;
     budget_add_cause(budget, text);
     text_add(text, ", so these were given up: %s; to get them back, %s", text_string(&list), budget_remedy(budget));
     return true;

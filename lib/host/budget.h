@@ -8,12 +8,12 @@
 #define DEFAULT_BUDGET_BYTES (256 * MIB)
 
 /* In the order in which they are given up. */
-enum sacrifice {
-    SACRIFICE_INLINES,
-    SACRIFICE_RATE,
-    SACRIFICE_NAMES,
-    SACRIFICE_SAMPLES,
-    SACRIFICE_COUNT,
+enum degradation {
+    DEGRADE_INLINES,
+    DEGRADE_RATE,
+    DEGRADE_NAMES,
+    DEGRADE_SAMPLES,
+    DEGRADE_COUNT,
 };
 
 struct budget {
@@ -30,7 +30,7 @@ struct budget {
     _Atomic uint64_t faults;
     int32_t target_pid; /* or 0 */
     struct headroom headroom;
-    unsigned sacrifices; /* a bit for each */
+    unsigned degradations; /* a bit for each */
 };
 
 /* With `whole_process`, all that the process has resident counts. Fails when even counters would not fit. */
@@ -53,7 +53,7 @@ uint64_t budget_room_for_input(const struct budget *budget);
 /* The same, where mapped files do not count: the kernel can drop their pages. */
 uint64_t budget_room_for_heap(const struct budget *budget);
 
-void budget_sacrifice(struct budget *budget, enum sacrifice sacrifice);
+void budget_degrade(struct budget *budget, enum degradation degradation);
 
 /* Such as "cgroup /db has 7 MiB of memory left", and what to do about that. */
 void budget_add_cause(const struct budget *budget, struct text *text);

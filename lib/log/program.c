@@ -79,6 +79,6 @@ const struct location *program_look_up(struct program *program, const struct sta
     }
     const struct location *location = &program->named.locations.items[index];
     if (location->naming == NAMING_NONE || allowance.lacked_memory || program->passes > PASS_LIMIT)
-        budget_sacrifice(program->budget, location->naming == NAMING_NONE ? SACRIFICE_NAMES : SACRIFICE_INLINES);
+        budget_degrade(program->budget, location->naming == NAMING_NONE ? DEGRADE_NAMES : DEGRADE_INLINES);
     return location;
 }

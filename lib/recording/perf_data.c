@@ -300,7 +300,7 @@ static const char *find_records(struct importer *importer, sk_error *cause)
 {
     importer->data =
         (struct record_bytes){ importer->bytes + importer->header.data.offset, importer->header.data.size };
-    if (records_are_packed(importer->data)) {
+    if (records_are_compressed(importer->data)) {
         if (records_unpack(importer->data, &importer->unpacked, cause) < 0)
             return cause->message;
         importer->data = importer->unpacked;

@@ -17,7 +17,7 @@
 
 DEFINE_SCOPED(ZSTD_DCtx, ZSTD_freeDCtx)
 
-/* Takes the next whole record off `rest`. Packed ones are not aligned. */
+/* Takes the next whole record off `rest`. Compressed ones are not aligned. */
 static bool next_record(struct record_bytes *rest, struct perf_event_header *header, const uint8_t **record)
 {
     if (rest->size < sizeof *header)
@@ -30,17 +30,17 @@ static bool next_record(struct record_bytes *rest, struct perf_event_header *hea
     return true;
 }
 
-static bool is_packed(const struct perf_event_header *header)
+static bool is_compressed(const struct perf_event_header *header)
 {
     return header->type == RECORD_COMPRESSED || header->type == RECORD_COMPRESSED2;
 }
 
-bool records_are_packed(struct record_bytes records)
+bool records_are_compressed(struct record_bytes records)
 {
     /* They follow the few that describe the machine, so the first sample ends the search. */
     struct perf_event_header header = { 0 };
     for (const uint8_t *record; next_record(&records, &header, &record) && header.type != PERF_RECORD_SAMPLE;)
-        if (is_packed(&header))
+        if (is_compressed(&header))
             return true;
     return false;
 }
@@ -66,8 +66,8 @@ static int unpack_record(ZSTD_DCtx *context, const struct perf_event_header *hea
     return 0;
 }
 
-/* The plain records go first, since one that was packed may be cut in two by them. Times put all in order later. */
-static int write_records(struct record_bytes packed, FILE *file, const char *folder, sk_error *error)
+/* The plain records go first, since one that was compressed may be cut in two by them. Times put all in order later. */
+static int write_records(struct record_bytes compressed, FILE *file, const char *folder, sk_error *error)
 {
     scoped(ZSTD_freeDCtx_scoped) ZSTD_DCtx *context = allocated(ZSTD_createDCtx(), error);
     struct statvfs disk = { 0 };
@@ -76,11 +76,11 @@ static int write_records(struct record_bytes packed, FILE *file, const char *fol
     if (!context)
         return -1;
     fstatvfs(fileno(file), &disk);
-    for (struct record_bytes rest = packed; next_record(&rest, &header, &record);)
-        if (!is_packed(&header))
+    for (struct record_bytes rest = compressed; next_record(&rest, &header, &record);)
+        if (!is_compressed(&header))
             fwrite(record, 1, header.size, file);
-    for (struct record_bytes rest = packed; next_record(&rest, &header, &record);) {
-        if (is_packed(&header) && unpack_record(context, &header, record, file, error) < 0)
+    for (struct record_bytes rest = compressed; next_record(&rest, &header, &record);) {
+        if (is_compressed(&header) && unpack_record(context, &header, record, file, error) < 0)
             return -1;
         if (ferror(file) || (uint64_t)ftello(file) > (uint64_t)disk.f_bavail * disk.f_frsize / 2)
             return fail(error, SK_SYSTEM,
@@ -89,7 +89,7 @@ static int write_records(struct record_bytes packed, FILE *file, const char *fol
     return fflush(file) == 0 ? 0 : fail_errno(error, "cannot be unpacked in %s", folder);
 }
 
-int records_unpack(struct record_bytes packed, struct record_bytes *plain, sk_error *error)
+int records_unpack(struct record_bytes compressed, struct record_bytes *plain, sk_error *error)
 {
     const char *chosen = getenv("TMPDIR");
     const char *folder = chosen && *chosen ? chosen : "/var/tmp";
@@ -97,7 +97,7 @@ int records_unpack(struct record_bytes packed, struct record_bytes *plain, sk_er
     scoped_file FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
     if (!file)
         return fail_errno(error, "cannot be unpacked in %s, so set TMPDIR", folder);
-    if (write_records(packed, file, folder, error) < 0)
+    if (write_records(compressed, file, folder, error) < 0)
         return -1;
     const size_t size = (size_t)ftello(file);
     const void *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);

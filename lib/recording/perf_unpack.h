@@ -10,6 +10,6 @@ struct record_bytes {
     size_t size;
 };
 
-bool records_are_packed(struct record_bytes records);
+bool records_are_compressed(struct record_bytes records);
 /* Unpacks them into a nameless file under $TMPDIR or /var/tmp, and maps that. The caller unmaps it. */
-int records_unpack(struct record_bytes packed, struct record_bytes *plain, sk_error *error);
+int records_unpack(struct record_bytes compressed, struct record_bytes *plain, sk_error *error);

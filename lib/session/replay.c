@@ -141,9 +141,9 @@ int replay_prepare(struct replay *replay, const struct replay_options *options, 
         (replay->is_recording && trace->incomplete && name_pending(trace, options->budget, error) < 0) ||
         (own_rules && catalog_update(replay->catalog, own_rules, error) < 0))
         return -1;
-    scoped_text struct text sacrifices = { 0 };
-    if (budget_take_remark(options->budget, &sacrifices))
-        trace_remark(trace, "%s", text_string(&sacrifices));
+    scoped_text struct text degradations = { 0 };
+    if (budget_take_remark(options->budget, &degradations))
+        trace_remark(trace, "%s", text_string(&degradations));
     const struct runtime *chosen = replay->catalog->chosen;
     replay->rules = !replay->is_recording || (chosen && !trace_has_shards(trace))
                         ? roles_from_names(trace, replay->catalog)

@@ -301,7 +301,7 @@ int session_end(struct session *session, uint32_t spared, sk_error *error)
 {
     struct run *run = &session->run;
     const struct plan *plan = session->plan;
-    scoped_text struct text sacrifices = { 0 };
+    scoped_text struct text degradations = { 0 };
     const bool is_last = plan->settings.loop.retained == RETAIN_PARTS;
     session->has_ended = run->ends_part = true;
     if (!run->paused && (poll_sparing(session, MOMENT_ENDING, spared, error) < 0 ||
@@ -316,8 +316,8 @@ int session_end(struct session *session, uint32_t spared, sk_error *error)
     if (run->was_absent && (plan->settings.sources & WITH(SAMPLES)) && is_last)
         trace_remark(run->trace, "shardprof itself was stopped or frozen for a while, and saw no stall and few "
                                  "samples then; run it again");
-    if (budget_take_remark(plan->extras.budget, &sacrifices))
-        trace_remark(run->trace, "%s", text_string(&sacrifices));
+    if (budget_take_remark(plan->extras.budget, &degradations))
+        trace_remark(run->trace, "%s", text_string(&degradations));
     trace_seal(run->trace);
     return 0;
 }

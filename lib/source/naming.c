@@ -58,7 +58,7 @@ int name_during_window(struct symbolizer *symbolizer, const struct trace *trace,
     const int64_t left =
         symbolizer_name_functions(symbolizer, with_kernel ? KERNEL_NAMES_NOW : KERNEL_NAMES_LATER, error);
     struct allowance allowance = { .budget = symbolizer->options.budget, .deadline_ns = now_ns() + STEP_NS };
-    if (left || allowance.budget->sacrifices)
+    if (left || allowance.budget->degradations)
         return left < 0 ? -1 : 0;
     return symbolizer_name_inlines(symbolizer, NULL, INLINES_CHEAP, &allowance, error);
 }
@@ -162,12 +162,12 @@ static int name_inlines(struct symbolizer *symbolizer, struct trace *trace, stru
         return -1;
     job.weights = weights;
     /* They are the first thing to go. With no time at all, the job only finds out which modules have any. */
-    if (budget->sacrifices)
+    if (budget->degradations)
         job.allowance.deadline_ns = 1;
     schedule(&job, pacer);
     const double lacking = percent_without_inlines(symbolizer, trace);
-    if (lacking >= NOTABLE_PERCENT && (budget->sacrifices || !job.allowance.lacked_time))
-        budget_sacrifice(budget, SACRIFICE_INLINES);
+    if (lacking >= NOTABLE_PERCENT && (budget->degradations || !job.allowance.lacked_time))
+        budget_degrade(budget, DEGRADE_INLINES);
     else if (lacking >= NOTABLE_PERCENT)
         trace_remark(trace,
                      "some functions are shown without their inlined frames or lines, %s; to add them, record "
@@ -188,7 +188,7 @@ int name_after_window(struct symbolizer *symbolizer, struct trace *trace, struct
         symbolizer->options.shows_kernel || needs_kernel_names(trace, 1) ? KERNEL_NAMES_NOW : KERNEL_NAMES_NOT_NEEDED,
         error);
     if (left > 0)
-        budget_sacrifice(symbolizer->options.budget, SACRIFICE_NAMES);
+        budget_degrade(symbolizer->options.budget, DEGRADE_NAMES);
     if (left < 0 || (more_windows && borrows))
         return left < 0 ? -1 : 0;
     const struct inline_job job = {

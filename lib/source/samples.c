@@ -37,8 +37,8 @@ static int open_samples(void *state, struct run *run, sk_error *error)
     if (trace->event || trace->whole_tree || extras->is_paused)
         return fail(error, cause.status, "%s", cause.message);
     if (cause.status == SK_NO_MEMORY)
-        for (enum sacrifice sacrifice = SACRIFICE_NAMES; sacrifice <= SACRIFICE_SAMPLES; sacrifice++)
-            budget_sacrifice(extras->budget, sacrifice);
+        for (enum degradation degradation = DEGRADE_NAMES; degradation <= DEGRADE_SAMPLES; degradation++)
+            budget_degrade(extras->budget, degradation);
     else
         trace_remark(trace, "%s", cause.message);
     trace->frequency_hz = trace->stack_bytes = 0;
@@ -56,7 +56,7 @@ static void check_memory(struct samples *samples, struct run *run)
     if (budget_room(budget) > trace_table_bytes(run->trace) + trace_item_bytes(run->trace))
         return;
     if (symbolizer_drop_inlines(&samples->sampling->ingest.symbolizer))
-        budget_sacrifice(budget, SACRIFICE_INLINES);
+        budget_degrade(budget, DEGRADE_INLINES);
     else
         run->interrupted = samples->out_of_memory = true;
 }

@@ -199,7 +199,7 @@ static int fit_memory(struct sampling *sampling, struct decoder *decoder, sk_err
         const uint32_t rate_hz = (uint32_t)(ring_capacity(size, trace->stack_bytes) / LEAST_RING_SECONDS);
         sampling->ring_budget_bytes = size;
         trace->frequency_hz = (uint32_t)least_of(trace->frequency_hz, (rate_hz - 3) | 1);
-        budget_sacrifice(budget, SACRIFICE_RATE);
+        budget_degrade(budget, DEGRADE_RATE);
     }
     const uint64_t left = room - rings * size;
     sampling->ingest.stack_limit.bytes = least_of(left / 5, MOST_STACK_BYTES);

@@ -206,10 +206,10 @@ int symbolizer_name_all(struct symbolizer *symbolizer, sk_error *error)
     if (left < 0 || symbolizer_name_inlines(symbolizer, NULL, INLINES_ALL, &allowance, error) < 0)
         return -1;
     if (left)
-        budget_sacrifice(allowance.budget, SACRIFICE_NAMES);
+        budget_degrade(allowance.budget, DEGRADE_NAMES);
     for (uint32_t i = 0; allowance.lacked_memory && i < symbolizer->stacks->locations.count; i++)
         if (symbolizer_lacks_inlines(symbolizer, i))
-            budget_sacrifice(allowance.budget, SACRIFICE_INLINES);
+            budget_degrade(allowance.budget, DEGRADE_INLINES);
     return 0;
 }
 

@@ -339,7 +339,7 @@ static int open_tracer(void *state, struct run *run, sk_error *error)
         tracer->ring_bytes /= 2;
     while (tracer->ring_bytes > LEAST_RING_BYTES && tracer->ring_bytes * expected > budget_room(tracer->budget) / 2) {
         tracer->ring_bytes /= 2;
-        budget_sacrifice(tracer->budget, SACRIFICE_RATE);
+        budget_degrade(tracer->budget, DEGRADE_RATE);
     }
     file_calls_filter(&tracer->filter);
     if (event_by_tracepoint("raw_syscalls/sys_enter", &tracer->enter, error) < 0 ||
