@@ -1,7 +1,6 @@
 #include "shardprof/ledger_table.h"
 
 #include "analysis/alike.h"
-#include "base/number.h"
 #include "common/table.h"
 #include "rules/causes.h"
 

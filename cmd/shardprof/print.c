@@ -1,9 +1,7 @@
 #include "shardprof/print.h"
 
 #include "analysis/call_tree.h"
-#include "base/clock.h"
 #include "base/name.h"
-#include "base/number.h"
 #include "common/command.h"
 #include "common/findings.h"
 #include "output/summary.h"

@@ -160,8 +160,8 @@ static void print_incidents(const struct archive *archive, bool all)
     struct table table = { 0 };
     const struct incident *worst = NULL;
     print_coverage(archive);
-    for (size_t i = 0; i < COUNT_OF(headings) && incidents->count; i++)
-        table_column(&table, headings[i], i == 1 ? ALIGN_RIGHT : ALIGN_LEFT);
+    if (incidents->count)
+        table_columns(&table, "<TIME LASTED <SHARDS <FINDING <CAUSE");
     for (size_t i = hidden; i < incidents->count; i++) {
         add_incident_row(&table, &incidents->items[i]);
         worst = !worst || incidents->items[i].severity >= worst->severity ? &incidents->items[i] : worst;

@@ -5,7 +5,6 @@
 #include "base/number.h"
 #include "output/summary.h"
 #include "rules/causes.h"
-#include "rules/rule.h"
 #include "shardprof/print.h"
 #include "shardprof/shard_lines.h"
 

@@ -1,6 +1,5 @@
 #include "shardprof/top_screen.h"
 
-#include "base/number.h"
 #include "base/scoped.h"
 #include "shardprof/top_pages.h"
 

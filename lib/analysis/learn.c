@@ -1,7 +1,5 @@
 #include "analysis/learn.h"
 
-#include "base/number.h"
-
 #define IDLE_LOAD_PERCENT 2.0
 #define LEAST_IDLE_SAMPLES 100
 

@@ -1,7 +1,6 @@
 #include "analysis/time_slots.h"
 
 #include "analysis/parts.h"
-#include "base/clock.h"
 #include "base/number.h"
 
 /* A long window gets more than the usual slots: one for each second, as far as the two limits allow. */

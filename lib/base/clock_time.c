@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/number.h"
-#include "base/scoped.h"
 #include "base/time_scan.h"
 
 #include <ctype.h>

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "host/task.h"
 
 enum column {
     USER,

@@ -1,7 +1,6 @@
 #include "log/reader.h"
 
 #include "base/name.h"
-#include "base/number.h"
 #include "log/unwrap.h"
 #include "symbol/demangle.h"
 

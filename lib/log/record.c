@@ -1,7 +1,5 @@
 #include "log/record.h"
 
-#include "base/array.h"
-
 #include <stdio.h>
 
 /* At which Docker cuts a line. */

@@ -1,6 +1,5 @@
 #include "output/page_json.h"
 
-#include "base/clock.h"
 #include "base/name.h"
 #include "base/number.h"
 #include "output/profile_json.h"

@@ -1,6 +1,5 @@
 #include "output/profile_json.h"
 
-#include "base/clock.h"
 #include "base/number.h"
 
 #define TOP_LIMIT 100

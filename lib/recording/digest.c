@@ -1,6 +1,5 @@
 #include "recording/digest.h"
 
-#include "base/number.h"
 #include "output/json.h"
 
 #include <inttypes.h>

@@ -1,7 +1,5 @@
 #include "recording/perf_data.h"
 
-#include "base/clock.h"
-#include "base/number.h"
 #include "perf/events.h"
 #include "perf/ingest.h"
 #include "recording/perf_unpack.h"

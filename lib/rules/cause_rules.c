@@ -2,7 +2,6 @@
 #include "rules/wording.h"
 
 #include "analysis/callers.h"
-#include "base/number.h"
 
 /* A shard that never leaves a task is never asleep in the reactor. */
 #define STUCK_SLEEP_LIMIT_PERCENT 10.0

@@ -1,7 +1,5 @@
 #include "rules/chain.h"
 
-#include "base/number.h"
-
 /* Shorter delays than this fraction of a symptom's do not explain it. */
 #define EXPLAINING_FRACTION 0.25
 

@@ -3,7 +3,6 @@
 
 #include "analysis/candidates.h"
 #include "base/clock.h"
-#include "base/number.h"
 #include "session/session.h"
 #include "source/sampling.h"
 

@@ -2,7 +2,6 @@
 #include "session/replay.h"
 
 #include "base/clock.h"
-#include "base/number.h"
 #include "recording/folded.h"
 #include "recording/perf_data.h"
 #include "recording/reader.h"

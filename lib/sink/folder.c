@@ -1,7 +1,6 @@
 #include "sink/folder.h"
 
 #include "base/clock.h"
-#include "base/number.h"
 
 #define STEP_SECONDS 5.0
 /* Trouble that goes on gets this long at the full rate, at most so often. */

@@ -1,7 +1,6 @@
 #include "source/heaps.h"
 
 #include "host/pages.h"
-#include "host/target.h"
 
 #include "base/number.h"
 

@@ -1,6 +1,5 @@
 #include "source/placement.h"
 
-#include "base/number.h"
 #include "host/activity.h"
 #include "host/cgroup.h"
 #include "host/configured.h"

@@ -1,6 +1,5 @@
 #include "symbol/debug_info.h"
 
-#include "base/clock.h"
 #include "host/pacer.h"
 #include "symbol/dwarf_image.h"
 #include "symbol/inlines.h"

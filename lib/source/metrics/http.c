@@ -1,7 +1,6 @@
 #include "source/metrics/http.h"
 
 #include "base/clock.h"
-#include "base/number.h"
 #include "base/url.h"
 #include "host/sockets.h"
 

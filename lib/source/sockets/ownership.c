@@ -1,6 +1,5 @@
 #include "source/sockets/ownership.h"
 
-#include "base/number.h"
 #include "host/pacer.h"
 #include "host/sockets.h"
 
