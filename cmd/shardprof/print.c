@@ -130,18 +130,18 @@ static void print_others(const struct ledger *ledger)
     print_shard_lines(&lines);
 }
 
-static void print_lines(struct summary_lines *lines)
+static void print_lines(struct pool *lines)
 {
-    array_each (line, &lines->list)
-        print_wrapped(0, 0, *line);
-    lines->list.count = 0;
+    array_each (line, &lines->entries)
+        print_wrapped(0, 0, line->bytes);
+    pool_free(lines);
 }
 
 void print_report(const sk_report *report, const struct print_options *options)
 {
     const struct ledger *ledger = report->ledger;
     scoped(pool_free) struct pool strings = { 0 };
-    scoped(summary_lines_free) struct summary_lines summary = { 0 };
+    scoped(pool_free) struct pool summary = { 0 };
     print_heading(ledger, options->source);
     describe_requests(ledger, &summary);
     print_lines(&summary);
@@ -149,7 +149,7 @@ void print_report(const sk_report *report, const struct print_options *options)
     print_findings(&report->findings, options->all);
     describe_verdict(report, &summary);
     describe_activities(ledger, &summary);
-    if (report->findings.list.count || summary.list.count) {
+    if (report->findings.list.count || summary.entries.count) {
         print_lines(&summary);
         putchar('\n');
     }

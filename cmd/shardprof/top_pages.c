@@ -68,10 +68,10 @@ static void add_cause(struct page *page, const cause_array *causes, const struct
                      pool_format(&page->strings, "%s %s", heading, describe_cause(cause, &message)));
 }
 
-static void add_sentences(struct page *page, const string_array *sentences)
+static void add_sentences(struct page *page, const struct pool *sentences)
 {
-    array_each (sentence, sentences)
-        page_add_wrapped(page, STYLE_PLAIN, 0, *sentence);
+    array_each (sentence, &sentences->entries)
+        page_add_wrapped(page, STYLE_PLAIN, 0, sentence->bytes);
 }
 
 /* A function keeps to one line, so that it can be chosen. */
@@ -86,23 +86,24 @@ static void add_shard_lines(struct page *page, const struct shard_lines *lines)
 
 void page_add_requests(struct page *page, const sk_report *report)
 {
-    scoped(summary_lines_free) struct summary_lines summary = { 0 };
+    scoped(pool_free) struct pool summary = { 0 };
     describe_requests(report->ledger, &summary);
-    add_sentences(page, &summary.list);
+    add_sentences(page, &summary);
 }
 
 void page_add_verdict(struct page *page, const sk_report *report, size_t most_lines)
 {
     const size_t limit = page->lines.count + most_lines;
     scoped(causes_free) cause_array causes = { 0 };
-    scoped(summary_lines_free) struct summary_lines summary = { 0 };
+    scoped(pool_free) struct pool summary = { 0 };
     join_findings(&report->findings, &causes);
     for (size_t i = 0; i < causes.count && page->lines.count <= limit; i++)
         add_cause(page, &causes, &causes.items[i]);
     describe_verdict(report, &summary);
-    add_sentences(page, &summary.list);
     /* They say what could not be measured. */
-    add_sentences(page, &report->window->remarks);
+    array_each (remark, &report->window->remarks)
+        pool_string(&summary, *remark);
+    add_sentences(page, &summary);
     if (page->lines.count <= limit)
         return;
     page->lines.count = limit;
@@ -118,7 +119,7 @@ void page_add_findings(struct page *page, const sk_report *report)
 {
     const struct ledger *ledger = report->ledger;
     scoped(causes_free) cause_array causes = { 0 };
-    scoped(summary_lines_free) struct summary_lines summary = { 0 };
+    scoped(pool_free) struct pool summary = { 0 };
     page_add_requests(page, report);
     join_findings(&report->findings, &causes);
     array_each (cause, &causes) {
@@ -131,8 +132,9 @@ void page_add_findings(struct page *page, const sk_report *report)
     describe_verdict(report, &summary);
     describe_activities(ledger, &summary);
     describe_caveats(ledger, &summary);
-    add_sentences(page, &summary.list);
-    add_sentences(page, &report->window->remarks);
+    array_each (remark, &report->window->remarks)
+        pool_string(&summary, *remark);
+    add_sentences(page, &summary);
     scoped(shard_lines_free) struct shard_lines others = { 0 };
     shard_lines_add_others(&others, ledger, NOTABLE_PERCENT);
     if (others.list.count)

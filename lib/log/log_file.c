@@ -42,7 +42,7 @@ int log_file_read(struct stall_log *log, const struct input_source *source, bool
         if (input_advance(input, error) < 0)
             return -1;
     }
-    stall_log_end_file(log);
+    log_reader_end_file(&log->reader);
     log->cut_files += input->is_cut;
     log->binary_files += is_binary;
     if (is_binary && log->reader.entries.count + log->assembler.lines == entries)

@@ -185,11 +185,6 @@ int stall_log_feed(struct stall_log *log, const char *bytes, size_t length, sk_e
     return check(log, error);
 }
 
-void stall_log_end_file(struct stall_log *log)
-{
-    log_reader_end_file(&log->reader);
-}
-
 void stall_log_settle(struct stall_log *log, bool is_quiet)
 {
     if (is_quiet)

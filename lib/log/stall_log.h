@@ -61,7 +61,6 @@ int stall_log_init(struct stall_log *log, const struct stall_log_options *option
 
 /* Takes any piece of a file. */
 int stall_log_feed(struct stall_log *log, const char *bytes, size_t length, sk_error *error);
-void stall_log_end_file(struct stall_log *log);
 
 /* For a log that is being followed: settles the stalls that would have been reported again by now. */
 void stall_log_settle(struct stall_log *log, bool is_quiet);

@@ -60,22 +60,25 @@ static json_t *causes_json(const struct ledger *ledger, const struct findings *f
 
 static json_t *caveats_json(const struct ledger *ledger, const struct findings *findings)
 {
-    scoped(summary_lines_free) struct summary_lines lines = { 0 };
+    scoped(pool_free) struct pool lines = { 0 };
     scoped_text struct text skipped = { 0 };
     describe_skipped(findings, "; ", &skipped);
     if (skipped.length)
-        (void)array_add(&lines.list, pool_format(&lines.strings, "Not checked: %s.", text_string(&skipped)));
+        pool_format(&lines, "Not checked: %s.", text_string(&skipped));
     describe_caveats(ledger, &lines);
-    return json_strings(&lines.list);
+    json_t *list = json_array();
+    array_each (line, &lines.entries)
+        json_array_append_new(list, json_text(line->bytes));
+    return list;
 }
 
 /* null where there is no such line. */
 static json_t *sentence_json(const struct ledger *ledger,
-                             void (*describe)(const struct ledger *ledger, struct summary_lines *lines))
+                             void (*describe)(const struct ledger *ledger, struct pool *lines))
 {
-    scoped(summary_lines_free) struct summary_lines lines = { 0 };
+    scoped(pool_free) struct pool lines = { 0 };
     describe(ledger, &lines);
-    return json_text(lines.list.count ? lines.list.items[0] : NULL);
+    return json_text(lines.entries.count ? lines.entries.items[0].bytes : NULL);
 }
 
 static json_t *stall_json(const struct ledger *ledger, const struct shard_ledger *shard, const struct stall *stall,

@@ -9,8 +9,6 @@
 
 #define ACTIVITIES_SHOWN 6
 
-#define add_line(lines, ...) ((void)array_add(&(lines)->list, pool_format(&(lines)->strings, __VA_ARGS__)))
-
 bool ledger_has_pools(const struct ledger *ledger)
 {
     array_each (shard, &ledger->shards)
@@ -76,16 +74,16 @@ static void add_earlier_wait(struct text *text, const struct ledger *ledger)
     }
 }
 
-void describe_requests(const struct ledger *ledger, struct summary_lines *lines)
+void describe_requests(const struct ledger *ledger, struct pool *lines)
 {
     scoped_text struct text text = { 0 };
     text_add_requests(&text, &ledger->requests);
     add_earlier_wait(&text, ledger);
     if (!ledger->requests.lack)
-        add_line(lines, "Requests: %s.", text_string(&text));
+        pool_format(lines, "Requests: %s.", text_string(&text));
 }
 
-void describe_activities(const struct ledger *ledger, struct summary_lines *lines)
+void describe_activities(const struct ledger *ledger, struct pool *lines)
 {
     scoped_array activity_array means = { 0 };
     scoped_text struct text text = { 0 };
@@ -93,7 +91,7 @@ void describe_activities(const struct ledger *ledger, struct summary_lines *line
     for (size_t i = 0; i < means.count && i < ACTIVITIES_SHOWN && means.items[i].percent >= NOTABLE_PERCENT; i++)
         text_join(&text, ", ", "%s %.0f%%", means.items[i].name, means.items[i].percent);
     if (text.length && !ledger->trace->event)
-        add_line(lines, "Time goes to: %s%s.", text_string(&text), ledger->shards.count > 1 ? ", in the mean" : "");
+        pool_format(lines, "Time goes to: %s%s.", text_string(&text), ledger->shards.count > 1 ? ", in the mean" : "");
 }
 
 const char *describe_quiet(const struct ledger *ledger, const struct findings *findings)
@@ -122,9 +120,9 @@ static const char *describe_busier(const struct ledger *ledger, const struct sha
                        activity ? ": " : "", activity ? activity->name : "");
 }
 
-void describe_verdict(const sk_report *report, struct summary_lines *lines)
+void describe_verdict(const sk_report *report, struct pool *lines)
 {
-    struct pool *strings = &lines->strings;
+    scoped(pool_free) struct pool parts = { 0 };
     const struct shard_ledger *hottest = ledger_hottest(report->ledger, true);
     const bool asked = report->options.flags & SK_PROFILE_HOTTEST;
     const bool pegged = hottest && hottest->foreground_load >= report->options.threshold;
@@ -133,89 +131,86 @@ void describe_verdict(const sk_report *report, struct summary_lines *lines)
     array_each (shard, &report->ledger->shards)
         if (may_be_hotter(shard, hottest) && (!doubtful || shard->most_load > doubtful->most_load))
             doubtful = shard;
-    const char *opening = quiet ? pool_format(strings, "%s: ", describe_quiet(report->ledger, &report->findings)) : "";
+    const char *opening = quiet ? pool_format(&parts, "%s: ", describe_quiet(report->ledger, &report->findings)) : "";
     if (doubtful)
-        add_line(lines,
-                 "Which is the hottest cannot be told: the load of %s was not measured, and may be up to %.0f%%.",
-                 shard_label(doubtful, strings), doubtful->most_load);
+        pool_format(lines,
+                    "Which is the hottest cannot be told: the load of %s was not measured, and may be up to %.0f%%.",
+                    shard_label(doubtful, &parts), doubtful->most_load);
     else if (hottest && !pegged && (quiet || (asked && hottest->load < report->options.threshold)))
-        add_line(lines, "%s%s is the hottest%s, at %.0f%%%s, and is not pegged.%s", opening,
-                 shard_label(hottest, strings),
-                 hottest == ledger_hottest(report->ledger, false) ? "" : " of those profiled", hottest->foreground_load,
-                 hottest->background >= NOTABLE_PERCENT ? " of foreground work" : "",
-                 describe_busier(report->ledger, hottest, strings));
+        pool_format(lines, "%s%s is the hottest%s, at %.0f%%%s, and is not pegged.%s", opening,
+                    shard_label(hottest, &parts),
+                    hottest == ledger_hottest(report->ledger, false) ? "" : " of those profiled",
+                    hottest->foreground_load, hottest->background >= NOTABLE_PERCENT ? " of foreground work" : "",
+                    describe_busier(report->ledger, hottest, &parts));
     else if (quiet && !report->findings.list.count && !window_is_timed(report->window))
-        add_line(lines, "No findings; without times, load cannot be judged.");
+        pool_format(lines, "No findings; without times, load cannot be judged.");
     else if (quiet && window_is_timed(report->window))
-        add_line(lines, "%s.", describe_quiet(report->ledger, &report->findings));
+        pool_format(lines, "%s.", describe_quiet(report->ledger, &report->findings));
     scoped_text struct text skipped = { 0 };
     describe_skipped(&report->findings, "; ", &skipped);
     if (quiet && skipped.length)
-        add_line(lines, "Not checked: %s.", text_string(&skipped));
+        pool_format(lines, "Not checked: %s.", text_string(&skipped));
 }
 
-void describe_caveats(const struct ledger *ledger, struct summary_lines *lines)
+void describe_caveats(const struct ledger *ledger, struct pool *lines)
 {
     const struct window *window = ledger->window;
     if (ledger->method == METHOD_NONE && window->events[EVENT_SAMPLE].count)
-        add_line(lines,
-                 "No polling rules apply: all user time counts as work and all kernel time as kernel. See --runtime.");
+        pool_format(
+            lines,
+            "No polling rules apply: all user time counts as work and all kernel time as kernel. See --runtime.");
     if (ledger->method == METHOD_LEARNED)
-        add_line(lines,
-                 "No rule matches these functions, so polling was learned from an idle shard, and agrees with the "
-                 "busy counter.");
+        pool_format(lines,
+                    "No rule matches these functions, so polling was learned from an idle shard, and agrees with the "
+                    "busy counter.");
     if (ledger->method == METHOD_COUNTERS)
-        add_line(lines, "%s, so the busy counter splits work from polling, and the hot functions include both.",
-                 runtime_polls(ledger->runtime, POLLING_COUNTERS) ? "Empty and full polls run the same functions"
-                                                                  : "No rule matches these functions");
+        pool_format(lines, "%s, so the busy counter splits work from polling, and the hot functions include both.",
+                    runtime_polls(ledger->runtime, POLLING_COUNTERS) ? "Empty and full polls run the same functions"
+                                                                     : "No rule matches these functions");
     bool has_heartbeat = false;
     array_each (shard, &ledger->shards)
         has_heartbeat |= shard->has_heartbeat;
     /* A trace from before we read heartbeats has no reason, and nor has one without times. */
     if (!has_heartbeat && trace_has_shards(ledger->trace) &&
         (ledger->trace->no_heartbeat || ledger->trace->least_stall_ns))
-        add_line(lines, "Short stalls cannot be seen without a heartbeat: %s.",
-                 ledger->trace->no_heartbeat ? ledger->trace->no_heartbeat
-                                             : "the word that seemed to be it stood still while the loop turned");
+        pool_format(lines, "Short stalls cannot be seen without a heartbeat: %s.",
+                    ledger->trace->no_heartbeat ? ledger->trace->no_heartbeat
+                                                : "the word that seemed to be it stood still while the loop turned");
     double overhead = 0;
     array_each (shard, &ledger->shards)
         overhead = shard->thread->profiled ? fmax(overhead, shard->loop_overhead) : overhead;
     if (overhead > 0)
-        add_line(lines,
-                 "Up to %.0f points of work are turns of the loop that found some. Stacks cannot tell those from "
-                 "polling, so that split is the busy counter's.",
-                 overhead);
+        pool_format(lines,
+                    "Up to %.0f points of work are turns of the loop that found some. Stacks cannot tell those from "
+                    "polling, so that split is the busy counter's.",
+                    overhead);
     if (ledger_has_pools(ledger))
-        add_line(lines, "A pool's figures are the mean of its threads. One far above that mean has a row of its own.");
+        pool_format(lines,
+                    "A pool's figures are the mean of its threads. One far above that mean has a row of its own.");
     array_each (share, &ledger->unnamed_modules)
         if (share->percent >= 5 * NOTABLE_PERCENT && *share->module->build_id && *share->module->path == '/')
-            add_line(lines, "%.0f%% of samples are in %s, build ID %s, which has no names; see --debug-file.",
-                     share->percent, share->module->path, share->module->build_id);
+            pool_format(lines, "%.0f%% of samples are in %s, build ID %s, which has no names; see --debug-file.",
+                        share->percent, share->module->path, share->module->build_id);
     if (ledger->method > METHOD_RULES && ledger->unnamed >= 5 * NOTABLE_PERCENT && ledger->runtime &&
         ledger->runtime->debug_package)
-        add_line(lines, "The names are in %s.", ledger->runtime->debug_package);
+        pool_format(lines, "The names are in %s.", ledger->runtime->debug_package);
     if (window->trace->kernel_hidden) {
         double most = 0;
         array_each (shard, &ledger->shards)
             most = shard->thread->profiled ? fmax(most, shard->hidden_system) : most;
-        add_line(
+        pool_format(
             lines,
             "System time, up to %.1f%% of a CPU, was not seen and counts as unknown: run as root to sample the kernel.",
             most);
     }
     if (ledger->truncated >= NOTABLE_PERCENT)
-        add_line(lines,
-                 "Truncated stacks end before the thread's first function; --stack-size raises the copy from %u bytes.",
-                 window->trace->stack_bytes);
+        pool_format(
+            lines,
+            "Truncated stacks end before the thread's first function; --stack-size raises the copy from %u bytes.",
+            window->trace->stack_bytes);
     if (!isnan(ledger->lost))
-        add_line(lines, "Samples: %.1f%% lost, %.1f%% truncated, %.1f%% unnamed.", ledger->lost,
-                 or_zero(ledger->truncated), or_zero(ledger->unnamed));
+        pool_format(lines, "Samples: %.1f%% lost, %.1f%% truncated, %.1f%% unnamed.", ledger->lost,
+                    or_zero(ledger->truncated), or_zero(ledger->unnamed));
     else if (!isnan(ledger->unnamed))
-        add_line(lines, "Samples: %.1f%% unnamed.", ledger->unnamed);
-}
-
-void summary_lines_free(struct summary_lines *lines)
-{
-    array_free(&lines->list);
-    pool_free(&lines->strings);
+        pool_format(lines, "Samples: %.1f%% unnamed.", ledger->unnamed);
 }

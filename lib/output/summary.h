@@ -6,21 +6,15 @@
 /* A share that is worth a sentence. */
 #define NOTABLE_PERCENT 1.0
 
-/* A zeroed one is empty. */
-struct summary_lines {
-    string_array list;
-    struct pool strings;
-};
-
-/* These add a line such as "Requests: 9,600 reads a second, 96% time out." and "Time goes to: reads 7%.", or nothing.
+/* `lines` holds only sentences, in order. These add one such as "Requests: 9,600 reads a second, 96% time out." and
+ * "Time goes to: reads 7%.", or nothing.
  */
-void describe_requests(const struct ledger *ledger, struct summary_lines *lines);
-void describe_activities(const struct ledger *ledger, struct summary_lines *lines);
+void describe_requests(const struct ledger *ledger, struct pool *lines);
+void describe_activities(const struct ledger *ledger, struct pool *lines);
 /* How a verdict without warnings begins: "No warnings", or what little was checked. */
 const char *describe_quiet(const struct ledger *ledger, const struct findings *findings);
-void describe_verdict(const sk_report *report, struct summary_lines *lines);
-void describe_caveats(const struct ledger *ledger, struct summary_lines *lines);
-void summary_lines_free(struct summary_lines *lines);
+void describe_verdict(const sk_report *report, struct pool *lines);
+void describe_caveats(const struct ledger *ledger, struct pool *lines);
 
 /* Adds "ID, ID (reason)" for each reason. */
 void describe_skipped(const struct findings *findings, const char *separator, struct text *text);

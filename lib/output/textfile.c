@@ -47,6 +47,12 @@ PRINTF_LIKE(3) static void put(struct writer *writer, double value, const char *
     fprintf(writer->stream, fixed % MILLION ? "} %lld.%06lld\n" : "} %lld\n", fixed / MILLION, fixed % MILLION);
 }
 
+static void put_alone(struct writer *writer, const char *name, const char *help, double value)
+{
+    begin_family(writer, name, help);
+    put(writer, value, "%s", "");
+}
+
 static void put_shards(struct writer *writer, const struct ledger *ledger)
 {
     begin_family(writer, FLEET_LOAD_METRIC, "Share of the last window in which the shard had something to do.");
@@ -84,29 +90,23 @@ static void count_stall(struct stall_totals *totals, const struct stall *stall)
     totals->last_length_ms = stall->length_ms;
 }
 
-static bool count_stalls(struct textfile_totals *totals, const struct ledger *ledger)
+static bool count_stalls(stall_totals_array *totals, const struct ledger *ledger)
 {
     array_each (shard, &ledger->shards) {
         const int32_t id = shard->thread->shard;
         if (!has_stall_figures(shard))
             continue;
-        const size_t place = array_place_id(&totals->shards, id);
-        if (!array_find_id(&totals->shards, id) &&
-            !array_insert(&totals->shards, place, (struct stall_totals){ .shard = id }))
+        const size_t place = array_place_id(totals, id);
+        if (!array_find_id(totals, id) && !array_insert(totals, place, (struct stall_totals){ .shard = id }))
             return false;
         array_each (stall, &shard->stalls)
-            count_stall(&totals->shards.items[place], stall);
+            count_stall(&totals->items[place], stall);
     }
     return true;
 }
 
-void textfile_totals_free(struct textfile_totals *totals)
-{
-    array_free(&totals->shards);
-}
-
 /* A shard that has lost its heartbeat is left out, since a counter that stands still would say that all is well. */
-static void put_stalls(struct writer *writer, const struct ledger *ledger, const struct textfile_totals *totals)
+static void put_stalls(struct writer *writer, const struct ledger *ledger, const stall_totals_array *totals)
 {
     static const struct {
         const char *name, *help;
@@ -118,7 +118,7 @@ static void put_stalls(struct writer *writer, const struct ledger *ledger, const
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         begin_family(writer, families[i].name, families[i].help);
         array_each (shard, &ledger->shards) {
-            const struct stall_totals *own = array_find_id(&totals->shards, shard->thread->shard);
+            const struct stall_totals *own = array_find_id(totals, shard->thread->shard);
             if (!own || !has_stall_figures(shard))
                 continue;
             const double values[COUNT_OF(families)] = { (double)own->count, (double)own->long_count, own->seconds };
@@ -145,13 +145,13 @@ static void put_loop_delay(struct writer *writer, const struct ledger *ledger)
 static void put_own_cost(struct writer *writer, const struct trace *trace)
 {
     const struct own_cost *cost = &trace->own_cost;
-    begin_family(writer, "shardkit_own_cpu_seconds_total", "CPU time of the command that writes this file.");
-    put(writer, trace_latest(trace, OWN_CPU, 0) / 1e9, "%s", "");
-    begin_family(writer, "shardkit_own_peak_memory_bytes", "The most resident memory that this command has had.");
-    put(writer, cost->peak_rss_bytes ? (double)cost->peak_rss_bytes : (double)NAN, "%s", "");
-    begin_family(writer, "shardkit_own_largest_shard_ratio",
-                 "The largest share of one shard's CPU that this command took, in the last window.");
-    put(writer, cost->largest_shard_percent / 100, "%s", "");
+    put_alone(writer, "shardkit_own_cpu_seconds_total", "CPU time of the command that writes this file.",
+              trace_latest(trace, OWN_CPU, 0) / 1e9);
+    put_alone(writer, "shardkit_own_peak_memory_bytes", "The most resident memory that this command has had.",
+              cost->peak_rss_bytes ? (double)cost->peak_rss_bytes : (double)NAN);
+    put_alone(writer, "shardkit_own_largest_shard_ratio",
+              "The largest share of one shard's CPU that this command took, in the last window.",
+              cost->largest_shard_percent / 100);
 }
 
 static void put_io(struct writer *writer, const struct ledger *ledger, bool in_disk)
@@ -231,7 +231,7 @@ int textfile_check(const char *path, sk_error *error)
 }
 
 int textfile_write(const char *path, const struct ledger *ledger, const struct findings *findings,
-                   struct textfile_totals *totals, sk_error *error)
+                   stall_totals_array *totals, sk_error *error)
 {
     const struct window *window = ledger->window;
     scoped(output_file_close) struct output_file file = { 0 };
@@ -254,18 +254,16 @@ int textfile_write(const char *path, const struct ledger *ledger, const struct f
     put_io(&writer, ledger, false);
     put_io(&writer, ledger, true);
     put_findings(&writer, findings);
-    begin_family(&writer, "shardkit_metrics_hung",
-                 "1 while the application's own metrics do not answer, as when a shard is stuck.");
-    put(&writer, window_last_scrape(window) == SCRAPE_HUNG, "%s", "");
-    begin_family(&writer, FLEET_PID_METRIC, "The process that the figures are of.");
-    put(&writer, window->trace->pid, "%s", "");
-    begin_family(&writer, FLEET_PORT_METRIC, "Where the application serves metrics itself, or 0.");
-    put(&writer,
-        window->trace->endpoint && after_prefix(window->trace->endpoint, "http") ? url_port(window->trace->endpoint)
-                                                                                 : 0,
-        "%s", "");
-    begin_family(&writer, FLEET_TIME_METRIC, "When this file was written.");
-    put(&writer, floor(seconds_of(clock_read_ns(CLOCK_REALTIME))), "%s", "");
+    put_alone(&writer, "shardkit_metrics_hung",
+              "1 while the application's own metrics do not answer, as when a shard is stuck.",
+              window_last_scrape(window) == SCRAPE_HUNG);
+    put_alone(&writer, FLEET_PID_METRIC, "The process that the figures are of.", window->trace->pid);
+    put_alone(&writer, FLEET_PORT_METRIC, "Where the application serves metrics itself, or 0.",
+              window->trace->endpoint && after_prefix(window->trace->endpoint, "http")
+                  ? url_port(window->trace->endpoint)
+                  : 0);
+    put_alone(&writer, FLEET_TIME_METRIC, "When this file was written.",
+              floor(seconds_of(clock_read_ns(CLOCK_REALTIME))));
     /* node_exporter runs as a user of its own. */
     if (file.temporary)
         fchmod(fileno(file.stream), S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);

@@ -19,12 +19,8 @@ struct stall_totals {
     double last_length_ms;
 };
 
-/* What the counters have reached. A zeroed one is empty. Keep it when the target restarts. */
-struct textfile_totals {
-    ARRAY(struct stall_totals) shards; /* sorted by shard */
-};
-
-void textfile_totals_free(struct textfile_totals *totals);
+/* What the counters have reached, sorted by shard. Keep it when the target restarts. */
+typedef ARRAY(struct stall_totals) stall_totals_array;
 
 /* Fails unless the file can be written, and the collector would read it. */
 int textfile_check(const char *path, sk_error *error);
@@ -32,4 +28,4 @@ int textfile_check(const char *path, sk_error *error);
 /* Replaces the file in one step. The ledger's stalls are added to `totals` even if that fails; each counts once,
  * however many windows have it. With NULL, the file has no counters of stalls. */
 int textfile_write(const char *path, const struct ledger *ledger, const struct findings *findings,
-                   struct textfile_totals *totals, sk_error *error);
+                   stall_totals_array *totals, sk_error *error);

@@ -283,7 +283,7 @@ int agent_run(struct agent *agent, sk_error *error)
                            ? -1
                            : follow_targets(agent, error);
     rotation_close(&agent->rotation);
-    textfile_totals_free(&agent->totals);
+    array_free(&agent->totals);
     lineage_free(&agent->lineage);
     return result;
 }

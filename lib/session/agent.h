@@ -49,7 +49,7 @@ struct agent {
 
     struct plan plan;
     struct lineage lineage;
-    struct textfile_totals totals;
+    stall_totals_array totals;
     struct classifier *classifier; /* of this chunk, or NULL */
     bool in_chunk, has_measured;
     bool is_between_steps;   /* the last window is not judged */

@@ -13,9 +13,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     must(stall_log_feed(&log, (const char *)data, third, NULL) == 0 &&
          stall_log_feed(&log, (const char *)data + third, third, NULL) == 0);
     if (size % 2)
-        stall_log_end_file(&log);
+        log_reader_end_file(&log.reader);
     must(stall_log_feed(&log, (const char *)data + 2 * third, size - 2 * third, NULL) == 0);
-    stall_log_end_file(&log);
+    log_reader_end_file(&log.reader);
     must(stall_log_finish(&log, NULL) == 0 && trace_groups_make(&log, &decoder, &groups, NULL) == 0);
     must(groups.counts[REPORT_STALL] == log.stalls && log.stalls <= log.reports);
     decoder.build_ids = NULL;
