@@ -55,6 +55,7 @@ static void close_source(struct session *session, size_t index)
 static int open_sources(struct session *session, sk_error *error)
 {
     struct run *run = &session->run;
+    run->error = error;
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
         if (!(session->plan->settings.sources >> i & 1))
             continue;
@@ -62,7 +63,7 @@ static int open_sources(struct session *session, sk_error *error)
             return -1;
         const struct source_cost before = cost_so_far(run);
         run->source = sources[i]->name;
-        const int result = sources[i]->open ? sources[i]->open(session->states[i], run, error) : 0;
+        const int result = sources[i]->open ? sources[i]->open(session->states[i], run) : 0;
         charge(session, i, before);
         if (result < 0)
             return -1;
@@ -76,6 +77,7 @@ static int open_sources(struct session *session, sk_error *error)
 static int poll_sparing(struct session *session, enum moment moment, uint32_t spared, sk_error *error)
 {
     struct run *run = &session->run;
+    run->error = error;
     run->moment_ns = now_ns();
     if (moment == MOMENT_START && run->restarts)
         trace_slide(run->trace, run->moment_ns);
@@ -87,7 +89,7 @@ static int poll_sparing(struct session *session, enum moment moment, uint32_t sp
             continue;
         const struct source_cost before = cost_so_far(run);
         run->source = sources[i]->name;
-        if (sources[i]->poll(session->states[i], run, is_spared ? MOMENT_READING : moment, error) < 0)
+        if (sources[i]->poll(session->states[i], run, is_spared ? MOMENT_READING : moment) < 0)
             return -1;
         charge(session, i, before);
     }

@@ -3,9 +3,9 @@
 
 #include "host/cgroup.h"
 
-static int poll_cgroup(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_cgroup(void *state, struct run *run, enum moment moment)
 {
-    (void)state, (void)error;
+    (void)state;
     const sk_target *target = run->target;
     struct trace *trace = run->trace;
     const bool is_quick = moment == MOMENT_READING;

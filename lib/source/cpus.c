@@ -71,9 +71,8 @@ static void read_nodes(struct run *run)
     }
 }
 
-static int poll_cpus(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_cpus(void *state, struct run *run, enum moment moment)
 {
-    (void)error;
     if (moment == MOMENT_START && !trace_length_ns(run->trace))
         read_nodes(run);
     if (is_boundary(run, moment))

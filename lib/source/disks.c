@@ -13,9 +13,9 @@ static bool has_io(const struct trace *trace)
     return false;
 }
 
-static int poll_disks(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_disks(void *state, struct run *run, enum moment moment)
 {
-    (void)state, (void)error;
+    (void)state;
     struct trace *trace = run->trace;
     scoped(disks_free) struct disks disks = { 0 };
     /* Until the first scrape, we cannot know whether they will be needed. */

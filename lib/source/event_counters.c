@@ -54,15 +54,15 @@ static int adopt_threads(struct event_counters *counters, struct run *run, sk_er
     return 0;
 }
 
-static int open_counters(void *state, struct run *run, sk_error *error)
+static int open_counters(void *state, struct run *run)
 {
     const struct counter_list *list = &run->plan->settings.event_counters;
     struct event_counters *counters = state;
     for (sk_error cause; counters->count < list->count; counters->count++)
         if (event_by_name(list->names[counters->count], &counters->events[counters->count], &cause) < 0 &&
             cause.status == SK_BAD_INPUT)
-            return fail(error, cause.status, "%s", cause.message);
-    return adopt_threads(counters, run, error);
+            return fail(run->error, cause.status, "%s", cause.message);
+    return adopt_threads(counters, run, run->error);
 }
 
 /* A thread that has exited still gives its last counts. */
@@ -90,9 +90,9 @@ static void read_counters(struct event_counters *counters, struct run *run, bool
     counters->threads.count = kept;
 }
 
-static int poll_counters(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_counters(void *state, struct run *run, enum moment moment)
 {
-    if (adopt_threads(state, run, error) < 0)
+    if (adopt_threads(state, run, run->error) < 0)
         return -1;
     if (is_reading(moment))
         read_counters(state, run, moment == MOMENT_START);

@@ -43,12 +43,12 @@ static bool end_window(struct lock_wait *state, struct run *run, bool starts)
     return true;
 }
 
-static int poll_lock_wait(void *context, struct run *run, enum moment moment, sk_error *error)
+static int poll_lock_wait(void *context, struct run *run, enum moment moment)
 {
     struct lock_wait *state = context;
     for (size_t i = 0; moment == MOMENT_TICK && i < LOOKS_AT_ONCE && i < state->restless.count; i++)
         look(run, trace_find_thread(run->trace, state->restless.items[state->next++ % state->restless.count]));
-    return is_reading(moment) && !end_window(state, run, moment == MOMENT_START) ? fail_memory(error) : 0;
+    return is_reading(moment) && !end_window(state, run, moment == MOMENT_START) ? fail_memory(run->error) : 0;
 }
 
 static void close_lock_wait(void *context)

@@ -5,9 +5,9 @@
 
 #include <sys/utsname.h>
 
-static int open_origin(void *state, struct run *run, sk_error *error)
+static int open_origin(void *state, struct run *run)
 {
-    (void)state, (void)error;
+    (void)state;
     struct trace *trace = run->trace;
     struct utsname names;
     trace->origin.boot_id = host_boot_id(run->target->host, &trace->strings);
@@ -36,9 +36,9 @@ static const char *find_backend(struct trace *trace, const sk_target *reactor)
     return NULL;
 }
 
-static int poll_origin(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_origin(void *state, struct run *run, enum moment moment)
 {
-    (void)state, (void)error;
+    (void)state;
     struct origin *origin = &run->trace->origin;
     if ((moment == MOMENT_STARTED || moment == MOMENT_REPORT) && !origin->backend && run->reactor)
         origin->backend = find_backend(run->trace, run->reactor);

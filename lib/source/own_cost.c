@@ -44,13 +44,13 @@ static void keep_off_shards(struct pacer *pacer, const struct trace *trace)
                     TENANCY_BORROWED);
 }
 
-static int open_own_cpus(void *state, struct run *run, sk_error *error)
+static int open_own_cpus(void *state, struct run *run)
 {
     static const char *const tenancies[] = { [TENANCY_OWN] = "that no shard needs",
                                              [TENANCY_BORROWED] = "of the shards, in short slices",
                                              [TENANCY_SHARED] = "that the target may use too" };
     struct pacer *pacer = run->plan->extras.pacer;
-    (void)state, (void)error;
+    (void)state;
     keep_off_shards(pacer, run->trace);
     run_log(run, "we run on %u CPU%s %s", pacer_cpu_count(pacer), plural(pacer_cpu_count(pacer)),
             tenancies[pacer_tenancy(pacer)]);
@@ -112,9 +112,8 @@ static void take_own_cost(const struct meter *meter, const struct run *run)
     };
 }
 
-static int poll_meter(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_meter(void *state, struct run *run, enum moment moment)
 {
-    (void)error;
     if (is_boundary(run, moment))
         trace_add_point(run->trace, OWN_CPU, 0, NULL, run->moment_ns, (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
     if (run->plan->settings.own_cost == COST_OF_NOTHING)

@@ -127,23 +127,23 @@ static bool read_totals(struct process_tree *tree, struct run *run, bool starts)
     return true;
 }
 
-static int open_tree(void *state, struct run *run, sk_error *error)
+static int open_tree(void *state, struct run *run)
 {
     struct process_tree *tree = state;
     if (!array_add(&tree->pids, run->target->pid) || !find_threads(tree, run))
-        return fail_memory(error);
+        return fail_memory(run->error);
     run_log(run, "following %zu thread%s", run->trace->threads.count, plural(run->trace->threads.count));
     return 0;
 }
 
-static int poll_tree(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_tree(void *state, struct run *run, enum moment moment)
 {
     array_each (thread, &run->trace->threads)
         thread->is_new = false;
     const bool finds = moment == MOMENT_END || (moment == MOMENT_TICK && run->plan->settings.process_tree.finds_early);
     return (finds && !find_threads(state, run)) ||
                    (is_reading(moment) && !read_totals(state, run, moment == MOMENT_START))
-               ? fail_memory(error)
+               ? fail_memory(run->error)
                : 0;
 }
 

@@ -38,9 +38,8 @@ static void add_reader(struct last_search *search, struct run *run, const struct
                     search->reader);
 }
 
-static int poll_readers(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_readers(void *state, struct run *run, enum moment moment)
 {
-    (void)error;
     scoped_array id_array writers = { 0 };
     if (moment == MOMENT_START || !is_reading(moment) || run->gone)
         return 0;

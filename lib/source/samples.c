@@ -12,7 +12,7 @@ struct samples {
     bool stopped;
 };
 
-static int open_samples(void *state, struct run *run, sk_error *error)
+static int open_samples(void *state, struct run *run)
 {
     struct samples *samples = state;
     struct trace *trace = run->trace;
@@ -35,7 +35,7 @@ static int open_samples(void *state, struct run *run, sk_error *error)
     run_log(run, "%s", cause.message);
     /* These runs are for the samples. */
     if (trace->event || trace->whole_tree || extras->is_paused)
-        return fail(error, cause.status, "%s", cause.message);
+        return fail(run->error, cause.status, "%s", cause.message);
     if (cause.status == SK_NO_MEMORY)
         for (enum degradation degradation = DEGRADE_NAMES; degradation <= DEGRADE_SAMPLES; degradation++)
             budget_degrade(extras->budget, degradation);
@@ -93,7 +93,7 @@ static int finish(struct samples *samples, struct run *run, sk_error *error)
                              plan->settings.samples.naming == NAME_BETWEEN, error);
 }
 
-static int poll_samples(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_samples(void *state, struct run *run, enum moment moment)
 {
     struct samples *samples = state;
     switch (moment) {
@@ -104,15 +104,15 @@ static int poll_samples(void *state, struct run *run, enum moment moment, sk_err
             sampler_pause(samples->sampling->sampler, false);
         return 0;
     case MOMENT_TICK:
-        return collect_and_name(samples, run, error);
+        return collect_and_name(samples, run, run->error);
     case MOMENT_READING:
         sampling_adapt(samples->sampling, run->rules);
         return 0;
     case MOMENT_ENDING:
         /* So that the threads that they show have their counters read. */
         return run->plan->settings.samples.naming == NAME_FOR_RECORDING
-                   ? collect_and_name(samples, run, error)
-                   : sampling_collect(samples->sampling, UINT64_MAX, error);
+                   ? collect_and_name(samples, run, run->error)
+                   : sampling_collect(samples->sampling, UINT64_MAX, run->error);
     case MOMENT_STOP:
         samples->stopped = true;
         return 0;
@@ -123,9 +123,9 @@ static int poll_samples(void *state, struct run *run, enum moment moment, sk_err
                                 run->gone          ? trace_end_ns(run->trace)
                                 : samples->stopped ? run->moment_ns
                                                    : UINT64_MAX,
-                                error);
+                                run->error);
     case MOMENT_REPORT:
-        return finish(samples, run, error);
+        return finish(samples, run, run->error);
     default:
         return 0;
     }

@@ -30,6 +30,7 @@ struct run {
     bool ends_part;            /* this reading is the last of a segment */
     struct sampling *sampling; /* or NULL */
     const char *source;        /* the name of the one whose turn it is */
+    sk_error *error;           /* for why it fails */
 
     /* Any source may set these. */
     bool interrupted;
@@ -55,8 +56,8 @@ PRINTF_LIKE(2) void run_log(const struct run *run, const char *format, ...);
 struct source {
     const char *name;
     size_t state_bytes;
-    int (*open)(void *state, struct run *run, sk_error *error); /* may be NULL, as may `close` */
-    int (*poll)(void *state, struct run *run, enum moment moment, sk_error *error);
+    int (*open)(void *state, struct run *run); /* may be NULL, as may `close` */
+    int (*poll)(void *state, struct run *run, enum moment moment);
     void (*close)(void *state); /* also after `open` has failed */
     /* For one that must read all the time: takes the place of the sleep between ticks. May be NULL. */
     void (*wait)(void *state, uint64_t deadline_ns);

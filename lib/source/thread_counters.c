@@ -170,17 +170,16 @@ static void account_for_others(const struct thread_counters *counters, struct ru
     add_points(counters, run, id, run->moment_ns, &(struct thread_reading){ .schedstat.run_ns = (uint64_t)missed_ns });
 }
 
-static int open_counters(void *state, struct run *run, sk_error *error)
+static int open_counters(void *state, struct run *run)
 {
     struct thread_counters *counters = state;
-    (void)error;
     if (run->plan->settings.thread_counters.with_switches &&
         !(counters->counts_delays = delays_are_counted(run->target->host)))
         run_log(run, "kernel.task_delayacct is off, so the wait for disks is n/a");
     return 0;
 }
 
-static int poll_counters(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_counters(void *state, struct run *run, enum moment moment)
 {
     struct thread_counters *counters = state;
     if (!is_reading(moment) || run->gone)
@@ -190,7 +189,7 @@ static int poll_counters(void *state, struct run *run, enum moment moment, sk_er
         counters->process_ticks = read_process_ticks(run->target);
         counters->known_run_ns = 0;
     }
-    if (read_threads(counters, run, moment, error) < 0)
+    if (read_threads(counters, run, moment, run->error) < 0)
         return -1;
     if (moment != MOMENT_END || run->gone)
         return 0;

@@ -30,7 +30,7 @@ static bool is_on_chosen_cpus(const struct plan *plan, const struct target_threa
     return !plan->cpus || (thread->cpus && hwloc_bitmap_intersects(plan->cpus, thread->cpus));
 }
 
-static int open_threads(void *state, struct run *run, sk_error *error)
+static int open_threads(void *state, struct run *run)
 {
     struct threads *threads = state;
     const sk_target *target = run->target;
@@ -46,7 +46,7 @@ static int open_threads(void *state, struct run *run, sk_error *error)
         const bool profiled =
             target->runtime ? shard && cpus_has(plan->profiled, thread->shard) : is_on_chosen_cpus(plan, thread);
         if (!add_thread(run, thread, profiled, false))
-            return fail_memory(error);
+            return fail_memory(run->error);
     }
     threads->first_count = run->trace->threads.count;
     process_read_stat(target->host, target->pid, &threads->stat);
@@ -150,9 +150,8 @@ static void follow_attached(struct threads *threads, struct run *run)
         read_again(threads, run, run->target->pid);
 }
 
-static int poll_threads(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_threads(void *state, struct run *run, enum moment moment)
 {
-    (void)error;
     const bool launched = run->trace->whole_tree;
     if (!is_reading(moment) && !(moment == MOMENT_TICK && run->paused))
         return 0;

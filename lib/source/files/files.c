@@ -321,7 +321,7 @@ static void adopt_threads(struct file_tracer *tracer, struct run *run)
             trace_remark(run->trace, "%s", cause.message);
 }
 
-static int open_tracer(void *state, struct run *run, sk_error *error)
+static int open_tracer(void *state, struct run *run)
 {
     struct file_tracer *tracer = state;
     const size_t expected = run->trace->threads.count + run->plan->settings.files.expected_births;
@@ -342,17 +342,16 @@ static int open_tracer(void *state, struct run *run, sk_error *error)
         budget_degrade(tracer->budget, DEGRADE_RATE);
     }
     file_calls_filter(&tracer->filter);
-    if (event_by_tracepoint("raw_syscalls/sys_enter", &tracer->enter, error) < 0 ||
-        event_by_tracepoint("raw_syscalls/sys_exit", &tracer->exit, error) < 0)
+    if (event_by_tracepoint("raw_syscalls/sys_enter", &tracer->enter, run->error) < 0 ||
+        event_by_tracepoint("raw_syscalls/sys_exit", &tracer->exit, run->error) < 0)
         return -1;
     run_log(run, "each thread gets a ring of %zu KiB", tracer->ring_bytes >> 10);
     adopt_threads(tracer, run);
     return 0;
 }
 
-static int poll_tracer(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_tracer(void *state, struct run *run, enum moment moment)
 {
-    (void)error;
     adopt_threads(state, run);
     if (is_reading(moment))
         collect(state, run, moment == MOMENT_START);

@@ -119,7 +119,7 @@ static int search(struct heartbeat *heartbeat, struct run *run, sk_error *error)
     return 0;
 }
 
-static int open_heartbeat(void *state, struct run *run, sk_error *error)
+static int open_heartbeat(void *state, struct run *run)
 {
     struct heartbeat *heartbeat = state;
     const struct plan *plan = run->plan;
@@ -130,7 +130,7 @@ static int open_heartbeat(void *state, struct run *run, sk_error *error)
     else if (!run->sampling || plan->extras.event)
         run->trace->no_heartbeat = "it is read only along with samples";
     else
-        return search(heartbeat, run, error);
+        return search(heartbeat, run, run->error);
     run_log(run, "not read: %s", run->trace->no_heartbeat);
     return SOURCE_UNUSED;
 }
@@ -265,10 +265,10 @@ static void end_stretch(struct heartbeat *heartbeat, struct run *run)
     }
 }
 
-static int poll_heartbeat(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_heartbeat(void *state, struct run *run, enum moment moment)
 {
     struct heartbeat *heartbeat = state;
-    if ((moment == MOMENT_STARTED || moment == MOMENT_TICK) && !run->gone && search(heartbeat, run, error) < 0)
+    if ((moment == MOMENT_STARTED || moment == MOMENT_TICK) && !run->gone && search(heartbeat, run, run->error) < 0)
         return -1;
     if (moment == MOMENT_STOP && run->trace->no_heartbeat)
         run_log(run, "not read: %s", run->trace->no_heartbeat);

@@ -34,13 +34,13 @@ static int find_endpoint(struct run *run, sk_error *error)
                : endpoint_find(run->reactor ? run->reactor : run->target, &plan->options, &plan->endpoint, error);
 }
 
-static int open_scraper(void *state, struct run *run, sk_error *error)
+static int open_scraper(void *state, struct run *run)
 {
     struct scraper *scraper = state;
     sk_error cause;
     scraper->opened_ns = now_ns();
     if (run->trace->whole_tree)
-        return access_read(&run->plan->options, &(struct credentials){ 0 }, error);
+        return access_read(&run->plan->options, &(struct credentials){ 0 }, run->error);
     if (find_endpoint(run, &cause) == 0) {
         if (!run->plan->endpoint)
             run_log(run, "%s",
@@ -49,7 +49,7 @@ static int open_scraper(void *state, struct run *run, sk_error *error)
         return 0;
     }
     if (cause.status == SK_BAD_INPUT)
-        return fail(error, cause.status, "%s", cause.message);
+        return fail(run->error, cause.status, "%s", cause.message);
     trace_remark(run->trace, "%s", cause.message);
     return 0;
 }
@@ -183,9 +183,8 @@ static void poll_unsteady(struct scraper *scraper, struct run *run, enum moment 
         try_scrape(scraper, run);
 }
 
-static int poll_scraper(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_scraper(void *state, struct run *run, enum moment moment)
 {
-    (void)error;
     if (moment == MOMENT_STARTED)
         array_free(&((struct scraper *)state)->partitions);
     const enum scrape_schedule schedule = run->plan->settings.metrics.schedule;

@@ -30,10 +30,9 @@ struct socket_reader {
     struct map lossy; /* the addresses that have lost most in some reading */
 };
 
-static int open_reader(void *state, struct run *run, sk_error *error)
+static int open_reader(void *state, struct run *run)
 {
     struct socket_reader *reader = state;
-    (void)error;
     reader->diag = sock_diag_open(run->target->host, run->target->pid);
     if (!reader->diag)
         run_log(run, "cannot open sock_diag in the target's network namespace: %s", strerror(errno));
@@ -229,10 +228,9 @@ static bool is_due(const struct socket_reader *reader, const struct run *run, en
            run->moment_ns + LEAST_INTERVAL_NS <= run->due_ns;
 }
 
-static int poll_reader(void *state, struct run *run, enum moment moment, sk_error *error)
+static int poll_reader(void *state, struct run *run, enum moment moment)
 {
     struct socket_reader *reader = state;
-    (void)error;
     /* What happened in a pause is no part of the window. */
     if (moment == MOMENT_END && run->paused) {
         connection_marks_free(&reader->marks);
