@@ -50,6 +50,6 @@ int main(int argc, char **argv)
         return trouble("%s", error.message);
     /* Until the target is known, any CPU may be a shard's. */
     if (invocation.form != &report_form && invocation.form != &diff_form)
-        pacer_place(pacer, pacer_allowed(pacer), TENANCY_SHARED);
+        pacer_place(pacer, pacer->allowed, TENANCY_SHARED);
     return read_classes(&request) == EXIT_DONE ? invocation.form->run(&request) : EXIT_TROUBLE;
 }

@@ -34,15 +34,6 @@ struct cpu_account {
     bool ours;
 };
 
-struct pacer {
-    int signal;
-    hwloc_bitmap_t allowed, cpus;
-    enum tenancy tenancy;
-    _Atomic uint64_t start_ns, stretch_until_ns;
-    struct cpu_account *accounts; /* by CPU */
-    size_t account_count;
-};
-
 /* A signal handler has no other way to its thread's state. */
 static _Thread_local struct {
     struct pacer *pacer;
@@ -222,11 +213,6 @@ void pacer_free(struct pacer *pacer)
     free(pacer);
 }
 
-hwloc_const_bitmap_t pacer_allowed(const struct pacer *pacer)
-{
-    return pacer->allowed;
-}
-
 void pacer_place(struct pacer *pacer, hwloc_const_bitmap_t cpus, enum tenancy tenancy)
 {
     stop_timer();
@@ -238,16 +224,6 @@ void pacer_place(struct pacer *pacer, hwloc_const_bitmap_t cpus, enum tenancy te
         pacer->accounts[cpu].idle_percent = 0;
     }
     take_place(pacer);
-}
-
-enum tenancy pacer_tenancy(const struct pacer *pacer)
-{
-    return pacer->tenancy;
-}
-
-unsigned pacer_cpu_count(const struct pacer *pacer)
-{
-    return (unsigned)hwloc_bitmap_weight(pacer->cpus);
 }
 
 void pacer_set_idle(struct pacer *pacer, int cpu, double percent)

@@ -6,7 +6,20 @@
 
 #include <pthread.h>
 
-struct pacer;
+enum tenancy {
+    TENANCY_OWN,      /* no shard needs these CPUs */
+    TENANCY_BORROWED, /* shards are pinned to them */
+    TENANCY_SHARED,   /* threads that are not pinned may need them, so the scheduler chooses among them */
+};
+
+struct pacer {
+    int signal;
+    hwloc_bitmap_t allowed, cpus; /* those that we had to begin with, and those that we are placed on */
+    enum tenancy tenancy;
+    _Atomic uint64_t start_ns, stretch_until_ns;
+    struct cpu_account *accounts; /* by CPU */
+    size_t account_count;
+};
 
 /* With a `signal`, the kernel interrupts each slice wherever it is, and the pacer takes that signal over. With 0,
  * slices end only at pacer_yield. The calling thread is paced from now on, and all its CPU time so far counts. */
@@ -14,19 +27,8 @@ struct pacer *pacer_new(int signal, sk_error *error);
 void pacer_free(struct pacer *pacer);
 DEFINE_SCOPED(struct pacer, pacer_free)
 
-/* The CPUs that we were allowed to begin with. */
-hwloc_const_bitmap_t pacer_allowed(const struct pacer *pacer);
-
-enum tenancy {
-    TENANCY_OWN,      /* no shard needs these CPUs */
-    TENANCY_BORROWED, /* shards are pinned to them */
-    TENANCY_SHARED,   /* threads that are not pinned may need them, so the scheduler chooses among them */
-};
-
 /* Moves the calling thread, and the threads that pacer_start starts afterwards. No other may be running. */
 void pacer_place(struct pacer *pacer, hwloc_const_bitmap_t cpus, enum tenancy tenancy);
-enum tenancy pacer_tenancy(const struct pacer *pacer);
-unsigned pacer_cpu_count(const struct pacer *pacer);
 
 /* Tells how much of the time a CPU had nothing to do. Half of that is ours to use. */
 void pacer_set_idle(struct pacer *pacer, int cpu, double percent);

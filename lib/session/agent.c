@@ -122,7 +122,7 @@ static void choose_rate(struct agent *agent, const sk_target *target)
     struct plan *plan = &agent->plan;
     const uint32_t chosen_hz = agent->options->profile.frequency_hz;
     const uint32_t most_hz =
-        pacer_tenancy(plan->extras.pacer) == TENANCY_OWN ? SURVEY_FREQUENCY_HZ : agent->plan.settings.agent.borrowed_hz;
+        plan->extras.pacer->tenancy == TENANCY_OWN ? SURVEY_FREQUENCY_HZ : agent->plan.settings.agent.borrowed_hz;
     const uint32_t shards = (uint32_t)target->row_count;
     plan->options.frequency_hz = chosen_hz ? chosen_hz
                                  : agent->is_fast

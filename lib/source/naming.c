@@ -52,7 +52,7 @@ int name_during_window(struct symbolizer *symbolizer, const struct trace *trace,
 {
     /* The first few samples say little of the share. */
     const uint64_t sure_samples = 20;
-    if (pacer_tenancy(pacer) != TENANCY_OWN)
+    if (pacer->tenancy != TENANCY_OWN)
         return 0;
     const bool with_kernel = symbolizer->tried_kernel || needs_kernel_names(trace, sure_samples);
     const int64_t left =
@@ -68,9 +68,8 @@ int name_rolling_window(struct symbolizer *symbolizer, struct pacer *pacer, sk_e
     if (symbolizer_name_functions(symbolizer, KERNEL_NAMES_NOW, error) < 0)
         return -1;
     struct allowance allowance = { .budget = symbolizer->options.budget, .deadline_ns = now_ns() + STEP_NS };
-    return pacer_tenancy(pacer) == TENANCY_OWN
-               ? symbolizer_name_inlines(symbolizer, NULL, INLINES_CHEAP, &allowance, error)
-               : 0;
+    return pacer->tenancy == TENANCY_OWN ? symbolizer_name_inlines(symbolizer, NULL, INLINES_CHEAP, &allowance, error)
+                                         : 0;
 }
 
 /* A stall's stack counts as a sample for each of its milliseconds. */
@@ -142,14 +141,15 @@ static void run_inline_job(void *context)
 
 static void schedule(struct inline_job *job, struct pacer *pacer)
 {
-    if (pacer_tenancy(pacer) == TENANCY_OWN) {
+    if (pacer->tenancy == TENANCY_OWN) {
         run_inline_job(job);
     } else if (pacer_idle_percent(pacer) >= USABLE_IDLE_PERCENT) {
         pacer_stretch(pacer, job->allowance.deadline_ns);
         pacer_run_idle(pacer, job->allowance.deadline_ns, run_inline_job, job);
     } else {
         job->scope = INLINES_PROGRAM;
-        job->allowance.cpu_deadline_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + BUSY_CPU_NS * pacer_cpu_count(pacer);
+        job->allowance.cpu_deadline_ns =
+            clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + BUSY_CPU_NS * (uint64_t)hwloc_bitmap_weight(pacer->cpus);
         run_inline_job(job);
     }
 }
@@ -172,8 +172,7 @@ static int name_inlines(struct symbolizer *symbolizer, struct trace *trace, stru
         trace_remark(trace,
                      "some functions are shown without their inlined frames or lines, %s; to add them, record "
                      "with -o FILE.shardprof and give 'report' the program as --debug-file",
-                     pacer_tenancy(pacer) == TENANCY_OWN ? "which would take too long to read"
-                                                         : "to spare the shards' CPUs");
+                     pacer->tenancy == TENANCY_OWN ? "which would take too long to read" : "to spare the shards' CPUs");
     return job.result;
 }
 
@@ -181,7 +180,7 @@ int name_after_window(struct symbolizer *symbolizer, struct trace *trace, struct
                       sk_error *error)
 {
     const uint64_t start_ns = now_ns();
-    const bool borrows = pacer_tenancy(pacer) != TENANCY_OWN;
+    const bool borrows = pacer->tenancy != TENANCY_OWN;
     pacer_stretch(pacer, more_windows || trace->cut_short ? 0 : start_ns + STRETCH_NS);
     const int64_t left = symbolizer_name_functions(
         symbolizer,

@@ -16,7 +16,7 @@ static bool is_row(const struct trace_thread *thread)
 /* Places the pacer on the CPUs that the target does not need; without any, on those that it can best spare. */
 static void keep_off_shards(struct pacer *pacer, const struct trace *trace)
 {
-    hwloc_const_bitmap_t allowed = pacer_allowed(pacer);
+    hwloc_const_bitmap_t allowed = pacer->allowed;
     scoped_cpus hwloc_bitmap_t unused = hwloc_bitmap_dup(allowed);
     scoped_cpus hwloc_bitmap_t unpinned = hwloc_bitmap_dup(allowed);
     scoped_cpus hwloc_bitmap_t unprofiled = hwloc_bitmap_dup(allowed);
@@ -46,14 +46,14 @@ static void keep_off_shards(struct pacer *pacer, const struct trace *trace)
 
 static int open_own_cpus(void *state, struct run *run)
 {
-    static const char *const tenancies[] = { [TENANCY_OWN] = "that no shard needs",
-                                             [TENANCY_BORROWED] = "of the shards, in short slices",
-                                             [TENANCY_SHARED] = "that the target may use too" };
+    static const char *const tenancies[] = { [TENANCY_OWN] = "where no shard is",
+                                             [TENANCY_BORROWED] = "beside the shards, in short slices",
+                                             [TENANCY_SHARED] = "where the target may run too" };
     struct pacer *pacer = run->plan->extras.pacer;
+    scoped_text struct text list = { 0 };
     (void)state;
     keep_off_shards(pacer, run->trace);
-    run_log(run, "we run on %u CPU%s %s", pacer_cpu_count(pacer), plural(pacer_cpu_count(pacer)),
-            tenancies[pacer_tenancy(pacer)]);
+    run_log(run, "we run on CPU %s, %s", cpus_format(&list, pacer->cpus, CPUS_KERNEL), tenancies[pacer->tenancy]);
     return SOURCE_UNUSED;
 }
 
@@ -68,7 +68,7 @@ struct meter {
 static void start_meter(struct meter *meter, const struct run *run)
 {
     struct pacer *pacer = run->plan->extras.pacer;
-    meter->usage = pacer_usage(pacer, pacer_allowed(pacer));
+    meter->usage = pacer_usage(pacer, pacer->allowed);
     meter->waited_ns.count = 0;
     array_each (thread, &run->trace->threads)
         (void)array_add(&meter->waited_ns, trace_latest(run->trace, THREAD_WAIT, trace_thread_id(run->trace, thread)));
@@ -96,7 +96,7 @@ static void take_own_cost(const struct meter *meter, const struct run *run)
         if (is_row(thread)) {
             hwloc_bitmap_or(cpus, cpus, thread->cpus);
             waited_ns = fmax(waited_ns, waited_since_start_ns(meter, run, thread));
-            roams |= cpus_only(thread->cpus) < 0 && hwloc_bitmap_intersects(thread->cpus, pacer_allowed(extras->pacer));
+            roams |= cpus_only(thread->cpus) < 0 && hwloc_bitmap_intersects(thread->cpus, extras->pacer->allowed);
         }
     const struct pacer_usage usage = pacer_usage(extras->pacer, cpus);
     if (run->plan->settings.own_cost == COST_OF_WINDOW)

@@ -104,7 +104,7 @@ static int search(struct heartbeat *heartbeat, struct run *run, sk_error *error)
     reader->own_waits = &reactor->runtime->wait_calls;
     const double chosen_percent = run->plan->settings.heartbeat.cpu_percent;
     reader->share_percent = chosen_percent > 0 ? chosen_percent
-                            : pacer_tenancy(run->plan->extras.pacer) == TENANCY_OWN || reactor->row_count > 1
+                            : run->plan->extras.pacer->tenancy == TENANCY_OWN || reactor->row_count > 1
                                 ? OWN_SHARE_PERCENT
                                 : BORROWED_SHARE_PERCENT;
     row_each (row, reactor)
