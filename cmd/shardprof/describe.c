@@ -85,10 +85,8 @@ static sk_report *profile_shards(struct request *request, const struct text *sha
     scoped_fd const int fd = memfd_create("description", MFD_CLOEXEC);
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    if (fd < 0 || write(fd, shards->data, shards->length) != (ssize_t)shards->length) {
-        error_set_errno(error, errno, "cannot hold the description in memory");
-        return NULL;
-    }
+    if (fd < 0 || write(fd, shards->data, shards->length) != (ssize_t)shards->length)
+        return fail_errno_null(error, "cannot hold the description in memory");
     scoped(sk_targets_free_scoped) sk_targets *targets = sk_find(
         &(sk_find_options){ .size = sizeof(sk_find_options), .pid = request->selection.pid, .runtime = path }, error);
     sk_profile_options *options = &request->selection.profile;

@@ -18,6 +18,7 @@ PRINTF_LIKE(3) void error_set_errno(sk_error *error, int number, const char *for
 #define fail(error, status, ...) (error_set(error, status, __VA_ARGS__), -1)
 #define fail_errno(error, ...) (error_set_errno(error, errno, __VA_ARGS__), -1)
 #define fail_null(error, status, ...) (error_set(error, status, __VA_ARGS__), NULL)
+#define fail_errno_null(error, ...) (error_set_errno(error, errno, __VA_ARGS__), NULL)
 #define fail_memory(error) fail(error, SK_NO_MEMORY, "out of memory; free some or raise the limit, and try again")
 
 /* Returns `pointer`, having reported exhausted memory if it is NULL. */

@@ -3,8 +3,6 @@
 #include "base/number.h"
 #include "host/yaml_setting.h"
 
-#include <fcntl.h>
-
 #define FILE_LIMIT_BYTES 65536
 
 /* The first of `flags` that is there. `kept` gets "FLAG=VALUE" and a separator. */

@@ -31,11 +31,9 @@ struct host *host_open(const char *sysroot, struct transcript *transcript, sk_er
     host->prefix = "";
     host->live = !sysroot || equal(sysroot, "/");
     host->root_fd = open(host->live ? "/" : sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (host->root_fd < 0) {
-        error_set_errno(error, errno, "--sysroot needs a directory that holds proc/, and %s cannot be opened",
-                        host->live ? "/" : sysroot);
-        return NULL;
-    }
+    if (host->root_fd < 0)
+        return fail_errno_null(error, "--sysroot needs a directory that holds proc/, and %s cannot be opened",
+                               host->live ? "/" : sysroot);
     host->root = allocated(strdup(host->live ? "" : sysroot), error);
     if (!host->root)
         return NULL;
@@ -130,10 +128,8 @@ static char *read_all(const struct host *host, const char *path, sk_error *error
         if (length <= 0)
             break;
     }
-    if (length < 0) {
-        error_set_errno(error, errno, "cannot read %s/%s", host->root, path);
-        return NULL;
-    }
+    if (length < 0)
+        return fail_errno_null(error, "cannot read %s/%s", host->root, path);
     transcribe(host, ENTRY_FILE, path, text_string(&text), text.length);
     return take(text.data);
 }

@@ -90,8 +90,3 @@ const sk_target *lineage_choose(struct lineage *lineage, const sk_targets *targe
     }
     return count == 1 ? chosen : NULL;
 }
-
-void lineage_free(struct lineage *lineage)
-{
-    array_free(&lineage->others);
-}

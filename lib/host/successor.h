@@ -22,5 +22,3 @@ void lineage_follow(struct lineage *lineage, const sk_target *target);
 
 /* The one of `targets` that is the followed process or its successor. NULL when none is, or it cannot be told. */
 const sk_target *lineage_choose(struct lineage *lineage, const sk_targets *targets);
-
-void lineage_free(struct lineage *lineage);

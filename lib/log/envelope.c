@@ -3,8 +3,6 @@
 #include "base/number.h"
 #include "log/record.h"
 
-#include <ctype.h>
-
 /* Such as a shipper's JSON around a CRI line around the program's JSON. */
 #define NESTING_LIMIT 4
 /* Within one JSON text. */

@@ -4,7 +4,6 @@
 #include "log/unwrap.h"
 #include "symbol/demangle.h"
 
-#include <ctype.h>
 #include <stdio.h>
 
 #define BUILD_ID_LIMIT 1024

@@ -284,6 +284,6 @@ int agent_run(struct agent *agent, sk_error *error)
                            : follow_targets(agent, error);
     rotation_close(&agent->rotation);
     array_free(&agent->totals);
-    lineage_free(&agent->lineage);
+    array_free(&agent->lineage.others);
     return result;
 }
