@@ -32,16 +32,6 @@ static void add_steal(const struct window *window, int32_t thread, double column
     columns[COLUMN_SLEEPING] -= stolen;
 }
 
-static double lock_wait(const struct window *window, int32_t thread, bool ran, double sleeping)
-{
-    const double looks = window_rise(window, THREAD_SLEEP_LOOKS, thread);
-    /* One that has not run is where it was last seen. */
-    const double fraction = looks > 0 ? window_rise(window, THREAD_LOCK_LOOKS, thread) / looks
-                            : ran     ? (double)NAN
-                                      : window_gauge(window, THREAD_IN_LOCK, thread);
-    return isnan(fraction) && sleeping < 1 ? 0 : sleeping * fraction;
-}
-
 void microstates_of(const struct window *window, int32_t thread, double columns[COLUMN_COUNT])
 {
     for (size_t i = 0; i < COLUMN_COUNT; i++)
@@ -73,7 +63,10 @@ void microstates_of(const struct window *window, int32_t thread, double columns[
     columns[COLUMN_IO] = clamp(percent_of(gain(window, THREAD_IO_WAIT, thread) * seconds_of(NS_PER_TICK), seconds), 0,
                                columns[COLUMN_SLEEPING]);
     add_steal(window, thread, columns);
-    columns[COLUMN_LOCK] = lock_wait(window, thread, ran > 0, columns[COLUMN_SLEEPING]);
+    const double in_lock = window_gauge(window, THREAD_IN_LOCK, thread);
+    columns[COLUMN_LOCK] = in_lock >= 0                   ? columns[COLUMN_SLEEPING] * in_lock
+                           : columns[COLUMN_SLEEPING] < 1 ? 0
+                                                          : (double)NAN;
     columns[COLUMN_VOLUNTARY] = gain(window, THREAD_VOLUNTARY, thread) / seconds;
     columns[COLUMN_INVOLUNTARY] = gain(window, THREAD_INVOLUNTARY, thread) / seconds;
     columns[COLUMN_MIGRATIONS] = gain(window, THREAD_MIGRATIONS, thread) / seconds;

@@ -283,11 +283,18 @@ int rotation_name_excerpt(struct rotation *rotation, int32_t pid, struct text *p
 }
 
 /* Others may write excerpts there too, so it lists the folder afresh. The names start with the time. */
-uint64_t rotation_trim(struct rotation *rotation)
+uint64_t rotation_trim(struct rotation *rotation, const char *path)
 {
     uint64_t bytes = 0;
-    if (take_folder(rotation, &(sk_error){ 0 }) == 0 && rotation->files.count)
-        make_room(rotation, true);
+    take_folder(rotation, &(sk_error){ 0 });
+    /* The last stays, and the clock may have been set back. */
+    for (size_t i = 0; i < rotation->files.count; i++)
+        if (equal(rotation->files.items[i].name, base_name(path)) &&
+            array_add(&rotation->files, rotation->files.items[i])) {
+            array_remove(&rotation->files, i, 1);
+            make_room(rotation, true);
+            break;
+        }
     array_each (file, &rotation->files)
         bytes += file->bytes;
     return bytes;

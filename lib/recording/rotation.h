@@ -46,8 +46,8 @@ int rotation_write(struct rotation *rotation, const struct trace *trace, const s
 
 /* The path for the next excerpt, which the caller writes. */
 int rotation_name_excerpt(struct rotation *rotation, int32_t pid, struct text *path, sk_error *error);
-/* After that: deletes the oldest until as much again fits, but never the newest. Returns the size of those left. */
-uint64_t rotation_trim(struct rotation *rotation);
+/* After that: deletes the oldest until as much again fits, but never that one. Returns the size of those left. */
+uint64_t rotation_trim(struct rotation *rotation, const char *path);
 
 bool rotation_is_excerpt(const char *name);
 /* The number of a file that is named as a recorder names them, or 0. */

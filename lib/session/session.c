@@ -109,6 +109,9 @@ static int start_stretch(struct session *session, sk_error *error)
     if (poll_sources(session, MOMENT_START, error) < 0 || poll_sources(session, MOMENT_STARTED, error) < 0 ||
         (run->restarts && poll_sources(session, MOMENT_START, error) < 0))
         return -1;
+    /* Microstates count from each series' base, which must be the new reading. */
+    if (run->restarts && session->plan->settings.loop.retained == RETAIN_LIVE_THREADS)
+        trace_slide(run->trace, trace_end_ns(run->trace));
     run->restarts = false;
     session->recorded_ns = trace_end_ns(run->trace);
     return 0;

@@ -137,7 +137,7 @@ static void finish_recording(struct watch *watch, struct agent *agent)
     const struct watch_options *options = watch->options;
     sk_error error;
     scoped(sk_report_free_scoped) sk_report *report = take_recording(watch, agent, &error);
-    if (rotation_trim(&agent->rotation) > options->agent.limit_bytes)
+    if (rotation_trim(&agent->rotation, text_string(&watch->path)) > options->agent.limit_bytes)
         options->agent.remark(
             "one recording is larger than --max-size, and is kept all the same; raise that, or lower -d");
     rest_after(watch, agent, options->show(options->context, report, &error));

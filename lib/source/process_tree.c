@@ -92,6 +92,8 @@ static bool find_threads(struct process_tree *tree, struct run *run)
         }
     }
     add_target_threads(run);
+    array_each (thread, &run->trace->threads)
+        thread->listed &= array_find_id(&tree->pids, thread->pid) != NULL;
     return true;
 }
 
@@ -140,7 +142,7 @@ static int poll_tree(void *state, struct run *run, enum moment moment)
 {
     array_each (thread, &run->trace->threads)
         thread->is_new = false;
-    const bool finds = moment == MOMENT_END || (moment == MOMENT_TICK && run->plan->settings.process_tree.finds_early);
+    const bool finds = is_reading(moment) || (moment == MOMENT_TICK && run->plan->settings.process_tree.finds_early);
     return (finds && !find_threads(state, run)) ||
                    (is_reading(moment) && !read_totals(state, run, moment == MOMENT_START))
                ? fail_memory(run->error)

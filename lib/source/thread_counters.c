@@ -101,7 +101,7 @@ static void add_reading(struct thread_counters *counters, struct run *run, struc
     else if (moment == MOMENT_END)
         trace_add_point(trace, THREAD_RUN, id, NULL, run->moment_ns, before_ns);
     if (found->reading.stat.name[0] && run->plan->settings.thread_counters.with_switches)
-        thread->name = pool_string(&trace->strings, found->reading.stat.name);
+        thread->name = pool_string(&trace->series.strings, found->reading.stat.name);
     const double risen_ns = starts ? 0 : or_zero(trace_latest(trace, THREAD_RUN, id) - before_ns);
     thread->has_run |= risen_ns > 0;
     thread->has_exited = !found->lives;

@@ -157,7 +157,12 @@ static void copy_point(const struct links *links, const struct point *point)
         if (link->index && series->metric.kind == METRIC_COUNTER)
             link->shift =
                 or_zero(trace->series.list.items[link->index - 1].latest.value - (before ? before : point)->value);
-        if (before && link->index && before->time_ns != trace->series.list.items[link->index - 1].latest.time_ns)
+        struct series *own = link->index ? &trace->series.list.items[link->index - 1] : NULL;
+        /* A slow scrape is stamped before the trace begins, and counts only as a base. */
+        if (own && before == &series->base && series->metric.sparse && trace->segments.count == 1 &&
+            isnan(own->latest.value))
+            own->base = own->latest = (struct point){ before->time_ns, before->value, link->index - 1 };
+        else if (own && before && before->time_ns != own->latest.time_ns)
             trace_append_point(trace, (struct point){ before->time_ns, before->value + link->shift, link->index - 1 });
     }
     trace_append_point(trace, (struct point){ point->time_ns, point->value + link->shift, link->index - 1 });

@@ -24,9 +24,7 @@
 #define THREAD_INVOLUNTARY   COUNTER(SUBJECT_THREAD, "involuntary_switches", "")
 #define THREAD_MIGRATIONS    COUNTER(SUBJECT_THREAD, "migrations", "")
 #define THREAD_IO_WAIT       COUNTER(SUBJECT_THREAD, "io_wait", "ticks")
-/* How often it was found asleep, and in a futex; and whether it was in one the last time. */
-#define THREAD_SLEEP_LOOKS   COUNTER(SUBJECT_THREAD, "sleep_looks", "")
-#define THREAD_LOCK_LOOKS    COUNTER(SUBJECT_THREAD, "lock_looks", "")
+/* The fraction of its sleep that was in a futex, or -1 when it was not seen asleep. */
 #define THREAD_IN_LOCK       GAUGE(SUBJECT_THREAD, "in_lock", "")
 #define THREAD_EVENTS(event) COUNTER(SUBJECT_THREAD, event, "")
 /* Labelled "fd" and "path". */

@@ -99,6 +99,8 @@ void trace_forget_exited(struct trace *trace)
         trace->strings.exhausted |=
             !array_add(&ids, thread->has_exited ? -1 : (int32_t)kept) ||
             (!thread->has_exited && !map_put(&trace->thread_by_tid, (uint64_t)thread->tid, kept));
+        /* So that the names of those that have gone do not pile up. */
+        thread->name = pool_string(&trace->series.strings, thread->has_exited ? "" : thread->name);
         if (thread->has_exited)
             hwloc_bitmap_free(thread->cpus);
         else

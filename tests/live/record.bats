@@ -165,6 +165,11 @@ load live
     [[ ${#files[@]} == 2 && $(<"${files[0]}") == mine ]]
     exits 0 shardprof report "${files[1]}" --json
     holds '.shards[1].load > 90'
+    # As after the clock was set back.
+    mv "${files[1]}" out/watch-29990101T000000.000Z-1.shardprof
+    exits 0 timeout 30 shardprof watch --for 0.5 -d 0.3 --count 1 --max-size 1K --dir out
+    files=(out/*)
+    [[ ${#files[@]} == 2 && ${files[1]} != *2999* ]]
 }
 
 @test "watch catches a shard that keeps blocking, and one that is stuck" {

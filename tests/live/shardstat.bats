@@ -129,3 +129,13 @@ all_lines() {
     exits 0 shardstat --json --files --counters=page-faults 0.5 1
     has_pinned_fields shardstat
 }
+
+@test "the time of a slow or hung first scrape is no part of the interval" {
+    start_demo --sleep --shards 1 --load 0:work=50
+    local demo=$PID port=9180
+    for mode in slow hang; do
+        start mock_endpoint $((++port)) "$mode" 'demo_utilization_percent{shard="0"} 50'
+        exits 0 shardstat -p "$demo" --json --metrics "127.0.0.1:$port" 0.5 1
+        holds '.threads[0] | .user + .system + .waiting | near(50; 7)'
+    done
+}

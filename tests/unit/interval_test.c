@@ -89,8 +89,7 @@ static void io_wait_and_lock_wait_are_parts_of_sleep(void **state)
     struct trace *trace = one_thread((struct totals){ 1, 0, 0, 0, 0 }, (struct totals){ 1, 200, 0, 20, 0 });
     double columns[COLUMN_COUNT];
     add_pair(trace, THREAD_IO_WAIT, 0, 0, 35);
-    add_pair(trace, THREAD_SLEEP_LOOKS, 0, 4, 20);
-    add_pair(trace, THREAD_LOCK_LOOKS, 0, 4, 8);
+    trace_add_point(trace, THREAD_IN_LOCK, 0, NULL, 2 * NS_PER_SECOND, 0.25);
     first_columns(trace, columns);
     assert_near(columns[COLUMN_IO], 35, 1e-9);
     assert_near(columns[COLUMN_LOCK], 20, 1e-9);
