@@ -36,10 +36,9 @@ bool is_in_trouble(const sk_report *report, const struct shard_ledger *shard)
 static bool state_is_shown(const struct ledger *ledger, enum state state)
 {
     const bool always = state != STATE_UNKNOWN && state != STATE_THROTTLED && state != STATE_BLOCKED;
-    array_each (shard, &ledger->shards)
-        if (!ledger->trace->event && shard->thread->profiled && shard->time[state] >= (always ? 0 : VISIBLE_PERCENT))
-            return true;
-    return false;
+    return array_find(shard, &ledger->shards,
+                      !ledger->trace->event && shard->thread->profiled &&
+                          shard->time[state] >= (always ? 0 : VISIBLE_PERCENT));
 }
 
 static void add_columns(struct layout *layout)

@@ -51,10 +51,7 @@ int present(const struct request *request, sk_report *report, const char *source
 
 static bool is_recorded_live(const struct request *request, const char *path)
 {
-    array_each (recording, &request->extras.recordings)
-        if (*recording == path)
-            return true;
-    return false;
+    return array_find(recording, &request->extras.recordings, *recording == path);
 }
 
 int present_and_save(const struct request *request, sk_report *report, const char *source)

@@ -40,10 +40,7 @@ void screen_free(struct screen *screen)
 /* NULL when it is not in this report. */
 static const struct shard_row *chosen_row(const struct screen *screen)
 {
-    array_each (row, &screen->rows)
-        if (!screen->chosen_key || history_key(row->shard) == screen->chosen_key)
-            return row;
-    return NULL;
+    return array_find(row, &screen->rows, !screen->chosen_key || history_key(row->shard) == screen->chosen_key);
 }
 
 static int32_t chosen_index(const struct screen *screen)

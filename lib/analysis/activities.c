@@ -112,10 +112,8 @@ void account_activities(struct ledger *ledger, struct shard_ledger *shard)
 
 const struct activity_share *main_activity(const struct shard_ledger *shard, bool background)
 {
-    array_each (share, &shard->activities)
-        if (share->section && activity_is_background(share->section) == background)
-            return share;
-    return NULL;
+    return array_find(share, &shard->activities,
+                      share->section && activity_is_background(share->section) == background);
 }
 
 bool activities_tell_much(const activity_array *activities)

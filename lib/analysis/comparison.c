@@ -162,10 +162,7 @@ bool comparison_states_differ(const struct comparison *comparison)
 
 bool comparison_functions_differ(const struct comparison *comparison)
 {
-    array_each (row, &comparison->functions)
-        if (is_significant(row->percent[0], row->percent[1], row->noise))
-            return true;
-    return false;
+    return array_find(row, &comparison->functions, is_significant(row->percent[0], row->percent[1], row->noise));
 }
 
 int split_shards(const struct ledger *ledger, bool chosen, const char *against, hwloc_bitmap_t sets[SIDES],

@@ -65,10 +65,8 @@ bool io_list(const struct window *window, const struct runtime *runtime, int32_t
 
 bool io_is_counted(const struct window *window)
 {
-    array_each (series, &window->trace->series.list)
-        if (series_is(series, IO_OPERATIONS) && summary_of(window, series)->points)
-            return true;
-    return false;
+    return array_find(series, &window->trace->series.list,
+                      series_is(series, IO_OPERATIONS) && summary_of(window, series)->points);
 }
 
 static bool same_label(const struct series *a, const struct series *b, const char *name)

@@ -44,10 +44,7 @@ static bool add_stack(struct tally *tally, uint32_t stack, const struct stack_cl
 
 const struct own_function *own_function_named(const own_function_array *functions, const char *function)
 {
-    array_each (own, functions)
-        if (own->function == function)
-            return own;
-    return NULL;
+    return array_find(own, functions, own->function == function);
 }
 
 static bool list_functions(const struct tally *tally, own_function_array *functions)

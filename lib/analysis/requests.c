@@ -178,10 +178,8 @@ void requests_account(struct requests *requests, const struct selection_index *i
 
 const struct request_rate *requests_untimed(const struct requests *requests)
 {
-    array_each (rate, &requests->kinds)
-        if (isnan(rate->p99_ms) && rate->per_second > requests->per_second * NOTABLE_FRACTION)
-            return rate;
-    return NULL;
+    return array_find(rate, &requests->kinds,
+                      isnan(rate->p99_ms) && rate->per_second > requests->per_second * NOTABLE_FRACTION);
 }
 
 const struct request_rate *requests_slowest(const struct requests *requests)

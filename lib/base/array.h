@@ -57,6 +57,26 @@ bool array_grow(void *items_variable, size_t *capacity, size_t needed, size_t it
 #define array_each(item, array) \
     for (__auto_type item = (array)->items; (array)->count && item < (array)->items + (array)->count; item++)
 
+/* The first item for which the condition holds, or NULL. */
+#define array_find(item, array, ...)             \
+    ({                                           \
+        __auto_type item = (array)->items;       \
+        size_t left_ = (array)->count;           \
+        for (; left_ && !(__VA_ARGS__); left_--) \
+            item++;                              \
+        left_ ? item : NULL;                     \
+    })
+
+/* Drops the items for which it does not. */
+#define array_keep(item, array, ...)             \
+    do {                                         \
+        size_t kept_ = 0;                        \
+        array_each (item, array)                 \
+            if (__VA_ARGS__)                     \
+                (array)->items[kept_++] = *item; \
+        (array)->count = kept_;                  \
+    } while (0)
+
 #define array_sort(array, compare) \
     ((array)->count > 1 ? qsort((array)->items, (array)->count, sizeof *(array)->items, compare) : (void)0)
 

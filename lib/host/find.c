@@ -7,10 +7,7 @@ static bool goes_by(const struct host *host, int32_t pid, const char *name)
     scoped(pool_free) struct pool strings = { 0 };
     scoped_array string_array names = { 0 };
     process_read_names(host, pid, &strings, &names);
-    array_each (own, &names)
-        if (equal(*own, base_name(name)) || equal(*own, name))
-            return true;
-    return false;
+    return array_find(own, &names, equal(*own, base_name(name)) || equal(*own, name));
 }
 
 static bool is_known(const sk_targets *targets, int32_t pid)
@@ -24,11 +21,9 @@ static bool is_known(const sk_targets *targets, int32_t pid)
 static bool is_tool(const sk_target *target)
 {
     const size_t first = strlen(text_string(&target->arguments)) + 1;
-    array_each (runtime, &target->catalog->runtimes)
-        if (first < target->arguments.length && matches_any(&(*runtime)->processes, target->name) &&
-            matches_any(&(*runtime)->tools, target->arguments.data + first))
-            return true;
-    return false;
+    return array_find(runtime, &target->catalog->runtimes,
+                      first < target->arguments.length && matches_any(&(*runtime)->processes, target->name) &&
+                          matches_any(&(*runtime)->tools, target->arguments.data + first));
 }
 
 static int add_target(sk_targets *targets, int32_t pid, enum wanted wanted, sk_error *error)
@@ -62,11 +57,7 @@ static int search(sk_targets *targets, const char *name, sk_error *error)
     scoped_array id_array pids = { 0 };
     if (host_list(host, &pids, "proc") < 0)
         return fail_errno(error, "cannot list the processes in %s/proc", host->root);
-    size_t kept = 0;
-    array_each (pid, &pids)
-        if (!is_known(targets, *pid) && (!name || goes_by(host, *pid, name)))
-            pids.items[kept++] = *pid;
-    pids.count = kept;
+    array_keep(pid, &pids, !is_known(targets, *pid) && (!name || goes_by(host, *pid, name)));
     /* A program's own tools may share its name, so others count only when no reactor has it. */
     for (enum wanted wanted = WANT_REACTORS; !targets->found.count && wanted <= (name ? WANT_ANY : WANT_DESCRIBED);
          wanted++) {

@@ -33,10 +33,7 @@ static bool is_running(const struct host *host, struct instance instance)
 
 static bool is_other(const struct lineage *lineage, struct instance instance)
 {
-    array_each (other, &lineage->others)
-        if (is_same(*other, instance))
-            return true;
-    return false;
+    return array_find(other, &lineage->others, is_same(*other, instance));
 }
 
 static void add_other(struct lineage *lineage, struct instance instance)

@@ -32,7 +32,7 @@ void list_remarks(struct stall_log *log, const struct trace_groups *groups, stri
             : NULL,
         !log->undated ? NULL
                       : pool_format(strings,
-                                    "%" PRIu64 " report%s without a date, and counted in spite of --since and --until; "
+                                    "%" PRIu64 " report%s without a date, and counted in spite of --from and --to; "
                                     "get the log with time stamps",
                                     log->undated, is_or_are(log->undated)),
         !groups->lacking_build

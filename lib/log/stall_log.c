@@ -30,7 +30,7 @@ static int read_bounds(struct stall_log *log, int64_t latest_ms, sk_error *error
     log->wanted = (struct period){ since.unix_ms, until.unix_ms };
     return since.unix_ms <= until.unix_ms
                ? 0
-               : fail(error, SK_BAD_INPUT, "the range ends before it starts; give --until later than --since");
+               : fail(error, SK_BAD_INPUT, "the range ends before it starts; give --to later than --from");
 }
 
 int stall_log_init(struct stall_log *log, const struct stall_log_options *options, sk_error *error)

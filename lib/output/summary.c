@@ -11,10 +11,7 @@
 
 bool ledger_has_pools(const struct ledger *ledger)
 {
-    array_each (shard, &ledger->shards)
-        if (shard->thread->members)
-            return true;
-    return false;
+    return array_find(shard, &ledger->shards, shard->thread->members);
 }
 
 void describe_skipped(const struct findings *findings, const char *separator, struct text *text)

@@ -119,10 +119,7 @@ static bool names_end_in_pids(const struct trace *trace)
     if (has_two_numbers || numbers.entries.count == trace->threads.count)
         return has_two_numbers;
     /* A shard's helper has its number, but a process's main thread has none. */
-    array_each (number, &numbers.entries)
-        if (strtoul((const char *)number->bytes + 1, NULL, 10) < LEAST_PID)
-            return false;
-    return true;
+    return !array_find(number, &numbers.entries, strtoul((const char *)number->bytes + 1, NULL, 10) < LEAST_PID);
 }
 
 /* The PIDs are kept only where they tell several processes apart. */

@@ -13,10 +13,8 @@
 /* Time in pollers, or off the CPU, counts as starvation too. */
 static const struct group_share *rival_of(const struct shard_ledger *shard, const struct group_share *group)
 {
-    array_each (other, &shard->groups)
-        if (other != group && group->starved >= STARVED_PERCENT && other->running >= group->starved / 2)
-            return other;
-    return NULL;
+    return array_find(other, &shard->groups,
+                      other != group && group->starved >= STARVED_PERCENT && other->running >= group->starved / 2);
 }
 
 /* With very many tasks queued, a loop may run them all before it polls again, and write its heartbeat meanwhile. A

@@ -12,12 +12,10 @@ static bool is_saturated(const struct rule_context *context, const struct shard_
 /* Whether a request can wait that long for its shard's loop, at p99 or at worst; or we cannot rule that out. */
 static bool can_delay(const struct rule_context *context, const struct finding *finding, double ms, bool at_worst)
 {
-    array_each (shard, &context->ledger->shards)
-        if ((!finding->row || finding->row == shard) &&
-            (!((at_worst ? shard->loop_delay.max_ms : shard->loop_delay.p99_ms) < ms) ||
-             (finding->harm != HARM_BY_STALLS && is_saturated(context, shard))))
-            return true;
-    return false;
+    return array_find(shard, &context->ledger->shards,
+                      (!finding->row || finding->row == shard) &&
+                          (!((at_worst ? shard->loop_delay.max_ms : shard->loop_delay.p99_ms) < ms) ||
+                           (finding->harm != HARM_BY_STALLS && is_saturated(context, shard))));
 }
 
 static bool is_before_reading(const struct finding *finding)
@@ -88,10 +86,8 @@ static bool leads_to(const struct findings *findings, const char *id, const char
 
 static bool has_causes(const struct findings *findings, const struct finding *effect)
 {
-    array_each (cause, &findings->list)
-        if (cause->explains && equal(cause->explains, effect->id) && effect->severity >= SK_WARNING)
-            return true;
-    return false;
+    return array_find(cause, &findings->list,
+                      cause->explains && equal(cause->explains, effect->id) && effect->severity >= SK_WARNING);
 }
 
 static void link_causes(struct rule_context *context, const struct finding *symptom)

@@ -107,11 +107,9 @@ static void check_irq_cpus(struct rule_context *context, const struct placed_pro
 /* Of two instances on a host, only one is the service's. */
 static bool file_is_anothers(const struct placement *placement, const struct placed_process *process)
 {
-    array_each (other, &placement->processes)
-        if (other != process && other->flags.cpus && process->file.cpus &&
-            hwloc_bitmap_isequal(other->flags.cpus, process->file.cpus))
-            return true;
-    return false;
+    return array_find(other, &placement->processes,
+                      other != process && other->flags.cpus && process->file.cpus &&
+                          hwloc_bitmap_isequal(other->flags.cpus, process->file.cpus));
 }
 
 static const char *check_configuration(struct rule_context *context)

@@ -147,10 +147,8 @@ static const char *try_section(struct rule_context *context, const struct sectio
 /* Of several sections with one id, the first that holds speaks for a shard. */
 static bool is_told(const struct rule_context *context, const struct section *section)
 {
-    array_each (finding, &context->findings->list)
-        if (finding->section && finding->row == context->shard && equal(finding->id, section->name))
-            return true;
-    return false;
+    return array_find(finding, &context->findings->list,
+                      finding->section && finding->row == context->shard && equal(finding->id, section->name));
 }
 
 static const char *run_section(struct rule_context *context, const struct section *section)

@@ -55,18 +55,12 @@ int findings_finish(struct findings *findings, sk_error *error)
 
 bool findings_reach(const struct findings *findings, sk_severity severity)
 {
-    array_each (finding, &findings->list)
-        if (finding->severity >= severity)
-            return true;
-    return false;
+    return array_find(finding, &findings->list, finding->severity >= severity);
 }
 
 bool findings_warn_of(const struct findings *findings, const char *id)
 {
-    array_each (finding, &findings->list)
-        if (finding->severity >= SK_WARNING && equal(finding->id, id))
-            return true;
-    return false;
+    return array_find(finding, &findings->list, finding->severity >= SK_WARNING && equal(finding->id, id));
 }
 
 void findings_free(struct findings *findings)

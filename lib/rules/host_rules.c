@@ -103,10 +103,7 @@ const struct rule paging_rule = {
 
 static const struct interrupt_rate *busiest_interrupt(const struct ledger *ledger, int32_t cpu)
 {
-    array_each (rate, &ledger->interrupts)
-        if (rate->cpu == cpu)
-            return rate;
-    return NULL;
+    return array_find(rate, &ledger->interrupts, rate->cpu == cpu);
 }
 
 static const char *describe_interrupt(struct pool *strings, const struct interrupt_rate *rate)
@@ -128,10 +125,8 @@ static void add_interrupt_evidence(struct finding *finding, double percent, cons
 
 static const struct interrupt_rate *movable_interrupt(const struct ledger *ledger, int32_t cpu)
 {
-    array_each (rate, &ledger->interrupts)
-        if (rate->cpu == cpu && rate->per_second >= DEVICE_RATE_HZ && !interrupt_is_own_disk(rate))
-            return rate;
-    return NULL;
+    return array_find(rate, &ledger->interrupts,
+                      rate->cpu == cpu && rate->per_second >= DEVICE_RATE_HZ && !interrupt_is_own_disk(rate));
 }
 
 /* As perftune and rpk do, where no CPU is kept for them. */
@@ -186,10 +181,7 @@ const struct rule interrupts_rule = {
 
 static bool has_pinned_shard(const struct ledger *ledger, int32_t cpu)
 {
-    array_each (shard, &ledger->shards)
-        if (cpus_only(shard->thread->cpus) == cpu)
-            return true;
-    return false;
+    return array_find(shard, &ledger->shards, cpus_only(shard->thread->cpus) == cpu);
 }
 
 static const char *check_interrupt_cpus(struct rule_context *context)

@@ -18,10 +18,7 @@
 
 static const struct group_share *starved_foreground(const struct shard_ledger *shard)
 {
-    array_each (group, &shard->groups)
-        if (!group->background && group->starved >= GROUP_STARVED_PERCENT)
-            return group;
-    return NULL;
+    return array_find(group, &shard->groups, !group->background && group->starved >= GROUP_STARVED_PERCENT);
 }
 
 /* Its foreground load, and the time in which that waited for background work. */
@@ -46,10 +43,7 @@ static const char *list_activities(struct rule_context *context, bool background
 
 const struct hot_function *hottest_function(const struct shard_ledger *shard)
 {
-    array_each (function, &shard->functions)
-        if (function->state != STATE_POLLING)
-            return function;
-    return NULL;
+    return array_find(function, &shard->functions, function->state != STATE_POLLING);
 }
 
 static const char *pegged_by(struct rule_context *context)

@@ -183,10 +183,7 @@ const struct rule slow_requests_rule = {
 
 static bool has_passed(const struct findings *findings, const struct rule *rule)
 {
-    array_each (id, &findings->passed)
-        if (equal(*id, rule->id))
-            return true;
-    return false;
+    return array_find(id, &findings->passed, equal(*id, rule->id));
 }
 
 bool requests_are_served(const struct findings *findings)

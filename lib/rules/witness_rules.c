@@ -17,10 +17,7 @@ static double slowest_scrape_percent(const struct window *window)
 
 static bool any_is_stuck(const struct ledger *ledger)
 {
-    array_each (shard, &ledger->shards)
-        if (shard_is_stuck(ledger, shard))
-            return true;
-    return false;
+    return array_find(shard, &ledger->shards, shard_is_stuck(ledger, shard));
 }
 
 static const char *check_busy_without_work(struct rule_context *context)

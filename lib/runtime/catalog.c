@@ -189,10 +189,7 @@ static unsigned fit_of_threads(const struct runtime *runtime, const string_array
 
 static bool names_process(const struct runtime *runtime, const string_array *process_names)
 {
-    array_each (name, process_names)
-        if (matches_any(&runtime->processes, *name))
-            return true;
-    return false;
+    return array_find(name, process_names, matches_any(&runtime->processes, *name));
 }
 
 const struct runtime *catalog_detect(const struct catalog *catalog, const string_array *process_names,

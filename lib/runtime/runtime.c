@@ -33,11 +33,9 @@ struct runtime *runtime_new(const char *name, sk_error *error)
 
 static struct section *find_heading(const struct runtime *runtime, const struct section *heading)
 {
-    array_each (section, &runtime->sections)
-        if (section->kind == heading->kind && equal(section->name, heading->name) &&
-            equal(section->cause, heading->cause))
-            return section;
-    return NULL;
+    return array_find(section, &runtime->sections,
+                      section->kind == heading->kind && equal(section->name, heading->name) &&
+                          equal(section->cause, heading->cause));
 }
 
 struct section *runtime_open_section(struct runtime *runtime, const struct section *heading)
@@ -176,10 +174,7 @@ void runtime_free(struct runtime *runtime)
 
 bool matches_any(const string_array *patterns, const char *name)
 {
-    array_each (pattern, patterns)
-        if (pattern_matches(*pattern, name))
-            return true;
-    return false;
+    return array_find(pattern, patterns, pattern_matches(*pattern, name));
 }
 
 static bool numbered_thread_matches(const char *pattern, const char *placeholder, const char *name, int32_t *shard)
@@ -267,10 +262,7 @@ bool metric_rule_matches(const struct metric_rule *rule, const char *name, size_
 
 const struct metric_rule *runtime_match_metric(const struct runtime *runtime, const char *name, size_t length)
 {
-    array_each (rule, &runtime->metrics)
-        if (metric_rule_matches(rule, name, length))
-            return rule;
-    return NULL;
+    return array_find(rule, &runtime->metrics, metric_rule_matches(rule, name, length));
 }
 
 bool runtime_has_metric(const struct runtime *runtime, const char *key)

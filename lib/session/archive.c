@@ -401,7 +401,7 @@ static void look_back(const struct archive *archive, const struct replay *replay
     array_each (own, &earlier->ledger->shards)
         before->load = own->thread->tid == shard->thread->tid ? own->load : before->load;
     array_each (finding, &earlier->findings.list)
-        if (finding->severity >= SK_WARNING && !strstr(text_string(&ids), finding->id))
+        if (finding->severity >= SK_WARNING && !pattern_list_matches(text_string(&ids), finding->id))
             text_join(&ids, ", ", "%s", finding->id);
     snprintf(before->warnings, sizeof before->warnings, "%s", text_string(&ids));
 }

@@ -40,11 +40,10 @@ static void write_part(struct agent *agent, bool last)
 static bool has_lasting_trouble(const struct agent *agent)
 {
     const struct trace *trace = agent->session.run.trace;
-    array_each (incident, &agent->incidents)
-        if (incident->longest_ms == 0 && incident->severity == SK_WARNING &&
-            incident->end_ms + (int64_t)(STEP_SECONDS * 500) >= trace_unix_ms(trace, trace_end_ns(trace)))
-            return true;
-    return false;
+    return array_find(incident, &agent->incidents,
+                      incident->longest_ms == 0 && incident->severity == SK_WARNING &&
+                          incident->end_ms + (int64_t)(STEP_SECONDS * 500) >=
+                              trace_unix_ms(trace, trace_end_ns(trace)));
 }
 
 static void on_window(struct agent *agent)

@@ -7,10 +7,7 @@ static const char *const directions[] = { [DISK_READ] = "read", [DISK_WRITE] = "
 
 static bool has_io(const struct trace *trace)
 {
-    array_each (series, &trace->series.list)
-        if (series_is(series, IO_OPERATIONS))
-            return true;
-    return false;
+    return array_find(series, &trace->series.list, series_is(series, IO_OPERATIONS));
 }
 
 static int poll_disks(void *state, struct run *run, enum moment moment)

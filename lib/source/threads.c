@@ -77,10 +77,7 @@ static void add_plain_threads(struct run *run)
 
 static bool has_shard(const struct trace *trace, int32_t shard)
 {
-    array_each (thread, &trace->threads)
-        if (thread->role == ROLE_SHARD && thread->shard == shard)
-            return true;
-    return false;
+    return array_find(thread, &trace->threads, thread->role == ROLE_SHARD && thread->shard == shard);
 }
 
 static void adopt_role(const struct threads *threads, struct run *run, const struct target_thread *thread)

@@ -131,11 +131,7 @@ void trace_drop_segment(struct trace *trace)
 void trace_drop_late_events(struct trace *trace)
 {
     struct segment *open = array_last(&trace->segments);
-    size_t kept = 0;
-    array_each (event, &open->events)
-        if (event->start_ns <= open->end_ns)
-            open->events.items[kept++] = *event;
-    open->events.count = kept;
+    array_keep(event, &open->events, event->start_ns <= open->end_ns);
 }
 
 static uint64_t to_microsecond(const struct trace *trace, uint64_t time_ns)
@@ -284,10 +280,7 @@ uint64_t trace_item_bytes(const struct trace *trace)
 
 bool trace_has_shards(const struct trace *trace)
 {
-    array_each (thread, &trace->threads)
-        if (thread->role == ROLE_SHARD)
-            return true;
-    return false;
+    return array_find(thread, &trace->threads, thread->role == ROLE_SHARD);
 }
 
 bool trace_has_samples(const struct trace *trace)

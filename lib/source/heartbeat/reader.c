@@ -227,10 +227,7 @@ static uint64_t read_all(struct beat_reader *reader)
 
 static bool is_boosting(const struct beat_reader *reader)
 {
-    array_each (beat, &reader->beats)
-        if (beat->boosted && beat->boost_fd >= 0)
-            return true;
-    return false;
+    return array_find(beat, &reader->beats, beat->boosted && beat->boost_fd >= 0);
 }
 
 static void end_boosts(struct beat_reader *reader)

@@ -141,10 +141,8 @@ static const char *filtered_url(struct endpoint *endpoint, const char *address, 
 
 static bool has_groups(const struct readings *readings)
 {
-    array_each (reading, &readings->values)
-        if (reading->labels && !reading->rule->listing && equal(reading->labels->items[0].name, "group"))
-            return true;
-    return false;
+    return array_find(reading, &readings->values,
+                      reading->labels && !reading->rule->listing && equal(reading->labels->items[0].name, "group"));
 }
 
 /* A request costs the shards a whole collection whatever its filter, so it is one request for all or for the load. */

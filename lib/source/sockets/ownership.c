@@ -82,11 +82,10 @@ static bool is_wildcard(const struct own_listener *listener)
 
 bool ownership_accepted(const struct ownership *ownership, const struct tcp_socket *socket)
 {
-    array_each (listener, &ownership->listeners)
-        if (listener->socket.local.port == socket->local.port &&
-            (is_wildcard(listener) || IN6_ARE_ADDR_EQUAL(&listener->socket.local.address, &socket->local.address)))
-            return true;
-    return false;
+    return array_find(
+        listener, &ownership->listeners,
+        listener->socket.local.port == socket->local.port &&
+            (is_wildcard(listener) || IN6_ARE_ADDR_EQUAL(&listener->socket.local.address, &socket->local.address)));
 }
 
 void ownership_free(struct ownership *ownership)
