@@ -53,6 +53,7 @@ END
     done
 }
 
+# bats test_tags=tolerant
 @test "Crimson's public dump is read from the socket of the OSD that is meant" {
     needs_corpus
     cp "$(command -v mock_poller)" ceph-osd
@@ -68,6 +69,7 @@ END
     holds ".pid == $first"
 }
 
+# bats test_tags=tolerant
 @test "SPDK's socket follows its flag, its other sockets are left alone, and so is another user's in its place" {
     start mock_poller spdk "$PWD/vhost.0" good "reactor_0=$CPU0:50"
     exits 0 shardprof -d 0.3

@@ -182,7 +182,7 @@ shard_waits() {
 }
 
 @test "a repeated -o writes every file" {
-    start_demo --load 1:work=60
+    start_demo --shards 1 --load 0:work=60
     exits 0 shardprof -d 0.5 --json -o a.shardprof -o b.shardprof -o c.folded -o d.json
     live=$output
     [[ $(<d.json) == "$live" && $(shardprof report a.shardprof --json) == "$live" ]]

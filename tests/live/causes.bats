@@ -67,6 +67,7 @@ load live
     holds 'finding("throttled") == null and .shards[0].time.throttled == 0'
 }
 
+# bats test_tags=tolerant
 @test "kernel time is given by cause: a call with its file and caller, or faults with their rate" {
     start_demo --sleep --load 0:kernel=70,1:fault=90
     exits 0 shardprof -d 2 --json

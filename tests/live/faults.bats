@@ -56,6 +56,7 @@ ends_cleanly() {
     done
 }
 
+# bats test_tags=tolerant
 @test "256 shards fit 1,024 descriptors and the budget, at a lower rate that is stated" {
     start sharddemo --shards 256 --overprovisioned --sleep --load 7:work=60
     spawn prlimit --nofile=1024 shardprof -d 2 -o run.json
@@ -100,6 +101,7 @@ ends_cleanly() {
     [[ $(ls out) == @(|run.shardprof) ]]
 }
 
+# bats test_tags=tolerant
 @test "an ELF file may be cut short anywhere, also while it is being read" {
     cp "$(command -v sharddemo)" whole
     size=$(stat -c %s whole)

@@ -50,6 +50,7 @@ start_mock() {
     done
 }
 
+# bats test_tags=tolerant
 @test "an endpoint that fails gets one line, and the samples go on" {
     start_demo --shards 1 --load 0:work=60
     demo=$PID

@@ -8,6 +8,7 @@ first_screen() {
     fold -w 80 <<<"$output" | head -n 24
 }
 
+# bats test_tags=tolerant
 @test "the first screen holds the answer at 256 shards" {
     start_demo --shards 256 --sleep --load 201:work=100
     exits 0 shardprof -d 2
@@ -23,7 +24,7 @@ first_screen() {
     printf '%s\n' '[runtime]' 'format = 1' 'name = demo' 'extends = demo' '[endpoint]' "port_setting = $PWD/node.yaml node.admin.port" >node.ini
     printf 'node:\n  admin:\n    - {address: 127.0.0.1, port: 9333}\n' >node.yaml
     # Spelled so that the description's flag does not give it away.
-    start_demo --por 9333
+    start_demo --shards 1 --por 9333
     exits 0 shardprof --runtime node.ini -d 0.5 --json
     holds '.metrics == "http://127.0.0.1:9333/metrics"'
     printf 'node: &loop [*loop, *loop]\n' >node.yaml

@@ -121,6 +121,7 @@ start_testpmd() {
     [[ $stderr != *s3cret* ]]
 }
 
+# bats test_tags=tolerant
 @test "what describe proposes for an idle testpmd calls it polling, and a busy one work" {
     start_testpmd net_null0,no-rx=1
     shardprof describe -p "$PID" -d 1 >proposed.ini

@@ -14,6 +14,7 @@ load live
     holds 'warnings == ["imbalance", "pegged"] and finding("pegged").shard == 1 and .quality.truncated < 1'
 }
 
+# bats test_tags=tolerant
 @test "partial loads agree with the counter, polling or sleeping, pinned or not" {
     for flags in "" --sleep --overprovisioned "--sleep --overprovisioned"; do
         # shellcheck disable=SC2086 # a list of flags
@@ -82,6 +83,7 @@ load live
     holds ".others[0] | .pid == $PID and .cpu == $CPU0"
 }
 
+# bats test_tags=tolerant
 @test "samples follow a shard that is moved during the run" {
     start_demo --shards 1 --load 0:work=100
     tid=$(shardmap --json | jq '.processes[0].shards[0].tid')
@@ -91,6 +93,7 @@ load live
     [[ $stderr == *"affinity of shard 0 changed"* ]]
 }
 
+# bats test_tags=tolerant
 @test "confined to another CPU, it still maps and samples" {
     start sharddemo --cpuset "$CPU1" --shards 1 --load 0:work=50
     exits 0 taskset -c "$CPU0" shardmap --json
@@ -115,6 +118,7 @@ load live
     holds '.shards[0].top[0] | .function == "store::inlined_checksum" and (.callers | startswith("store::verify_rows <- "))'
 }
 
+# bats test_tags=tolerant
 @test "Ctrl-C and a target that exits both report what there is" {
     start_demo --shards 1 --load 0:work=50
     exits 0 timeout --preserve-status -s INT 2 shardprof -d 60 --json
@@ -127,7 +131,7 @@ load live
 }
 
 @test "progress and colour appear on a terminal only" {
-    start_demo --load 1:work=100
+    start_demo --shards 1 --load 0:work=100
     run -0 script -qec "env TERM=xterm NO_COLOR= shardprof -d 0.5" /dev/null
     [[ $output == *"sampling: "* && $output == *$'\033[1;33mwarning'* ]]
     run -0 script -qec "env TERM=xterm NO_COLOR=1 shardprof -d 0.5" /dev/null
@@ -175,6 +179,7 @@ load live
     [[ ${lines[1]} == "shard: 1, cpu: $CPU1" && ${lines[2]} == "hottest: shard 1, load "*", in nothing seen" && $output == *", in hash_rows"* ]]
 }
 
+# bats test_tags=tolerant
 @test "the example lists the hottest shard's stalls" {
     start_demo --sleep --load 1:stall=30
     exits 0 pegged sharddemo

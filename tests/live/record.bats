@@ -61,6 +61,7 @@ load live
     holds 'all(.shards[]; .name | test("md5|256") | not) and .samples < 2 * 0.6 * 499 * 1.15'
 }
 
+# bats test_tags=tolerant
 @test "a paused run on a live process counts only its phases" {
     start_demo --shards 1 --load 0:work=50
     spawn shardprof --paused -o phases.json
@@ -109,6 +110,7 @@ load live
     grep -q hash_rows hung-up.folded
 }
 
+# bats test_tags=tolerant
 @test "watch refuses bad options at once, and top says when its target exits" {
     start_demo --shards 1 --seconds 2
     exits 2 timeout 5 shardprof watch -F 999999

@@ -33,6 +33,7 @@ load live
     [[ $output =~ query:\ [0-9]+\ a\ second,\ (29|30|31)%\ fail ]]
 }
 
+# bats test_tags=tolerant
 @test "slow requests with no cause are unexplained, and diff shows how they changed" {
     start_demo --sleep --requests rate=200
     exits 0 shardprof -d 1 -o fast.shardprof
@@ -76,6 +77,7 @@ hints() {
         hints_manager_written 0 $((10 * $1)) hints_manager_written 1 $((5000 * $1))
 }
 
+# bats test_tags=tolerant
 @test "the manual's description adds a finding on a new series, which is skipped where that is missing" {
     sed -n '/adds a finding to ScyllaDB/,/^### /p' "$TOP/docs/runtimes.md" | sed -n '/^\[runtime/,/^advice/p' >hints.ini
     hints 0 >reply && hints 1 >reply.later

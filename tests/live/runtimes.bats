@@ -59,6 +59,7 @@ stolen_ticks() {
     awk -v cpu="cpu$CPU1" '$1 == cpu { print $9 }' /proc/stat
 }
 
+# bats test_tags=tolerant
 @test "testpmd is mapped, and is not called pegged for spinning" {
     needs dpdk-testpmd
     RUNTIME_DIRECTORY=$PWD spawn dpdk-testpmd --no-huge -m 256 --no-pci --no-shconf --vdev net_ring0 -l "$CPU0,$CPU1" -- \
@@ -149,6 +150,7 @@ stolen_ticks() {
     mapfile -t -O "${#STARTED[@]}" STARTED < <(pgrep -P "$MASTER")
 }
 
+# bats test_tags=tolerant
 @test "lcores that are not their CPUs keep their ids" {
     start mock_poller dpdk socket good "app=$CPU0" "dpdk-worker7=$CPU1" --lcores "7@($CPU1),5@$CPU0"
     exits 0 shardmap

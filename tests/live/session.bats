@@ -38,7 +38,7 @@ load live
 
 @test "a description adds a series, which a recording keeps with its origin" {
     printf '%s\n' '[runtime]' 'format = 1' 'name = demo' 'extends = demo' '[metrics]' 'counter = done demo_tasks_total' >more.ini
-    start_demo --load 1:work=60
+    start_demo --sleep --load 1:work=60
     local before=$((${EPOCHREALTIME/[.,]/} / 1000))
     exits 0 shardprof -p "$PID" --runtime more.ini -d 1 -o run.shardprof --json
     local live=$output

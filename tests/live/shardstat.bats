@@ -62,6 +62,7 @@ all_lines() {
     holds 'length > 10 and ([.[:-1][].threads[].name] | unique == ["busy_threads"])'
 }
 
+# bats test_tags=tolerant
 @test "--files names what a program wrote just before it ended" {
     mkfifo idle
     exits 0 shardstat --files --json 0.5 -- bash -c 'exec >data; echo first; read -rt 0.7 <>idle; echo last'
@@ -105,6 +106,7 @@ all_lines() {
     [[ $stderr == *"has exited"* ]]
 }
 
+# bats test_tags=tolerant
 @test "--children follows a tree that is already running" {
     spawn sh -c 'sh -c "timeout 20 sha1sum /dev/zero; :" & wait'
     eventually pgrep -x -r R sha1sum

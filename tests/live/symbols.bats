@@ -61,7 +61,7 @@ split_debug_file() {
     mkdir inside
     start unshare --mount --pid --net --fork --mount-proc --kill-child sh -c \
         "ip link set lo up; mount -t tmpfs none inside; cp '$(command -v sharddemo)' inside
-         exec inside/sharddemo --cpuset $CPU0,$CPU1 --load 1:work=100"
+         exec inside/sharddemo --sleep --cpuset $CPU0,$CPU1 --load 1:work=100"
     [[ ! -e inside/sharddemo ]]
     exits 0 shardprof -d 1 --json
     holds ".ns_pid == 1 and .pid == $(pgrep -x sharddemo) and .shards[1].load_source == \"counter\""

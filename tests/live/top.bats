@@ -119,6 +119,7 @@ listed() {
     ends_with 0
 }
 
+# bats test_tags=tolerant
 @test "top sorts and scrolls 256 shards in 80 by 24, and follows the terminal's size" {
     start_demo --shards 256 --sleep --load 200:work=60,17:stall=200
     open_terminal

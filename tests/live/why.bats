@@ -20,7 +20,7 @@ load live
 
 @test "a lock that one shard has to itself is no contention" {
     for kind in mutex spin; do
-        start_demo --load "1:$kind=80"
+        start_demo --sleep --load "1:$kind=80"
         exits 0 shardprof -d 1 --json
         holds 'finding("lock-contention") == null and any(.passed[]; . == "lock-contention")'
         stop_all
@@ -73,7 +73,7 @@ partitions() {
                 names[name], i % 100, i % 2, i / 100, 1e6 + (i == 54321 ? 900000 : 1) * time }'
 }
 
-# bats test_tags=plain
+# bats test_tags=plain,tolerant
 @test "one of 100,000 partitions is named, within a small budget and four scrapes" {
     partitions 0 >reply && partitions 1 >reply.later
     (($(stat -c %s reply) > 50000000))

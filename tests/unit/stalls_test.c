@@ -29,10 +29,10 @@ static void stage(struct trace *trace, uint64_t start_ms, uint64_t ran_ms, uint6
                                                        .start_ns = (start_ms + ms) * NS_PER_MS }));
     add_stall(trace, scene_shard(trace, 0),
               &(struct stall_record){ .start_ns = start_ms * NS_PER_MS,
-                                  .end_ns = end_ns,
-                                  .seen_ns = end_ns,
-                                  .waited_ns = waited_ms * NS_PER_MS,
-                                  .looks = 9 },
+                                      .end_ns = end_ns,
+                                      .seen_ns = end_ns,
+                                      .waited_ns = waited_ms * NS_PER_MS,
+                                      .looks = 9 },
               false, &recent);
 }
 
