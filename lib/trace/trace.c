@@ -109,7 +109,7 @@ void trace_forget_exited(struct trace *trace)
     trace->threads.count = kept;
     array_each (series, &old.list) {
         const bool of_thread = series->metric.subject == SUBJECT_THREAD;
-        if (of_thread && (series->labels || (size_t)series->id >= ids.count || ids.items[series->id] < 0))
+        if (of_thread && (series->labels || !ids.items || (size_t)series->id >= ids.count || ids.items[series->id] < 0))
             continue;
         struct point base = series->base;
         base.series =

@@ -249,7 +249,7 @@ static void a_backlog_has_the_last_windows_of_a_sliding_trace(void **state)
             add_totals(live, totals);
             backlog_add(&backlog, live);
         }
-        assert_true(trace_length_ns(backlog.newer) <= 30 * NS_PER_SECOND);
+        assert_true(backlog.newer && trace_length_ns(backlog.newer) <= 30 * NS_PER_SECOND);
         scoped(sk_report_free_scoped) sk_report *report =
             report_on(backlog_join(backlog.older, backlog.newer, trace_end_ns(live) - wanted * STEP_NS, NULL),
                       (struct time_range){ 0 });
