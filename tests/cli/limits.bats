@@ -22,8 +22,8 @@ capped() {
     refuses "16384 threads" capped 'seq -f "t%.0f;f 1" 20000 2>/dev/null | shardprof report -'
     refuses "2^48 samples" capped 'yes "t;f 281474976710655" 2>/dev/null | shardprof report -'
     refuses "limit of 256 MiB" capped 'seq -f "t;f%.0f 1" 100000000 2>/dev/null | shardprof report -'
-    refuses "longer than the limit" capped 'tr "\0" a </dev/zero 2>/dev/null | zstd 2>/dev/null | shardprof report -'
-    refuses "too much memory to unpack" capped 'yes "# nothing" 2>/dev/null | zstd --long=27 2>/dev/null | shardprof report - --memory 64M'
+    refuses "longer than the limit" capped 'tr "\0" a </dev/zero 2>/dev/null | head -c 200M 2>/dev/null | zstd 2>/dev/null | shardprof report -'
+    refuses "too much memory to unpack" capped 'yes "# nothing" 2>/dev/null | head -c 200M 2>/dev/null | zstd --long=27 2>/dev/null | shardprof report - --memory 64M'
 }
 
 @test "a stack of a million frames counts as truncated" {
@@ -50,7 +50,7 @@ capped() {
     refuses "limit of 256 MiB" capped 'seq -f "Reactor stalled for 30 ms on shard 1. Backtrace: m%.0f+0x1" 100000000 2>/dev/null | shardstall'
     exits 0 capped 'yes "Reactor stalled for 30 ms on shard 1. Backtrace: 0x10 0x20" 2>/dev/null | head -n 1500000 | zstd | shardstall --json --memory 64M'
     holds '.stalls == 1500000'
-    refuses "too much memory to unpack" capped 'yes "nothing" 2>/dev/null | zstd --long=27 2>/dev/null | shardstall --memory 64M'
+    refuses "too much memory to unpack" capped 'yes "nothing" 2>/dev/null | head -c 200M 2>/dev/null | zstd --long=27 2>/dev/null | shardstall --memory 64M'
     refuses "longer than the limit" capped "tr '\0' 1 </dev/zero 2>/dev/null | shardstall --decode -e '$(command -v sharddemo)'"
     refuses "limit of 128 MiB" capped 'shardstall /dev/null --kallsyms <(yes "ffffffff81000000 T a_name_of_a_function" 2>/dev/null)'
 }
