@@ -16,6 +16,8 @@ steal_ticks() {
 # and only if, others took a tenth of a CPU during it, or the hypervisor took the 50 ms that make a stall a warning.
 retry_if_disturbed() {
     local taken=$(($(foreign_ticks) - FOREIGN_TICKS)) lasted=$(((${EPOCHREALTIME/[.,]/} - BEGAN_US) / 10000))
+    # These run beside other work on purpose, so it is no excuse.
+    [[ ${PART:-} != tolerant ]] || taken=0
     [[ -z ${BATS_TEST_COMPLETED:-} ]] && (((taken >= 10 && taken * 10 >= lasted) || $(steal_ticks) - STEAL_TICKS >= 5)) || return 0
     echo "# disturbed: others took $taken ticks of CPU time within $lasted" >&3
     export BATS_TEST_RETRIES=1
