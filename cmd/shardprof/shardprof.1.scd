@@ -194,8 +194,8 @@ a zone is local. docs/recorder.md has more spellings.
 	Profile the shards on these CPUs, and list whatever else ran there.
 
 *-d*, *--duration* _SECONDS_
-	How long to sample; 5 s by default. *top* and *record* exit after this long,
-	and go on without it. *watch* records for this long after each warning.
+	How long to sample; 5 s by default. *top* and *record* exit after this time.
+	Without *-d*, they run until you stop them. *watch* records for this long after each warning.
 
 *-F*, *--frequency* _HZ_
 	Samples a second on each shard. The default is 499, lowered when that would
@@ -314,8 +314,8 @@ a zone is local. docs/recorder.md has more spellings.
 	Exit with 1 when there is a finding at or above this level.
 
 *--debug-file* _FILE_
-	The debug file of a stripped program or library. One of another build is
-	refused. With *report*, it adds function names to a recording that lacks them.
+	The debug file of a stripped program or library. A file from a different build
+	is refused. With *report*, it adds function names to a recording that lacks them.
 
 *--debug-dir* _DIR_
 	Look for debug files here too, by build ID and by name.
@@ -361,8 +361,9 @@ a zone is local. docs/recorder.md has more spellings.
 *--memory* _SIZE_
 	The most memory to use, such as 64M. The default is 256M. It is less when
 	memory is short: half of what is free in this command's cgroup, or on the host.
-	When memory is short, these are given up in turn: lines and inlined frames,
-	buffer size and sampling rate, function names, samples. One remark says which.
+	If the budget is too small, shardprof first drops lines and inlined frames.
+	Next it samples less often, then it drops function names, and last it takes
+	no samples. One remark says what it did.
 
 *-h*, *--help*[=_TOPIC_]
 	Show a summary of the options. Each subcommand has its own. The topic tls has

@@ -80,7 +80,7 @@ Given addresses or a pasted backtrace instead of a log, it decodes those.
 	*-o* to write several files.
 
 *--debug-file* _FILE_
-	The stripped program's debug file. One of another build is refused.
+	The stripped program's debug file. A file from a different build is refused.
 
 *--debug-dir* _DIR_
 	Look for debug files here too.
