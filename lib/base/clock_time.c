@@ -11,8 +11,6 @@
 #define EXAMPLES "write it as " TIME_EXAMPLES
 #define LONGEST_DURATION_MS 1e12
 #define ZONE_BYTES 16
-/* The year 9999. */
-#define LAST_UNIX_MS 253402300799000.0
 
 struct spelling {
     struct written_time written;
@@ -94,7 +92,7 @@ static bool read_relative(const char *cursor, int64_t now_ms, struct clock_time 
 {
     double number;
     if (skip_word(&cursor, "@")) {
-        const bool valid = parse_real(cursor, &number) && number >= 0 && number * 1000 <= LAST_UNIX_MS;
+        const bool valid = parse_real(cursor, &number) && number >= 0 && number * 1000 <= (double)LAST_UNIX_MS;
         *time = (struct clock_time){ valid ? (int64_t)(number * 1000) : 0, 1000 };
         return valid;
     }

@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 #define MS_PER_DAY INT64_C(86400000)
+/* The year 9999. */
+#define LAST_UNIX_MS INT64_C(253402300799000)
 #define TIME_EXAMPLES "03:12, '2026-03-04 03:12:05', 2026-03-04T03:12Z or -10m"
 #define DURATION_EXAMPLES "200ms, 30s, 5m or 1h30m"
 

@@ -1,5 +1,6 @@
 #include "recording/digest.h"
 
+#include "base/clock_time.h"
 #include "output/json.h"
 
 #include <inttypes.h>

@@ -4,8 +4,6 @@
 
 #include "rules/incidents.h"
 
-/* The year 9999. */
-#define LAST_UNIX_MS INT64_C(253402300799000)
 #define DIGEST_BYTES 4096
 
 struct digest {
