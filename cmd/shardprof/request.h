@@ -74,7 +74,7 @@ extern const struct command profile_form, launch_form, top_form, record_form, wa
     { "-a", "it samples one process: name it with -n NAME or -p PID" }
 // clang-format on
 
-/* What record and watch have in common. The folder is made, and interrupts are caught. Returns an exit status. */
+/* What record and watch have in common. Interrupts are caught. Returns an exit status. */
 struct agent_options;
 int prepare_recorder(const struct request *request, uint64_t default_bytes, struct agent_options *options);
 
