@@ -1,8 +1,7 @@
 #include "analysis/classify.h"
 
-#include "base/name.h"
-
 #include "analysis/kernel_frames.h"
+#include "base/name.h"
 #include "base/text.h"
 
 /* What one function's name says. Matching patterns is slow, so it is done once for each name. */
@@ -61,12 +60,10 @@ void describe_kernel_cause(struct text *text, enum kernel_cause cause, const cha
                                             : "other kernel code");
 }
 
-static bool is_library(const struct runtime *runtime, const char *function)
+static bool is_library(const struct runtime *runtime, const char *qualified)
 {
-    scoped_text struct text qualified = { 0 };
-    name_add_qualified(&qualified, function);
-    return pattern_list_matches("std::*, core::*, __*, operator *, operator, [*", text_string(&qualified)) ||
-           (runtime && matches_any(&runtime->library_frames, text_string(&qualified)));
+    return pattern_list_matches("std::*, core::*, __*, operator *, operator, [*", qualified) ||
+           (runtime && matches_any(&runtime->library_frames, qualified));
 }
 
 static bool starts_thread(const char *function)
@@ -87,27 +84,24 @@ uint64_t mark_of(const struct runtime *runtime, const struct section *finding)
     return 0;
 }
 
-static void match_sections(const struct runtime *runtime, const char *function, struct meaning *meaning)
+static void match_sections(const struct runtime *runtime, const struct frame_name *name, struct meaning *meaning)
 {
-    scoped_text struct text qualified = { 0 };
     meaning->activity = meaning->fallback_activity = NO_ACTIVITY;
-    if (!runtime || !runtime->sections.count)
+    if (!runtime)
         return;
-    name_add_qualified(&qualified, function);
-    const bool has_two_forms = !equal(function, text_string(&qualified));
     array_each (section, &runtime->sections)
         array_each (entry, &section->entries) {
+            /* The pattern goes first, since nearly all fail at once. */
+            if (*entry->key != 'f' || !frame_name_matches(name, entry->value))
+                continue;
             const bool is_fallback = equal(entry->key, "fallback");
             uint16_t *activity = is_fallback ? &meaning->fallback_activity : &meaning->activity;
-            if ((!is_fallback && !equal(entry->key, "frame")) ||
-                (section->kind == SECTION_ACTIVITY && *activity != NO_ACTIVITY) ||
-                !(pattern_matches(entry->value, function) ||
-                  (has_two_forms && pattern_matches(entry->value, text_string(&qualified)))))
+            if (!is_fallback && !equal(entry->key, "frame"))
                 continue;
-            if (section->kind == SECTION_ACTIVITY)
-                *activity = (uint16_t)(section - runtime->sections.items);
-            else
+            if (section->kind != SECTION_ACTIVITY)
                 meaning->marks |= mark_of(runtime, section);
+            else if (*activity == NO_ACTIVITY)
+                *activity = (uint16_t)(section - runtime->sections.items);
         }
 }
 
@@ -118,15 +112,16 @@ static struct meaning meaning_of(struct classifier *classifier, const struct wal
     const uint32_t index = map_get(&classifier->meaning_by_name, key);
     if (index < classifier->meanings.count)
         return classifier->meanings.items[index];
-    struct meaning meaning = { .rule = runtime_match_frame(classifier->runtime, function),
-                               .is_library = !walk->kernel && is_library(classifier->runtime, function),
+    scoped(frame_name_free) struct frame_name name = frame_name_of(function);
+    struct meaning meaning = { .rule = runtime_match_name(classifier->runtime, &name),
+                               .is_library = !walk->kernel && is_library(classifier->runtime, name.qualified.string),
                                .starts_thread = starts_thread(function),
                                .overhead =
-                                   walk->kernel ? OVERHEAD_NONE : runtime_match_overhead(classifier->runtime, function),
+                                   walk->kernel ? OVERHEAD_NONE : runtime_match_overhead(classifier->runtime, &name),
                                .kind = walk->kernel ? kernel_frame_kind(function) : KERNEL_PLAIN,
                                .call = walk->kernel ? kernel_frame_call(function) : NULL,
                                .jumped_call = walk->kernel ? kernel_frame_jumped_call(function) : NULL };
-    match_sections(classifier->runtime, function, &meaning);
+    match_sections(classifier->runtime, &name, &meaning);
     if (array_add(&classifier->meanings, meaning))
         map_put(&classifier->meaning_by_name, key, classifier->meanings.count - 1);
     return meaning;

@@ -38,7 +38,8 @@ static bool is_among(const char *const *lists, size_t count, const char *functio
 
 static enum name_kind kind_of(const struct runtime *runtime, const char *function)
 {
-    const enum overhead overhead = runtime ? runtime_match_overhead(runtime, function) : OVERHEAD_NONE;
+    scoped(frame_name_free) struct frame_name name = frame_name_of(function);
+    const enum overhead overhead = runtime_match_overhead(runtime, &name);
     if (overhead == OVERHEAD_ALLOCATOR || is_among(general_allocator, COUNT_OF(general_allocator), function))
         return NAME_ALLOCATOR;
     if (overhead == OVERHEAD_EXCEPTIONS || pattern_list_matches("__cxa_*throw, _Unwind_Resume*", function))

@@ -250,7 +250,6 @@ static void build(struct ledger *ledger)
     array_each (shard, &ledger->shards) {
         apply_method(ledger, shard, sleeps);
         account_kernel(ledger, shard);
-        account_functions(ledger, shard);
         account_only_task(ledger, shard);
         account_intruders(ledger, shard);
         account_stalls(ledger, shard);
@@ -328,6 +327,13 @@ void ledger_free(struct ledger *ledger)
     free(ledger);
 }
 
+bool ledger_list_functions(struct ledger *ledger)
+{
+    array_each (shard, &ledger->shards)
+        account_functions(ledger, shard);
+    return !ledger->strings.exhausted && !ledger->simplifier->strings.exhausted;
+}
+
 bool ledger_show_stalls(struct ledger *ledger)
 {
     const double period_ns = 1e9 / (ledger->trace->frequency_hz ? ledger->trace->frequency_hz : 1000);
@@ -363,9 +369,7 @@ bool ledger_show_raw(struct ledger *ledger)
     ledger->simplifier->is_raw = true;
     array_each (counted, &ledger->counts)
         ledger->classes[counted->stack].callers = NULL;
-    array_each (shard, &ledger->shards)
-        account_functions(ledger, shard);
-    return !ledger->strings.exhausted;
+    return ledger_list_functions(ledger);
 }
 
 void ledger_split_unsampled(struct ledger *ledger)

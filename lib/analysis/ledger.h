@@ -282,6 +282,8 @@ struct ledger {
 /* The window and the runtime must outlive the result. `classifier` is one for the same stacks and runtime, or NULL. */
 struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, struct classifier *classifier,
                             sk_error *error);
+/* Fills in each shard's `functions`, which takes as long as all the rest. False when memory is exhausted. */
+bool ledger_list_functions(struct ledger *ledger);
 void ledger_free(struct ledger *ledger);
 DEFINE_SCOPED(struct ledger, ledger_free)
 

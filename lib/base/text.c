@@ -158,9 +158,14 @@ bool pattern_matches(const char *pattern, const char *string)
 
 bool pattern_list_matches(const char *patterns, const char *string)
 {
-    for (char *rest = strdupa(patterns); rest;)
-        if (pattern_matches(trim(strsep(&rest, ",")), string))
+    for (const char *next = patterns, *end = NULL; !end || *end; next = end + 1) {
+        while (*next == ' ')
+            next++;
+        end = strchrnul(next, ',');
+        if ((*next == '*' || *next == *string || next == end) &&
+            pattern_matches(trim(strndupa(next, (size_t)(end - next))), string))
             return true;
+    }
     return false;
 }
 

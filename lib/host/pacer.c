@@ -115,7 +115,8 @@ static void end_slice(uint64_t least_ns)
 
 void pacer_yield(void)
 {
-    end_slice(own.timer_fd < 0 || own.holds_signal ? SLICE_NS : UINT64_MAX);
+    if (own.timer_fd < 0 || own.holds_signal)
+        end_slice(SLICE_NS);
 }
 
 void pacer_hold_signal(bool holds)

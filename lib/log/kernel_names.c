@@ -39,7 +39,7 @@ int kernel_names_read(struct symbol_index *names, const char *path, const struct
     scoped(input_close_scoped) struct input *input = input_open(&source, error);
     if (!input || lines_read(&lines, input, error) < 0)
         return -1;
-    symbol_index_sort_kallsyms(names);
+    symbol_index_sort(names);
     return names->symbols.count
                ? 0
                : fail(error, SK_BAD_INPUT, "%s has no addresses; copy /proc/kallsyms as root, in the same boot", path);

@@ -92,6 +92,8 @@ static int build(sk_report *report, const struct trace *trace, const struct repo
     report->ledger = ledger_build(report->window, report->runtime, options->classifier, error);
     if (!report->ledger)
         return -1;
+    if (!options->is_unattended && !ledger_list_functions(report->ledger))
+        return fail_memory(error);
     return judge_profile(report->ledger, thresholds_of(report, options->is_unattended && !trace->frequency_hz),
                          &report->findings, error);
 }

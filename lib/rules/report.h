@@ -20,7 +20,8 @@ struct report_options {
     struct time_range range;
     hwloc_const_bitmap_t shards; /* to profile in place of those that were */
     double threshold, latency_ms;
-    bool is_unattended; /* without samples, find only what counters alone make sure of */
+    /* Nobody reads its hot functions. Without samples, it finds only what counters alone make sure of. */
+    bool is_unattended;
     uint64_t flags;     /* with SK_PROFILE_HOTTEST, only the hottest of the profiled shards stays so */
 };
 

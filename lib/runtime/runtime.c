@@ -201,30 +201,13 @@ bool thread_matches(const string_array *patterns, const char *name, int32_t *sha
     return false;
 }
 
-/* A qualified name has no template arguments, so a pattern's "<*>" is left out too. */
-static bool matches_qualified(const char *pattern, const char *qualified)
-{
-    static const char any[] = "<*>";
-    if (!strstr(pattern, any))
-        return pattern_matches(pattern, qualified);
-    scoped_text struct text bare = { 0 };
-    for (const char *next; (next = strstr(pattern, any)); pattern = next + strlen(any))
-        text_add_bytes(&bare, pattern, (size_t)(next - pattern));
-    text_add(&bare, "%s", pattern);
-    return pattern_matches(text_string(&bare), qualified);
-}
-
-const struct frame_rule *runtime_match_frame(const struct runtime *runtime, const char *function)
+const struct frame_rule *runtime_match_name(const struct runtime *runtime, const struct frame_name *name)
 {
     const struct frame_rule *fallback = NULL;
-    scoped_text struct text qualified = { 0 };
     if (!runtime)
         return NULL;
-    if (strpbrk(function, " <("))
-        name_add_qualified(&qualified, function);
     array_each (rule, &runtime->frames) {
-        if (!pattern_matches(rule->pattern, function) &&
-            !matches_qualified(rule->pattern, qualified.length ? qualified.data : function))
+        if (!frame_name_matches(name, rule->pattern))
             continue;
         if (!rule->is_fallback)
             return rule;
@@ -233,13 +216,17 @@ const struct frame_rule *runtime_match_frame(const struct runtime *runtime, cons
     return fallback;
 }
 
-enum overhead runtime_match_overhead(const struct runtime *runtime, const char *function)
+const struct frame_rule *runtime_match_frame(const struct runtime *runtime, const char *function)
 {
-    scoped_text struct text qualified = { 0 };
-    name_add_qualified(&qualified, function);
+    scoped(frame_name_free) struct frame_name name = frame_name_of(function);
+    return runtime_match_name(runtime, &name);
+}
+
+enum overhead runtime_match_overhead(const struct runtime *runtime, const struct frame_name *name)
+{
     for (enum overhead kind = OVERHEAD_EXCEPTIONS; runtime && kind < OVERHEAD_COUNT; kind++)
         array_each (pattern, &runtime->overhead_frames[kind])
-            if (matches_qualified(*pattern, text_string(&qualified)))
+            if (frame_name_matches_qualified(name, *pattern))
                 return kind;
     return OVERHEAD_NONE;
 }

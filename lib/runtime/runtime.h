@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/scoped.h"
 #include "base/text.h"
+#include "runtime/frame_name.h"
 #include "runtime/section.h"
 
 /* Why a thread is running a frame. */
@@ -162,10 +163,11 @@ bool matches_any(const string_array *patterns, const char *name);
 bool thread_matches(const string_array *patterns, const char *name, int32_t *shard);
 
 /* The first rule that matches a normalized function name, as it is or qualified; or NULL. `runtime` may be NULL. */
+const struct frame_rule *runtime_match_name(const struct runtime *runtime, const struct frame_name *name);
 const struct frame_rule *runtime_match_frame(const struct runtime *runtime, const char *function);
 
 /* These take NULL too. */
-enum overhead runtime_match_overhead(const struct runtime *runtime, const char *function);
+enum overhead runtime_match_overhead(const struct runtime *runtime, const struct frame_name *name);
 bool runtime_has_metric(const struct runtime *runtime, const char *key);
 bool runtime_knows_polling(const struct runtime *runtime);
 

@@ -55,7 +55,7 @@ int name_during_window(struct symbolizer *symbolizer, const struct trace *trace,
     const uint64_t sure_samples = 20;
     if (pacer->tenancy != TENANCY_OWN)
         return 0;
-    const bool with_kernel = symbolizer->tried_kernel || needs_kernel_names(trace, sure_samples);
+    const bool with_kernel = symbolizer_has_kernel_names(symbolizer) || needs_kernel_names(trace, sure_samples);
     const int64_t left =
         symbolizer_name_functions(symbolizer, with_kernel ? KERNEL_NAMES_NOW : KERNEL_NAMES_LATER, error);
     struct allowance allowance = { .budget = symbolizer->options.budget, .deadline_ns = now_ns() + STEP_NS };

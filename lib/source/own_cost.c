@@ -103,6 +103,8 @@ static void take_own_cost(const struct run *run)
     uint64_t lost_ns = roams ? usage.cpu_ns : usage.most_ns;
     if (!extras->is_paused && !run->trace->whole_tree)
         lost_ns = least_of(lost_ns, (uint64_t)waited_ns + run->unmetered_ns);
+    run_log(run, "in %.1f s, a shard lost at most %.0f ms to our threads, and %.0f ms to interrupts and hooks",
+            seconds_of(usage.wall_ns), seconds_of(lost_ns) * 1000, seconds_of(imposed_ns) * 1000);
     run->trace->own_cost = (struct own_cost){
         .cpu_seconds = seconds_of(usage.cpu_ns),
         .peak_rss_bytes = budget_peak_rss_bytes(extras->budget),

@@ -8,8 +8,6 @@
 #define NAME_BLOCK_BYTES ((size_t)256 << 10)
 /* The kernel's own limit. */
 #define KERNEL_NAME_BYTES 512
-#define DIGIT_BITS 10
-#define DIGITS (1U << DIGIT_BITS)
 
 /* Of several names for one address the last is used, so put the plainest there: read, not __GI___libc_read. */
 static int compare_symbols(const void *left, const void *right)
@@ -35,54 +33,8 @@ static void sort_aliases(struct symbol *symbols, size_t count)
         }
 }
 
-/* A radix sort. On a program of half a million functions, qsort would be a tenth of all that a run costs. */
-static bool sort_by_address(struct symbol_index *index)
-{
-    const size_t count = index->symbols.count;
-    scoped_free struct symbol *sorted = malloc((count + 1) * sizeof *sorted);
-    uint64_t used_bits = 0;
-    if (!sorted)
-        return false;
-    array_each (symbol, &index->symbols)
-        used_bits |= symbol->start;
-    for (unsigned shift = 0; shift < 64 && used_bits >> shift; shift += DIGIT_BITS) {
-        size_t places[DIGITS + 1] = { 0 };
-        array_each (symbol, &index->symbols)
-            places[(symbol->start >> shift) % DIGITS + 1]++;
-        for (size_t digit = 1; digit < DIGITS; digit++)
-            places[digit] += places[digit - 1];
-        array_each (symbol, &index->symbols)
-            sorted[places[(symbol->start >> shift) % DIGITS]++] = *symbol;
-        struct symbol *spare = index->symbols.items;
-        index->symbols.items = sorted;
-        index->symbols.capacity = count;
-        sorted = spare;
-    }
-    sort_aliases(index->symbols.items, count);
-    return true;
-}
-
-bool symbol_index_read_module(struct symbol_index *index, Dwfl_Module *module)
-{
-    const int count = dwfl_module_getsymtab(module);
-    for (int i = 1; i < count; i++) {
-        GElf_Sym entry;
-        GElf_Word section;
-        struct symbol symbol;
-        symbol.name = dwfl_module_getsym_info(module, i, &entry, &symbol.start, &section, NULL, NULL);
-        /* Leaving out untyped symbols also leaves out ARM's $x and $d markers. */
-        if (!symbol.name || !entry.st_name || section == SHN_UNDEF ||
-            (GELF_ST_TYPE(entry.st_info) != STT_FUNC && GELF_ST_TYPE(entry.st_info) != STT_GNU_IFUNC))
-            continue;
-        symbol.size = entry.st_size;
-        if (!array_add(&index->symbols, symbol))
-            return false;
-    }
-    return sort_by_address(index);
-}
-
-/* The kernel lists its own symbols in order of address, and only then its modules'. */
-void symbol_index_sort_kallsyms(struct symbol_index *index)
+/* The kernel lists its own symbols in order of address, and only then its modules'. So little is left to sort. */
+void symbol_index_sort(struct symbol_index *index)
 {
     struct symbol *symbols = index->symbols.items;
     const size_t count = index->symbols.count;
@@ -140,7 +92,7 @@ bool symbol_index_read_kallsyms(struct symbol_index *index, int fd, const struct
         blocks = index->blocks.count;
     }
     const bool whole = lines_finish(&lines, NULL) == 0;
-    symbol_index_sort_kallsyms(index);
+    symbol_index_sort(index);
     return whole;
 }
 

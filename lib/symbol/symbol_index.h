@@ -1,10 +1,8 @@
-/* Function symbols sorted by address. libdwfl's own look-up scans the whole table every time. */
+/* Function symbols sorted by address. */
 #pragma once
 
 #include "base/array.h"
 #include "host/budget.h"
-
-#include <elfutils/libdwfl.h>
 
 struct symbol {
     uint64_t start;
@@ -19,13 +17,12 @@ struct symbol_index {
     size_t block_used;
 };
 
-/* These return false when memory is exhausted. A module's names last as long as the module. */
-bool symbol_index_read_module(struct symbol_index *index, Dwfl_Module *module);
-/* Reads /proc/kallsyms, or a copy, within the budget. The index stays empty when the kernel hides its addresses. */
+/* Reads /proc/kallsyms, or a copy, within the budget. The index stays empty when the kernel hides its addresses.
+ * These return false when memory is exhausted. */
 bool symbol_index_read_kallsyms(struct symbol_index *index, int fd, const struct budget *budget);
 /* For a reader of its own: adds each line, and then sorts them. */
 bool symbol_index_add_kallsyms_line(struct symbol_index *index, const char *line);
-void symbol_index_sort_kallsyms(struct symbol_index *index);
+void symbol_index_sort(struct symbol_index *index);
 
 /* The symbol that covers the address, else the last one before it if that has no size, else NULL. */
 const struct symbol *symbol_index_find(const struct symbol_index *index, uint64_t address);

@@ -64,6 +64,17 @@ void symbolizer_read_kernel_early(struct symbolizer *symbolizer)
         pacer_start(NULL, &symbolizer->kernel_reader, read_kernel, symbolizer) == 0;
 }
 
+void symbolizer_ask_kernel(struct symbolizer *symbolizer, kernel_namer *namer, void *context)
+{
+    symbolizer->ask_kernel = namer && namer(context, 0) ? namer : NULL;
+    symbolizer->ask_context = context;
+}
+
+bool symbolizer_has_kernel_names(const struct symbolizer *symbolizer)
+{
+    return symbolizer->ask_kernel || symbolizer->tried_kernel;
+}
+
 static void wait_for_kernel(struct symbolizer *symbolizer)
 {
     if (symbolizer->reading_kernel)
@@ -81,18 +92,25 @@ static bool set_function(struct stacks *stacks, uint32_t index, const char *name
     return true;
 }
 
-static bool name_in_kernel(struct symbolizer *symbolizer, uint32_t index)
+static const char *find_in_kallsyms(struct symbolizer *symbolizer, uint64_t address)
 {
     wait_for_kernel(symbolizer);
     if (!symbolizer->tried_kernel)
         read_kernel(symbolizer);
     symbolizer->tried_kernel = true;
-    const struct symbol *symbol =
-        symbol_index_find(&symbolizer->kernel, symbolizer->stacks->locations.items[index].offset);
+    const struct symbol *symbol = symbol_index_find(&symbolizer->kernel, address);
+    return symbol ? symbol->name : "";
+}
+
+static bool name_in_kernel(struct symbolizer *symbolizer, uint32_t index)
+{
+    const uint64_t address = symbolizer->stacks->locations.items[index].offset;
+    const char *asked = symbolizer->ask_kernel ? symbolizer->ask_kernel(symbolizer->ask_context, address) : NULL;
+    const char *function = asked ? asked : find_in_kallsyms(symbolizer, address);
     scoped_text struct text name = { 0 };
-    name_add_normalized(&name, symbol ? symbol->name : KERNEL_MODULE);
-    return set_function(symbolizer->stacks, index, text_string(&name), !symbol,
-                        symbolizer->kernel_fits ? NAMING_FULL : NAMING_NONE);
+    name_add_normalized(&name, *function ? function : KERNEL_MODULE);
+    return set_function(symbolizer->stacks, index, text_string(&name), !*function,
+                        asked || symbolizer->kernel_fits ? NAMING_FULL : NAMING_NONE);
 }
 
 bool symbolizer_name_location(struct symbolizer *symbolizer, uint32_t index)
@@ -125,7 +143,7 @@ int64_t symbolizer_name_functions(struct symbolizer *symbolizer, enum kernel_nam
             const struct location *location = &stacks->locations.items[i];
             if (location->naming != NAMING_NONE || stacks->modules.items[location->module].kernel != in_kernel)
                 continue;
-            const bool wanted = !in_kernel || kernel == KERNEL_NAMES_NOW || symbolizer->tried_kernel;
+            const bool wanted = !in_kernel || kernel == KERNEL_NAMES_NOW || symbolizer_has_kernel_names(symbolizer);
             if (wanted
                     ? !symbolizer_name_location(symbolizer, i)
                     : kernel == KERNEL_NAMES_NOT_NEEDED && !set_function(stacks, i, KERNEL_MODULE, false, NAMING_NONE))

@@ -23,6 +23,9 @@ struct symbolizer_options {
     struct budget *budget; /* or NULL */
 };
 
+/* The kernel's function at an address, valid until the next call; "" for none; NULL if this kernel cannot be asked. */
+typedef const char *kernel_namer(void *context, uint64_t address);
+
 /* The modules must outlive it. */
 struct symbolizer {
     struct stacks *stacks;
@@ -33,6 +36,8 @@ struct symbolizer {
     bool tried_kernel, kernel_fits;
     pthread_t kernel_reader;
     bool reading_kernel;
+    kernel_namer *ask_kernel; /* or NULL */
+    void *ask_context;
 };
 
 void symbolizer_init(struct symbolizer *symbolizer, struct stacks *stacks, const struct symbolizer_options *options);
@@ -40,6 +45,10 @@ void symbolizer_free(struct symbolizer *symbolizer);
 
 /* The kernel takes 40 ms or more to list its names. This has another thread wait for that. */
 void symbolizer_read_kernel_early(struct symbolizer *symbolizer);
+/* Spares that list: each address is asked of `namer`, if that works. NULL ends this. */
+void symbolizer_ask_kernel(struct symbolizer *symbolizer, kernel_namer *namer, void *context);
+/* Whether the kernel's names cost next to nothing by now. */
+bool symbolizer_has_kernel_names(const struct symbolizer *symbolizer);
 
 /* The index of an address, or NO_INDEX when memory is exhausted. Without `add`, also when it is new. */
 uint32_t symbolizer_location(struct symbolizer *symbolizer, const struct code_address *code, bool add);

@@ -3,14 +3,14 @@
 #include "base/scoped.h"
 #include "symbol/arch.h"
 #include "symbol/demangle.h"
-#include "symbol/symbol_index.h"
+#include "symbol/module_symbols.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 
-/* An entry of the index, its copy while sorting, and the table's own. */
-#define BYTES_PER_SYMBOL 96
+/* The table's own entry, its link in a bucket, and its entry once that bucket is sorted. */
+#define BYTES_PER_SYMBOL 56
 /* libdwfl unpacks .gnu_debugdata whole, and xz makes mangled names about this much smaller. */
 #define XZ_RATIO 12
 
@@ -19,7 +19,7 @@ struct symbols {
     const struct debug_search *search;
     Dwfl *session;
     Elf *elf;
-    struct symbol_index index;
+    struct module_symbols index;
     Dwfl_Module *module; /* until its symbols are in the index */
     struct pool demangled;
     struct map demangled_by_start;
@@ -69,9 +69,9 @@ bool symbols_load(struct symbols *symbols, const struct budget *budget)
     const int count = dwfl_module_getsymtab(symbols->module);
     if (count > 0 && (uint64_t)count > budget_room(budget) / BYTES_PER_SYMBOL)
         return false;
-    if (symbol_index_read_module(&symbols->index, take(symbols->module)))
+    if (module_symbols_read(&symbols->index, take(symbols->module)))
         return true;
-    symbol_index_free(&symbols->index);
+    module_symbols_free(&symbols->index);
     return false;
 }
 
@@ -104,7 +104,7 @@ void symbols_close(struct symbols *symbols)
 {
     if (!symbols)
         return;
-    symbol_index_free(&symbols->index);
+    module_symbols_free(&symbols->index);
     dwfl_end(symbols->session);
     pool_free(&symbols->demangled);
     map_free(&symbols->demangled_by_start);
@@ -120,7 +120,7 @@ static uint64_t function_start(const struct symbols *symbols, uint64_t offset)
 
 static const char *symbol_name(struct symbols *symbols, uint64_t offset)
 {
-    const struct symbol *symbol = symbol_index_find(&symbols->index, offset);
+    const struct symbol *symbol = module_symbols_find(&symbols->index, offset);
     /* On aarch64 the PLT follows _init, which has no size, and no unwind entry marks where the PLT starts. */
     if (symbol && !symbol->size &&
         (function_start(symbols, offset) > symbol->start || (symbols->elf && elf_file_in_plt(symbols->elf, offset))))

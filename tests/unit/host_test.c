@@ -134,7 +134,7 @@ static void kernel_symbols_are_found_in_whatever_order_they_are_listed(void **st
         }
         for (char *rest = text.data; rest;)
             assert_true(symbol_index_add_kallsyms_line(&index, strsep(&rest, "\n")));
-        symbol_index_sort_kallsyms(&index);
+        symbol_index_sort(&index);
         for (unsigned address = 0; address < COUNT_OF(listed); address++)
             if (listed[address])
                 assert_int_equal(strtoul(symbol_index_find(&index, address)->name + 1, NULL, 10), address);

@@ -85,5 +85,6 @@ struct pt_regs {
 #pragma clang attribute pop
 
 enum bpf_func_id___new {
+    BPF_FUNC_snprintf___new,
     BPF_FUNC_task_pt_regs___new
 };

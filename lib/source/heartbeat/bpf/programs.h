@@ -34,3 +34,6 @@ bool programs_run_at(const struct programs *programs, int event_fd);
 
 /* Hands on the reports so far. */
 void programs_drain(struct programs *programs);
+
+/* A `kernel_namer`, for the symbolizer. */
+const char *programs_name_kernel(void *programs, uint64_t address);

@@ -11,6 +11,8 @@
 #define COPY_PAGES 5
 #define COMM_BYTES 16
 #define QUEUE_NAME_BYTES 24
+/* The kernel's own limit. */
+#define FUNCTION_NAME_BYTES 512
 
 /* What a system call is to a loop. */
 enum call_flag {
@@ -35,6 +37,7 @@ struct bpf_globals {
     __u32 lost;          /* reports */
     __u32 is_word_wrong; /* it went back, or ahead of the clock */
     __u32 lacks_registers;
+    char function[FUNCTION_NAME_BYTES]; /* the answer of shardkit_name */
 };
 
 enum loop_state {

@@ -494,3 +494,13 @@ int shardkit_tick(const void *context)
     loop->samples++;
     return 1;
 }
+
+/* It is on no hook. We run it to name one of the kernel's addresses, which takes Linux 5.13. */
+SEC("raw_tp")
+int shardkit_name(const struct bpf_raw_tracepoint_args *context)
+{
+    static const char format[] = "%ps";
+    __u64 address = context->args[0];
+    return bpf_core_enum_value_exists(enum bpf_func_id___new, BPF_FUNC_snprintf___new) &&
+           bpf_snprintf(globals.function, sizeof globals.function, format, &address, sizeof address) > 0;
+}

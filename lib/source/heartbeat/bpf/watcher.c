@@ -198,6 +198,8 @@ static void close_kernel_watch(void *context)
     struct kernel_watch *state = context;
     array_each (follower, &state->followers)
         release_fd(&follower->timer_fd);
+    if (state->programs)
+        symbolizer_ask_kernel(&state->run->sampling->ingest.symbolizer, NULL, NULL);
     programs_free(state->programs);
     if (state->grid_ns)
         sampling_set_probing(state->run->sampling, true);
@@ -231,6 +233,7 @@ static void *open_kernel_watch(struct watch *watch, struct run *run, sk_error *e
     state->times_waits = hooks & HOOK_CALLS;
     state->grid_ns = run->sampling->ingest.probe_period_ns;
     set_globals(state);
+    symbolizer_ask_kernel(&run->sampling->ingest.symbolizer, programs_name_kernel, state->programs);
     open_timers(state);
     if (watch->fault)
         return fail_null(error, SK_SYSTEM, "%s", take(watch->fault));
