@@ -5,7 +5,7 @@
 #include "session/report.h"
 
 /* How far a range may grow to take in the scrapes at its ends. */
-#define SCRAPE_REACH_MS 6000
+#define SCRAPE_REACH_MS 11000
 
 /* A zeroed one can be loaded. */
 struct replay {

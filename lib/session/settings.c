@@ -55,7 +55,7 @@ static const struct settings table[] = {
                   .own_cost = COST_OF_WINDOW },
     /* Waking is most of what it costs. The heartbeat is read just often enough to meet each stall of 20 ms. */
     [FOR_RECORD] = { UNATTENDED, .heartbeat = { .cpu_percent = 2 },
-                     .agent = { .verb = "recording", .scraping_percent = 0.25, .sample_budget_hz = 1600,
+                     .agent = { .verb = "recording", .scraping_percent = 0.2, .sample_budget_hz = 1600,
                                 .borrowed_hz = 49, .stall_ms = 17 } },
     [FOR_WATCH] = { UNATTENDED,
                     .agent = { .verb = "watching", .scraping_percent = 2, .sample_budget_hz = 3200,

@@ -58,11 +58,20 @@ bool window_clip(const struct window *window, struct event *event)
     return event->count;
 }
 
+/* All before this moment lies outside the window. That is most of a recorder's trace. */
+static uint64_t outside_before_ns(const struct window *window)
+{
+    return window->range.from_ns ? trace_moment_ns(window->trace, window->range.from_ns - 1) : 0;
+}
+
 static bool merge_events(struct window *window)
 {
     struct event_merger mergers[EVENT_KIND_COUNT] = { 0 };
     bool whole = true;
+    const uint64_t early_ns = outside_before_ns(window);
     trace_each_event (own, window->trace) {
+        if (own->end_ns < early_ns)
+            continue;
         struct event event = *own;
         event.thread = event.kind == EVENT_SAMPLE ? window_row_of(window, event.thread) : event.thread;
         whole = whole && (!window_clip(window, &event) ||
@@ -120,11 +129,13 @@ static bool summarize(struct window *window)
              (!window->range.from_ns && list[i].base.time_ns + FRESH_BASE_NS >= trace->segments.items[0].start_ns)))
             add_value(&summaries[i], list[i].base.value);
     }
+    const uint64_t early_ns = outside_before_ns(window);
     array_each (segment, &trace->segments)
         array_each (point, &segment->points) {
             const uint32_t i = point->series;
-            const uint64_t offset_ns = trace_offset_ns(trace, point->time_ns);
-            if (previous[i])
+            const bool is_early = point->time_ns < early_ns;
+            const uint64_t offset_ns = is_early ? 0 : trace_offset_ns(trace, point->time_ns);
+            if (previous[i] && !is_early)
                 add_step(window, &list[i], previous[i], point, &summaries[i]);
             if (offset_ns <= window->range.to_ns && (!list[i].metric.sparse || offset_ns >= window->range.from_ns))
                 add_value(&summaries[i], point->value);

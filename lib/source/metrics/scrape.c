@@ -117,7 +117,7 @@ static int add_selected(struct scrape *scrape, const struct exposed_series *seri
 {
     const struct runtime *runtime = scrape->runtime;
     const size_t length = strlen(series->name);
-    for (size_t next = 0; next < runtime->selected.count;) {
+    for (size_t next = scrape->first_selected; next < scrape->end_selected;) {
         const struct metric_rule *rule = &runtime->selected.items[next];
         const bool is_named = metric_rule_matches(rule, series->name, length);
         struct reading reading = { .rule = rule, .shard = -1, .value = series->value };
@@ -148,7 +148,7 @@ static int add_selected(struct scrape *scrape, const struct exposed_series *seri
 static int add_keyed(struct scrape *scrape, const struct exposed_series *series, sk_error *error)
 {
     const struct runtime *runtime = scrape->runtime;
-    const struct metric_rule *rule = runtime_match_metric(runtime, series->name, strlen(series->name));
+    const struct metric_rule *rule = scrape->rule;
     const struct shard_metric *known = rule ? shard_metric(rule->series) : NULL;
     struct reading reading = { .rule = rule, .shard = -1 };
     const char *shard = label_or_empty(series, &runtime->shard_labels);
@@ -174,21 +174,29 @@ static int add_keyed(struct scrape *scrape, const struct exposed_series *series,
     return added && !scrape->strings->exhausted ? 0 : fail_memory(error);
 }
 
-int scrape_add(struct scrape *scrape, const struct exposed_series *series, sk_error *error)
+/* Returns whether any rule has that name. */
+static bool find_rules(struct scrape *scrape, const char *name, size_t length)
 {
-    return add_keyed(scrape, series, error) < 0 ? -1 : add_selected(scrape, series, error);
+    const struct runtime *runtime = scrape->runtime;
+    if (length != scrape->name.length || strncmp(name, text_string(&scrape->name), length) != 0) {
+        text_cut(&scrape->name, 0);
+        text_add_bytes(&scrape->name, name, length);
+        scrape->rule = runtime_match_metric(runtime, name, length);
+        scrape->first_selected = scrape->end_selected = 0;
+        for (size_t i = 0; i < runtime->selected.count; i++)
+            if (metric_rule_matches(&runtime->selected.items[i], name, length)) {
+                scrape->first_selected = scrape->end_selected ? scrape->first_selected : i;
+                scrape->end_selected = i + 1;
+            }
+    }
+    return scrape->rule || scrape->end_selected;
 }
 
-static bool wants(struct scrape *scrape, const char *name, size_t length)
+int scrape_add(struct scrape *scrape, const struct exposed_series *series, sk_error *error)
 {
-    if (length == scrape->name.length && strncmp(name, text_string(&scrape->name), length) == 0)
-        return scrape->wants_name;
-    text_cut(&scrape->name, 0);
-    text_add_bytes(&scrape->name, name, length);
-    scrape->wants_name = runtime_match_metric(scrape->runtime, name, length);
-    array_each (rule, &scrape->runtime->selected)
-        scrape->wants_name |= metric_rule_matches(rule, name, length);
-    return scrape->wants_name;
+    if (!find_rules(scrape, series->name, strlen(series->name)))
+        return 0;
+    return add_keyed(scrape, series, error) < 0 ? -1 : add_selected(scrape, series, error);
 }
 
 static int on_line(void *context, char *line, size_t length, sk_error *error)
@@ -196,7 +204,7 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
     struct scrape *scrape = context;
     const char *start = line + strspn(line, " \t");
     /* The first series shows whether this is the format at all. After it, a flaw in another's metric is not ours. */
-    if (scrape->series_count && !wants(scrape, start, exposition_name_length(start)))
+    if (scrape->series_count && !find_rules(scrape, start, exposition_name_length(start)))
         return 0;
     if (*start == '<' || *start == '{')
         return fail(error, SK_BAD_INPUT, "the reply is %s, not metrics", *start == '<' ? "HTML" : "JSON");

@@ -48,8 +48,10 @@ struct scrape {
     struct map summed;                /* to the candidates that further series add to */
     struct partition_race partitions; /* its first two members may be set after scrape_begin */
     uint64_t series_count;
-    struct text name; /* of the last line, since the next mostly has the same */
-    bool wants_name;
+    /* The rules for the last name, since the next line mostly has the same. */
+    struct text name;
+    const struct metric_rule *rule;       /* or NULL */
+    size_t first_selected, end_selected; /* no rule of `runtime->selected` outside these has the name */
 };
 
 void scrape_begin(struct scrape *scrape, const struct runtime *runtime, struct pool *strings);
