@@ -274,7 +274,20 @@ static void build(struct ledger *ledger)
     account_peaks(ledger);
 }
 
-struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, struct classifier *classifier,
+bool ledger_cache_open(struct ledger_cache *cache, const struct stacks *stacks, const struct runtime *runtime)
+{
+    *cache = (struct ledger_cache){ classifier_new(stacks, runtime), { .stacks = stacks, .runtime = runtime } };
+    return cache->classifier;
+}
+
+void ledger_cache_free(struct ledger_cache *cache)
+{
+    classifier_free(cache->classifier);
+    simplifier_free(&cache->simplifier);
+    *cache = (struct ledger_cache){ 0 };
+}
+
+struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, struct ledger_cache *cache,
                             sk_error *error)
 {
     scoped(ledger_free_scoped) struct ledger *ledger = allocated(calloc(1, sizeof *ledger), error);
@@ -284,11 +297,12 @@ struct ledger *ledger_build(const struct window *window, const struct runtime *r
     ledger->trace = window->trace;
     ledger->runtime = runtime;
     ledger->method = runtime_knows_polling(runtime) ? METHOD_RULES : METHOD_NONE;
-    ledger->classes = classifier ? classify_stacks(classifier) : classify_stacks_once(&window->trace->stacks, runtime);
-    ledger->simplifier = calloc(1, sizeof *ledger->simplifier);
-    if (!ledger->classes || !ledger->simplifier)
+    ledger->classes =
+        cache ? classify_stacks(cache->classifier) : classify_stacks_once(&window->trace->stacks, runtime);
+    if (!ledger->classes)
         return allocated(NULL, error);
-    *ledger->simplifier = (struct simplifier){ .stacks = &window->trace->stacks, .runtime = runtime };
+    ledger->own_simplifier = (struct simplifier){ .stacks = &window->trace->stacks, .runtime = runtime };
+    ledger->simplifier = cache ? &cache->simplifier : &ledger->own_simplifier;
     build(ledger);
     return allocated(ledger->strings.exhausted || ledger->simplifier->strings.exhausted ? NULL : take(ledger), error);
 }
@@ -320,9 +334,7 @@ void ledger_free(struct ledger *ledger)
     free(ledger->classes);
     free(ledger->learned_classes);
     free(ledger->sleeper_classes);
-    if (ledger->simplifier)
-        simplifier_free(ledger->simplifier);
-    free(ledger->simplifier);
+    simplifier_free(&ledger->own_simplifier);
     pool_free(&ledger->strings);
     free(ledger);
 }

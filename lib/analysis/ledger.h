@@ -275,12 +275,24 @@ struct ledger {
 
     struct stack_class *classes, *learned_classes, *sleeper_classes; /* by stack; the last two may be NULL */
     event_array counts;                                              /* by thread */
-    struct simplifier *simplifier;
+    struct simplifier *simplifier;                                   /* the cache's, or the next member */
+    struct simplifier own_simplifier;
     struct pool strings;
 };
 
-/* The window and the runtime must outlive the result. `classifier` is one for the same stacks and runtime, or NULL. */
-struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, struct classifier *classifier,
+/* What the ledgers of one trace and runtime have learnt of its names and stacks. */
+struct ledger_cache {
+    struct classifier *classifier;
+    struct simplifier simplifier;
+};
+
+/* False when memory is exhausted. */
+bool ledger_cache_open(struct ledger_cache *cache, const struct stacks *stacks, const struct runtime *runtime);
+/* Leaves it zeroed. */
+void ledger_cache_free(struct ledger_cache *cache);
+
+/* The window, the runtime and `cache` must outlive the result. `cache` may be NULL. */
+struct ledger *ledger_build(const struct window *window, const struct runtime *runtime, struct ledger_cache *cache,
                             sk_error *error);
 /* Fills in each shard's `functions`, which takes as long as all the rest. False when memory is exhausted. */
 bool ledger_list_functions(struct ledger *ledger);

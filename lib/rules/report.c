@@ -89,7 +89,7 @@ static int build(sk_report *report, const struct trace *trace, const struct repo
             thread->profiled = thread->role == ROLE_SHARD && cpus_has(options->shards, thread->shard);
     if ((options->flags & SK_PROFILE_HOTTEST) && keep_only_hottest(report, options->shards, error) < 0)
         return -1;
-    report->ledger = ledger_build(report->window, report->runtime, options->classifier, error);
+    report->ledger = ledger_build(report->window, report->runtime, options->cache, error);
     if (!report->ledger)
         return -1;
     if (!options->is_unattended && !ledger_list_functions(report->ledger))

@@ -16,13 +16,13 @@ struct sk_report {
 /* A zeroed one is for all of the trace, as it was taken. */
 struct report_options {
     const struct runtime *runtime;
-    struct classifier *classifier; /* kept from an earlier report on this trace, with this runtime; or NULL */
+    struct ledger_cache *cache; /* kept from an earlier report on this trace, with this runtime; or NULL */
     struct time_range range;
     hwloc_const_bitmap_t shards; /* to profile in place of those that were */
     double threshold, latency_ms;
     /* Nobody reads its hot functions. Without samples, it finds only what counters alone make sure of. */
     bool is_unattended;
-    uint64_t flags;     /* with SK_PROFILE_HOTTEST, only the hottest of the profiled shards stays so */
+    uint64_t flags; /* with SK_PROFILE_HOTTEST, only the hottest of the profiled shards stays so */
 };
 
 sk_report *report_build(const struct trace *trace, const struct report_options *options, sk_error *error);

@@ -71,10 +71,9 @@ static void pass_on_remarks(struct agent *agent)
 static sk_report *judge(struct agent *agent, uint64_t from_ns, bool sudden_only)
 {
     const struct run *run = &agent->session.run;
-    if (!agent->classifier)
-        agent->classifier = classifier_new(&run->trace->stacks, run->rules);
+    const bool has_cache = agent->cache.classifier || ledger_cache_open(&agent->cache, &run->trace->stacks, run->rules);
     const struct report_options view = { .runtime = run->rules,
-                                         .classifier = agent->classifier,
+                                         .cache = has_cache ? &agent->cache : NULL,
                                          .range.from_ns = from_ns,
                                          .threshold = agent->plan.options.threshold,
                                          .latency_ms = agent->plan.options.latency_ms,
@@ -163,7 +162,7 @@ static void end_chunk(struct agent *agent)
         agent->chunks++;
     }
     incidents_forget(&agent->incidents, end_ms - (int64_t)(LOOK_BACK_NS / NS_PER_MS));
-    classifier_forget_stacks(agent->classifier);
+    classifier_forget_stacks(agent->cache.classifier);
     lineage_follow(&agent->lineage, agent->session.run.target);
     agent->in_chunk = agent->ends_chunk = agent->session.renews = agent->is_between_steps = false;
     agent->stepped_ns = 0;
@@ -175,7 +174,7 @@ static void leave_trace(void *context)
 {
     struct agent *agent = context;
     end_chunk(agent);
-    classifier_free(take(agent->classifier));
+    ledger_cache_free(&agent->cache);
 }
 
 static bool has_clock_stepped(const struct trace *trace)

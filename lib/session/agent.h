@@ -53,7 +53,7 @@ struct agent {
     struct plan plan;
     struct lineage lineage;
     struct stall_totals totals;
-    struct classifier *classifier; /* of this trace, or NULL */
+    struct ledger_cache cache; /* of this trace, or zeroed */
     bool in_chunk, has_measured;
     bool is_between_steps;     /* the last window is not judged */
     uint32_t chunks;           /* of this target */

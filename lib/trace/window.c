@@ -30,6 +30,8 @@ static uint64_t overlap_ns(const struct window *window, uint64_t from_ns, uint64
 bool window_clip(const struct window *window, struct event *event)
 {
     const struct time_range range = window->range;
+    if (event->end_ns < window->early_ns)
+        return false;
     const uint64_t start_ns = trace_offset_ns(window->trace, event->start_ns);
     const uint64_t end_ns = trace_offset_ns(window->trace, event->end_ns);
     if (end_ns < range.from_ns || (start_ns >= range.to_ns && range.to_ns < trace_length_ns(window->trace)))
@@ -58,20 +60,11 @@ bool window_clip(const struct window *window, struct event *event)
     return event->count;
 }
 
-/* All before this moment lies outside the window. That is most of a recorder's trace. */
-static uint64_t outside_before_ns(const struct window *window)
-{
-    return window->range.from_ns ? trace_moment_ns(window->trace, window->range.from_ns - 1) : 0;
-}
-
 static bool merge_events(struct window *window)
 {
     struct event_merger mergers[EVENT_KIND_COUNT] = { 0 };
     bool whole = true;
-    const uint64_t early_ns = outside_before_ns(window);
     trace_each_event (own, window->trace) {
-        if (own->end_ns < early_ns)
-            continue;
         struct event event = *own;
         event.thread = event.kind == EVENT_SAMPLE ? window_row_of(window, event.thread) : event.thread;
         whole = whole && (!window_clip(window, &event) ||
@@ -129,11 +122,10 @@ static bool summarize(struct window *window)
              (!window->range.from_ns && list[i].base.time_ns + FRESH_BASE_NS >= trace->segments.items[0].start_ns)))
             add_value(&summaries[i], list[i].base.value);
     }
-    const uint64_t early_ns = outside_before_ns(window);
     array_each (segment, &trace->segments)
         array_each (point, &segment->points) {
             const uint32_t i = point->series;
-            const bool is_early = point->time_ns < early_ns;
+            const bool is_early = point->time_ns < window->early_ns;
             const uint64_t offset_ns = is_early ? 0 : trace_offset_ns(trace, point->time_ns);
             if (previous[i] && !is_early)
                 add_step(window, &list[i], previous[i], point, &summaries[i]);
@@ -187,6 +179,7 @@ struct window *window_open(const struct trace *trace, const struct window_option
     ((struct trace *)trace)->holders++;
     if (range_resolve(&window->range, trace_length_ns(trace), error) < 0)
         return NULL;
+    window->early_ns = window->range.from_ns ? trace_moment_ns(trace, window->range.from_ns - 1) : 0;
     bool whole = !trace->strings.exhausted;
     array_each (thread, &trace->threads)
         whole = whole && array_add(&window->threads, *thread);

@@ -17,6 +17,7 @@ struct summary {
 struct window {
     const struct trace *trace;
     struct time_range range; /* with its end filled in */
+    uint64_t early_ns;       /* all before this moment lies outside it, as most of a recorder's trace does */
 
     /* The trace's, whose CPUs they share, and then the pools. */
     ARRAY(struct trace_thread) threads;

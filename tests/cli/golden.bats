@@ -15,7 +15,9 @@ same_file() {
 
 same_json() {
     [[ -z ${REFRESH:-} ]] || cp "$2" "golden/$1"
-    diff -u <(jq -S . "golden/$1") <(jq -S . "$2")
+    # From version 1.7, jq keeps a number's spelling unless it computes with it.
+    local plain='(.. | numbers) += 0'
+    diff -u <(jq -S "$plain" "golden/$1") <(jq -S "$plain" "$2")
 }
 
 # golden NAME COMMAND...

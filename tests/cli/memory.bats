@@ -64,3 +64,24 @@ stall_log() {
     within 16 shardprof report line.shardprof
     ((ended == 2))
 }
+
+@test "other tools' profiles, and scrapes" {
+    awk 'BEGIN { srand(10); for (i = 0; i < 60000; i++) {
+        printf "reactor-%d 41 %d.0: 1 cpu-clock:\n", 1 + i % 8, 100 + i
+        for (frame = 0; frame < 12; frame++) printf "\t%x shop::step_%d::run+0x1c (/usr/bin/app)\n", 4096 + frame, int(rand() * 1e6)
+        print "" } }' >perf.txt
+    awk 'BEGIN { print "<svg xmlns=\"http://www.w3.org/2000/svg\">"
+        box = "<g><title>%s (%d samples, 1%%)</title><rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"15\"/></g>\n"
+        printf box, "all", 400000, 0, 32, 400000
+        for (i = 0; i < 400000; i++) printf box, "shop::a_step_with_a_long_name_" i, 1, i, 16, 1
+        print "</svg>" }' >flame.svg
+    awk 'BEGIN { printf "[{\"shard_id\": 0, \"dropped_samples\": 0, \"samples\": ["
+        for (i = 0; i < 400000; i++) printf "%s{\"user_backtrace\": \"0x%x 0x601000\", \"occurrences\": 1}\n", i ? "," : "", 4096 + i
+        print "]}]" }' >cpu_profile.json
+    awk 'BEGIN { for (i = 0; i < 500000; i++)
+        printf "scylla_scheduler_runtime_ms{group=\"a_group_with_a_long_name_%d\",shard=\"%d\"} 5\n", i, i % 64 }' >scrape.prom
+    for input in perf.txt flame.svg cpu_profile.json "scrape.prom scrape.prom -d 5"; do
+        # shellcheck disable=SC2086 # files and flags
+        within 40 shardprof report $input
+    done
+}

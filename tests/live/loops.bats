@@ -181,6 +181,15 @@ programs_of() {
     holds "(.origin.started_monotonic_ns / 1e9 + .seconds) | near($(jq .origin.started_monotonic_ns <<<"$later") / 1e9; 0.007)"
 }
 
+@test "BPF names the kernel's functions without /proc/kallsyms" {
+    start event_loop epoll nap 3
+    # shellcheck disable=SC2016 # for the inner shell
+    exits 0 unshare --mount sh -c 'mount --bind /dev/null /proc/kallsyms && exec "$@"' - shardprof -p "$PID" -d 0.5 --json
+    jq -r '.shards[0].stalls[].kernel_stack // empty | split(" <- ")[]' <<<"$output" | sort -u >named
+    grep -q nanosleep named
+    [[ -z $(awk '{ sub(/\..*/, "", $3); print $3 }' /proc/kallsyms | sort -u | comm -13 - named) ]]
+}
+
 @test "with --no-bpf nothing is loaded, and a loop that only waits says why it has no stalls" {
     start_demo --sleep
     spawn shardprof record --dir kept --no-bpf

@@ -17,6 +17,10 @@ static void patterns_agree_with_fnmatch(void **state)
             string[i] = "ab:"[random_below(3)];
         assert_int_equal(pattern_matches(pattern, string), fnmatch(pattern, string, 0) == 0);
     }
+    assert_true(pattern_list_matches("send*,  *v , recv", "readv"));
+    assert_true(pattern_list_matches("send*,  *v , recv", "recv"));
+    assert_false(pattern_list_matches("send*,  *v , recv", "read"));
+    assert_false(pattern_list_matches("send*,  *v , recv", ""));
     assert_true(pattern_matches("operator[]?", "operator[]?"));
 }
 

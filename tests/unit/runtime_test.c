@@ -2,6 +2,8 @@
 
 #include "runtime/catalog.h"
 
+#include <fnmatch.h>
+
 #define HEAD "[runtime]\nformat = 1\nname = mine\n"
 
 static struct runtime *parse(const char *text, sk_error *error)
@@ -22,6 +24,26 @@ static void a_file_reads_as_people_save_it(void **state)
     assert_non_null(runtime_match_frame(runtime, "f()::{lambda()#1}::operator()"));
     assert_non_null(runtime_match_frame(runtime, "c"));
     assert_null(runtime_match_frame(runtime, "a::bc"));
+}
+
+static void a_frame_matches_in_either_form_as_fnmatch_says(void **state)
+{
+    for (int round = 0; round < 20000; round++) {
+        char pattern[8] = "";
+        char plain[12] = "f";
+        char whole[24];
+        for (uint64_t i = 0, length = random_below(sizeof pattern); i < length; i++)
+            pattern[i] = "ab*f"[random_below(4)];
+        for (uint64_t i = 1, length = random_below(sizeof plain); i < length; i++)
+            plain[i] = "ab"[random_below(2)];
+        snprintf(whole, sizeof whole, "%s<ffa>(bf)", plain);
+        scoped(frame_name_free) struct frame_name name = frame_name_of(whole);
+        assert_int_equal(frame_name_matches_qualified(&name, pattern), !fnmatch(pattern, plain, 0));
+        assert_int_equal(frame_name_matches(&name, pattern),
+                         !fnmatch(pattern, plain, 0) || !fnmatch(pattern, whole, 0));
+    }
+    scoped(frame_name_free) struct frame_name name = frame_name_of("task<int>::run<long>()");
+    assert_true(frame_name_matches_qualified(&name, "task<*>::run<*>"));
 }
 
 static void an_error_names_file_line_and_key(void **state)
@@ -129,6 +151,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_reads_as_people_save_it),
+        cmocka_unit_test(a_frame_matches_in_either_form_as_fnmatch_says),
         cmocka_unit_test(an_error_names_file_line_and_key),
         cmocka_unit_test(a_long_line_is_refused_and_never_cut),
         cmocka_unit_test(an_extension_wins_ties),

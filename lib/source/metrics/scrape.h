@@ -50,7 +50,7 @@ struct scrape {
     uint64_t series_count;
     /* The rules for the last name, since the next line mostly has the same. */
     struct text name;
-    const struct metric_rule *rule;       /* or NULL */
+    const struct metric_rule *rule;      /* or NULL */
     size_t first_selected, end_selected; /* no rule of `runtime->selected` outside these has the name */
 };
 

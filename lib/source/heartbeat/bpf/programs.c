@@ -172,7 +172,8 @@ const char *programs_name_kernel(void *programs, uint64_t address)
     const struct loaded *loaded = programs;
     struct bpf_test_run_opts run = { .sz = sizeof run, .ctx_in = &address, .ctx_size_in = sizeof address };
     char *name = loaded->shared.globals->function;
-    if (bpf_prog_test_run_opts(bpf_program__fd(bpf_object__find_program_by_name(loaded->object, "shardkit_name")), &run) ||
+    if (bpf_prog_test_run_opts(bpf_program__fd(bpf_object__find_program_by_name(loaded->object, "shardkit_name")),
+                               &run) ||
         !run.retval)
         return NULL;
     /* A module's name may follow. An address without a name is given back as a number. */
