@@ -79,6 +79,9 @@ static sk_report *judge(struct agent *agent, uint64_t from_ns, bool sudden_only)
                                          .latency_ms = agent->plan.options.latency_ms,
                                          .is_unattended = true };
     sk_report *report = report_build(run->trace, &view, NULL);
+    /* It may have run out of memory, and would then fail every later report too. */
+    if (!report)
+        ledger_cache_free(&agent->cache);
     if (report && !incidents_add_report(&agent->incidents, report, sudden_only, agent->quiet_until_ms))
         agent->ends_chunk = true;
     return report;
