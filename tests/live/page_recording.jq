@@ -6,7 +6,7 @@
 #   shard 6 is blocked in nanosleep under take_nap for 30% of the second from 1 s, too briefly each time for a stall
 #   shard 2 waits for its CPU for half of the second from 8 s; with $quota, that is why
 
-def origin_ns: 1e9;
+def origin_ns: 1000000000;
 def names: ["", "main", "loop", "run_task", "serve", "rebuild_index", "flush_log", "take_nap"];
 def stack: {poll: 0, serve: 1, rebuild_index: 2, flush_log: 3, take_nap: 4}[.];
 def stalls: [{thread: 5, at: 2000, ms: 200, state: "ran", stack: ("rebuild_index" | stack)},
@@ -50,7 +50,7 @@ def part($from; $to):
 {format: "shardprof", version: 2},
 {
     trace: {origin: {host: "db3", started_unix_ms: 1772593920000, started_monotonic_ns: origin_ns}, pid: 7, ns_pid: 7,
-            name: "store", frequency_hz: 100, least_stall_ns: 2e6},
+            name: "store", frequency_hz: 100, least_stall_ns: 2000000},
     runtime: {name: "store", frames: [{pattern: "loop", purpose: "polling"}, {pattern: "run_task", purpose: "work"}]},
     strings: names,
     modules: [{path: "/store"}],
