@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 
-#define DIGITS "0123456789"
 #define SPINNING_PERCENT 40.0
 /* With its key, it then fits a line of a description. */
 #define PATTERN_BYTES 150

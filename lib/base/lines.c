@@ -8,7 +8,7 @@ static int hand_on(struct lines *lines, sk_error *error)
     struct text *line = &lines->pending;
     if (line->length && line->data[line->length - 1] == '\r')
         text_cut(line, line->length - 1);
-    const size_t skip = lines->number == 1 && after_prefix(line->data, "\xef\xbb\xbf") ? 3 : 0;
+    const size_t skip = lines->number == 1 ? bom_bytes(line->data) : 0;
     if (lines->handle(lines->context, line->data + skip, line->length - skip, error) < 0)
         return -1;
     line->length = 0;

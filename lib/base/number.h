@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define DIGITS "0123456789"
+
 /* These skip blanks, read digits and move the cursor past them. False without a digit, or on overflow. */
 bool scan_decimal(const char **cursor, uint64_t *value);
 bool scan_hex(const char **cursor, uint64_t *value);

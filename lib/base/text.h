@@ -50,6 +50,12 @@ static inline bool equal(const char *a, const char *b)
 /* What follows `prefix` in `string`, or NULL when it starts otherwise. */
 const char *after_prefix(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
+
+/* Of the byte order mark at its start, or 0. */
+static inline size_t bom_bytes(const char *string)
+{
+    return after_prefix(string, "\xef\xbb\xbf") ? 3 : 0;
+}
 const char *base_name(const char *path);
 /* Cuts white space from both ends, in place. */
 char *trim(char *string);

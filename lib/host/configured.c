@@ -76,7 +76,7 @@ void configured_read_flags(const sk_target *target, struct configured *configure
 
 void shell_variable_words(char *text, const char *variable, struct text *words)
 {
-    text += after_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+    text += bom_bytes(text);
     for (char *joint = text; (joint = strchr(joint, '\\')); joint++)
         if (joint[1] == '\n' || joint[1] == '\r')
             memset(joint, ' ', 1 + strspn(joint + 1, "\r\n"));
@@ -104,7 +104,7 @@ void shell_variable_words(char *text, const char *variable, struct text *words)
 static bool has_setting(const char *text, const struct runtime *runtime)
 {
     const char *variable = runtime->settings_variable;
-    text += after_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+    text += bom_bytes(text);
     for (const char *line = text; *(line += strspn(line, " \t\r\n")); line += strcspn(line, "\r\n")) {
         const size_t length = strcspn(line, "#\r\n");
         if (length && (!memchr(line, '=', length) || strncasecmp(line, variable, strlen(variable)) == 0))

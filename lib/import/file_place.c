@@ -1,12 +1,12 @@
 #include "import/file_place.h"
 
+#include "base/number.h"
 #include "base/text.h"
 
 #include <ctype.h>
 #include <regex.h>
 
 #define SEPARATORS "-_. "
-#define DIGITS "0123456789"
 /* A number so long is a date or a time. */
 #define LEAST_TIME_DIGITS 6
 

@@ -4,8 +4,6 @@
 #include "base/lines.h"
 #include "base/number.h"
 
-#define DIGITS "0123456789"
-
 /* Tools that do not mark kernel frames still show where the kernel was entered. */
 static bool enters_kernel(const char *name)
 {

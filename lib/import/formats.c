@@ -113,7 +113,7 @@ struct file_type file_type_of(const struct input *input)
     text_add_bytes(&copy, input->bytes, least_of(input->length, HEAD_BYTES));
     if (!copy.data || strlen(copy.data) < least_of(copy.length, TAR_MAGIC_OFFSET))
         return READ(FORMAT_OTHER, "not text");
-    char *head = copy.data + (after_prefix(copy.data, "\xef\xbb\xbf") ? 3 : 0);
+    char *head = copy.data + bom_bytes(copy.data);
     head += strspn(head, "\r\n");
     const char *start = head + strspn(head, " \t\r\n");
     if (pattern_list_matches("<?xml*, <svg*, <!DOCTYPE svg*, <!--*<svg*", start))

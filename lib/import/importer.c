@@ -14,7 +14,6 @@
 #define LEAST_CALLERS_TO_JUDGE 4
 /* In place of a build ID, so that an address is not taken for a name's index. */
 #define BARE_MARK "bare"
-#define DIGITS "0123456789"
 
 bool import_has_program(const struct importer *importer, const char *module)
 {

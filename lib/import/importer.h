@@ -5,6 +5,9 @@
 #include "log/program.h"
 #include "trace/trace.h"
 
+/* The lowest address that is the kernel's. */
+#define KERNEL_START (UINT64_C(1) << 63)
+
 #define IMPORT_LINE_LIMIT_BYTES ((size_t)16 << 20)
 #define IMPORT_TEXT_LIMIT_BYTES ((uint64_t)4 << 30)
 

@@ -8,12 +8,10 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#define DIGITS "0123456789"
 #define HEX DIGITS "abcdef"
 /* What "-F +misc" prints. */
 #define MISC_LETTERS "KUHGgMESp"
 #define DATE_LENGTH 10
-#define KERNEL_START (UINT64_C(1) << 63)
 
 /* "COMMAND [PID/]TID [CPU] TIME: PERIOD EVENT: FRAME". Only the command is always there. */
 struct heading {

@@ -7,7 +7,6 @@
 #include "symbol/elf_file.h"
 
 #define FILE_LIMIT_BYTES ((uint64_t)256 << 20)
-#define KERNEL_START (UINT64_C(1) << 63)
 /* In memory the tables take more than in the file. */
 #define MEMORY_FACTOR 8
 

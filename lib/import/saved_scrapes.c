@@ -107,8 +107,9 @@ static int on_line(void *context, char *line, size_t length, sk_error *error)
     const char *fault = exposition_parse(line, strlen(line), &series);
     if (fault)
         return fail(error, SK_BAD_INPUT, "the line is not Prometheus text (%s); save the scrape again", fault);
-    return reader->scrape.lines.exhausted || reader->scrape.lines.length > reader->room_bytes / 4 ? fail_memory(error)
-                                                                                                  : 0;
+    if (reader->scrape.lines.length > reader->room_bytes / 4)
+        return fail(error, SK_NO_MEMORY, "the scrape does not fit in memory; give a larger --memory");
+    return reader->scrape.lines.exhausted ? fail_memory(error) : 0;
 }
 
 static int read_text(saved_scrape_array *scrapes, struct input *input, const char *name, const struct catalog *catalog,

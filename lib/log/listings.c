@@ -6,8 +6,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#define DIGITS "0123456789"
-
 /* The "FILE:LINE" that ends at `end`, or NULL. */
 static const char *place_before(const char *text, const char *end)
 {

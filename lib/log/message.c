@@ -13,7 +13,6 @@
 #define REPEAT_LIMIT 1000000
 /* A sentence may end in an address or two. */
 #define LEAST_FRAMES_OF_OTHER 3
-#define DIGITS "0123456789"
 
 static const char stall_words[] = "Reactor stalled";
 

@@ -7,7 +7,6 @@
 
 #include <ctype.h>
 
-#define DIGITS "0123456789"
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define NAME_LETTERS LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "._-/@"
 /* A table that was exported has the last three. */

@@ -1,11 +1,11 @@
 #include "log/shared_prefix.h"
 
+#include "base/number.h"
 #include "base/text.h"
 
 #include <ctype.h>
 
 #define BLANKS " \t"
-#define DIGITS "0123456789"
 
 /* A time, a date or a number differs from line to line; a name such as "pod-1" does not. */
 static bool are_alike(const char *a, size_t a_length, const char *b, size_t b_length)

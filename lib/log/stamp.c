@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 
-#define DIGITS "0123456789"
 #define UNIX_SECONDS_DIGITS 10
 #define UNIX_NS_DIGITS 19
 

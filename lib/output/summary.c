@@ -191,7 +191,7 @@ void describe_caveats(const struct ledger *ledger, struct pool *lines)
     if (ledger->method > METHOD_RULES && ledger->unnamed >= 5 * NOTABLE_PERCENT && ledger->runtime &&
         ledger->runtime->debug_package)
         pool_format(lines, "The names are in %s.", ledger->runtime->debug_package);
-    if (window->trace->kernel_hidden) {
+    if (window->trace->kernel_hidden && window_is_timed(window)) {
         double most = 0;
         array_each (shard, &ledger->shards)
             most = shard->thread->profiled ? fmax(most, shard->hidden_system) : most;

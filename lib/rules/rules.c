@@ -51,7 +51,7 @@ static const char *unmet_by_shard(const struct ledger *ledger, const struct shar
         { NEED_QUOTA, ledger->quota.known, timed ? "the cgroup could not be read" : no_times },
         { NEED_LOAD, !isnan(shard->load), timed ? "a load is unknown" : no_times },
         { NEED_SAMPLES, shard->thread->sampled, "there are no samples" },
-        { NEED_KERNEL_SAMPLES, !ledger->trace->kernel_hidden, "this user may not sample the kernel" },
+        { NEED_KERNEL_SAMPLES, !ledger->trace->kernel_hidden, "the samples have no kernel frames" },
         { NEED_RULES, shard->method == METHOD_RULES, "no rules match its functions" },
         { NEED_SLEEPS, !isnan(shard->time[STATE_BLOCKED]), timed ? "its sleeps were not seen" : no_times },
         { NEED_BUSY_COUNTER, scraped, timed ? no_metrics : no_times },

@@ -90,7 +90,7 @@ struct trace {
     uint64_t period;       /* events in a sample, or 0 */
     uint32_t frequency_hz; /* 0 when no samples were taken, or their rate is unknown */
     uint32_t stack_bytes;
-    bool kernel_hidden;          /* only user mode could be sampled */
+    bool kernel_hidden;          /* the samples have no kernel frames */
     hwloc_bitmap_t watched_cpus; /* those whose tasks are known */
     const char *endpoint;        /* or NULL */
     uint64_t least_stall_ns;     /* that the heartbeat looked for; 0 without one */

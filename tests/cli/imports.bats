@@ -22,7 +22,7 @@ SPLIT='(.shards | length == 1) and .shards[0].time.work == 40 and .shards[0].tim
     done <<END
 flame.svg $SPLIT and .samples == 1000
 perf-script.txt $SPLIT and .samples == 5
-cpu_profile.json .runtime == "redpanda" and [.shards[].samples] == [10, 90] and .shards[1].top[0].function == "0x611000"
+cpu_profile.json .runtime == "redpanda" and [.shards[].samples] == [10, 90] and .shards[1].top[0].function == "0x611000" and .shards[1].time.kernel == null
 scrape.prom .seconds == null and [.shards[].load] == [21, 98, 19, 22] and finding("imbalance").shard == 1
 END
 }
@@ -151,4 +151,6 @@ END
         exits 0 shardprof report saved --json
         holds ".shards == $shards"
     done
+    printf 'a title\n\n[{"shard_id": 0, "dropped_samples": 0,\n"samples": oops' >damaged
+    refuses "damaged:4: the JSON is damaged" shardprof report damaged
 }

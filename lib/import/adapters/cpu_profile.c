@@ -82,6 +82,7 @@ int cpu_profile_read(struct importer *importer, struct input *input, sk_error *e
             return fail(error, cause.status, "%s: %s; save the reply of /v1/debug/cpu_profile as it came",
                         input->source.name, cause.message);
     importer->trace->name = "redpanda";
+    importer->trace->kernel_hidden = true;
     if (dropped > 0)
         trace_remark(importer->trace, "Redpanda dropped %.0f samples, and kept %llu", dropped,
                      (unsigned long long)importer->samples);
