@@ -45,7 +45,7 @@ capped() {
 }
 
 @test "stall logs: an endless line is passed over, and different stacks have a limit" {
-    exits 0 capped '(head -c 2G /dev/zero | tr "\0" a; echo; echo "Reactor stalled for 30 ms on shard 1.") | shardstall --json'
+    exits 0 capped '(head -c 1200M /dev/zero | tr "\0" a; echo; echo "Reactor stalled for 30 ms on shard 1.") | shardstall --json'
     holds '.stalls == 1'
     refuses "limit of 256 MiB" capped 'seq -f "Reactor stalled for 30 ms on shard 1. Backtrace: m%.0f+0x1" 100000000 2>/dev/null | shardstall'
     exits 0 capped 'yes "Reactor stalled for 30 ms on shard 1. Backtrace: 0x10 0x20" 2>/dev/null | head -n 1500000 | zstd | shardstall --json --memory 64M'

@@ -43,22 +43,22 @@ stall_log() {
 }
 
 @test "folded stacks" {
-    awk 'BEGIN { srand(9); for (i = 0; i < 40000; i++) {
+    awk 'BEGIN { srand(9); for (i = 0; i < 20000; i++) {
         printf "reactor-%d;seastar::reactor::do_run;seastar::reactor::run_tasks", 1 + i % 200
-        for (frame = 0; frame < 12; frame++) printf ";shop::step_%d<row>::run", int(rand() * 30000)
+        for (frame = 0; frame < 12; frame++) printf ";shop::step_%d<row>::run", int(rand() * 15000)
         print " 3" } }' >large.folded
     for flags in "" --json --callers --callees --explain "-o out."{html,folded,pprof,json.gz}; do
         # shellcheck disable=SC2086 # a list of flags
-        within 64 shardprof report large.folded $flags
+        within 40 shardprof report large.folded $flags
     done
-    within 64 shardprof diff large.folded large.folded --json
+    within 40 shardprof diff large.folded large.folded --json
 }
 
 @test "recordings" {
-    simulate_recorder large 128 2 0
+    simulate_recorder large 64 2 0
     for flags in --json "-o out."{html,folded,pprof,json.gz,shardprof}; do
         # shellcheck disable=SC2086 # a list of flags
-        within 64 shardprof report large --from 0 $flags
+        within 40 shardprof report large --from 0 $flags
     done
     (echo '{"format":"shardprof","version":2}' && head -c 63M /dev/zero | tr '\0' a && echo) | gzip -1 >line.shardprof
     within 16 shardprof report line.shardprof

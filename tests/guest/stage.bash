@@ -12,6 +12,11 @@ stop() {
     wait "$PID"
 }
 
+# Both of these are slow under emulation, and far slower once the shards are busy: reading the libraries for the first
+# time, and listing the kernel's names. The one run that needs those names gets them from BPF.
+shardprof --version
+mount --bind /dev/null /proc/kallsyms
+
 start sharddemo --shards 8 --sleep --load 0:upkeep=100,1:upkeep=100,2:upkeep=100,3:upkeep=100,6:work=90
 shardmap --json >map.json
 # Emulated CPUs take turns on the real ones, so any shard may stall, and --pegged would rightly take that one.
@@ -38,9 +43,8 @@ stop
 
 echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/db
-start sharddemo --shards 8 --port 0
 echo "100000 100000" >/sys/fs/cgroup/db/cpu.max
-echo "$PID" >/sys/fs/cgroup/db/cgroup.procs
+start sh -c 'echo 0 >/sys/fs/cgroup/db/cgroup.procs && exec sharddemo --shards 8 --port 0'
 shardprof --no-bpf -d 2 -F 19 -o quota.json >quota.txt
 stop
 

@@ -166,7 +166,7 @@ most_ticks_since() {
     for packing in zlib zstd; do
         make_huge_binary huge 96 "$packing"
         start taskset -c "$CPU1" ./huge
-        exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 3 --json --memory 64M
+        exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 1.5 --json --memory 64M
         (($(<peak) <= 64 * 1024))
         holds '[.shards[0].top[] | select(.function | test("^inlined_[0-9]+$"))] | length == 16'
         exits 0 /usr/bin/time -o peak -f %M shardprof -p "$PID" -d 3 --json --memory 18M

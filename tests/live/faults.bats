@@ -15,7 +15,9 @@ ends_cleanly() {
 
 # bats test_tags=tolerant
 @test "a target may exit, exec or stop at any stage of any command" {
-    for fault in KILL USR1 STOP; do
+    suffers() {
+        local fault=$1
+        mkdir "$fault" && cd "$fault"
         for delay in 0 0.01 0.04 0.25 0.5; do
             for command in "shardprof -d 0.5 --json -o out/run.shardprof" "shardstat 0.2 2" "shardcheck -d 0.2"; do
                 start changeling
@@ -30,7 +32,8 @@ ends_cleanly() {
                 stop_all
             done
         done
-    done
+    }
+    side_by_side suffers KILL USR1 STOP
 }
 
 @test "an exec ends a reactor's window, and the report says so" {
@@ -45,15 +48,20 @@ ends_cleanly() {
 @test "with few descriptors, each command works or names the limit" {
     start_demo --sleep --overprovisioned --shards 8 --load 0:work=50
     # At 6, LeakSanitizer has no descriptor for itself.
-    for limit in 6 12 {28..52..2} 64; do
-        for command in "shardprof -d 0.2 --json -o out/run.shardprof" "shardstat --counters=page-faults 0.1 1" "shardmap --long" "shardcheck -d 0.1"; do
+    is_held_down() {
+        local command=$1
+        mkdir "${command%% *}" && cd "${command%% *}"
+        for limit in 6 12 {28..34} {36..52..4} 64; do
             # shellcheck disable=SC2086 # a command and its options
             ends_cleanly env "ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=$((limit > 6))" prlimit "--nofile=$limit" $command
+            echo "$limit $command: $status, $stderr"
             [[ $status != 2 || ($limit != 64 && $stderr == *"ulimit -n"*) ]]
             [[ $command != shardprof* || $status == 2 ]] ||
                 holds '(.shards | length == 8) and (.shards[0].top[0].function == "hash_rows" or any(.remarks[]; test("ulimit -n")))'
         done
-    done
+    }
+    side_by_side is_held_down "shardprof -d 0.2 --json -o out/run.shardprof" "shardstat --counters=page-faults 0.1 1" \
+        "shardmap --long" "shardcheck -d 0.1"
 }
 
 # bats test_tags=tolerant

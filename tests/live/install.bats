@@ -36,16 +36,19 @@ main_job_runs() {
     c++ -Wall -Werror -x c++ "$1/share/shardkit/pegged.c" "${flags[@]}" -o as_c++
     read -ra flags < <(pkg-config --cflags --libs --static shardkit)
     cc "$1/share/shardkit/pegged.c" "${flags[@]/#-lshardkit/-l:libshardkit.a}" -o with_archive
-    for example in as_c as_c++ with_archive; do
-        exits 0 "./$example"
+    finds_hottest() {
+        exits 0 "./$1"
         [[ $output == *"hottest: shard 1"*hash_rows* ]]
-    done
+    }
+    side_by_side finds_hottest as_c as_c++ with_archive
     man -w shardprof && test -s "$1/share/bash-completion/completions/shardprof"
 }
 
 @test "from the .deb, the main job runs, and removing it leaves nothing" {
     needs_layers
-    make -s -C "$TOP" deb BUILD="$SHARDKIT_BUILD"
+    DPKG_DEB_COMPRESSOR_LEVEL=0 make -s -C "$TOP" deb BUILD="$SHARDKIT_BUILD"
+    # In our layer only. Indexing all the manual pages takes longer than the rest of this test.
+    sed -i '/ man-db/d' /var/lib/dpkg/triggers/File
     dpkg --force-unsafe-io --path-include '/usr/share/*' -i "$SHARDKIT_BUILD"/shardkit_*.deb
     [[ $(dpkg-query -W -f '${Depends}' shardkit) == *libdw1*libhwloc* ]]
     main_job_runs /usr

@@ -2,7 +2,7 @@
  *   always    gives BODY whatever the query        picky   gives nothing when there is a query
  *   hang      never answers                        error   answers 500
  *   redirect  answers 302                          drip    sends a line every 200 ms, for ever
- *   endless   sends lines as fast as it can        file    gives the file named BODY
+ *   endless   sends lines at up to 40 MB/s         file    gives the file named BODY
  *   slow      gives BODY after 200 ms                deaf    never accepts, and has a backlog of one
  *   later     gives the file named BODY, and from half a second after the first request the file named BODY.later */
 #include <arpa/inet.h>
@@ -42,9 +42,12 @@ static void answer(int connection, const char *mode, const char *request, const 
     if (file)
         fclose(file);
     const int drips = !strcmp(mode, "drip");
-    while ((drips || !strcmp(mode, "endless")) && dprintf(connection, "filler_total 1\n") > 0)
-        if (drips)
-            usleep(200000);
+    static const char line[] = "filler_total 1\n";
+    char filler[1000 * (sizeof line - 1)];
+    for (size_t i = 0; i < sizeof filler; i++)
+        filler[i] = line[i % (sizeof line - 1)];
+    while ((drips || !strcmp(mode, "endless")) && write(connection, filler, drips ? strlen(line) : sizeof filler) > 0)
+        usleep(drips ? 200000 : 400);
     close(connection);
 }
 

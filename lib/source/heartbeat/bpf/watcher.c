@@ -2,6 +2,7 @@
 #include "source/heartbeat/bpf/programs.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/number.h"
 #include "base/syscall.h"
 #include "host/kernel_release.h"
@@ -24,6 +25,8 @@
 #define UNWATCHED_NS (15 * NS_PER_MS)
 /* libbpf reads all the kernel's types. */
 #define LOADING_BYTES (12 * MIB)
+/* For the maps, the programs and their links. */
+#define DESCRIPTORS 20
 #define HOST_NAMESPACE_INODE 0xEFFFFFFCU
 
 struct follower {
@@ -190,7 +193,8 @@ static int check_host(const struct watch *watch, const struct run *run, sk_error
         return fail(error, SK_SYSTEM, "shardprof is in a time namespace; run it on the host");
     if (budget->degradations || budget_room(budget) < 2 * (LOADING_BYTES + programs_bytes(watch->loops.count)))
         return fail(error, SK_NO_MEMORY, "memory is too short for it; %s", budget_remedy(budget));
-    return 0;
+    return descriptors_fit(DESCRIPTORS) ? 0
+                                        : fail(error, SK_SYSTEM, "it needs more file descriptors; raise 'ulimit -n'");
 }
 
 static void close_kernel_watch(void *context)
