@@ -75,7 +75,8 @@ static void print_simple_frames(const struct style *style, const struct stacks *
     const struct location *previous = NULL;
     for (size_t i = simple->frames.count; i-- > 0;) {
         const struct simple_frame *frame = &simple->frames.items[i];
-        if (frame->is_heading || frame->role == FRAME_KERNEL)
+        /* A heading has no location. */
+        if (!frame->location || frame->role == FRAME_KERNEL)
             continue;
         print_frame(style, stacks, frame, frame->location != previous);
         previous = frame->location;

@@ -158,15 +158,19 @@ bool pattern_matches(const char *pattern, const char *string)
 
 bool pattern_list_matches(const char *patterns, const char *string)
 {
-    for (const char *next = patterns, *end = NULL; !end || *end; next = end + 1) {
+    for (const char *next = patterns;;) {
         while (*next == ' ')
             next++;
-        end = strchrnul(next, ',');
-        if ((*next == '*' || *next == *string || next == end) &&
-            pattern_matches(trim(strndupa(next, (size_t)(end - next))), string))
+        const char *end = strchrnul(next, ',');
+        size_t length = (size_t)(end - next);
+        while (length && next[length - 1] == ' ')
+            length--;
+        if ((*next == '*' || *next == *string || !length) && pattern_matches(strndupa(next, length), string))
             return true;
+        if (!*end)
+            return false;
+        next = end + 1;
     }
-    return false;
 }
 
 const char *after_prefix(const char *string, const char *prefix)

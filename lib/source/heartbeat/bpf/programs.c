@@ -179,7 +179,8 @@ const char *programs_name_kernel(void *programs, uint64_t address)
     /* A module's name may follow. An address without a name is given back as a number. */
     name[after_prefix(name, "0x") ? 0 : strcspn(name, " ")] = '\0';
     /* A system call without arguments has one entry for 32 and for 64 bits, and the kernel gives the first name. */
-    static const char narrow[] = "__ia32_sys_";
-    static const char wide[] = "__x64_sys_";
-    return after_prefix(name, narrow) ? memcpy(name + sizeof narrow - sizeof wide, wide, strlen(wide)) : name;
+    const char *call = after_prefix(name, "__ia32_sys_");
+    if (call)
+        snprintf(name, FUNCTION_NAME_BYTES, "__x64_sys_%s", strdupa(call));
+    return name;
 }
