@@ -24,8 +24,10 @@ static bool is_in_kernel(const struct stacks *stacks, uint32_t index)
 }
 
 /* Listing the kernel's names costs more than all the rest of a short run. */
-static bool needs_kernel_names(const struct trace *trace, uint64_t least_samples)
+static bool needs_kernel_names(const struct symbolizer *symbolizer, const struct trace *trace, uint64_t least_samples)
 {
+    if (symbolizer_has_kernel_names(symbolizer))
+        return true;
     scoped_free uint64_t(*counts)[2] = calloc(trace->threads.count, sizeof *counts);
     const double due = seconds_of(trace_length_ns(trace)) * trace->frequency_hz;
     uint64_t stalled_ns = 0;
@@ -55,7 +57,7 @@ int name_during_window(struct symbolizer *symbolizer, const struct trace *trace,
     const uint64_t sure_samples = 20;
     if (pacer->tenancy != TENANCY_OWN)
         return 0;
-    const bool with_kernel = symbolizer_has_kernel_names(symbolizer) || needs_kernel_names(trace, sure_samples);
+    const bool with_kernel = needs_kernel_names(symbolizer, trace, sure_samples);
     const int64_t left =
         symbolizer_name_functions(symbolizer, with_kernel ? KERNEL_NAMES_NOW : KERNEL_NAMES_LATER, error);
     struct allowance allowance = { .budget = symbolizer->options.budget, .deadline_ns = now_ns() + STEP_NS };
@@ -185,7 +187,8 @@ int name_after_window(struct symbolizer *symbolizer, struct trace *trace, struct
     pacer_stretch(pacer, more_windows || trace->cut_short ? 0 : start_ns + STRETCH_NS);
     const int64_t left = symbolizer_name_functions(
         symbolizer,
-        symbolizer->options.shows_kernel || needs_kernel_names(trace, 1) ? KERNEL_NAMES_NOW : KERNEL_NAMES_NOT_NEEDED,
+        symbolizer->options.shows_kernel || needs_kernel_names(symbolizer, trace, 1) ? KERNEL_NAMES_NOW
+                                                                                     : KERNEL_NAMES_NOT_NEEDED,
         error);
     if (left > 0)
         budget_degrade(symbolizer->options.budget, DEGRADE_NAMES);

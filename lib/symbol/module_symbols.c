@@ -1,7 +1,6 @@
 #include "symbol/module_symbols.h"
 
 #include "base/number.h"
-#include "base/scoped.h"
 
 /* If they were spread over the whole file. They are only in its code, so a bucket has several times as many. */
 #define SYMBOLS_IN_BUCKET 4
@@ -70,10 +69,12 @@ static const struct symbol_index *sorted_bucket(struct module_symbols *symbols, 
 const struct symbol *module_symbols_find(struct module_symbols *symbols, uint64_t address)
 {
     for (size_t bucket = symbols->module ? bucket_of(symbols, address) + 1 : 0; bucket-- > 0;) {
-        const struct symbol_index *index = symbols->first[bucket] ? sorted_bucket(symbols, bucket) : NULL;
-        if (symbols->first[bucket] && !index)
+        if (!symbols->first[bucket])
+            continue;
+        const struct symbol_index *index = sorted_bucket(symbols, bucket);
+        if (!index)
             return NULL;
-        if (index && array_floor(&index->symbols, address))
+        if (array_floor(&index->symbols, address))
             return symbol_index_find(index, address);
     }
     return NULL;

@@ -51,7 +51,7 @@ ends_cleanly() {
     is_held_down() {
         local command=$1
         mkdir "${command%% *}" && cd "${command%% *}"
-        for limit in 6 12 {28..34} {36..52..4} 64; do
+        for limit in 6 12 {28..34} {36..52..2} 64; do
             # shellcheck disable=SC2086 # a command and its options
             ends_cleanly env "ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=$((limit > 6))" prlimit "--nofile=$limit" $command
             echo "$limit $command: $status, $stderr"
