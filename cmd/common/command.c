@@ -8,7 +8,8 @@
 #include <stdarg.h>
 #include <sys/resource.h>
 
-static volatile sig_atomic_t interrupt_seen, sent_signal;
+static atomic_bool interrupt_seen;
+static volatile sig_atomic_t sent_signal;
 
 __attribute__((format(printf, 3, 0))) static void write_line(FILE *stream, const char *prefix, const char *format,
                                                              va_list arguments)
@@ -121,7 +122,7 @@ static void on_interrupt(int number, siginfo_t *origin, void *context)
     }
     first_ns = interrupt_seen ? first_ns : now_ns();
     sent_signal = origin->si_code == SI_KERNEL ? 0 : number;
-    interrupt_seen = 1;
+    interrupt_seen = true;
 }
 
 void catch_interrupts(void)
@@ -138,6 +139,11 @@ void catch_interrupts(void)
 bool interrupted(void)
 {
     return interrupt_seen;
+}
+
+const atomic_bool *interrupt_flag(void)
+{
+    return &interrupt_seen;
 }
 
 int interrupt_to_pass_on(void)

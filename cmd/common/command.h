@@ -8,6 +8,8 @@
 #include "output/json.h"
 #include "source/metrics/access.h"
 
+#include <stdatomic.h>
+
 enum exit_status {
     EXIT_DONE = 0,
     EXIT_FINDINGS = 1,
@@ -49,6 +51,7 @@ sk_targets *find_one_target(const struct selection *selection);
 /* From now on, SIGINT, SIGTERM and SIGHUP only make `interrupted` true. A later one ends the process. */
 void catch_interrupts(void);
 bool interrupted(void);
+const atomic_bool *interrupt_flag(void);
 /* The signal, unless it came from the terminal, which sends it to our children too; else 0. */
 int interrupt_to_pass_on(void);
 

@@ -46,7 +46,7 @@ int main(int argc, char **argv)
     if (request.selection.json && (request.print.callers || request.print.callees || request.print.lines))
         return trouble("trees and lines are text only; drop --json, or export with -o FILE.pprof");
     sk_error error;
-    scoped(pacer_free_scoped) struct pacer *pacer = request.extras.pacer = pacer_new(SIGURG, &error);
+    scoped(pacer_free_scoped) struct pacer *pacer = request.extras.pacer = pacer_new(SIGURG, interrupt_flag(), &error);
     if (!pacer)
         return trouble("%s", error.message);
     /* Until the target is known, any CPU may be a shard's. */

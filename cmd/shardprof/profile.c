@@ -9,6 +9,8 @@ static int show_progress(void *context, double elapsed_seconds, double total_sec
 {
     if (paused)
         fprintf(stderr, "\r\033[Kpaused: kill -USR1 %d samples, -USR2 pauses, and Ctrl-C reports", getpid());
+    else if (elapsed_seconds >= total_seconds)
+        fputs("\r\033[Kmaking the report, slowly where the shards need the CPUs (Ctrl-C hurries it)", stderr);
     else if (total_seconds >= NO_END_SECONDS)
         fprintf(stderr, "\r\033[Ksampling: %.1f s (Ctrl-C reports)", elapsed_seconds);
     else

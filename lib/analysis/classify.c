@@ -16,10 +16,19 @@ struct meaning {
     bool starts_thread;
 };
 
+/* A `frame` or a `fallback` of an activity or a finding. */
+struct section_frame {
+    const char *pattern;
+    uint16_t activity; /* or NO_ACTIVITY */
+    bool is_fallback;
+    uint64_t mark;
+};
+
 struct classifier {
     const struct stacks *stacks;
     const struct runtime *runtime;
     enum purpose unmatched;
+    ARRAY(struct section_frame) section_frames;
     ARRAY(struct meaning) meanings;
     struct map meaning_by_name;
     ARRAY(struct stack_class) classes;
@@ -84,25 +93,36 @@ uint64_t mark_of(const struct runtime *runtime, const struct section *finding)
     return 0;
 }
 
-static void match_sections(const struct runtime *runtime, const struct frame_name *name, struct meaning *meaning)
+static bool list_section_frames(struct classifier *classifier, const struct runtime *runtime)
 {
-    meaning->activity = meaning->fallback_activity = NO_ACTIVITY;
-    if (!runtime)
-        return;
     array_each (section, &runtime->sections)
         array_each (entry, &section->entries) {
-            /* The pattern goes first, since nearly all fail at once. */
-            if (*entry->key != 'f' || !frame_name_matches(name, entry->value))
-                continue;
+            const bool is_activity = section->kind == SECTION_ACTIVITY;
             const bool is_fallback = equal(entry->key, "fallback");
-            uint16_t *activity = is_fallback ? &meaning->fallback_activity : &meaning->activity;
             if (!is_fallback && !equal(entry->key, "frame"))
                 continue;
-            if (section->kind != SECTION_ACTIVITY)
-                meaning->marks |= mark_of(runtime, section);
-            else if (*activity == NO_ACTIVITY)
-                *activity = (uint16_t)(section - runtime->sections.items);
+            const struct section_frame frame = {
+                .pattern = entry->value,
+                .activity = is_activity ? (uint16_t)(section - runtime->sections.items) : NO_ACTIVITY,
+                .is_fallback = is_fallback,
+                .mark = is_activity ? 0 : mark_of(runtime, section),
+            };
+            if (!array_add(&classifier->section_frames, frame))
+                return false;
         }
+    return true;
+}
+
+static void match_sections(const struct classifier *classifier, const struct frame_name *name, struct meaning *meaning)
+{
+    meaning->activity = meaning->fallback_activity = NO_ACTIVITY;
+    array_each (frame, &classifier->section_frames) {
+        if (!frame_name_matches(name, frame->pattern))
+            continue;
+        uint16_t *activity = frame->is_fallback ? &meaning->fallback_activity : &meaning->activity;
+        *activity = *activity == NO_ACTIVITY ? frame->activity : *activity;
+        meaning->marks |= frame->mark;
+    }
 }
 
 static struct meaning meaning_of(struct classifier *classifier, const struct walk *walk)
@@ -121,7 +141,7 @@ static struct meaning meaning_of(struct classifier *classifier, const struct wal
                                .kind = walk->kernel ? kernel_frame_kind(function) : KERNEL_PLAIN,
                                .call = walk->kernel ? kernel_frame_call(function) : NULL,
                                .jumped_call = walk->kernel ? kernel_frame_jumped_call(function) : NULL };
-    match_sections(classifier->runtime, &name, &meaning);
+    match_sections(classifier, &name, &meaning);
     if (array_add(&classifier->meanings, meaning))
         map_put(&classifier->meaning_by_name, key, classifier->meanings.count - 1);
     return meaning;
@@ -357,6 +377,8 @@ struct classifier *classifier_new(const struct stacks *stacks, const struct runt
             (struct classifier){ .stacks = stacks,
                                  .runtime = runtime,
                                  .unmatched = runtime_tells_by_rules(runtime) ? PURPOSE_UNKNOWN : PURPOSE_WORK };
+    if (classifier && runtime && !list_section_frames(classifier, runtime))
+        classifier_free(take(classifier));
     return classifier;
 }
 
@@ -375,6 +397,7 @@ void classifier_free(struct classifier *classifier)
 {
     if (!classifier)
         return;
+    array_free(&classifier->section_frames);
     array_free(&classifier->meanings);
     map_free(&classifier->meaning_by_name);
     array_free(&classifier->classes);

@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "session/report.h"
 
-#include <stdatomic.h>
-
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
 
 /* A measurement runs on a thread of its own, which may move between CPUs. The caller's only reports progress. */
@@ -30,7 +28,7 @@ static void run_measurement(void *context)
 {
     struct measurement *measurement = context;
     sk_error *error = measurement->error;
-    scoped(pacer_free_scoped) struct pacer *pacer = pacer_new(0, error);
+    scoped(pacer_free_scoped) struct pacer *pacer = pacer_new(0, &measurement->stop, error);
     scoped(budget_close_scoped) struct budget *budget =
         pacer ? budget_open(measurement->options.memory_bytes, false, error) : NULL;
     if (budget)

@@ -4,12 +4,12 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/number.h"
+#include "host/cpu_account.h"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -18,7 +18,12 @@
 #define SLICE_NS (6 * NS_PER_MS / 10)
 /* After a slice, the shard has its CPU for at least this long. */
 #define GAP_NS (2 * NS_PER_MS)
-#define SHARE_PERCENT 1.4
+/* In no hurry, we stay on one CPU until it has given this much more than another. */
+#define TURN_NS (15 * NS_PER_MS)
+/* The kernel counts a shard's wait when that ends, so the shard must get its CPU back before we ask. */
+#define SETTLING_NS (NS_PER_MS / 20)
+/* A long rest looks this often at whether the user is in a hurry. */
+#define NAP_NS (100 * NS_PER_MS)
 
 #define MASK_WORDS (CPUS_MAX / (8 * sizeof(unsigned long)))
 
@@ -28,17 +33,13 @@ union mask {
     cpu_set_t set;
 };
 
-struct cpu_account {
-    _Atomic uint64_t used_ns, left_at_ns;
-    _Atomic uint64_t prompt_ns; /* by threads that keep to a share of their own */
-    _Atomic double idle_percent;
-    bool ours;
-};
-
 /* A signal handler has no other way to its thread's state. */
 static _Thread_local struct {
     struct pacer *pacer;
     uint64_t charged_ns, slice_start_ns; /* on the thread's CPU clock */
+    struct cpu_account *watched;         /* where this slice began, if the shard's wait was read then */
+    uint64_t wait_before_ns;
+    uint64_t idle_until_ns; /* its deadline, if it runs at idle priority */
     int timer_fd;
     bool is_prompt, holds_signal;
     volatile sig_atomic_t busy;
@@ -62,7 +63,7 @@ static uint64_t charge(void)
 /* When what the CPU has given will be no more than our share of it. */
 static uint64_t even_at_ns(const struct pacer *pacer, const struct cpu_account *account)
 {
-    return pacer->start_ns + (uint64_t)((double)account->used_ns * 100 / (SHARE_PERCENT + account->idle_percent / 2));
+    return pacer->start_ns + cpu_account_even_ns(account, !own.idle_until_ns);
 }
 
 static size_t choose_cpu(const struct pacer *pacer)
@@ -75,6 +76,13 @@ static size_t choose_cpu(const struct pacer *pacer)
     return best;
 }
 
+/* A move, and the cold caches after it, cost a tenth of a slice. */
+static bool stays(const struct pacer *pacer, size_t here)
+{
+    return pacer->is_unhurried && here < pacer->account_count && pacer->accounts[here].ours &&
+           pacer->accounts[here].used_ns < pacer->accounts[choose_cpu(pacer)].used_ns + TURN_NS;
+}
+
 /* Best effort, as are all moves: measuring from the wrong CPU is better than not measuring. */
 static void move_to(const struct pacer *pacer, size_t cpu)
 {
@@ -84,21 +92,34 @@ static void move_to(const struct pacer *pacer, size_t cpu)
     sched_setaffinity(0, mask_bytes(pacer), &mask.set);
 }
 
+static void watch_slice(struct cpu_account *account)
+{
+    own.watched = cpu_account_read_wait(account, &own.wait_before_ns) ? account : NULL;
+}
+
 /* It calls only what a signal handler may. */
-static void rest(struct pacer *pacer)
+static void rest(struct pacer *pacer, uint64_t slice_ns)
 {
     const size_t here = (size_t)sched_getcpu();
-    const size_t next = choose_cpu(pacer);
     const uint64_t now = now_ns();
     if (here < pacer->account_count)
         pacer->accounts[here].left_at_ns = now;
-    const struct cpu_account *account = &pacer->accounts[next];
-    const uint64_t due_ns = most_of(pacer->tenancy == TENANCY_BORROWED ? account->left_at_ns + GAP_NS : now + SLICE_NS,
-                                    least_of(even_at_ns(pacer, account), pacer->stretch_until_ns));
-    if (due_ns > now)
-        sleep_until(due_ns);
+    if (here < pacer->account_count && own.watched == &pacer->accounts[here]) {
+        sleep_until(now + SETTLING_NS);
+        cpu_account_settle(own.watched, slice_ns, own.wait_before_ns);
+    }
+    const size_t next = stays(pacer, here) ? here : choose_cpu(pacer);
+    struct cpu_account *account = &pacer->accounts[next];
+    const uint64_t gap_ends_ns = pacer->tenancy == TENANCY_BORROWED ? account->left_at_ns + GAP_NS : now + SLICE_NS;
+    const uint64_t even_ns =
+        least_of(even_at_ns(pacer, account), own.idle_until_ns ? own.idle_until_ns : pacer->stretch_until_ns);
+    while (even_ns > most_of(gap_ends_ns, now_ns()) && !*pacer->hurry)
+        sleep_until(least_of(even_ns, now_ns() + NAP_NS));
+    if (gap_ends_ns > now_ns())
+        sleep_until(gap_ends_ns);
     if (pacer->tenancy == TENANCY_BORROWED && next != here)
         move_to(pacer, next);
+    watch_slice(account);
 }
 
 static void end_slice(uint64_t least_ns)
@@ -106,8 +127,9 @@ static void end_slice(uint64_t least_ns)
     if (!own.pacer || own.busy)
         return;
     own.busy = true;
-    if (charge() - own.slice_start_ns >= least_ns && own.pacer->tenancy != TENANCY_OWN) {
-        rest(own.pacer);
+    const uint64_t slice_ns = charge() - own.slice_start_ns;
+    if (slice_ns >= least_ns && own.pacer->tenancy != TENANCY_OWN) {
+        rest(own.pacer, slice_ns);
         own.slice_start_ns = own.charged_ns;
     }
     own.busy = false;
@@ -162,6 +184,7 @@ static void take_place(struct pacer *pacer)
     union mask mask;
     hwloc_bitmap_to_ulongs(pacer->cpus, MASK_WORDS, mask.words);
     own.slice_start_ns = charge();
+    own.watched = NULL;
     if (pacer->tenancy == TENANCY_BORROWED)
         move_to(pacer, choose_cpu(pacer));
     else
@@ -186,7 +209,7 @@ static void leave(void)
     own.busy = false;
 }
 
-struct pacer *pacer_new(int signal, sk_error *error)
+struct pacer *pacer_new(int signal, const atomic_bool *hurry, sk_error *error)
 {
     scoped(pacer_free_scoped) struct pacer *pacer = allocated(calloc(1, sizeof *pacer), error);
     union mask mask = { 0 };
@@ -194,15 +217,18 @@ struct pacer *pacer_new(int signal, sk_error *error)
         return NULL;
     sched_getaffinity(0, sizeof mask, &mask.set);
     pacer->signal = signal;
+    pacer->hurry = hurry;
     pacer->start_ns = now_ns() - clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     pacer->allowed = hwloc_bitmap_alloc();
     if (pacer->allowed && hwloc_bitmap_from_ulongs(pacer->allowed, MASK_WORDS, mask.words) == 0) {
         pacer->cpus = hwloc_bitmap_dup(pacer->allowed);
-        pacer->account_count = (size_t)hwloc_bitmap_last(pacer->allowed) + 1;
-        pacer->accounts = calloc(pacer->account_count + 1, sizeof *pacer->accounts);
+        pacer->accounts = calloc((size_t)hwloc_bitmap_last(pacer->allowed) + 2, sizeof *pacer->accounts);
     }
     if (!allocated(pacer->cpus ? pacer->accounts : NULL, error))
         return NULL;
+    pacer->account_count = (size_t)hwloc_bitmap_last(pacer->allowed) + 1;
+    for (size_t cpu = 0; cpu < pacer->account_count; cpu++)
+        pacer->accounts[cpu].schedstat_fd = -1;
     if (signal)
         sigaction(signal, &(struct sigaction){ .sa_handler = on_slice_end, .sa_flags = SA_RESTART }, NULL);
     enter(pacer);
@@ -216,6 +242,8 @@ void pacer_free(struct pacer *pacer)
         return;
     if (own.pacer == pacer)
         leave();
+    for (size_t cpu = 0; cpu < pacer->account_count; cpu++)
+        release_fd(&pacer->accounts[cpu].schedstat_fd);
     hwloc_bitmap_free(pacer->allowed);
     hwloc_bitmap_free(pacer->cpus);
     free(pacer->accounts);
@@ -231,8 +259,24 @@ void pacer_place(struct pacer *pacer, hwloc_const_bitmap_t cpus, enum tenancy te
     for (size_t cpu = 0; cpu < pacer->account_count; cpu++) {
         pacer->accounts[cpu].ours = cpus_has(cpus, (int)cpu);
         pacer->accounts[cpu].idle_percent = 0;
+        release_fd(&pacer->accounts[cpu].schedstat_fd);
+        pacer->accounts[cpu].schedstat_fd = -1;
     }
     take_place(pacer);
+}
+
+void pacer_watch_shard(struct pacer *pacer, int cpu, int schedstat_fd)
+{
+    if (cpus_has(pacer->cpus, cpu) && pacer->accounts[cpu].schedstat_fd < 0)
+        pacer->accounts[cpu].schedstat_fd = schedstat_fd;
+    else
+        release_fd(&schedstat_fd);
+}
+
+void pacer_set_imposed(struct pacer *pacer, int cpu, uint64_t imposed_ns)
+{
+    if (cpus_has(pacer->cpus, cpu))
+        pacer->accounts[cpu].imposed_ns = imposed_ns;
 }
 
 void pacer_set_idle(struct pacer *pacer, int cpu, double percent)
@@ -258,6 +302,7 @@ struct start {
     struct pacer *pacer;
     void (*run)(void *context);
     void *context;
+    uint64_t deadline_ns; /* of a job at idle priority */
 };
 
 static void *run_paced(void *argument)
@@ -335,6 +380,7 @@ static void run_at_idle_priority(void *argument)
 {
     const struct start *start = argument;
     pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){ 0 });
+    own.idle_until_ns = start->deadline_ns;
     start->run(start->context);
 }
 
@@ -342,7 +388,7 @@ static void run_at_idle_priority(void *argument)
 void pacer_run_idle(struct pacer *pacer, uint64_t deadline_ns, void (*run)(void *context), void *context)
 {
     pthread_t thread;
-    struct start start = { .run = run, .context = context };
+    struct start start = { .run = run, .context = context, .deadline_ns = deadline_ns };
     const struct timespec deadline = timespec_of(clock_read_ns(CLOCK_REALTIME) + less_or_zero(deadline_ns, now_ns()));
     if (pacer_start(pacer, &thread, run_at_idle_priority, &start) != 0 ||
         pthread_timedjoin_np(thread, NULL, &deadline) == 0)
@@ -357,9 +403,9 @@ struct pacer_usage pacer_usage(struct pacer *pacer, hwloc_const_bitmap_t cpus)
     end_slice(UINT64_MAX);
     struct pacer_usage usage = { .wall_ns = now_ns() - pacer->start_ns };
     for (size_t cpu = 0; cpu < pacer->account_count; cpu++) {
-        const uint64_t used_ns = pacer->accounts[cpu].used_ns + pacer->accounts[cpu].prompt_ns;
-        usage.cpu_ns += used_ns;
-        usage.most_ns = cpus_has(cpus, (int)cpu) ? most_of(usage.most_ns, used_ns) : usage.most_ns;
+        const struct cpu_account *account = &pacer->accounts[cpu];
+        usage.cpu_ns += account->used_ns + account->prompt_ns;
+        usage.most_ns = cpus_has(cpus, (int)cpu) ? most_of(usage.most_ns, cpu_account_felt_ns(account)) : usage.most_ns;
     }
     return usage;
 }
@@ -370,5 +416,5 @@ void pacer_restart_usage(struct pacer *pacer)
     pacer->stretch_until_ns = 0;
     pacer->start_ns = now_ns();
     for (size_t cpu = 0; cpu < pacer->account_count; cpu++)
-        pacer->accounts[cpu].used_ns = pacer->accounts[cpu].prompt_ns = 0;
+        cpu_account_restart(&pacer->accounts[cpu]);
 }

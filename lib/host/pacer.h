@@ -5,6 +5,7 @@
 #include "base/cpus.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum tenancy {
     TENANCY_OWN,      /* no shard needs these CPUs */
@@ -17,20 +18,28 @@ struct pacer {
     hwloc_bitmap_t allowed, cpus; /* those that we had to begin with, and those that we are placed on */
     enum tenancy tenancy;
     _Atomic uint64_t start_ns, stretch_until_ns;
+    const atomic_bool *hurry;
+    atomic_bool is_unhurried;
     struct cpu_account *accounts; /* by CPU */
     size_t account_count;
 };
 
 /* With a `signal`, the kernel interrupts each slice wherever it is, and the pacer takes that signal over. With 0,
- * slices end only at pacer_yield. The calling thread is paced from now on, and all its CPU time so far counts. */
-struct pacer *pacer_new(int signal, sk_error *error);
+ * slices end only at pacer_yield. The calling thread is paced from now on, and all its CPU time so far counts.
+ * Once `hurry` is true, no work is stretched. */
+struct pacer *pacer_new(int signal, const atomic_bool *hurry, sk_error *error);
 void pacer_free(struct pacer *pacer);
 DEFINE_SCOPED(struct pacer, pacer_free)
 
 /* Moves the calling thread, and the threads that pacer_start starts afterwards. No other may be running. */
 void pacer_place(struct pacer *pacer, hwloc_const_bitmap_t cpus, enum tenancy tenancy);
 
-/* Tells how much of the time a CPU had nothing to do. Half of that is ours to use. */
+/* Makes the share of that CPU strict: what its one shard waits for us, and what our interrupts and hooks take from it,
+ * are under 2% of its time. The pacer takes over the descriptor. The next placing undoes this. */
+void pacer_watch_shard(struct pacer *pacer, int cpu, int schedstat_fd);
+void pacer_set_imposed(struct pacer *pacer, int cpu, uint64_t imposed_ns);
+
+/* Tells how much of the time a CPU had nothing to do. Half of that is ours to use, unless the share is strict. */
 void pacer_set_idle(struct pacer *pacer, int cpu, double percent);
 /* The most that one of our CPUs has. */
 double pacer_idle_percent(const struct pacer *pacer);
@@ -58,7 +67,7 @@ void pacer_run_idle(struct pacer *pacer, uint64_t deadline_ns, void (*run)(void 
 
 struct pacer_usage {
     uint64_t wall_ns, cpu_ns;
-    uint64_t most_ns; /* on any one of the CPUs that were asked about */
+    uint64_t most_ns; /* that a shard can have felt, on any one of the CPUs that were asked about */
 };
 
 /* Since the thread that made the pacer started, or since pacer_restart_usage. */

@@ -87,6 +87,7 @@ static int read_target(sk_target *target, const struct catalog *catalog, int32_t
             return fail(error, SK_NOT_FOUND, "process %d has exited; start it again, or pick another", target->pid);
         target->start_ticks = stat.start_ticks;
         target->stack_start = stat.stack_start;
+        target->code_bytes = stat.code_bytes;
     }
     scoped_array string_array process_names = { 0 };
     scoped_array string_array thread_names = { 0 };
@@ -216,6 +217,13 @@ bool target_has_same_rows(const sk_target *a, const sk_target *b)
         same = a->threads.items[i].tid == b->threads.items[i].tid &&
                a->threads.items[i].shard == b->threads.items[i].shard;
     return same;
+}
+
+bool target_is_large(const sk_target *target)
+{
+    /* ScyllaDB has about 90 MiB, and a small Seastar program 5. */
+    const uint64_t large_bytes = UINT64_C(16) << 20;
+    return target->code_bytes >= large_bytes;
 }
 
 bool target_is_running(const sk_target *target)

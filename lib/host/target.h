@@ -22,6 +22,8 @@ bool target_has_same_rows(const sk_target *a, const sk_target *b);
 
 /* False once it has exited, even if its PID has a new owner, and once a reactor has become another program. */
 bool target_is_running(const sk_target *target);
+/* With so much code, most samples have a new stack. Naming one costs several times as much as taking it. */
+bool target_is_large(const sk_target *target);
 
 /* Fails for a process that is no reactor. */
 int target_check_reactor(const sk_target *target, sk_error *error);

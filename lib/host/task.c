@@ -44,6 +44,7 @@ bool task_parse_stat(const char *text, struct task_stat *stat)
         .reaped_system_ticks = fields[17],
         .resident_pages = fields[24],
         .io_wait_ticks = fields[42],
+        .code_bytes = less_or_zero(fields[27], fields[26]),
         .stack_start = fields[28],
     };
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);

@@ -16,6 +16,7 @@ struct task_stat {
     uint64_t reaped_minor_faults, reaped_major_faults, reaped_user_ticks,
         reaped_system_ticks; /* of a process's children */
     uint64_t resident_pages, io_wait_ticks;
+    uint64_t code_bytes;  /* of its executable; 0 when it is hidden */
     uint64_t stack_start; /* changes with each exec; 0 when it is hidden */
     uint64_t start_ticks; /* with the id, tells a task from a later one that has the same id */
 };

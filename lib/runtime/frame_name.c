@@ -19,12 +19,13 @@ static void set_form(struct name_form *form, const char *string)
     }
 }
 
-static bool form_matches(const struct name_form *form, const char *pattern)
+/* A quick test that nearly all patterns fail. It looks no further than the first template arguments. */
+static bool may_match(const struct name_form *form, const char *pattern)
 {
-    if (*pattern != '*' && *pattern != *form->string)
+    if (*pattern != '*' && *pattern != '<' && *pattern != *form->string)
         return false;
     size_t letters = 0;
-    for (const char *next = pattern; *next; next++) {
+    for (const char *next = pattern; *next && *next != '<'; next++) {
         letters = *next == '*' ? 0 : letters + 1;
         if (letters < 3)
             continue;
@@ -32,16 +33,17 @@ static bool form_matches(const struct name_form *form, const char *pattern)
         if (!(form->trigrams[trigram / 64] >> trigram % 64 & 1))
             return false;
     }
-    return pattern_matches(pattern, form->string);
+    return true;
 }
 
 struct frame_name frame_name_of(const char *function)
 {
     struct frame_name name = { 0 };
     name_add_qualified(&name.storage, function);
-    set_form(&name.whole, function);
     set_form(&name.qualified, text_string(&name.storage));
     name.has_two_forms = !equal(function, name.qualified.string);
+    if (name.has_two_forms)
+        set_form(&name.whole, function);
     return name;
 }
 
@@ -52,15 +54,17 @@ void frame_name_free(struct frame_name *name)
 
 bool frame_name_matches(const struct frame_name *name, const char *pattern)
 {
-    return (name->has_two_forms && form_matches(&name->whole, pattern)) || frame_name_matches_qualified(name, pattern);
+    return (name->has_two_forms && may_match(&name->whole, pattern) && pattern_matches(pattern, name->whole.string)) ||
+           frame_name_matches_qualified(name, pattern);
 }
 
 bool frame_name_matches_qualified(const struct frame_name *name, const char *pattern)
 {
-    if (!strchr(pattern, '<'))
-        return form_matches(&name->qualified, pattern);
+    const char *qualified = name->qualified.string;
+    if (!may_match(&name->qualified, pattern))
+        return false;
     char *bare = strdupa(pattern);
     for (char *next = bare; (next = strstr(next, ANY_ARGUMENTS));)
         memmove(next, next + strlen(ANY_ARGUMENTS), strlen(next) - strlen(ANY_ARGUMENTS) + 1);
-    return form_matches(&name->qualified, bare) || (!name->has_two_forms && form_matches(&name->whole, pattern));
+    return pattern_matches(bare, qualified) || (!name->has_two_forms && pattern_matches(pattern, qualified));
 }

@@ -146,13 +146,14 @@ static void choose_rate(struct agent *agent, const sk_target *target)
 {
     struct plan *plan = &agent->plan;
     const uint32_t chosen_hz = agent->options->profile.frequency_hz;
-    const uint32_t most_hz =
-        plan->extras.pacer->tenancy == TENANCY_OWN ? SURVEY_FREQUENCY_HZ : agent->plan.settings.agent.borrowed_hz;
+    const struct agent_settings *settings = &plan->settings.agent;
+    const uint32_t most_hz = plan->extras.pacer->tenancy == TENANCY_OWN ? SURVEY_FREQUENCY_HZ
+                             : target_is_large(target)                  ? settings->large_hz
+                                                                        : settings->borrowed_hz;
     const uint32_t shards = (uint32_t)target->row_count;
-    plan->options.frequency_hz = chosen_hz ? chosen_hz
-                                 : agent->is_fast
-                                     ? rate_within(SAMPLE_BUDGET_HZ, shards, DEFAULT_FREQUENCY_HZ)
-                                     : rate_within(agent->plan.settings.agent.sample_budget_hz, shards, most_hz);
+    plan->options.frequency_hz = chosen_hz        ? chosen_hz
+                                 : agent->is_fast ? rate_within(SAMPLE_BUDGET_HZ, shards, DEFAULT_FREQUENCY_HZ)
+                                                  : rate_within(settings->sample_budget_hz, shards, most_hz);
 }
 
 static void end_chunk(struct agent *agent)
@@ -239,7 +240,7 @@ static int run_window(struct agent *agent, sk_error *error)
         session->renews = true;
         return 0;
     }
-    agent->in_chunk = agent->has_measured = true;
+    agent->in_chunk = agent->has_measured = agent->options->extras.pacer->is_unhurried = true;
     pass_on_remarks(agent);
     const bool is_step = !agent->is_between_steps && !run->gone;
     const bool is_over = is_step && seconds_of(trace_length_ns(run->trace)) >= chunk_seconds(agent);

@@ -4,6 +4,7 @@
 #include "analysis/candidates.h"
 #include "base/clock.h"
 #include "session/session.h"
+#include "source/own_cost.h"
 #include "source/sampling.h"
 
 #define SURVEY_SECONDS 1.0
@@ -85,22 +86,25 @@ static int check_learnt_anything(const sk_report *report, sk_error *error)
                 causes.length ? text_string(&causes) : "there are neither samples nor metrics; pass --metrics URL");
 }
 
-static struct trace *survey_and_observe(struct session *session, const sk_target *target, sk_error *error)
+/* Returns the session's trace, or the survey's. */
+static struct trace *survey_and_observe(struct session *session, const sk_target *target, struct trace **surveyed,
+                                        sk_error *error)
 {
     struct plan *plan = session->plan;
     if (!(plan->settings.sources & WITH(SAMPLES)) || !(plan->options.flags & SK_PROFILE_HOTTEST) || !plan->profiled ||
         hwloc_bitmap_weight(plan->profiled) <= CANDIDATES || plan->extras.is_paused || plan->extras.event)
-        return observe(session, target, error) < 0 ? NULL : take(session->run.trace);
+        return observe(session, target, error) < 0 ? NULL : session->run.trace;
     scoped_cpus hwloc_bitmap_t considered = hwloc_bitmap_dup(plan->profiled);
-    scoped(trace_free_scoped) struct trace *surveyed = survey(target, plan, error);
-    if (!surveyed || narrow_to_candidates(surveyed, target, plan, error) < 0)
+    *surveyed = survey(target, plan, error);
+    if (!*surveyed || narrow_to_candidates(*surveyed, target, plan, error) < 0)
         return NULL;
     /* If the run ends in the survey or just after it, the survey is what there is. */
-    if (surveyed->cut_short || observe(session, target, error) < 0)
-        return take(surveyed);
+    if ((*surveyed)->cut_short || observe(session, target, error) < 0)
+        return *surveyed;
+    trace_free(take(*surveyed));
     if (considered)
         remark_on_missed_shard(session->run.trace, target->rules, considered);
-    return take(session->run.trace);
+    return session->run.trace;
 }
 
 static bool ended_unseen(const struct trace *trace)
@@ -124,16 +128,33 @@ static int open_recorders(struct session *session, sk_error *error)
     return 0;
 }
 
-static void finish_recordings(struct session *session, struct trace *trace, const struct runtime *rules)
+/* Whether the recordings are to get their last part. */
+static bool check_recordings(const struct session *session, struct trace *trace)
 {
     if (!session->recorders.count || session->recording_fault.status != SK_OK ||
         (!trace->stack_bytes && !trace->endpoint))
-        return;
-    if (ended_unseen(trace))
-        trace_remark(trace, "the command ended before its first sample, so nothing is recorded");
-    else
-        array_each (recorder, &session->recorders)
-            recorder_write(*recorder, trace, rules, true, &session->recording_fault);
+        return false;
+    if (!ended_unseen(trace))
+        return true;
+    trace_remark(trace, "the command ended before its first sample, so nothing is recorded");
+    return false;
+}
+
+static sk_report *make_report(struct session *session, struct trace *trace, sk_error *error)
+{
+    const bool is_recorded = check_recordings(session, trace);
+    const struct report_options view = session_view(session);
+    scoped(sk_report_free_scoped) sk_report *report = report_build(trace, &view, error);
+    session->run.source = "own cost";
+    if (trace == session->run.trace)
+        own_cost_take(&session->run);
+    array_each (recorder, &session->recorders)
+        if (is_recorded)
+            recorder_write(*recorder, trace, session->run.rules, true, &session->recording_fault);
+    if (!report || check_learnt_anything(report, error) < 0)
+        return NULL;
+    report->recording_fault = session->recording_fault;
+    return take(report);
 }
 
 sk_report *report_measure(enum session_kind kind, const sk_target *target, const sk_profile_options *options,
@@ -142,18 +163,15 @@ sk_report *report_measure(enum session_kind kind, const sk_target *target, const
     scoped(plan_free) struct plan plan = { 0 };
     if (plan_make(&plan, kind, target, options, extras, error) < 0)
         return NULL;
-    scoped(session_close) struct session session = { .plan = &plan, .run.rules = target->rules };
-    scoped(trace_free_scoped) struct trace *trace =
-        open_recorders(&session, error) < 0 ? NULL : survey_and_observe(&session, target, error);
-    if (!trace)
-        return NULL;
-    finish_recordings(&session, trace, session.run.rules);
-    const struct report_options view = session_view(&session);
-    scoped(sk_report_free_scoped) sk_report *report = report_build(trace, &view, error);
-    if (!report || check_learnt_anything(report, error) < 0)
-        return NULL;
-    report->recording_fault = session.recording_fault;
-    return take(report);
+    struct session session = { .plan = &plan, .run.rules = target->rules };
+    scoped(trace_free_scoped) struct trace *surveyed = NULL;
+    struct trace *trace =
+        open_recorders(&session, error) < 0 ? NULL : survey_and_observe(&session, target, &surveyed, error);
+    sk_report *report = trace ? make_report(&session, trace, error) : NULL;
+    /* What is left is short, or must not wait. */
+    pacer_stretch(extras->pacer, 0);
+    session_close(&session);
+    return report;
 }
 
 static int repeat(struct session *session, const struct viewer *viewer, sk_error *error)

@@ -1,7 +1,16 @@
-/* The CPU quotas that the target is under, and how long they held it back. */
+/* What the kernel withholds from the target: CPU time by its quotas, and memory that is swapped out. */
 #include "source/source.h"
 
+#include "base/number.h"
 #include "host/cgroup.h"
+
+static void read_swap(const struct run *run)
+{
+    scoped_free char *status = host_read(run->target->host, NULL, "proc/%d/status", run->target->pid);
+    uint64_t swapped_kib;
+    if (status && field_number(status, "VmSwap:", &swapped_kib))
+        trace_add_point(run->trace, PROCESS_SWAPPED, 0, NULL, run->moment_ns, (double)swapped_kib * 1024);
+}
 
 static int poll_cgroup(void *state, struct run *run, enum moment moment)
 {
@@ -12,6 +21,8 @@ static int poll_cgroup(void *state, struct run *run, enum moment moment)
     scoped_array quota_array quotas = { 0 };
     if (!is_reading(moment) || run->gone || (is_quick && !(trace_latest(trace, PROCESS_QUOTAS, 0) > 0)))
         return 0;
+    if (moment == MOMENT_END)
+        read_swap(run);
     const bool is_known = cgroup_read_quotas(target->host, target->pid, &quotas);
     if (moment == MOMENT_START && !run->restarts)
         run_log(run, "%s",

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/number.h"
 
-/* From the window's end: for all naming, and for the part of it in which we keep to our share of the shards' CPUs. */
+/* For inlined frames, from the window's end. Where our work is stretched for longer, they get a last spell too. */
 #define DEADLINE_NS (1500 * NS_PER_MS)
-#define STRETCH_NS (1000 * NS_PER_MS)
+#define UNSTRETCHED_NS (500 * NS_PER_MS)
 #define STEP_NS (300 * NS_PER_MS)
 
 /* With less idle time than this on every CPU, a thread at idle priority would hardly run before the deadline.
@@ -147,7 +147,7 @@ static void schedule(struct inline_job *job, struct pacer *pacer)
     if (pacer->tenancy == TENANCY_OWN) {
         run_inline_job(job);
     } else if (pacer_idle_percent(pacer) >= USABLE_IDLE_PERCENT) {
-        pacer_stretch(pacer, job->allowance.deadline_ns);
+        job->allowance.deadline_ns = least_of(job->allowance.deadline_ns, now_ns() + DEADLINE_NS);
         pacer_run_idle(pacer, job->allowance.deadline_ns, run_inline_job, job);
     } else {
         job->scope = INLINES_PROGRAM;
@@ -184,7 +184,7 @@ int name_after_window(struct symbolizer *symbolizer, struct trace *trace, struct
 {
     const uint64_t start_ns = now_ns();
     const bool borrows = pacer->tenancy != TENANCY_OWN;
-    pacer_stretch(pacer, more_windows || trace->cut_short ? 0 : start_ns + STRETCH_NS);
+    const uint64_t deadline_ns = most_of(start_ns + DEADLINE_NS, pacer->stretch_until_ns + UNSTRETCHED_NS);
     const int64_t left = symbolizer_name_functions(
         symbolizer,
         symbolizer->options.shows_kernel || needs_kernel_names(symbolizer, trace, 1) ? KERNEL_NAMES_NOW
@@ -198,7 +198,7 @@ int name_after_window(struct symbolizer *symbolizer, struct trace *trace, struct
         .symbolizer = symbolizer,
         .scope = more_windows ? INLINES_CHEAP : INLINES_ALL,
         .allowance = { .budget = symbolizer->options.budget,
-                       .deadline_ns = start_ns + (more_windows ? STEP_NS : DEADLINE_NS) },
+                       .deadline_ns = more_windows ? start_ns + STEP_NS : deadline_ns },
         .error = error,
     };
     return name_inlines(symbolizer, trace, pacer, job);

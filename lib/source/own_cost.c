@@ -1,11 +1,15 @@
 /* Where our own threads disturb the target least, and what they cost it. */
-#include "source/source.h"
+#include "source/own_cost.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/number.h"
 
 /* On fewer, our work would fall too heavily on each. */
 #define LEAST_BORROWED_CPUS 4
+/* From the window's end, the longest that our work is spread out. */
+#define BRISK_NS (1 * NS_PER_SECOND)
+#define STRICT_NS (25 * NS_PER_SECOND)
 
 static bool is_row(const struct trace_thread *thread)
 {
@@ -64,6 +68,24 @@ static void start_meter(struct run *run, bool has_readings)
     }
 }
 
+static bool is_strict(const struct run *run)
+{
+    return run->plan->settings.pace == PACE_STRICT && run->plan->extras.pacer->tenancy == TENANCY_BORROWED;
+}
+
+static void watch_shards(const struct run *run)
+{
+    const struct trace *trace = run->trace;
+    array_each (thread, &trace->threads) {
+        const int cpu = cpus_only(thread->cpus);
+        if (is_row(thread) && cpu >= 0 &&
+            !array_find(other, &trace->threads, other != thread && is_row(other) && cpus_has(other->cpus, cpu)))
+            pacer_watch_shard(run->plan->extras.pacer, cpu,
+                              descriptor_hold(host_open_file(run->target->host, "proc/%d/task/%d/schedstat",
+                                                             thread->pid, thread->tid)));
+    }
+}
+
 static int open_own_cpus(void *state, struct run *run)
 {
     static const char *const tenancies[] = { [TENANCY_OWN] = "where no shard is",
@@ -74,35 +96,56 @@ static int open_own_cpus(void *state, struct run *run)
     (void)state;
     keep_off_shards(pacer, run->trace);
     start_meter(run, false);
+    if (is_strict(run))
+        watch_shards(run);
     run_log(run, "we run on CPU %s, %s", cpus_format(&list, pacer->cpus, CPUS_KERNEL), tenancies[pacer->tenancy]);
-    return SOURCE_UNUSED;
+    return run->plan->settings.pace == PACE_STEADY ? SOURCE_UNUSED : 0;
 }
 
-const struct source own_cpus_source = { .name = "own CPUs", .open = open_own_cpus };
+/* The work after the window can wait. */
+static int poll_own_cpus(void *state, struct run *run, enum moment moment)
+{
+    struct pacer *pacer = run->plan->extras.pacer;
+    (void)state;
+    if (moment != MOMENT_REPORT || run->trace->cut_short)
+        return 0;
+    array_each (thread, &run->trace->threads)
+        if (is_row(thread))
+            pacer_set_imposed(pacer, cpus_only(thread->cpus), thread->imposed_ns);
+    pacer_stretch(pacer, now_ns() + (is_strict(run) ? STRICT_NS : BRISK_NS));
+    /* So that whoever shows progress learns that the window is over. */
+    if (is_strict(run))
+        run_should_stop(run);
+    return 0;
+}
 
-static void take_own_cost(const struct run *run)
+const struct source own_cpus_source = { .name = "own CPUs", .open = open_own_cpus, .poll = poll_own_cpus };
+
+static uint64_t lost_ns_of(const struct run *run, const struct trace_thread *thread)
 {
     const struct plan_extras *extras = &run->plan->extras;
-    scoped_cpus hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-    bool roams = false;
-    double waited_ns = 0;
-    uint64_t imposed_ns = 0;
-    if (!cpus)
-        return;
-    array_each (thread, &run->trace->threads)
-        if (is_row(thread)) {
-            hwloc_bitmap_or(cpus, cpus, thread->cpus);
-            waited_ns = fmax(waited_ns, waited_ns_of(run, thread) - thread->first_wait_ns);
-            imposed_ns = most_of(imposed_ns, thread->imposed_ns);
-            roams |= cpus_only(thread->cpus) < 0 && hwloc_bitmap_intersects(thread->cpus, extras->pacer->allowed);
-        }
-    const struct pacer_usage usage = pacer_usage(extras->pacer, cpus);
-    if (run->plan->settings.own_cost == COST_OF_WINDOW)
-        pacer_restart_usage(extras->pacer);
+    const struct pacer_usage usage = pacer_usage(extras->pacer, thread->cpus);
     /* A thread that is not pinned may have met us on every CPU. But none lost more than it waited. */
-    uint64_t lost_ns = roams ? usage.cpu_ns : usage.most_ns;
-    if (!extras->is_paused && !run->trace->whole_tree)
-        lost_ns = least_of(lost_ns, (uint64_t)waited_ns + run->unmetered_ns);
+    const bool roams = cpus_only(thread->cpus) < 0 && hwloc_bitmap_intersects(thread->cpus, extras->pacer->allowed);
+    const uint64_t lost_ns = roams ? usage.cpu_ns : usage.most_ns;
+    if (extras->is_paused || run->trace->whole_tree)
+        return lost_ns;
+    return least_of(lost_ns, (uint64_t)fmax(0, waited_ns_of(run, thread) - thread->first_wait_ns) + run->unmetered_ns);
+}
+
+void own_cost_take(const struct run *run)
+{
+    const struct plan_extras *extras = &run->plan->extras;
+    uint64_t lost_ns = 0;
+    uint64_t imposed_ns = 0;
+    array_each (thread, &run->trace->threads) {
+        const uint64_t own_ns = is_row(thread) ? lost_ns_of(run, thread) : 0;
+        if (is_row(thread) && own_ns + thread->imposed_ns > lost_ns + imposed_ns) {
+            lost_ns = own_ns;
+            imposed_ns = thread->imposed_ns;
+        }
+    }
+    const struct pacer_usage usage = pacer_usage(extras->pacer, extras->pacer->allowed);
     run_log(run, "in %.1f s, a shard lost at most %.0f ms to our threads, and %.0f ms to interrupts and hooks",
             seconds_of(usage.wall_ns), seconds_of(lost_ns) * 1000, seconds_of(imposed_ns) * 1000);
     run->trace->own_cost = (struct own_cost){
@@ -117,11 +160,15 @@ static int poll_meter(void *state, struct run *run, enum moment moment)
     (void)state;
     if (is_boundary(run, moment))
         trace_add_point(run->trace, OWN_CPU, 0, NULL, run->moment_ns, (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
-    if (run->plan->settings.own_cost == COST_OF_NOTHING)
+    const enum cost_span span = run->plan->settings.own_cost;
+    if (span == COST_OF_NOTHING || span == COST_OF_RUN)
         return 0;
     if (moment == MOMENT_REPORT)
-        take_own_cost(run);
-    if (moment == MOMENT_CHUNK || (moment == MOMENT_REPORT && run->plan->settings.own_cost == COST_OF_WINDOW))
+        own_cost_take(run);
+    const bool restarts = moment == MOMENT_REPORT && span == COST_OF_WINDOW;
+    if (restarts)
+        pacer_restart_usage(run->plan->extras.pacer);
+    if (restarts || moment == MOMENT_CHUNK)
         start_meter(run, true);
     return 0;
 }

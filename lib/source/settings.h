@@ -42,6 +42,7 @@ struct agent_settings {
     double scraping_percent;   /* of the time, that scrapes may take */
     uint32_t sample_budget_hz; /* for all shards together, unless the user chose a rate */
     uint32_t borrowed_hz;      /* and the most for one, where we have no CPU of our own */
+    uint32_t large_hz;         /* and the same in a large program */
     double stall_ms;           /* the shortest to keep, unless the user chose */
 };
 
@@ -105,6 +106,7 @@ enum naming_time {
 
 struct sample_settings {
     uint32_t budget_hz; /* for all shards and CPUs together; 0 when the rate is not ours to lower */
+    uint32_t large_hz;  /* at most, on borrowed CPUs, in a large program; or 0 */
     uint32_t survey_hz; /* at most, for what is sampled without being profiled */
     uint32_t probe_hz;  /* at most, for looks at a shard's sleep */
     uint32_t probe_budget_hz;
@@ -122,6 +124,14 @@ enum cost_span {
     COST_OF_NOTHING, /* it counts towards the next run */
     COST_OF_WINDOW,
     COST_OF_TRACE,
+    COST_OF_RUN, /* with the making of its report, so whoever makes that takes the figures */
+};
+
+/* How the work after the last window is spread out, where we have no CPU of our own. */
+enum pace {
+    PACE_STEADY, /* not at all: the next window is due */
+    PACE_BRISK,  /* within our share for a second */
+    PACE_STRICT, /* the whole run stays within 2% of each pinned shard, though the report comes later */
 };
 
 struct settings {
@@ -138,4 +148,5 @@ struct settings {
     struct sample_settings samples;
     struct heartbeat_settings heartbeat;
     enum cost_span own_cost;
+    enum pace pace;
 };

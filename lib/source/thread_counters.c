@@ -191,14 +191,8 @@ static int poll_counters(void *state, struct run *run, enum moment moment)
     }
     if (read_threads(counters, run, moment, run->error) < 0)
         return -1;
-    if (moment != MOMENT_END || run->gone)
-        return 0;
-    if (run->plan->settings.thread_counters.accounts_for_others)
+    if (moment == MOMENT_END && !run->gone && run->plan->settings.thread_counters.accounts_for_others)
         account_for_others(counters, run);
-    scoped_free char *status = host_read(run->target->host, NULL, "proc/%d/status", run->target->pid);
-    uint64_t swapped_kib;
-    if (status && field_number(status, "VmSwap:", &swapped_kib))
-        trace_add_point(run->trace, PROCESS_SWAPPED, 0, NULL, run->moment_ns, (double)swapped_kib * 1024);
     return 0;
 }
 

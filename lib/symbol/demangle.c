@@ -24,8 +24,8 @@ static void collect(const char *piece, size_t length, void *context)
 
 static bool try_demangle(struct text *plain, const char *symbol)
 {
-    /* Rust's older scheme is also valid C++, so it goes first. */
-    if (rust_demangle_callback(symbol, 0, collect, plain))
+    /* Rust's older scheme is also valid C++, so it goes first. Its names end in a hash of 17 letters. */
+    if ((after_prefix(symbol, "_R") || strstr(symbol, "17h")) && rust_demangle_callback(symbol, 0, collect, plain))
         return true;
     text_cut(plain, 0);
     return cplus_demangle_v3_callback(symbol, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, plain);

@@ -43,8 +43,13 @@ uint32_t symbolizer_add_stack(struct symbolizer *symbolizer, const struct code_a
     struct stack *stack = &buffer.stack;
     stack->depth = (uint32_t)(count < STACK_DEPTH_LIMIT ? count : STACK_DEPTH_LIMIT);
     stack->truncated = truncated || count > STACK_DEPTH_LIMIT;
-    for (uint32_t i = 0; i < stack->depth; i++)
-        stack->locations[i] = symbolizer_location(symbolizer, &frames[i], true);
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        const size_t known = symbolizer->stacks->locations.count;
+        const uint32_t index = stack->locations[i] = symbolizer_location(symbolizer, &frames[i], true);
+        /* Beneath the kernel's frames is where the thread was interrupted. */
+        if (index == known)
+            symbolizer->stacks->locations.items[index].is_call = i && frames[i - 1].module;
+    }
     return stacks_add(symbolizer->stacks, stack);
 }
 
@@ -127,7 +132,8 @@ bool symbolizer_name_location(struct symbolizer *symbolizer, uint32_t index)
     if (!module->symbols)
         return false;
     const bool loaded = symbols_load(module->symbols, symbolizer->options.budget);
-    symbolizer->stacks->locations.items[index].spins = symbols_spin_at(module->symbols, location->offset);
+    symbolizer->stacks->locations.items[index].spins =
+        !location->is_call && symbols_spin_at(module->symbols, location->offset);
     bool unnamed;
     const char *name = symbols_find(module->symbols, location->offset, &unnamed);
     return set_function(symbolizer->stacks, index, name, unnamed, loaded ? NAMING_SYMBOL : NAMING_NONE);

@@ -32,6 +32,7 @@ struct location {
     uint32_t frame_count; /* 0 until it has been through naming */
     bool unnamed;         /* its one frame says only where it is */
     bool spins;           /* it is in a loop that only waits for another CPU */
+    bool is_call;         /* a caller, which is not examined for that */
     bool is_unused;       /* only stacks that are gone had it */
     enum naming naming;
 };

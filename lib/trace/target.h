@@ -36,6 +36,7 @@ struct sk_target {
     const struct runtime *rules;   /* the same, but also a description that finds no shard */
     int32_t pid, ns_pid;
     uint64_t start_ticks, stack_start;
+    uint64_t code_bytes; /* of its executable; or 0 */
     const char *name;
     struct text arguments;
     /* Rows come first: the shards by number or, without a runtime, every thread by id. */
