@@ -44,7 +44,7 @@ BPF_COMPILE = -target bpf -D__TARGET_ARCH_$(if $(filter x86_64%,$(shell $(CC) -d
 	$(foreach triple,$(shell $(CC) -print-multiarch),-idirafter /usr/include/$(triple) -idirafter /usr/$(triple)/include) \
 	$(PACKAGE_CFLAGS) -Wall -Wextra -Wconversion -Wshadow
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/obj/$(BPF_FOLDER)/%,$(call objects,lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c)) \
-	$(call objects,$(addprefix $(BPF_FOLDER)/,$(if $(BPF),hook_share.c programs.c sleeps.c watcher.c,left_out.c)))
+	$(call objects,$(addprefix $(BPF_FOLDER)/,$(if $(BPF),hook_share.c programs.c reports.c sleeps.c watcher.c,left_out.c)))
 GENERATED := $(if $(BPF),$(BUILD)/generated/stalls.bpf.inc) $(BUILD)/generated/runtimes.inc $(BUILD)/generated/syscalls.inc \
 	$(BUILD)/generated/page.html.inc $(BUILD)/generated/page.css.inc $(BUILD)/generated/page.js.inc
 # Each uses only those before it.

@@ -209,9 +209,14 @@ a zone is local. docs/recorder.md has more spellings.
 	For *report*, it is the time between two scrapes that have no clock of their own,
 	or the time that *--prometheus* judges.
 
+	If every CPU has a shard, a run without *-d*, *-F* or *--pegged* makes its
+	report slowly, to take about 2% of each shard's time in all. The report may
+	then come up to 25 s after the sampling ends. Ctrl-C hurries it.
+
 *-F*, *--frequency* _HZ_
 	Samples a second on each shard. The default is 499, lowered when that would
-	make over 16,000 a second in all. For *record* and *watch* it is at most 97.
+	make over 16,000 a second in all. A run that aims at 2% (see *-d*)
+	samples a large program, such as ScyllaDB, at 249. For *record* and *watch* it is at most 97.
 
 *-e*, *--event* _EVENT_
 	Sample on an event other than time, such as page-faults or cache-misses;

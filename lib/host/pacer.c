@@ -18,12 +18,12 @@
 #define SLICE_NS (6 * NS_PER_MS / 10)
 /* After a slice, the shard has its CPU for at least this long. */
 #define GAP_NS (2 * NS_PER_MS)
+/* And for at most this long, which leaves us 0.5% of it. Resting longer would only delay the report. */
+#define LONGEST_GAP_NS (200 * SLICE_NS)
 /* In no hurry, we stay on one CPU until it has given this much more than another. */
 #define TURN_NS (15 * NS_PER_MS)
 /* The kernel counts a shard's wait when that ends, so the shard must get its CPU back before we ask. */
 #define SETTLING_NS (NS_PER_MS / 20)
-/* A long rest looks this often at whether the user is in a hurry. */
-#define NAP_NS (100 * NS_PER_MS)
 
 #define MASK_WORDS (CPUS_MAX / (8 * sizeof(unsigned long)))
 
@@ -64,6 +64,11 @@ static uint64_t charge(void)
 static uint64_t even_at_ns(const struct pacer *pacer, const struct cpu_account *account)
 {
     return pacer->start_ns + cpu_account_even_ns(account, !own.idle_until_ns);
+}
+
+static uint64_t ready_at_ns(const struct pacer *pacer, const struct cpu_account *account)
+{
+    return least_of(even_at_ns(pacer, account), account->left_at_ns + LONGEST_GAP_NS);
 }
 
 static size_t choose_cpu(const struct pacer *pacer)
@@ -111,12 +116,10 @@ static void rest(struct pacer *pacer, uint64_t slice_ns)
     const size_t next = stays(pacer, here) ? here : choose_cpu(pacer);
     struct cpu_account *account = &pacer->accounts[next];
     const uint64_t gap_ends_ns = pacer->tenancy == TENANCY_BORROWED ? account->left_at_ns + GAP_NS : now + SLICE_NS;
-    const uint64_t even_ns =
-        least_of(even_at_ns(pacer, account), own.idle_until_ns ? own.idle_until_ns : pacer->stretch_until_ns);
-    while (even_ns > most_of(gap_ends_ns, now_ns()) && !*pacer->hurry)
-        sleep_until(least_of(even_ns, now_ns() + NAP_NS));
-    if (gap_ends_ns > now_ns())
-        sleep_until(gap_ends_ns);
+    const uint64_t deadline_ns = *pacer->hurry ? 0 : own.idle_until_ns ? own.idle_until_ns : pacer->stretch_until_ns;
+    const uint64_t due_ns = most_of(gap_ends_ns, least_of(ready_at_ns(pacer, account), deadline_ns));
+    if (due_ns > now_ns())
+        sleep_until(due_ns);
     if (pacer->tenancy == TENANCY_BORROWED && next != here)
         move_to(pacer, next);
     watch_slice(account);

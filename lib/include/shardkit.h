@@ -216,7 +216,9 @@ typedef struct sk_finding {
     int32_t pid;          /* 0 when it is about no one process */
 } sk_finding;
 
-/* Samples the target for the window, and blocks as long. The report does not need the target afterwards. */
+/* Samples the target for the window, and blocks as long. The report does not need the target afterwards.
+ * With the default `seconds` and `frequency_hz`, and a shard on every CPU, it aims at 2% of each shard's time.
+ * It then samples a large program at 249 Hz, and may block for up to 25 s more; `progress` can end that wait. */
 SK_API sk_report *sk_profile(const sk_target *target, const sk_profile_options *options, sk_error *error);
 /* The same from counters alone: it takes no samples and needs no privileges. */
 SK_API sk_report *sk_read_load(const sk_target *target, const sk_profile_options *options, sk_error *error);

@@ -2,6 +2,7 @@
 #include "recording/schema.h"
 
 #include "output/json.h"
+#include "recording/json_line.h"
 
 #include <math.h>
 
@@ -155,7 +156,8 @@ static int64_t step_at(const struct columns *columns, const struct field *field,
     return time_at(columns, field, row) - (index ? time_at(columns, last, row - columns->row_bytes) : 0);
 }
 
-static json_t *column_json(const struct columns *columns, const struct field *field, const char *rows, size_t count)
+static void write_column(struct text *line, const struct columns *columns, const struct field *field, const char *rows,
+                         size_t count)
 {
     const char *first = rows + field->offset;
     const bool timed = time_unit_ns(field);
@@ -163,23 +165,24 @@ static json_t *column_json(const struct columns *columns, const struct field *fi
     for (size_t i = 1; alike && i < count; i++)
         alike = timed ? step_at(columns, field, rows, i) == step_at(columns, field, rows, 0)
                       : memcmp(first + i * columns->row_bytes, first, field->size) == 0;
-    json_t *list = alike ? NULL : json_array();
-    for (size_t i = 0; i < count; i++) {
-        json_t *value =
-            timed ? json_integer(step_at(columns, field, rows, i)) : field_json(field, first + i * columns->row_bytes);
-        if (alike)
-            return value;
-        json_array_append_new(list, value);
-    }
-    return list;
+    json_line_key(line, field->key);
+    if (!alike)
+        json_line_open(line, NULL, '[');
+    for (size_t i = 0; i < (alike ? 1 : count); i++)
+        json_line_value(line, timed ? json_integer(step_at(columns, field, rows, i))
+                                    : field_json(field, first + i * columns->row_bytes));
+    if (!alike)
+        json_line_close(line, ']');
 }
 
-json_t *columns_json(const struct columns *columns, const void *rows, size_t count)
+void columns_write(struct text *line, const char *key, const struct columns *columns, const void *rows, size_t count)
 {
-    json_t *object = json_pack("{sI}", "rows", (json_int_t)count);
+    json_line_open(line, key, '{');
+    json_line_key(line, "rows");
+    json_line_integer(line, (int64_t)count);
     for (const struct field *field = columns->fields; field->key; field++)
-        json_object_set_new(object, field->key, column_json(columns, field, rows, count));
-    return object;
+        write_column(line, columns, field, rows, count);
+    json_line_close(line, '}');
 }
 
 void *columns_read(const struct columns *columns, const json_t *object, size_t *count, struct pool *strings)

@@ -5,11 +5,12 @@
 #include "base/output_file.h"
 #include "output/json.h"
 #include "recording/digest.h"
+#include "recording/json_line.h"
 #include "recording/schema.h"
 
 #include <inttypes.h>
 
-/* A part is one line, which the writer and the reader hold whole, at some fifty bytes a value. */
+/* A part is one line, which the reader holds whole, at some fifty bytes a value. */
 #define PART_ROWS 2000
 #define PART_ENTRIES 500
 #define PART_TABLE_BYTES ((size_t)32 << 10)
@@ -33,13 +34,11 @@ struct recorder {
     const char *runtime_written;
 };
 
-static bool write_line(struct recorder *recorder, json_t *object, int flush)
+static bool write_line(struct recorder *recorder, const struct text *line, int flush)
 {
-    scoped_free char *line = object ? json_dumps(object, JSON_COMPACT) : NULL;
-    json_decref(object);
-    if (!line)
+    if (line->exhausted)
         return false;
-    gzip_write(&recorder->gzip, line, strlen(line), Z_NO_FLUSH);
+    gzip_write(&recorder->gzip, line->data, line->length, Z_NO_FLUSH);
     gzip_write(&recorder->gzip, "\n", 1, flush);
     return true;
 }
@@ -65,7 +64,9 @@ struct recorder *recorder_open(const char *path, const struct recording_head *he
         json_set(line, "latency_ms", json_real(options->latency_ms));
     if (head->lead_ns)
         json_set(line, "lead_ns", json_integer((json_int_t)head->lead_ns));
-    return allocated(write_line(recorder, line, Z_NO_FLUSH) ? take(recorder) : NULL, error);
+    scoped_text struct text text = { 0 };
+    json_line_value(&text, line);
+    return allocated(write_line(recorder, &text, Z_NO_FLUSH) ? take(recorder) : NULL, error);
 }
 
 int recorder_descriptor(const struct recorder *recorder)
@@ -85,55 +86,71 @@ void recorder_close(struct recorder *recorder)
     free(recorder);
 }
 
-static void append_number(json_t *list, int64_t number)
+static void add_member(struct text *part, const char *key, json_t *value)
 {
-    json_array_append_new(list, json_integer(number));
+    json_line_key(part, key);
+    json_line_value(part, value);
 }
 
-static void append_string_index(struct recorder *recorder, json_t *list, const char *string)
+static void add_string_index(struct recorder *recorder, struct text *list, const char *string)
 {
-    append_number(list, pool_add(&recorder->strings, string, strlen(string)));
+    json_line_integer(list, pool_add(&recorder->strings, string, strlen(string)));
 }
 
 /* Adds a list under `key` unless it is empty. */
-static void add_list(json_t *part, const char *key, json_t *list)
+static void add_list(json_t *object, const char *key, json_t *list)
 {
     if (json_array_size(list))
-        json_object_set(part, key, list);
+        json_object_set(object, key, list);
     json_decref(list);
 }
 
-static json_t *location_json(struct recorder *recorder, const struct stacks *stacks, const struct location *location)
+/* Returns how many values that was. */
+static size_t add_location(struct recorder *recorder, struct text *list, const struct stacks *stacks,
+                           const struct location *location)
 {
     const int flags = (location->unnamed || !location->frame_count ? LOCATION_UNNAMED : 0) |
                       (location->naming == NAMING_NONE ? LOCATION_PENDING : 0) | (location->spins ? LOCATION_SPINS : 0);
-    json_t *item = json_pack("[i o i]", (int)location->module, json_sprintf("%" PRIx64, location->offset), flags);
     scoped_text struct text address = { 0 };
+    json_line_open(list, NULL, '[');
+    text_add(list, "%" PRIu32 ",\"%" PRIx64 "\",%d", location->module, location->offset, flags);
     if (!location->frame_count)
         text_add(&address, "%s+0x%" PRIx64, base_name(stacks->modules.items[location->module].path), location->offset);
     for (uint32_t i = 0; i == 0 || i < location->frame_count; i++) {
         const struct source_frame frame = location->frame_count
                                               ? stacks->frames.items[location->first_frame + i]
                                               : (struct source_frame){ .function = text_string(&address), .file = "" };
-        append_string_index(recorder, item, frame.function);
-        append_string_index(recorder, item, frame.file);
-        append_number(item, frame.line);
+        add_string_index(recorder, list, frame.function);
+        add_string_index(recorder, list, frame.file);
+        json_line_integer(list, frame.line);
     }
-    return item;
+    json_line_close(list, ']');
+    return 3 + 3 * most_of(1, location->frame_count);
+}
+
+static size_t add_stack(const struct recorder *recorder, struct text *list, const struct stack *stack)
+{
+    json_line_open(list, NULL, '[');
+    json_line_integer(list, stack->truncated);
+    for (uint32_t i = 0; i < stack->depth; i++)
+        json_line_integer(list, recorder->locations.items[stack->locations[i]].number - 1);
+    json_line_close(list, ']');
+    return 1 + (size_t)stack->depth;
 }
 
 /* Returns whether that was all of them. Each value takes at least two bytes. */
-static bool add_new_stacks(struct recorder *recorder, const struct stacks *stacks, json_t *part)
+static bool add_new_stacks(struct recorder *recorder, const struct stacks *stacks, struct text *part)
 {
     const size_t limit = recorder->strings.bytes + PART_TABLE_BYTES;
     size_t bytes = 0;
-    json_t *list = json_array();
-    for (; recorder->modules_written < stacks->modules.count; recorder->modules_written++)
-        json_array_append_new(list, fields_json(module_fields, &stacks->modules.items[recorder->modules_written]));
-    add_list(part, "modules", list);
-    json_t *renamed = json_array();
+    size_t list = json_line_open(part, "modules", '[');
+    while (recorder->modules_written < stacks->modules.count)
+        json_line_value(part, fields_json(module_fields, &stacks->modules.items[recorder->modules_written++]));
+    json_line_close_or_drop(part, list);
+    scoped_text struct text renamed = { 0 };
     size_t next = 0;
-    for (list = json_array(); next < stacks->locations.count && recorder->strings.bytes + bytes < limit; next++) {
+    list = json_line_open(part, "locations", '[');
+    for (; next < stacks->locations.count && recorder->strings.bytes + bytes < limit; next++) {
         const struct location *location = &stacks->locations.items[next];
         const uint32_t version = location->frame_count ? location->first_frame + 1 : 0;
         if (next == recorder->locations.count && !array_add(&recorder->locations, (struct written_location){ 0 })) {
@@ -144,24 +161,19 @@ static bool add_new_stacks(struct recorder *recorder, const struct stacks *stack
         const bool is_new = !written->number;
         if (is_new ? location->is_unused : written->version == version)
             continue;
-        json_t *item = location_json(recorder, stacks, location);
+        bytes += 2 * add_location(recorder, is_new ? part : &renamed, stacks, location);
         *written = (struct written_location){ is_new ? ++recorder->locations_written : written->number, version };
-        bytes += 2 * json_array_size(item);
-        json_array_append_new(is_new ? list : renamed, item);
     }
-    add_list(part, "locations", list);
-    add_list(part, "names", renamed);
-    for (list = json_array(); next == stacks->locations.count && recorder->stacks_written < stacks_count(stacks) &&
-                              recorder->strings.bytes + bytes < limit;
-         recorder->stacks_written++) {
-        const struct stack *stack = stacks_get(stacks, (uint32_t)recorder->stacks_written);
-        json_t *item = json_pack("[i]", (int)stack->truncated);
-        for (uint32_t i = 0; i < stack->depth; i++)
-            append_number(item, recorder->locations.items[stack->locations[i]].number - 1);
-        bytes += 2 * json_array_size(item);
-        json_array_append_new(list, item);
-    }
-    add_list(part, "stacks", list);
+    json_line_close_or_drop(part, list);
+    list = json_line_open(part, "names", '[');
+    text_add_bytes(part, renamed.data, renamed.length);
+    part->exhausted |= renamed.exhausted;
+    json_line_close_or_drop(part, list);
+    list = json_line_open(part, "stacks", '[');
+    while (next == stacks->locations.count && recorder->stacks_written < stacks_count(stacks) &&
+           recorder->strings.bytes + bytes < limit)
+        bytes += 2 * add_stack(recorder, part, stacks_get(stacks, (uint32_t)recorder->stacks_written++));
+    json_line_close_or_drop(part, list);
     return next == stacks->locations.count && recorder->stacks_written == stacks_count(stacks);
 }
 
@@ -198,10 +210,10 @@ static json_t *runtime_json(const struct runtime *runtime)
 }
 
 /* Returns whether that was all of them. */
-static bool add_new_entries(struct recorder *recorder, const struct trace *trace, json_t *part)
+static bool add_new_entries(struct recorder *recorder, const struct trace *trace, struct text *part)
 {
     size_t room = PART_ENTRIES;
-    json_t *list = json_array();
+    size_t list = json_line_open(part, "threads", '[');
     for (size_t i = 0; i < trace->threads.count && room; i++) {
         const struct trace_thread *thread = &trace->threads.items[i];
         if (i < recorder->thread_revisions.count && recorder->thread_revisions.items[i] == thread->revision)
@@ -212,57 +224,57 @@ static bool add_new_entries(struct recorder *recorder, const struct trace *trace
             recorder->strings.exhausted |= !array_add(&recorder->thread_revisions, thread->revision);
         json_t *entry = fields_json(thread_fields, thread);
         json_object_set_new(entry, "index", json_integer((json_int_t)i));
-        json_array_append_new(list, entry);
+        json_line_value(part, entry);
         room--;
     }
-    add_list(part, "threads", list);
-    for (list = json_array(); room && recorder->tasks_written < trace->tasks.count; room--)
-        json_array_append_new(list, fields_json(task_fields, &trace->tasks.items[recorder->tasks_written++]));
-    add_list(part, "tasks", list);
-    for (list = json_array(); room && recorder->series_written < trace->series.list.count; room--)
-        json_array_append_new(list, fields_json(series_fields, &trace->series.list.items[recorder->series_written++]));
-    add_list(part, "series", list);
+    json_line_close_or_drop(part, list);
+    for (list = json_line_open(part, "tasks", '['); room && recorder->tasks_written < trace->tasks.count; room--)
+        json_line_value(part, fields_json(task_fields, &trace->tasks.items[recorder->tasks_written++]));
+    json_line_close_or_drop(part, list);
+    for (list = json_line_open(part, "series", '['); room && recorder->series_written < trace->series.list.count;
+         room--)
+        json_line_value(part, fields_json(series_fields, &trace->series.list.items[recorder->series_written++]));
+    json_line_close_or_drop(part, list);
     return room;
 }
 
 /* The next rows of the last segment, after the `done` ones. Returns whether that was all of them. */
-static bool add_rows(struct recorder *recorder, const struct trace *trace, size_t *done, json_t *part)
+static bool add_rows(struct recorder *recorder, const struct trace *trace, size_t *done, struct text *part)
 {
     const struct segment *segment = array_last(&trace->segments);
     const uint64_t origin_ns = trace->origin.started_monotonic_ns;
     const size_t points = least_of(less_or_zero(segment->points.count, *done), PART_ROWS);
     const size_t first = less_or_zero(*done, segment->points.count);
     const size_t events = least_of(segment->events.count - first, PART_ROWS - points);
-    json_object_set_new(part, "segment", fields_json(segment_fields, segment));
+    add_member(part, "segment", fields_json(segment_fields, segment));
     if (points)
-        json_object_set_new(part, "points",
-                            columns_json(&(struct columns){ point_fields, sizeof(struct point), origin_ns },
-                                         segment->points.items + *done, points));
-    json_t *by_kind = json_object();
+        columns_write(part, "points", &(struct columns){ point_fields, sizeof(struct point), origin_ns },
+                      segment->points.items + *done, points);
+    json_line_open(part, "events", '{');
     scoped_array event_array rows = { 0 };
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++, rows.count = 0) {
         for (size_t i = first; i < first + events; i++)
             recorder->strings.exhausted |=
                 segment->events.items[i].kind == kind && !array_add(&rows, segment->events.items[i]);
         if (rows.count)
-            json_object_set_new(by_kind, event_kind_names[kind],
-                                columns_json(&(struct columns){ event_fields, sizeof(struct event), origin_ns },
-                                             rows.items, rows.count));
+            columns_write(part, event_kind_names[kind],
+                          &(struct columns){ event_fields, sizeof(struct event), origin_ns }, rows.items, rows.count);
     }
-    json_object_set_new(part, "events", by_kind);
+    json_line_close(part, '}');
     *done += points + events;
     return *done == segment->points.count + segment->events.count;
 }
 
-static void add_new_strings(struct recorder *recorder, const struct trace *trace, json_t *part)
+static void add_new_strings(struct recorder *recorder, const struct trace *trace, struct text *part)
 {
-    json_t *list = json_array();
-    for (; recorder->strings_written < recorder->strings.entries.count; recorder->strings_written++)
-        json_array_append_new(list, json_text(recorder->strings.entries.items[recorder->strings_written].bytes));
-    add_list(part, "strings", list);
-    for (list = json_array(); recorder->remarks_written < trace->remarks.count; recorder->remarks_written++)
-        json_array_append_new(list, json_text(trace->remarks.items[recorder->remarks_written]));
-    add_list(part, "remarks", list);
+    size_t list = json_line_open(part, "strings", '[');
+    while (recorder->strings_written < recorder->strings.entries.count)
+        json_line_value(part, json_text(recorder->strings.entries.items[recorder->strings_written++].bytes));
+    json_line_close_or_drop(part, list);
+    list = json_line_open(part, "remarks", '[');
+    while (recorder->remarks_written < trace->remarks.count)
+        json_line_value(part, json_text(trace->remarks.items[recorder->remarks_written++]));
+    json_line_close_or_drop(part, list);
 }
 
 int recorder_write(struct recorder *recorder, const struct trace *trace, const struct runtime *runtime, bool last,
@@ -270,18 +282,21 @@ int recorder_write(struct recorder *recorder, const struct trace *trace, const s
 {
     size_t done = 0;
     for (bool whole = false; !whole;) {
-        json_t *part = json_pack("{so}", "trace", fields_json(trace_fields, trace));
+        scoped_text struct text part = { 0 };
+        json_line_open(&part, NULL, '{');
+        add_member(&part, "trace", fields_json(trace_fields, trace));
         if (runtime && (!recorder->runtime_written || !equal(recorder->runtime_written, runtime->name))) {
             recorder->runtime_written = pool_string(&recorder->strings, runtime->name);
-            json_object_set_new(part, "runtime", runtime_json(runtime));
+            add_member(&part, "runtime", runtime_json(runtime));
         }
         /* What refers to the tables waits until they are all written. */
-        whole = add_new_stacks(recorder, &trace->stacks, part) && add_new_entries(recorder, trace, part) &&
-                add_rows(recorder, trace, &done, part);
-        add_new_strings(recorder, trace, part);
+        whole = add_new_stacks(recorder, &trace->stacks, &part) && add_new_entries(recorder, trace, &part) &&
+                add_rows(recorder, trace, &done, &part);
+        add_new_strings(recorder, trace, &part);
         if (last && whole)
-            json_object_set_new(part, "last", json_true());
-        if (!write_line(recorder, part,
+            add_member(&part, "last", json_true());
+        json_line_close(&part, '}');
+        if (!write_line(recorder, &part,
                         !whole ? Z_NO_FLUSH
                         : last ? Z_FINISH
                                : Z_SYNC_FLUSH) ||

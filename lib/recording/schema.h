@@ -57,6 +57,7 @@ struct columns {
 /* The most rows that one object may have. */
 #define ROW_LIMIT 100000
 
-json_t *columns_json(const struct columns *columns, const void *rows, size_t count);
+/* As the member `key` of the object that `line` is in. There is at least one row. */
+void columns_write(struct text *line, const char *key, const struct columns *columns, const void *rows, size_t count);
 /* Zeroed rows with what `object` has, to be freed. NULL when it is damaged. */
 void *columns_read(const struct columns *columns, const json_t *object, size_t *count, struct pool *strings);

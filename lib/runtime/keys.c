@@ -152,6 +152,7 @@ static const char *add_port(struct parser *parser, const struct key *key, const 
 static const char *add_metric_rule(struct parser *parser, const struct key *key, const char *value, double scale)
 {
     const struct metric_rule rule = { .name = pool_substring(&parser->runtime->strings, value, strcspn(value, " \t")),
+                                      .name_length = strcspn(value, " \t"),
                                       .series = key->name,
                                       .unit = "",
                                       .scale = scale };
@@ -196,6 +197,7 @@ static const char *add_series(struct parser *parser, const struct key *key, cons
     struct pool *strings = &parser->runtime->strings;
     const struct metric_rule rule = { .series = pool_string(strings, words[0]),
                                       .name = pool_string(strings, words[1]),
+                                      .name_length = strlen(words[1]),
                                       .unit = pool_string(strings, words[2]),
                                       .listing = (enum metric_listing)key->detail,
                                       .scale = 1 };

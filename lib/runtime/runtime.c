@@ -96,6 +96,7 @@ static double select_series(void *context, const struct selector *selector, enum
     struct runtime *runtime = context;
     char series[SELECTED_NAME_BYTES];
     const struct metric_rule rule = { .name = pool_string(&runtime->strings, selector->name),
+                                      .name_length = strlen(selector->name),
                                       .series = pool_string(&runtime->strings, selected_name(selector, use, series)),
                                       .unit = "",
                                       .listing = use >= USE_LEAST ? SELECTED_GAUGE : SELECTED_COUNTER,
@@ -242,9 +243,9 @@ bool runtime_knows_polling(const struct runtime *runtime)
 
 bool metric_rule_matches(const struct metric_rule *rule, const char *name, size_t length)
 {
-    const size_t own = strlen(rule->name);
-    return own <= length && memcmp(name + length - own, rule->name, own) == 0 &&
-           (own == length || name[length - own - 1] == '_');
+    const size_t own = rule->name_length;
+    return own <= length && (own == length || name[length - own - 1] == '_') &&
+           memcmp(name + length - own, rule->name, own) == 0;
 }
 
 const struct metric_rule *runtime_match_metric(const struct runtime *runtime, const char *name, size_t length)

@@ -57,7 +57,8 @@ struct frame_rule {
 };
 
 struct metric_rule {
-    const char *name;   /* without the application's prefix */
+    const char *name; /* without the application's prefix */
+    size_t name_length;
     const char *series; /* its name in a trace: the key, such as "busy", or the name that the description gives it */
     const char *unit;   /* of a listed one, or "" */
     enum metric_listing listing;

@@ -113,9 +113,11 @@ static int poll_own_cpus(void *state, struct run *run, enum moment moment)
         if (is_row(thread))
             pacer_set_imposed(pacer, cpus_only(thread->cpus), thread->imposed_ns);
     pacer_stretch(pacer, now_ns() + (is_strict(run) ? STRICT_NS : BRISK_NS));
+    if (!is_strict(run))
+        return 0;
+    run_log(run, "the rest of our work is spread out, to stay within 2%% of each shard");
     /* So that whoever shows progress learns that the window is over. */
-    if (is_strict(run))
-        run_should_stop(run);
+    run_should_stop(run);
     return 0;
 }
 

@@ -131,7 +131,7 @@ enum cost_span {
 enum pace {
     PACE_STEADY, /* not at all: the next window is due */
     PACE_BRISK,  /* within our share for a second */
-    PACE_STRICT, /* the whole run stays within 2% of each pinned shard, though the report comes later */
+    PACE_STRICT, /* slowly enough that the whole run takes 2% of each pinned shard, though the report comes later */
 };
 
 struct settings {

@@ -143,9 +143,12 @@ int64_t symbolizer_name_functions(struct symbolizer *symbolizer, enum kernel_nam
 {
     struct stacks *stacks = symbolizer->stacks;
     int64_t left = 0;
+    while (symbolizer->named_count < stacks->locations.count &&
+           stacks->locations.items[symbolizer->named_count].naming != NAMING_NONE)
+        symbolizer->named_count++;
     /* The program's names have the first claim on the budget. */
     for (int in_kernel = 0; in_kernel <= 1; in_kernel++)
-        for (uint32_t i = 0; i < stacks->locations.count; i++) {
+        for (uint32_t i = symbolizer->named_count; i < stacks->locations.count; i++) {
             const struct location *location = &stacks->locations.items[i];
             if (location->naming != NAMING_NONE || stacks->modules.items[location->module].kernel != in_kernel)
                 continue;

@@ -32,6 +32,7 @@ struct symbolizer {
     struct symbolizer_options options;
     ARRAY(struct symbolizer_module) modules; /* by their index in `stacks` */
     struct map index_by_module;
+    uint32_t named_count; /* so many of the first locations are known to have names */
     struct symbol_index kernel;
     bool tried_kernel, kernel_fits;
     pthread_t kernel_reader;

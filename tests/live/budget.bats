@@ -139,9 +139,44 @@ most_ticks_since() {
         # Other tasks make the shards wait too. And the busier of two CPUs gave at least half of our time.
         holds ".own_cost | (.cpu_seconds | near($(<usage); 0.03)) and .largest_shard_percent <= $waited + $interrupted and
             .largest_shard_percent >= 0.8 * .cpu_seconds / 2 / $seconds * 100"
+        holds '.frequency == 499'
     done
     exits 0 shardprof -d 0.5
     [[ ${lines[0]} == *"it cost the shards at most "[0-9]*%* ]]
+}
+
+# bats test_tags=plain
+@test "on a large program's own CPU, a default run samples less and stays within 2%, unless Ctrl-C hurries it" {
+    # Reading so many symbols, and the kernel's, is more than the share that the window leaves.
+    seq -f 'f%.0f' 600000 | sed 's/.*/.type &, @function\n&: .fill 30/' >padding.s
+    cc -O1 -z noexecstack -o sharddemo-large padding.s -x c - <<'END'
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+int main(void)
+{
+    prctl(PR_SET_NAME, "shard-0");
+    fputs("ready\n", stderr);
+    for (;;)
+        getppid();
+}
+END
+    start taskset -c "$CPU0" ./sharddemo-large
+    patient=(-p "$PID" --runtime demo --metrics none)
+    start taskset -c "$CPU1" ./sharddemo-large
+    spawn taskset -c "$CPU1" shardprof -p "$PID" --runtime demo --metrics none --verbose -o hurried.json
+    hurried=$PID hurried_log=$LOG
+    spawn taskset -c "$CPU0" shardprof "${patient[@]}" -o patient.json
+    EVERY=0.2 eventually grep -q "the rest of our work is spread out" "$hurried_log"
+    kill -INT "$hurried"
+    wait "$hurried"
+    wait "$PID"
+    output=$(jq -s . patient.json hurried.json)
+    holds 'all(.frequency == 249 and .seconds >= 5 and (.incomplete | not) and any(.shards[0].top[]; .callers | test("main")))'
+    holds '.[0].own_cost.largest_shard_percent <= 2 and .[1].own_cost.largest_shard_percent > 2'
+    exits 0 taskset -c "$CPU0" shardprof record "${patient[@]}" --dir kept -d 1
+    exits 0 shardprof report kept/* --json
+    holds '.frequency == 19'
 }
 
 @test "a recording that is killed while every CPU is busy gets its names from report" {

@@ -86,7 +86,7 @@ static int check_room(const struct scrape *scrape, sk_error *error)
 
 static const char *prefix_of(struct scrape *scrape, const struct metric_rule *rule, const char *name)
 {
-    return pool_substring(scrape->strings, name, strlen(name) - strlen(rule->name));
+    return pool_substring(scrape->strings, name, strlen(name) - rule->name_length);
 }
 
 static void keep_label(struct labels *labels, const struct exposed_series *series, const char *name)
