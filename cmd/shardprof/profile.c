@@ -9,8 +9,6 @@ static int show_progress(void *context, double elapsed_seconds, double total_sec
 {
     if (paused)
         fprintf(stderr, "\r\033[Kpaused: kill -USR1 %d samples, -USR2 pauses, and Ctrl-C reports", getpid());
-    else if (elapsed_seconds >= total_seconds)
-        fputs("\r\033[Kmaking the report, slowly where the shards need the CPUs (Ctrl-C hurries it)", stderr);
     else if (total_seconds >= NO_END_SECONDS)
         fprintf(stderr, "\r\033[Ksampling: %.1f s (Ctrl-C reports)", elapsed_seconds);
     else
@@ -19,13 +17,20 @@ static int show_progress(void *context, double elapsed_seconds, double total_sec
     return stop_on_interrupt(context, elapsed_seconds, total_seconds);
 }
 
+static void show_slowing(void)
+{
+    fputs("\r\033[Kmaking the report slowly, to spare the shards (Ctrl-C hurries it)", stderr);
+}
+
 sk_report *profile_with_progress(const struct request *request, const sk_target *target, sk_error *error)
 {
     /* A command, and --verbose, need the terminal for their own lines. */
     const bool shown = isatty(STDERR_FILENO) && !request->command && !request->selection.verbose;
     sk_profile_options options = request->selection.profile;
     options.progress = shown ? show_progress : stop_on_interrupt;
-    sk_report *report = report_measure(FOR_PROFILE, target, &options, &request->extras, error);
+    struct plan_extras extras = request->extras;
+    extras.on_slowing = shown ? show_slowing : NULL;
+    sk_report *report = report_measure(FOR_PROFILE, target, &options, &extras, error);
     if (shown)
         fputs("\r\033[K", stderr);
     return report;

@@ -209,7 +209,8 @@ a zone is local. docs/recorder.md has more spellings.
 	For *report*, it is the time between two scrapes that have no clock of their own,
 	or the time that *--prometheus* judges.
 
-	If every CPU has a shard, a run without *-d*, *-F* or *--pegged* makes its
+	If every CPU has a pinned shard, a profile of a running process without *-d*,
+	*-F*, *-e*, *-c*, *--pegged* or *--paused* makes its
 	report slowly, to take about 2% of each shard's time in all. The report may
 	then come up to 25 s after the sampling ends. Ctrl-C hurries it.
 

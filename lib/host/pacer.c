@@ -22,8 +22,6 @@
 #define LONGEST_GAP_NS (200 * SLICE_NS)
 /* In no hurry, we stay on one CPU until it has given this much more than another. */
 #define TURN_NS (15 * NS_PER_MS)
-/* The kernel counts a shard's wait when that ends, so the shard must get its CPU back before we ask. */
-#define SETTLING_NS (NS_PER_MS / 20)
 
 #define MASK_WORDS (CPUS_MAX / (8 * sizeof(unsigned long)))
 
@@ -33,12 +31,16 @@ union mask {
     cpu_set_t set;
 };
 
+struct slice {
+    struct cpu_account *account; /* or NULL, where no shard's wait was read at its start */
+    uint64_t wait_before_ns, length_ns;
+};
+
 /* A signal handler has no other way to its thread's state. */
 static _Thread_local struct {
     struct pacer *pacer;
     uint64_t charged_ns, slice_start_ns; /* on the thread's CPU clock */
-    struct cpu_account *watched;         /* where this slice began, if the shard's wait was read then */
-    uint64_t wait_before_ns;
+    struct slice present, unsettled;
     uint64_t idle_until_ns; /* its deadline, if it runs at idle priority */
     int timer_fd;
     bool is_prompt, holds_signal;
@@ -97,9 +99,19 @@ static void move_to(const struct pacer *pacer, size_t cpu)
     sched_setaffinity(0, mask_bytes(pacer), &mask.set);
 }
 
-static void watch_slice(struct cpu_account *account)
+/* The kernel counts a shard's wait only when that ends. So this comes a slice or a gap after the slice's end. */
+static void settle(void)
 {
-    own.watched = cpu_account_read_wait(account, &own.wait_before_ns) ? account : NULL;
+    if (own.unsettled.account)
+        cpu_account_settle(own.unsettled.account, own.unsettled.length_ns, own.unsettled.wait_before_ns);
+    own.unsettled.account = NULL;
+}
+
+static uint64_t due_at_ns(const struct pacer *pacer, const struct cpu_account *account, uint64_t left_ns)
+{
+    const uint64_t deadline_ns = *pacer->hurry ? 0 : own.idle_until_ns ? own.idle_until_ns : pacer->stretch_until_ns;
+    return most_of(pacer->tenancy == TENANCY_BORROWED ? account->left_at_ns + GAP_NS : left_ns + SLICE_NS,
+                   least_of(ready_at_ns(pacer, account), deadline_ns));
 }
 
 /* It calls only what a signal handler may. */
@@ -107,22 +119,25 @@ static void rest(struct pacer *pacer, uint64_t slice_ns)
 {
     const size_t here = (size_t)sched_getcpu();
     const uint64_t now = now_ns();
-    if (here < pacer->account_count)
+    settle();
+    if (here < pacer->account_count) {
         pacer->accounts[here].left_at_ns = now;
-    if (here < pacer->account_count && own.watched == &pacer->accounts[here]) {
-        sleep_until(now + SETTLING_NS);
-        cpu_account_settle(own.watched, slice_ns, own.wait_before_ns);
+        own.present.length_ns = slice_ns;
+        own.unsettled = own.present.account == &pacer->accounts[here] ? own.present : (struct slice){ 0 };
     }
     const size_t next = stays(pacer, here) ? here : choose_cpu(pacer);
     struct cpu_account *account = &pacer->accounts[next];
-    const uint64_t gap_ends_ns = pacer->tenancy == TENANCY_BORROWED ? account->left_at_ns + GAP_NS : now + SLICE_NS;
-    const uint64_t deadline_ns = *pacer->hurry ? 0 : own.idle_until_ns ? own.idle_until_ns : pacer->stretch_until_ns;
-    const uint64_t due_ns = most_of(gap_ends_ns, least_of(ready_at_ns(pacer, account), deadline_ns));
+    /* Later, the shard's waits for other tasks would count as ours. */
+    if (own.unsettled.account && due_at_ns(pacer, account, now) > now + GAP_NS) {
+        sleep_until(now + GAP_NS);
+        settle();
+    }
+    const uint64_t due_ns = due_at_ns(pacer, account, now);
     if (due_ns > now_ns())
         sleep_until(due_ns);
     if (pacer->tenancy == TENANCY_BORROWED && next != here)
         move_to(pacer, next);
-    watch_slice(account);
+    own.present.account = cpu_account_read_wait(account, &own.present.wait_before_ns) ? account : NULL;
 }
 
 static void end_slice(uint64_t least_ns)
@@ -187,7 +202,7 @@ static void take_place(struct pacer *pacer)
     union mask mask;
     hwloc_bitmap_to_ulongs(pacer->cpus, MASK_WORDS, mask.words);
     own.slice_start_ns = charge();
-    own.watched = NULL;
+    own.present = own.unsettled = (struct slice){ 0 };
     if (pacer->tenancy == TENANCY_BORROWED)
         move_to(pacer, choose_cpu(pacer));
     else

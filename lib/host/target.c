@@ -221,7 +221,7 @@ bool target_has_same_rows(const sk_target *a, const sk_target *b)
 
 bool target_is_large(const sk_target *target)
 {
-    /* ScyllaDB has about 90 MiB, and a small Seastar program 5. */
+    /* A database has about 90 MiB, and a small server 5. */
     const uint64_t large_bytes = UINT64_C(16) << 20;
     return target->code_bytes >= large_bytes;
 }

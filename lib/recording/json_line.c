@@ -1,13 +1,13 @@
 #include "recording/json_line.h"
 
-static char last_of(const struct text *line)
+static int last_of(const struct text *line)
 {
-    return line->length ? line->data[line->length - 1] : (char)'[';
+    return line->length ? (unsigned char)line->data[line->length - 1] : '[';
 }
 
 static void separate(struct text *line)
 {
-    const char last = last_of(line);
+    const int last = last_of(line);
     if (last != '[' && last != '{' && last != ':')
         text_add_bytes(line, ",", 1);
 }

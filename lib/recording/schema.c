@@ -26,7 +26,7 @@ static const struct field origin_fields[] = {
 
 static const struct field cost_fields[] = {
     FIELD(own_cost, cpu_seconds, FIELD_DOUBLE), FIELD(own_cost, peak_rss_bytes, FIELD_UINT64),
-    FIELD(own_cost, largest_shard_percent, FIELD_DOUBLE), { 0 },
+    FIELD(own_cost, largest_shard_percent, FIELD_DOUBLE), FIELD(own_cost, seconds, FIELD_DOUBLE), { 0 },
 };
 
 const struct field trace_fields[] = {

@@ -147,13 +147,14 @@ static void choose_rate(struct agent *agent, const sk_target *target)
     struct plan *plan = &agent->plan;
     const uint32_t chosen_hz = agent->options->profile.frequency_hz;
     const struct agent_settings *settings = &plan->settings.agent;
-    const uint32_t most_hz = plan->extras.pacer->tenancy == TENANCY_OWN ? SURVEY_FREQUENCY_HZ
-                             : target_is_large(target)                  ? settings->large_hz
-                                                                        : settings->borrowed_hz;
+    const bool is_usual = !chosen_hz && !agent->is_fast;
+    plan->settings.samples.borrowed_hz = is_usual ? settings->borrowed_hz : 0;
+    plan->settings.samples.large_hz = is_usual ? settings->large_hz : 0;
     const uint32_t shards = (uint32_t)target->row_count;
-    plan->options.frequency_hz = chosen_hz        ? chosen_hz
-                                 : agent->is_fast ? rate_within(SAMPLE_BUDGET_HZ, shards, DEFAULT_FREQUENCY_HZ)
-                                                  : rate_within(settings->sample_budget_hz, shards, most_hz);
+    plan->options.frequency_hz = chosen_hz ? chosen_hz
+                                 : agent->is_fast
+                                     ? rate_within(SAMPLE_BUDGET_HZ, shards, DEFAULT_FREQUENCY_HZ)
+                                     : rate_within(settings->sample_budget_hz, shards, SURVEY_FREQUENCY_HZ);
 }
 
 static void end_chunk(struct agent *agent)
@@ -240,7 +241,8 @@ static int run_window(struct agent *agent, sk_error *error)
         session->renews = true;
         return 0;
     }
-    agent->in_chunk = agent->has_measured = agent->options->extras.pacer->is_unhurried = true;
+    agent->in_chunk = agent->has_measured = true;
+    agent->options->extras.pacer->is_unhurried = true;
     pass_on_remarks(agent);
     const bool is_step = !agent->is_between_steps && !run->gone;
     const bool is_over = is_step && seconds_of(trace_length_ns(run->trace)) >= chunk_seconds(agent);
@@ -279,6 +281,7 @@ static int follow_target(struct agent *agent, const sk_target *target, sk_error 
         options->announce(text_string(&line));
     agent->announced_pid = target->pid;
     agent->chunks = 0;
+    options->extras.pacer->is_unhurried = false;
     *session = (struct session){ .plan = &agent->plan, .leaving = leave_trace, .context = agent, .run.target = target };
     int result = plan_make(&agent->plan, agent->kind, target, &profile, &options->extras, error);
     choose_rate(agent, target);

@@ -32,19 +32,19 @@
     .metrics = { .schedule = SCRAPE_EACH_END, .restart = RESTART_NEVER }, \
     .samples = { .survey_hz = LEAST_FREQUENCY_HZ, .probe_hz = 11, .probe_budget_hz = 320, \
                  .upkeep_ns = 3 * NS_PER_SECOND, .is_read_seldom = true, .naming = NAME_FOR_RECORDING }, \
-    .own_cost = COST_OF_TRACE
+    .own_cost.span = COST_OF_TRACE
 
 static const struct settings table[] = {
     [FOR_PROFILE] = { .sources = WITNESSES | REQUESTS | STACKS, ONE_WINDOW,
                       .metrics = { .schedule = SCRAPE_BOTH_ENDS, .restart = RESTART_IF_ANSWERED, .with_partitions = true, .repeats_slow = true },
                       .samples = { FULL_RATE, .large_hz = 249, .naming = NAME_AT_END },
-                      .own_cost = COST_OF_RUN, .pace = PACE_STRICT },
+                      .own_cost = { .span = COST_OF_RUN, .pace = PACE_STRICT } },
     [FOR_SURVEY] = { .sources = WITNESSES | STACKS, ONE_WINDOW,
                      .metrics = { .schedule = SCRAPE_BOTH_ENDS, .restart = RESTART_IF_ANSWERED, .with_partitions = true },
                      .samples = { FULL_RATE, .naming = NAME_BETWEEN } },
     [FOR_LOAD] = { .sources = WITNESSES | REQUESTS | WITH(HEARTBEAT), ONE_WINDOW,
                    .metrics = { .schedule = SCRAPE_BOTH_ENDS, .restart = RESTART_IF_ANSWERED, .with_partitions = true, .repeats_slow = true },
-                   .own_cost = COST_OF_RUN },
+                   .own_cost.span = COST_OF_RUN },
     [FOR_TOP] = { .sources = WITNESSES | REQUESTS | STACKS,
                   .loop = { .retained = RETAIN_TABLES, TICKING, .reads_within = true, .renewal_ns = 60 * NS_PER_SECOND },
                   .thread_counters = { .needs_all_shards = true },
@@ -52,14 +52,14 @@ static const struct settings table[] = {
                   .sockets = { .cpu_parts = 400 },
                   .metrics = { .schedule = SCRAPE_EACH_END, .restart = RESTART_IF_ANSWERED },
                   .samples = { FULL_RATE, .naming = NAME_BETWEEN },
-                  .own_cost = COST_OF_WINDOW },
+                  .own_cost.span = COST_OF_WINDOW },
     /* Waking is most of what it costs. The heartbeat is read just often enough to meet each stall of 20 ms. */
     [FOR_RECORD] = { UNATTENDED, .heartbeat = { .cpu_percent = 2 },
                      .agent = { .verb = "recording", .scraping_percent = 0.2, .sample_budget_hz = 1600,
                                 .borrowed_hz = 49, .large_hz = LEAST_FREQUENCY_HZ, .stall_ms = 17 } },
     [FOR_WATCH] = { UNATTENDED,
                     .agent = { .verb = "watching", .scraping_percent = 2, .sample_budget_hz = 3200,
-                               .borrowed_hz = 97, .large_hz = 97, .stall_ms = RECURRING_STALL_MS } },
+                               .stall_ms = RECURRING_STALL_MS } },
     /* Lock wait is sampled at each tick. */
     [FOR_SHARDSTAT] = { .sources = WITH(PROCESS_TREE) | COUNTERS | WITH(LOCK_WAIT),
                         .loop = { .retained = RETAIN_LIVE_THREADS, .tick_ns = 47 * NS_PER_MS },
@@ -75,8 +75,9 @@ struct settings settings_for(enum session_kind kind, const sk_profile_options *o
 {
     struct settings settings = table[kind];
     /* Only a default run takes its time. Whoever chooses the length or the samples has chosen the cost. */
-    if (options->seconds != 0 || options->frequency_hz || (options->flags & SK_PROFILE_HOTTEST) || extras->event) {
-        settings.pace = settings.pace == PACE_STRICT ? PACE_BRISK : settings.pace;
+    if (options->seconds != 0 || options->frequency_hz || (options->flags & SK_PROFILE_HOTTEST) || extras->event ||
+        extras->period) {
+        settings.own_cost.pace = PACE_BRISK;
         settings.samples.large_hz = 0;
     }
     if (options->frequency_hz)

@@ -7,6 +7,8 @@
 
 /* On fewer, our work would fall too heavily on each. */
 #define LEAST_BORROWED_CPUS 4
+/* The samples have the first claim on these. */
+#define DESCRIPTORS_PER_THREAD 6
 /* From the window's end, the longest that our work is spread out. */
 #define BRISK_NS (1 * NS_PER_SECOND)
 #define STRICT_NS (25 * NS_PER_SECOND)
@@ -70,12 +72,14 @@ static void start_meter(struct run *run, bool has_readings)
 
 static bool is_strict(const struct run *run)
 {
-    return run->plan->settings.pace == PACE_STRICT && run->plan->extras.pacer->tenancy == TENANCY_BORROWED;
+    return run->plan->settings.own_cost.pace == PACE_STRICT && run->plan->extras.pacer->tenancy == TENANCY_BORROWED;
 }
 
 static void watch_shards(const struct run *run)
 {
     const struct trace *trace = run->trace;
+    if (!descriptors_fit((unsigned)trace->threads.count * DESCRIPTORS_PER_THREAD))
+        return;
     array_each (thread, &trace->threads) {
         const int cpu = cpus_only(thread->cpus);
         if (is_row(thread) && cpu >= 0 &&
@@ -99,29 +103,26 @@ static int open_own_cpus(void *state, struct run *run)
     if (is_strict(run))
         watch_shards(run);
     run_log(run, "we run on CPU %s, %s", cpus_format(&list, pacer->cpus, CPUS_KERNEL), tenancies[pacer->tenancy]);
-    return run->plan->settings.pace == PACE_STEADY ? SOURCE_UNUSED : 0;
+    return SOURCE_UNUSED;
 }
 
-/* The work after the window can wait. */
-static int poll_own_cpus(void *state, struct run *run, enum moment moment)
+const struct source own_cpus_source = { .name = "own CPUs", .open = open_own_cpus };
+
+void own_cost_spread_rest(const struct run *run)
 {
-    struct pacer *pacer = run->plan->extras.pacer;
-    (void)state;
-    if (moment != MOMENT_REPORT || run->trace->cut_short)
-        return 0;
+    const struct plan_extras *extras = &run->plan->extras;
+    if (run->trace->cut_short)
+        return;
     array_each (thread, &run->trace->threads)
         if (is_row(thread))
-            pacer_set_imposed(pacer, cpus_only(thread->cpus), thread->imposed_ns);
-    pacer_stretch(pacer, now_ns() + (is_strict(run) ? STRICT_NS : BRISK_NS));
+            pacer_set_imposed(extras->pacer, cpus_only(thread->cpus), thread->imposed_ns);
+    pacer_stretch(extras->pacer, now_ns() + (is_strict(run) ? STRICT_NS : BRISK_NS));
     if (!is_strict(run))
-        return 0;
+        return;
     run_log(run, "the rest of our work is spread out, to stay within 2%% of each shard");
-    /* So that whoever shows progress learns that the window is over. */
-    run_should_stop(run);
-    return 0;
+    if (extras->on_slowing)
+        extras->on_slowing();
 }
-
-const struct source own_cpus_source = { .name = "own CPUs", .open = open_own_cpus, .poll = poll_own_cpus };
 
 static uint64_t lost_ns_of(const struct run *run, const struct trace_thread *thread)
 {
@@ -152,6 +153,7 @@ void own_cost_take(const struct run *run)
             seconds_of(usage.wall_ns), seconds_of(lost_ns) * 1000, seconds_of(imposed_ns) * 1000);
     run->trace->own_cost = (struct own_cost){
         .cpu_seconds = seconds_of(usage.cpu_ns),
+        .seconds = seconds_of(usage.wall_ns),
         .peak_rss_bytes = budget_peak_rss_bytes(extras->budget),
         .largest_shard_percent = percent_of((double)(lost_ns + imposed_ns), (double)usage.wall_ns),
     };
@@ -162,7 +164,7 @@ static int poll_meter(void *state, struct run *run, enum moment moment)
     (void)state;
     if (is_boundary(run, moment))
         trace_add_point(run->trace, OWN_CPU, 0, NULL, run->moment_ns, (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
-    const enum cost_span span = run->plan->settings.own_cost;
+    const enum cost_span span = run->plan->settings.own_cost.span;
     if (span == COST_OF_NOTHING || span == COST_OF_RUN)
         return 0;
     if (moment == MOMENT_REPORT)

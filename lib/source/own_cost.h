@@ -5,3 +5,6 @@
 
 /* Puts the figures so far into the run's trace. */
 void own_cost_take(const struct run *run);
+
+/* For when the last window is over: what is left to do is spread out, at the plan's pace. */
+void own_cost_spread_rest(const struct run *run);

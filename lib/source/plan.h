@@ -28,6 +28,7 @@ struct plan_extras {
     struct debug_search debug;
     string_array recordings;           /* the paths to record to as it goes */
     void (*verbose)(const char *line); /* gets what each source found, tried and cost; or NULL */
+    void (*on_slowing)(void);          /* the window is over, and its report may take long; or NULL */
     bool (*is_paused)(void);
     /* For a target that we launched and that waits: lets it run, or says why not itself. */
     bool (*release)(void);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "source/naming.h"
+#include "source/own_cost.h"
 #include "source/sampling.h"
 
 struct samples {
@@ -92,6 +93,8 @@ static int finish(struct samples *samples, struct run *run, sk_error *error)
         return name_rolling_window(&samples->sampling->ingest.symbolizer, plan->extras.pacer, error);
     if (samples->stopped)
         sampling_stop(samples->sampling);
+    if (plan->settings.samples.naming == NAME_AT_END)
+        own_cost_spread_rest(run);
     return name_after_window(&samples->sampling->ingest.symbolizer, run->trace, plan->extras.pacer,
                              plan->settings.samples.naming == NAME_BETWEEN, error);
 }

@@ -155,9 +155,11 @@ static void choose_rates(struct sampling *sampling)
     }
     sampling->asked_hz = sampling->plan->options.frequency_hz;
     trace->frequency_hz = trace->event ? 0 : sampling->asked_hz;
-    if (settings->large_hz && sampling->plan->extras.pacer->tenancy == TENANCY_BORROWED &&
-        target_is_large(sampling->target))
-        trace->frequency_hz = settings->large_hz;
+    const enum tenancy tenancy = sampling->plan->extras.pacer->tenancy;
+    if (settings->borrowed_hz && tenancy != TENANCY_OWN)
+        trace->frequency_hz = (uint32_t)least_of(trace->frequency_hz, settings->borrowed_hz);
+    if (settings->large_hz && tenancy == TENANCY_BORROWED && target_is_large(sampling->target))
+        trace->frequency_hz = (uint32_t)least_of(trace->frequency_hz, settings->large_hz);
     sampling->survey_hz = rate_within(SAMPLE_BUDGET_HZ / 2, slow, settings->survey_hz);
     const uint32_t rate_hz =
         rate_within((uint32_t)less_or_zero(settings->budget_hz, (uint64_t)slow * sampling->survey_hz), profiled,

@@ -38,12 +38,11 @@ struct loop_settings {
 
 /* The recorder's own. */
 struct agent_settings {
-    const char *verb;          /* for the announcement */
-    double scraping_percent;   /* of the time, that scrapes may take */
-    uint32_t sample_budget_hz; /* for all shards together, unless the user chose a rate */
-    uint32_t borrowed_hz;      /* and the most for one, where we have no CPU of our own */
-    uint32_t large_hz;         /* and the same in a large program */
-    double stall_ms;           /* the shortest to keep, unless the user chose */
+    const char *verb;               /* for the announcement */
+    double scraping_percent;        /* of the time, that scrapes may take */
+    uint32_t sample_budget_hz;      /* for all shards together, unless the user chose a rate */
+    uint32_t borrowed_hz, large_hz; /* for sample_settings, at the usual rate */
+    double stall_ms;                /* the shortest to keep, unless the user chose */
 };
 
 struct process_tree_settings {
@@ -105,10 +104,11 @@ enum naming_time {
 };
 
 struct sample_settings {
-    uint32_t budget_hz; /* for all shards and CPUs together; 0 when the rate is not ours to lower */
-    uint32_t large_hz;  /* at most, on borrowed CPUs, in a large program; or 0 */
-    uint32_t survey_hz; /* at most, for what is sampled without being profiled */
-    uint32_t probe_hz;  /* at most, for looks at a shard's sleep */
+    uint32_t budget_hz;   /* for all shards and CPUs together; 0 when the rate is not ours to lower */
+    uint32_t borrowed_hz; /* at most, where we have no CPU of our own; or 0 */
+    uint32_t large_hz;    /* at most, on the CPUs of a large program's pinned shards; or 0 */
+    uint32_t survey_hz;   /* at most, for what is sampled without being profiled */
+    uint32_t probe_hz;    /* at most, for looks at a shard's sleep */
     uint32_t probe_budget_hz;
     uint64_t upkeep_ns;  /* between looks at the headroom and at the shards' affinity */
     bool is_read_seldom; /* at low rates, since waking is most of the cost */
@@ -129,9 +129,13 @@ enum cost_span {
 
 /* How the work after the last window is spread out, where we have no CPU of our own. */
 enum pace {
-    PACE_STEADY, /* not at all: the next window is due */
     PACE_BRISK,  /* within our share for a second */
     PACE_STRICT, /* slowly enough that the whole run takes 2% of each pinned shard, though the report comes later */
+};
+
+struct own_cost_settings {
+    enum cost_span span;
+    enum pace pace;
 };
 
 struct settings {
@@ -147,6 +151,5 @@ struct settings {
     struct metrics_settings metrics;
     struct sample_settings samples;
     struct heartbeat_settings heartbeat;
-    enum cost_span own_cost;
-    enum pace pace;
+    struct own_cost_settings own_cost;
 };

@@ -63,6 +63,7 @@ struct own_cost {
     double cpu_seconds; /* NaN when unknown, as is the last */
     uint64_t peak_rss_bytes;
     double largest_shard_percent; /* of any one shard's CPU, with our interrupts and hooks */
+    double seconds;               /* over which that is a mean; or 0 */
 };
 
 /* What trace_compact keeps. */

@@ -88,6 +88,13 @@ STALLS='[.shards[1].stalls[]? | select(.function == "hash_rows" and .length_ms >
     holds ".origin.started_unix_ms / 1000 | near($EPOCHSECONDS; 60)"
 }
 
+@test "with a spare CPU, the first chunk already has the usual rate" {
+    start_demo --shards 1
+    exits 0 shardprof record --dir kept -d 0.5
+    exits 0 shardprof report kept/* --json
+    holds '.frequency == 97'
+}
+
 @test "lasting trouble is an incident, and is sampled faster" {
     start_demo --sleep --load 1:work=100
     spawn shardprof record --dir kept
