@@ -9,7 +9,7 @@ struct cpu_account {
     _Atomic uint64_t used_ns, left_at_ns;
     _Atomic uint64_t prompt_ns;  /* by threads that keep to a share of their own */
     _Atomic uint64_t unfelt_ns;  /* of `used_ns`, while its shard did not want the CPU */
-    _Atomic uint64_t imposed_ns; /* on its shard, by our interrupts and hooks */
+    _Atomic uint64_t imposed_ns; /* on its shard, by our interrupts, hooks and scrapes */
     _Atomic double idle_percent;
     bool ours;
     int schedstat_fd; /* of its one shard, for the strict share; or -1 */

@@ -34,7 +34,7 @@ DEFINE_SCOPED(struct pacer, pacer_free)
 /* Moves the calling thread, and the threads that pacer_start starts afterwards. No other may be running. */
 void pacer_place(struct pacer *pacer, hwloc_const_bitmap_t cpus, enum tenancy tenancy);
 
-/* Makes the share of that CPU strict: what its one shard waits for us, and what our interrupts and hooks take from it,
+/* Makes the share of that CPU strict: what its one shard waits for us, and what we impose on it,
  * are under 2% of its time. The pacer takes over the descriptor. The next placing undoes this. */
 void pacer_watch_shard(struct pacer *pacer, int cpu, int schedstat_fd);
 void pacer_set_imposed(struct pacer *pacer, int cpu, uint64_t imposed_ns);

@@ -149,7 +149,7 @@ void own_cost_take(const struct run *run)
         }
     }
     const struct pacer_usage usage = pacer_usage(extras->pacer, extras->pacer->allowed);
-    run_log(run, "in %.1f s, a shard lost at most %.0f ms to our threads, and %.0f ms to interrupts and hooks",
+    run_log(run, "in %.1f s, a shard lost at most %.0f ms to our threads, and %.0f ms to interrupts, hooks and scrapes",
             seconds_of(usage.wall_ns), seconds_of(lost_ns) * 1000, seconds_of(imposed_ns) * 1000);
     run->trace->own_cost = (struct own_cost){
         .cpu_seconds = seconds_of(usage.cpu_ns),

@@ -17,15 +17,14 @@ struct trace_thread {
     int32_t shard; /* that it runs or helps, else -1 */
     enum role role;
     const char *name;
-    hwloc_bitmap_t cpus; /* empty when unknown */
-    bool sampled;        /* samples were taken, if only to learn its load */
-    bool profiled;       /* the user asked for its profile */
-    uint32_t revision;   /* rises with each change, so that a recorder notices */
-    uint32_t members;    /* of a pool, whose times are their mean; else 0 */
-    uint64_t sampled_ns; /* the time that its samples stand for; this and the rest are not recorded */
-    uint64_t
-        imposed_ns; /* what our interrupts and hooks have taken from it, since it had waited for a CPU this long: */
-    double first_wait_ns;
+    hwloc_bitmap_t cpus;  /* empty when unknown */
+    bool sampled;         /* samples were taken, if only to learn its load */
+    bool profiled;        /* the user asked for its profile */
+    uint32_t revision;    /* rises with each change, so that a recorder notices */
+    uint32_t members;     /* of a pool, whose times are their mean; else 0 */
+    uint64_t sampled_ns;  /* the time that its samples stand for; this and the rest are not recorded */
+    uint64_t imposed_ns;  /* what our interrupts, hooks and scrapes have taken from it, */
+    double first_wait_ns; /* since it had waited for a CPU this long */
     bool has_run, has_exited;
     bool listed; /* it gets a row of microstates */
     bool is_new; /* it was found at this moment */
@@ -62,7 +61,7 @@ struct origin {
 struct own_cost {
     double cpu_seconds; /* NaN when unknown, as is the last */
     uint64_t peak_rss_bytes;
-    double largest_shard_percent; /* of any one shard's CPU, with our interrupts and hooks */
+    double largest_shard_percent; /* of any one shard's CPU, with our interrupts, hooks and scrapes */
     double seconds;               /* over which that is a mean; or 0 */
 };
 

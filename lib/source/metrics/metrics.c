@@ -9,6 +9,8 @@
 #define BRIEF_SCRAPE_NS (500 * NS_PER_MS)
 /* A program that started under us may end at any time. It is asked again after this fraction of its life so far. */
 #define LIFE_FRACTION 8
+/* A shard of a database took 10 to 18 ms to collect its metrics. The rest of a longer scrape is taken to be waiting. */
+#define COLLECTION_NS (20 * NS_PER_MS)
 /* The most that one tick of the loop takes. */
 #define TICK_SLACK_NS (250 * NS_PER_MS)
 
@@ -73,7 +75,10 @@ static int read_once(struct scraper *scraper, struct run *run, bool brief, struc
             : 0;
     scraper->asked_ns = now_ns();
     const int result = endpoint_read(plan->endpoint, run, &deadline, &scraper->strings, readings, error);
-    scraper->spent_ns += now_ns() - scraper->asked_ns;
+    const uint64_t took_ns = now_ns() - scraper->asked_ns;
+    scraper->spent_ns += took_ns;
+    array_each (thread, &run->trace->threads)
+        thread->imposed_ns += thread->role == ROLE_SHARD ? least_of(took_ns, COLLECTION_NS) : 0;
     return result;
 }
 
