@@ -147,9 +147,8 @@ static void choose_rate(struct agent *agent, const sk_target *target)
     struct plan *plan = &agent->plan;
     const uint32_t chosen_hz = agent->options->profile.frequency_hz;
     const struct agent_settings *settings = &plan->settings.agent;
-    const bool is_usual = !chosen_hz && !agent->is_fast;
-    plan->settings.samples.borrowed_hz = is_usual ? settings->borrowed_hz : 0;
-    plan->settings.samples.large_hz = is_usual ? settings->large_hz : 0;
+    plan->settings.samples.borrowed_hz = chosen_hz || agent->is_fast ? 0 : settings->borrowed_hz;
+    plan->settings.samples.large_hz = chosen_hz ? 0 : agent->is_fast ? SURVEY_FREQUENCY_HZ : settings->large_hz;
     const uint32_t shards = (uint32_t)target->row_count;
     plan->options.frequency_hz = chosen_hz ? chosen_hz
                                  : agent->is_fast
