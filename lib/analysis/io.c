@@ -6,6 +6,8 @@
 /* A device has the application's requests, and a limit is reached, from this much of them. Requests may be merged. */
 #define DEVICE_FRACTION 0.4
 #define REACHED_FRACTION 0.8
+/* A device that is this near a limit is hardly there by chance. */
+#define HELD_FRACTION 0.05
 
 static const struct summary *summary_of(const struct window *window, const struct series *series)
 {
@@ -167,7 +169,10 @@ static void find_limit(const struct window *window, const struct io_rate *own, s
         /* The limit counts requests before the device merges them, and after it splits the application's. */
         const bool is_reached = rate >= limit * REACHED_FRACTION ||
                                 (own_rate >= limit * REACHED_FRACTION && own_rate * REACHED_FRACTION <= limit);
-        if (is_reached && fmin(rate, own_rate) >= limit * DEVICE_FRACTION && carries(window, device, own)) {
+        /* The application counts a request when it sends it. So it counts few while the device works off a backlog. */
+        const bool is_held = found->name && equal(found->name, device) && fabs(rate - limit) <= limit * HELD_FRACTION;
+        if (is_held ||
+            (is_reached && fmin(rate, own_rate) >= limit * DEVICE_FRACTION && carries(window, device, own))) {
             found->name = device;
             found->cgroup = series_label(series, "cgroup");
             found->direction = series_label(series, "direction");

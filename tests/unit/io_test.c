@@ -72,17 +72,22 @@ static void background_work_alone_may_fill_a_disk(void **state)
     assert_string_equal(verdict(&scene_report(two_shards())->findings), "");
 }
 
-static const struct finding *slow_reads(double device_ms, double limit)
+static const struct finding *slow_reads_at(double device_per_second, double device_ms, double limit)
 {
     add_class(0, "statement", 200, 0.005, 80, 0);
     struct trace *trace = two_shards();
     add_device(trace, "sda", "/", 900, 50);
     add_device(trace, "sdc", "/dat", 200, 70);
-    add_device(trace, "sdb", "/data", 200, device_ms);
+    add_device(trace, "sdb", "/data", device_per_second, device_ms);
     scene_series(trace, CGROUP_IOPS_LIMIT, 0,
                  &(struct labels){ { { "device", "sdb" }, { "direction", "read" }, { "cgroup", "/db" } } }, limit,
                  limit);
     return finding_named(&scene_report(trace)->findings, "slow-disk");
+}
+
+static const struct finding *slow_reads(double device_ms, double limit)
+{
+    return slow_reads_at(200, device_ms, limit);
 }
 
 static void a_slow_disk_is_checked_against_its_device_and_its_limits(void **state)
@@ -93,6 +98,9 @@ static void a_slow_disk_is_checked_against_its_device_and_its_limits(void **stat
     assert_contains(slow_reads(0.1, 5000)->message, "the time goes elsewhere");
     assert_int_equal(slow_reads(0.1, 5000)->severity, SK_NOTE);
     assert_int_equal(slow_reads(0, 5000)->severity, SK_WARNING);
+    /* A backlog is worked off at the limit. A device that is far above it is busy with others' requests. */
+    assert_contains(slow_reads_at(1010, 0.1, 1000)->message, "limits reads on sdb to 1000 a second");
+    assert_contains(slow_reads_at(3000, 0.1, 1000)->message, "the time goes elsewhere");
 }
 
 static void a_shard_that_is_held_up_does_not_blame_its_disk(void **state)
