@@ -209,15 +209,16 @@ a zone is local. docs/recorder.md has more spellings.
 	For *report*, it is the time between two scrapes that have no clock of their own,
 	or the time that *--prometheus* judges.
 
-	If every CPU has a pinned shard, a profile of a running process without *-d*,
-	*-F*, *-e*, *-c*, *--pegged* or *--paused* makes its
-	report slowly, to take about 2% of each shard's time in all. The report may
-	then come up to 25 s after the sampling ends. Ctrl-C hurries it.
+	If every CPU has a pinned shard, a default run makes its report slowly, to take
+	about 2% of each shard's time in all. The report may then come up to 25 s after
+	the sampling ends. Ctrl-C hurries it. A default run is a profile of a running
+	process without *-d*, *-F*, *-e*, *-c*, *--pegged* or *--paused*.
 
 *-F*, *--frequency* _HZ_
 	Samples a second on each shard. The default is 499, lowered when that would
 	make over 16,000 a second in all. A run that aims at 2% (see *-d*)
-	samples a large program, such as ScyllaDB, at 249. For *record* and *watch* it is at most 97.
+	samples a large program, such as ScyllaDB, at 249.
+	For *record* and *watch* it is at most 97.
 
 *-e*, *--event* _EVENT_
 	Sample on an event other than time, such as page-faults or cache-misses;
