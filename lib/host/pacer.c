@@ -84,10 +84,12 @@ static size_t choose_cpu(const struct pacer *pacer)
 }
 
 /* A move, and the cold caches after it, cost a tenth of a slice. */
-static bool stays(const struct pacer *pacer, size_t here)
+static size_t next_cpu(const struct pacer *pacer, size_t here)
 {
-    return pacer->is_unhurried && here < pacer->account_count && pacer->accounts[here].ours &&
-           pacer->accounts[here].used_ns < pacer->accounts[choose_cpu(pacer)].used_ns + TURN_NS;
+    const size_t best = choose_cpu(pacer);
+    const bool stays = pacer->is_unhurried && here < pacer->account_count && pacer->accounts[here].ours &&
+                       pacer->accounts[here].used_ns < pacer->accounts[best].used_ns + TURN_NS;
+    return stays ? here : best;
 }
 
 /* Best effort, as are all moves: measuring from the wrong CPU is better than not measuring. */
@@ -125,7 +127,7 @@ static void rest(struct pacer *pacer, uint64_t slice_ns)
         own.present.length_ns = slice_ns;
         own.unsettled = own.present.account == &pacer->accounts[here] ? own.present : (struct slice){ 0 };
     }
-    const size_t next = stays(pacer, here) ? here : choose_cpu(pacer);
+    const size_t next = next_cpu(pacer, here);
     struct cpu_account *account = &pacer->accounts[next];
     /* Later, the shard's waits for other tasks would count as ours. */
     if (own.unsettled.account && due_at_ns(pacer, account, now) > now + GAP_NS) {

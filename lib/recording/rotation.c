@@ -252,7 +252,9 @@ int rotation_write(struct rotation *rotation, const struct trace *trace, const s
     char field[DIGEST_BYTES];
     struct digest digest = digest_of(trace, incidents);
     digest.is_recorders = true;
-    bool is_full = !rotation->recorder && !digest_pack(&digest, field);
+    bool is_full = false;
+    if (!rotation->recorder)
+        digest_pack(&digest, field);
     const struct recording_head head = { .made_by = RECORD_MAKER, .options = options, .digest = field };
     const bool written = (rotation->recorder || begin_file(rotation, digest.start_ms, &head, error) == 0) &&
                          recorder_write(rotation->recorder, trace, runtime, last, error) == 0;

@@ -163,14 +163,13 @@ sk_report *report_measure(enum session_kind kind, const sk_target *target, const
     scoped(plan_free) struct plan plan = { 0 };
     if (plan_make(&plan, kind, target, options, extras, error) < 0)
         return NULL;
-    struct session session = { .plan = &plan, .run.rules = target->rules };
+    scoped(session_close) struct session session = { .plan = &plan, .run.rules = target->rules };
     scoped(trace_free_scoped) struct trace *surveyed = NULL;
     struct trace *trace =
         open_recorders(&session, error) < 0 ? NULL : survey_and_observe(&session, target, &surveyed, error);
     sk_report *report = trace ? make_report(&session, trace, error) : NULL;
     /* What is left is short, or must not wait. */
     pacer_stretch(extras->pacer, 0);
-    session_close(&session);
     return report;
 }
 

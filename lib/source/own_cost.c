@@ -142,8 +142,10 @@ void own_cost_take(const struct run *run)
     uint64_t lost_ns = 0;
     uint64_t imposed_ns = 0;
     array_each (thread, &run->trace->threads) {
-        const uint64_t own_ns = is_row(thread) ? lost_ns_of(run, thread) : 0;
-        if (is_row(thread) && own_ns + thread->imposed_ns > lost_ns + imposed_ns) {
+        if (!is_row(thread))
+            continue;
+        const uint64_t own_ns = lost_ns_of(run, thread);
+        if (own_ns + thread->imposed_ns > lost_ns + imposed_ns) {
             lost_ns = own_ns;
             imposed_ns = thread->imposed_ns;
         }
