@@ -18,11 +18,15 @@ OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
 
 REQUIRES := hwloc numa libdw libelf libcurl jansson inih yaml-0.1 zlib libzstd libmnl libarchive expat
-# BPF=no leaves the BPF programs out, as does a lack of clang or libbpf.
+# BPF=no leaves the BPF programs out, as does a lack of clang or libbpf. The build folder keeps a yes or a no, so that a
+# later `sudo make install` installs what was built.
 CLANG ?= clang
-BPF ?= $(shell command -v $(CLANG) >/dev/null && $(PKG_CONFIG) --atleast-version=1.0 libbpf 2>/dev/null && echo yes)
-BPF := $(filter yes,$(BPF))
-REQUIRES += $(if $(BPF),libbpf)
+BPF_CHOICE := $(BUILD)/generated/bpf.choice
+LAST_BPF := $(shell cat $(BPF_CHOICE) 2>/dev/null)
+BPF ?= $(or $(LAST_BPF),$(shell command -v $(CLANG) >/dev/null && $(PKG_CONFIG) --atleast-version=1.0 libbpf 2>/dev/null && echo yes))
+$(if $(filter-out yes no,$(BPF)),$(error BPF=$(BPF) is not known; give BPF=yes or BPF=no))
+WITH_BPF := $(filter yes,$(BPF))
+REQUIRES += $(if $(WITH_BPF),libbpf)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wno-unknown-warning-option -Wno-format-truncation
 COMPILE = -std=gnu11 -D_GNU_SOURCE -DSHARDKIT_VERSION='"$(VERSION)"' -DSHARDKIT_SYSCONFDIR='"$(SYSCONFDIR)"' \
@@ -44,8 +48,8 @@ BPF_COMPILE = -target bpf -D__TARGET_ARCH_$(if $(filter x86_64%,$(shell $(CC) -d
 	$(foreach triple,$(shell $(CC) -print-multiarch),-idirafter /usr/include/$(triple) -idirafter /usr/$(triple)/include) \
 	$(PACKAGE_CFLAGS) -Wall -Wextra -Wconversion -Wshadow
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/obj/$(BPF_FOLDER)/%,$(call objects,lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c)) \
-	$(call objects,$(addprefix $(BPF_FOLDER)/,$(if $(BPF),hook_share.c programs.c reports.c sleeps.c watcher.c,left_out.c)))
-GENERATED := $(if $(BPF),$(BUILD)/generated/stalls.bpf.inc) $(BUILD)/generated/runtimes.inc $(BUILD)/generated/syscalls.inc \
+	$(call objects,$(addprefix $(BPF_FOLDER)/,$(if $(WITH_BPF),hook_share.c programs.c reports.c sleeps.c watcher.c,left_out.c)))
+GENERATED := $(if $(WITH_BPF),$(BUILD)/generated/stalls.bpf.inc) $(BUILD)/generated/runtimes.inc $(BUILD)/generated/syscalls.inc \
 	$(BUILD)/generated/page.html.inc $(BUILD)/generated/page.css.inc $(BUILD)/generated/page.js.inc
 # Each uses only those before it.
 PAGE_SCRIPTS := $(patsubst %,lib/output/page/%.js,data format view widgets stacks verdict stalls timeline summary flame functions callers main)
@@ -68,7 +72,7 @@ DISTRIBUTED := .ci .clang-format .clang-tidy .gitignore GNUmakefile LICENSE READ
 
 all: programs $(BUILD)/lib/libshardkit.a $(BUILD)/lib/$(SHARED) $(MANUALS)
 programs: $(PROGRAMS)
-	@$(if $(BPF),,echo 'Built without BPF, which needs clang and libbpf 1.0: see docs/stalls.md for what that leaves out.' >&2)
+	@$(if $(WITH_BPF),,echo 'Built without BPF, $(if $(BPF),as BPF=no asked,which needs clang and libbpf 1.0): see docs/stalls.md for what that leaves out.' >&2)
 
 packages:
 	@integrations/packages check build
@@ -103,17 +107,22 @@ $(BUILD)/generated/syscalls.inc: | packages
 	@mkdir -p $(@D)
 	echo '#include <sys/syscall.h>' | $(CC) -E -dM - | sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/[SYS_\1] = "\1",/p' > $@
 
-$(INTERNAL): $(LIBRARY_OBJECTS)
-	rm -f $@ && $(AR) rcs $@ $^
+# The phony prerequisite is there only when the choice has changed.
+$(BPF_CHOICE): $(if $(filter-out =$(LAST_BPF),=$(BPF)),packages)
+	@mkdir -p $(@D)
+	echo '$(BPF)' > $@
+
+$(INTERNAL): $(LIBRARY_OBJECTS) $(BPF_CHOICE)
+	rm -f $@ && $(AR) rcs $@ $(LIBRARY_OBJECTS)
 
 # Merged into one object first, so that our internal names cannot clash with those of a program that links it.
-$(BUILD)/lib/libshardkit.a: $(LIBRARY_OBJECTS)
+$(BUILD)/lib/libshardkit.a: $(LIBRARY_OBJECTS) $(BPF_CHOICE)
 	@mkdir -p $(@D)
-	$(CC) -r -nostdlib $^ -o $(BUILD)/obj/shardkit.o
+	$(CC) -r -nostdlib $(LIBRARY_OBJECTS) -o $(BUILD)/obj/shardkit.o
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/shardkit.o
 	rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/shardkit.o
 
-$(BUILD)/lib/$(SHARED): $(LIBRARY_OBJECTS) lib/include/shardkit.map
+$(BUILD)/lib/$(SHARED): $(LIBRARY_OBJECTS) $(BPF_CHOICE) lib/include/shardkit.map
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,libshardkit.so.$(ABI) -Wl,--version-script=lib/include/shardkit.map $(LIBRARY_OBJECTS) $(LIBS) -o $@
 	ln -sf $(SHARED) $(@D)/libshardkit.so.$(ABI)

@@ -58,7 +58,7 @@ main_job_runs() {
     [[ ! -e /usr/bin/shardprof && ! -e /usr/share/shardkit ]]
 }
 
-@test "from a clone of a git URL and without clang, the main job runs, and make dist has all its files" {
+@test "from a clone of a git URL and without clang, the main job runs, make dist has all its files, and BPF=no holds" {
     needs_layers
     git -C "$TOP" rev-parse HEAD &>/dev/null || skip "this tree is not a git checkout"
     git clone -q "file://$TOP" clone
@@ -67,6 +67,12 @@ main_job_runs() {
     # The test before has installed an optimized build.
     exits 0 make -s -C clone -j"$(nproc)" install CFLAGS=-O0 CLANG=no-such-clang
     [[ $stderr == *"Built without BPF"* ]]
+    # Here clang is found. Each row has what make is given, and whether the command then holds the BPF programs.
+    for row in :yes BPF=no:no :no; do
+        # shellcheck disable=SC2086 # no argument, or one
+        make -s -C clone -j"$(nproc)" build/bin/shardprof CFLAGS=-O0 ${row%:*}
+        [[ $(grep -q shardkit_switch clone/build/bin/shardprof && echo yes || echo no) == "${row#*:}" ]]
+    done
     rm -rf clone
     main_job_runs /usr/local
     exits 0 shardprof -d 0.3 --json
