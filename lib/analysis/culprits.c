@@ -19,6 +19,8 @@ static const char mapping_lock_frames[] = "*vma_start_write*, __vma_enter_locked
 /* A worker that runs these only tells that the disk is done. */
 static const char completion_frames[] = "*_ioend*, *end_io*, *_endio*, iomap_dio_complete*";
 static const char full_pipe_frames[] = "*pipe_write, unix_stream_sendmsg, unix_dgram_sendmsg, *tty_write";
+static const char reading_frames[] = "*_read, *_readv, *recv*, *splice*";
+static const char maps_frames[] = "m_start, m_next, m_stop, show_smap*, show_numa_map, pagemap_read";
 
 const char *holdup_name(enum holdup holdup)
 {
@@ -85,17 +87,15 @@ static bool is_true_waker(const struct stacks *stacks, uint32_t stack)
     return has_names && !stacks_get(stacks, stack)->truncated;
 }
 
-static bool reads_maps(const struct stacks *stacks, uint32_t stack)
+static bool has_frame(const struct stacks *stacks, uint32_t stack, const char *patterns)
 {
     for (struct walk walk = walk_begin(stacks, stack); walk_next(&walk);)
-        if (pattern_list_matches("m_start, m_next, m_stop, show_smap*, show_numa_map, pagemap_read",
-                                 walk.frame->function))
+        if (pattern_list_matches(patterns, walk.frame->function))
             return true;
     return false;
 }
 
-bool blame_sleep(struct ledger *ledger, const struct shard_ledger *shard, const struct event *sleep,
-                 const struct event *waker, struct stall *stall)
+bool blame_sleep(struct ledger *ledger, const struct event *sleep, const struct event *waker, struct stall *stall)
 {
     const struct stacks *stacks = &ledger->trace->stacks;
     if (sleep) {
@@ -108,9 +108,9 @@ bool blame_sleep(struct ledger *ledger, const struct shard_ledger *shard, const 
         return stall->holdup != HOLDUP_MMAP_LOCK;
     if (pattern_list_matches(huge_page_threads, waker->file))
         stall->holdup = HOLDUP_HUGE_PAGES;
-    /* Another writer only hands on the pipe's lock. */
-    if (stall->holdup != HOLDUP_READER || waker->pid != shard->thread->pid)
-        stall->culprit = (struct culprit){ waker->file, waker->pid, reads_maps(stacks, waker->stack) };
+    /* Another writer only hands on the pipe's lock, and a signal only ends the wait. */
+    if (stall->holdup != HOLDUP_READER || has_frame(stacks, waker->stack, reading_frames))
+        stall->culprit = (struct culprit){ waker->file, waker->pid, has_frame(stacks, waker->stack, maps_frames) };
     return true;
 }
 
@@ -134,8 +134,8 @@ void blame_kernel_time(struct ledger *ledger, uint32_t stack, struct stall *stal
     stall->culprit.name = "huge pages";
 }
 
-const struct stall *main_holdup(const struct shard_ledger *shard,
-                                bool (*fits)(const struct stall *stall, const void *context), const void *context)
+struct stall main_holdup(const struct shard_ledger *shard, bool (*fits)(const struct stall *stall, const void *context),
+                         const void *context)
 {
     scoped_ranking struct ranking holdups = { 0 };
     scoped_ranking struct ranking culprits = { 0 };
@@ -151,8 +151,12 @@ const struct stall *main_holdup(const struct shard_ledger *shard,
     }
     if (!ranking_finish(&holdups) || !ranking_finish(&culprits) || !holdups.entries.count ||
         holdups.entries.items[0].weight < total_ms * TELLING_FRACTION)
-        return NULL;
+        return (struct stall){ 0 };
     const struct ranked *holdup = &holdups.entries.items[0];
     const struct ranked *culprit = array_find(entry, &culprits.entries, entry->kind == holdup->kind);
-    return culprit ? culprit->detail : holdup->detail;
+    if (culprit && culprit->weight >= holdup->weight * TELLING_FRACTION)
+        return *(const struct stall *)culprit->detail;
+    struct stall blameless = *(const struct stall *)holdup->detail;
+    blameless.culprit = (struct culprit){ 0 };
+    return blameless;
 }

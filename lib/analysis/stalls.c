@@ -197,6 +197,13 @@ static void list_throttling(struct ledger *ledger, point_array *points)
                 ledger_add(ledger, points, *point);
 }
 
+/* Of a stall that waited. Old recordings do not divide it. */
+static double off_cpu_fraction(const struct event *stall)
+{
+    const int percent = stall->waited_percent + stall->throttled_percent;
+    return percent ? percent / 100.0 : 1;
+}
+
 /* What the quota took between the readings around a stall goes to the longest waits first. NaN without those
  * readings; else how much of this one that covers. */
 static double throttled_fraction(const struct window *window, const point_array *readings, const struct event *stall)
@@ -212,7 +219,7 @@ static double throttled_fraction(const struct window *window, const point_array 
     for (const struct event *other = stalls->items; other < stalls->items + stalls->count && left_ns > 0; other++)
         if (other->thread == stall->thread && other->state == STALL_WAITED && other->longest_ns > stall->longest_ns &&
             other->end_ns > before->time_ns && other->end_ns <= after->time_ns)
-            left_ns -= (double)other->longest_ns * (other->waited_percent ? other->waited_percent / 100.0 : 1);
+            left_ns -= (double)other->longest_ns * off_cpu_fraction(other);
     return left_ns / (double)stall->longest_ns;
 }
 
@@ -392,7 +399,7 @@ void account_stalls(struct ledger *ledger, struct shard_ledger *shard)
         struct stall stall = stall_of(ledger->trace, event);
         stall.stacks = events_of(window, EVENT_STALL_STACK, event, cursors);
         const enum verdict_on_stall verdict =
-            blame_sleep(ledger, shard, events_of(window, EVENT_STALL_SLEEP, event, cursors).items,
+            blame_sleep(ledger, events_of(window, EVENT_STALL_SLEEP, event, cursors).items,
                         events_of(window, EVENT_STALL_WAKER, event, cursors).items, &stall)
                 ? explain(ledger, shard, event, &throttling, began_in_scrape(&scrapes, &stall), &stall)
                 : STALL_IS_OURS;

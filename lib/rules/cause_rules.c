@@ -264,9 +264,10 @@ static const char *check_blocked(struct rule_context *context)
     finding_add_text(finding, "file", block->file);
     finding_add_text(finding, "caller", block->caller);
     finding_add_text(finding, "stack", block->stack);
+    const struct stall held = main_holdup(shard, is_blocked_in, block->call);
     if (block != longest ||
         !name_reader(context, finding, finding_printf(context, "is blocked %.0f%% of the time", blocked)))
-        name_culprit(context, finding, main_holdup(shard, is_blocked_in, block->call));
+        name_culprit(context, finding, &held);
     /* Where most of it is the one sleep in which it is stuck, that says it all. */
     if (!finding->told_by && shard_is_stuck(context->ledger, shard) &&
         longest->longest_ms >= blocked * window_seconds(context->ledger->window) * 10 / 2)

@@ -60,7 +60,7 @@ static const char *tell(struct rule_context *context, const struct stall *stall,
 
 void name_culprit(struct rule_context *context, struct finding *finding, const struct stall *stall)
 {
-    if (!stall || (!stall->holdup && !stall->culprit.name))
+    if (!stall->holdup && !stall->culprit.name)
         return;
     finding->message = finding_printf(context, "%s %s", finding->message, tell(context, stall, &finding->advice));
     finding_add_text(finding, "holdup", holdup_name(stall->holdup));

@@ -115,7 +115,7 @@ const char *follow_up_command(struct rule_context *context, const char *option);
 const struct hot_function *hottest_function(const struct shard_ledger *shard);
 /* Such as "asleep in fsync, under log::flush". */
 const char *describe_stall(struct rule_context *context, const struct stall *stall);
-/* Adds what held the stall up, and who, to the finding, and gives it the remedy. `stall` may be NULL. */
+/* Adds what held the stall up, and who, to the finding, and gives it the remedy. */
 void name_culprit(struct rule_context *context, struct finding *finding, const struct stall *stall);
 /* Whether it is pinned and never sleeps, in a program whose polling we do not know: it is then as likely to be idle. */
 bool shard_may_be_polling(const struct ledger *ledger, const struct shard_ledger *shard);

@@ -195,7 +195,8 @@ static const char *check_stalls(struct rule_context *context)
     finding_add_text(finding, "activity", stall_is_by_activity(stall) ? stall->activity->name : NULL);
     finding_add_text(finding, "function", stall->function);
     finding_add_text(finding, "stack", stall->stack);
-    name_culprit(context, finding, main_holdup(shard, is_in_series, stall));
+    const struct stall held = main_holdup(shard, is_in_series, stall);
+    name_culprit(context, finding, &held);
     return NULL;
 }
 

@@ -96,6 +96,67 @@ static void a_task_that_an_interrupt_borrowed_is_not_blamed(void **state)
     }
 }
 
+static void only_a_task_that_reads_is_the_slow_reader(void **state)
+{
+    static const struct {
+        const char *sleep, *waker;
+        bool reads;
+    } cases[] = {
+        { HOOK "pipe_write" CALL, WAKES "__wake_up_sync_key anon_pipe_read vfs_read" CALL, true },
+        { HOOK "unix_dgram_sendmsg" CALL, WAKES "__unix_dgram_recvmsg sock_recvmsg" CALL, true },
+        { HOOK "pipe_write" CALL, WAKES "wakeup_pipe_writers do_splice" CALL, true },
+        { HOOK "__mutex_lock pipe_write" CALL, WAKES "__mutex_unlock_slowpath pipe_write vfs_write" CALL, false },
+        { HOOK "pipe_write" CALL, WAKES "complete_signal kill_pid_info" CALL, false },
+        { HOOK "n_tty_write" CALL, WAKES "flush_to_ldisc worker_thread kthread", false },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const sk_report *report = blocked(cases[i].sleep, cases[i].waker, (struct party){ "other", 7, false });
+        const struct finding *finding = finding_named(&report->findings, "stalls");
+        assert_string_equal(finding_text(finding, "holdup"), "reader");
+        assert_string_equal(finding_text(finding, "culprit"), cases[i].reads ? "other" : "");
+    }
+}
+
+static void a_series_is_blamed_on_a_task_only_if_it_ended_a_third_of_it(void **state)
+{
+    for (uint64_t woken = 0; woken <= 10; woken++) {
+        struct trace *trace = switched_scene();
+        for (uint64_t i = 0; i < 10; i++)
+            add(trace, 500 + 700 * i,
+                (struct stall_record){ .followed_ns = 60 * NS_PER_MS,
+                                       .blocked_ns = 60 * NS_PER_MS,
+                                       .kernel_stack = kernel_stack(trace, HOOK "xfs_buf_lock" CALL),
+                                       .waker = { i < woken ? "tar" : "kworker", 7, false },
+                                       .waker_stack = kernel_stack(trace, i < woken ? WAKES "xfs_buf_unlock" CALL
+                                                                                    : WAKES "xfs_buf_ioend") });
+        const struct finding *finding = finding_named(&scene_report(trace)->findings, "stalls");
+        assert_string_equal(finding_text(finding, "holdup"), "xfs");
+        assert_string_equal(finding_text(finding, "culprit"), woken >= 4 ? "tar" : "");
+    }
+}
+
+static void a_throttled_stall_uses_up_the_quota_so_a_rival_beside_it_keeps_the_blame(void **state)
+{
+    const struct labels labels = { { { "cgroup", "/db" } } };
+    struct trace *trace = switched_scene();
+    scene_time(trace, 0, 80, 20);
+    scene_series(trace, PROCESS_QUOTAS, 0, NULL, 1, 1);
+    scene_series(trace, CGROUP_QUOTA, 0, &labels, 0.4, 0.4);
+    for (uint64_t ms = 0; ms <= SCENE_SECONDS * UINT64_C(1000); ms += 200)
+        trace_add_point(trace, CGROUP_THROTTLED, 0, &labels, ms * NS_PER_MS, ms > 1000 ? 49e6 : 0);
+    struct stall_record record = { .rival = { "backup", 7, false }, .kernel_stack = NO_INDEX, .waker_stack = NO_INDEX };
+    record.followed_ns = record.waited_ns = 20 * NS_PER_MS;
+    add(trace, 1010, record);
+    record.followed_ns = 50 * NS_PER_MS;
+    record.throttled_ns = 49 * NS_PER_MS;
+    record.waited_ns = 1 * NS_PER_MS;
+    add(trace, 1100, record);
+    const struct stall *stalls = scene_report(trace)->ledger->shards.items->stalls.items;
+    assert_int_equal(stalls[0].cause, STALL_STARVED);
+    assert_string_equal(stalls[0].culprit.name, "backup");
+    assert_int_equal(stalls[1].cause, STALL_THROTTLED);
+}
+
 static void our_own_reading_of_the_maps_is_our_cost(void **state)
 {
     const sk_report *report =
@@ -153,6 +214,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_holdup_is_told_by_its_frames_on_old_kernels_and_new),
         cmocka_unit_test(a_task_that_an_interrupt_borrowed_is_not_blamed),
+        cmocka_unit_test(only_a_task_that_reads_is_the_slow_reader),
+        cmocka_unit_test(a_series_is_blamed_on_a_task_only_if_it_ended_a_third_of_it),
+        cmocka_unit_test(a_throttled_stall_uses_up_the_quota_so_a_rival_beside_it_keeps_the_blame),
         cmocka_unit_test(our_own_reading_of_the_maps_is_our_cost),
         cmocka_unit_test(the_parts_sum_to_the_stall_and_one_that_is_nearly_all_is_its_cause),
         cmocka_unit_test(a_worker_is_starved_if_it_waits_both_long_and_often),
