@@ -23,8 +23,8 @@ static int check_total(const struct lines *lines, uint64_t bytes, sk_error *erro
     return !limit || bytes <= limit
                ? 0
                : fail(error, SK_BAD_INPUT,
-                      "the input is larger than the limit of %" PRIu64 " %ciB; is it the right one?", limit >> shift,
-                      " KMG"[shift / 10]);
+                      "the input is larger than the limit of %" PRIu64 " %ciB, so it may be the wrong one",
+                      limit >> shift, " KMG"[shift / 10]);
 }
 
 int lines_feed(struct lines *lines, const char *bytes, size_t length, sk_error *error)

@@ -8,7 +8,8 @@
 
 #define GROUPS_AS_FINDINGS 3
 #define NAMES_IN_A_LINE 8
-#define TICKET_ADVICE "send this stack to the program's makers; if it happens now, shardprof says what causes it"
+#define TICKET_ADVICE "send this stack to the program's makers, with its version and the log's lines before the stack"
+#define STALL_ADVICE "send this stack to the program's makers; if it happens now, shardprof says what causes it"
 #define LOG_ADVICE "give the log to shardstall, with -e BINARY for functions and lines"
 
 /* The deepest of the first `count`. */
@@ -122,7 +123,7 @@ static void add_finding(const struct told_kind *told, const struct trace_group *
                           .shard = -1,
                           .message = pool_string(&findings->strings, text_string(&message)),
                           .advice = told->advice          ? told->advice
-                                    : wording->has_names  ? TICKET_ADVICE
+                                    : wording->has_names  ? (is_stall ? STALL_ADVICE : TICKET_ADVICE)
                                     : wording->in_verdict ? LOG_ADVICE
                                                           : NAMES_ADVICE });
     finding_add_text(added, detail ? "table" : "function",

@@ -42,7 +42,7 @@ stall_log() {
     done
 }
 
-@test "folded stacks" {
+@test "folded stacks, and the same as pprof" {
     awk 'BEGIN { srand(9); for (i = 0; i < 20000; i++) {
         printf "reactor-%d;seastar::reactor::do_run;seastar::reactor::run_tasks", 1 + i % 200
         for (frame = 0; frame < 12; frame++) printf ";shop::step_%d<row>::run", int(rand() * 15000)
@@ -52,6 +52,10 @@ stall_log() {
         within 40 shardprof report large.folded $flags
     done
     within 40 shardprof diff large.folded large.folded --json
+    shardprof report large.folded -o large.pprof >/dev/null
+    for mebibytes in 16 40; do
+        within "$mebibytes" shardprof report large.pprof
+    done
 }
 
 @test "recordings" {
