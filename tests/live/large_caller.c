@@ -1,6 +1,7 @@
-/* Takes 300 MiB while the library profiles for it. Prints the report's JSON. */
+/* Takes 300 MiB while the library profiles for it. Prints the report's JSON. Fails if its logger for libbpf is lost. */
 #include <shardkit.h>
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,10 @@ static int take_memory(void *context, double elapsed_seconds, double total_secon
 
 int main(void)
 {
+    /* A build without BPF has no libbpf. NULL is the logger that prints nothing. */
+    void *(*const set_logger)(void *) = dlsym(RTLD_DEFAULT, "libbpf_set_print");
+    if (set_logger)
+        set_logger(NULL);
     sk_error error;
     const sk_profile_options options = { .size = sizeof options, .seconds = 3, .progress = take_memory };
     sk_targets *targets = sk_find(NULL, &error);
@@ -31,5 +36,5 @@ int main(void)
     free(memory);
     sk_report_free(report);
     sk_targets_free(targets);
-    return 0;
+    return set_logger && set_logger(NULL);
 }

@@ -8,6 +8,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
@@ -73,9 +74,25 @@ static int yield_quietly(enum libbpf_print_level level, const char *format, va_l
     return 0;
 }
 
+/* libbpf has one logger for the whole process, and that may be our caller's. So our threads borrow it in turn. */
+static pthread_mutex_t logger_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static libbpf_print_fn_t borrow_logger(void)
+{
+    pthread_mutex_lock(&logger_lock);
+    return libbpf_set_print(yield_quietly);
+}
+
+static void return_logger(const libbpf_print_fn_t *logger)
+{
+    libbpf_set_print(*logger);
+    pthread_mutex_unlock(&logger_lock);
+}
+
 /* Returns 0, or a negative errno value. */
 static int load(struct loaded *loaded, const id_array *tids, unsigned hooks, report_handler *handle, void *context)
 {
+    scoped(return_logger) const libbpf_print_fn_t logger = borrow_logger();
     const struct bpf_object_open_opts options = { .sz = sizeof options, .object_name = "shardkit" };
     if (!(loaded->object = bpf_object__open_mem(object_file, sizeof object_file, &options)))
         return -errno;
@@ -113,7 +130,6 @@ struct programs *programs_load(const id_array *tids, unsigned hooks, report_hand
     if (!loaded)
         return NULL;
     loaded->threads = tids->count;
-    libbpf_set_print(yield_quietly);
     const int result = load(loaded, tids, hooks, handle, context);
     if (!result)
         return &loaded->shared;
@@ -142,6 +158,7 @@ void programs_free(struct programs *programs)
 int programs_attach(struct programs *programs, sk_error *error)
 {
     struct loaded *loaded = (struct loaded *)programs;
+    scoped(return_logger) const libbpf_print_fn_t logger = borrow_logger();
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (names[i].hook != HOOK_TICKS && bpf_program__autoload(loaded->programs[i]) && !loaded->links[i] &&
             !(loaded->links[i] = bpf_program__attach(loaded->programs[i])))
