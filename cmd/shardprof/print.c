@@ -53,8 +53,8 @@ static void print_heading(const struct ledger *ledger, const char *source)
     if (!isnan(window->trace->own_cost.largest_shard_percent))
         text_add(&line, "; it cost the %s at most %.1f%%", has_shards(ledger) ? "shards" : "threads",
                  ceil(window->trace->own_cost.largest_shard_percent * 10) / 10);
-    /* A report that was made slowly has a mean over much more than its window. */
-    if (window->trace->own_cost.seconds > seconds_of(trace_length_ns(window->trace)) + 2)
+    /* A report that was made slowly, or of a part of a recording, has a mean over much more than its window. */
+    if (window->trace->own_cost.seconds > window_seconds(window) + 2)
         text_add(&line, " over %.0f s", window->trace->own_cost.seconds);
     if (window->trace->only_metrics)
         text_add(&line, "%s", window->trace->is_instant ? "" : " between two scrapes");

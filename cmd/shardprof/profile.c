@@ -22,6 +22,12 @@ static void show_slowing(void)
     fputs("\r\033[Kmaking the report slowly, to spare the shards (Ctrl-C hurries it)", stderr);
 }
 
+/* As under ssh with a command. Only a large program's report takes long enough to look like a hang. */
+static void tell_of_slowing(void)
+{
+    remark("the report is made slowly, to spare the shards: it may take 25 s; '-d 5' is quicker, and costs them more");
+}
+
 sk_report *profile_with_progress(const struct request *request, const sk_target *target, sk_error *error)
 {
     /* A command, and --verbose, need the terminal for their own lines. */
@@ -29,7 +35,7 @@ sk_report *profile_with_progress(const struct request *request, const sk_target 
     sk_profile_options options = request->selection.profile;
     options.progress = shown ? show_progress : stop_on_interrupt;
     struct plan_extras extras = request->extras;
-    extras.on_slowing = shown ? show_slowing : NULL;
+    extras.on_slowing = shown ? show_slowing : target_is_large(target) ? tell_of_slowing : NULL;
     sk_report *report = report_measure(FOR_PROFILE, target, &options, &extras, error);
     if (shown)
         fputs("\r\033[K", stderr);
@@ -109,6 +115,7 @@ const struct command profile_form = {
              "       shardprof SUBCOMMAND [OPTION]...",
     .summary = "Say why requests fail or wait, and where each shard's time goes.",
     .examples = "  shardprof                           # the one reactor on this host, for 5 s\n"
+                "  shardprof -d 5                      # a quicker report, at more cost\n"
                 "  shardprof -n scylla --pegged        # only its hottest shard\n"
                 "  shardprof -d 30 -o node1.shardprof  # also save a recording\n",
     .options = profile_options,

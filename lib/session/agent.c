@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/clock_time.h"
 #include "base/number.h"
+#include "source/own_cost.h"
 #include "source/sampling.h"
 
 #define WINDOW_SECONDS 1.0
@@ -35,6 +36,8 @@ static void rest(const struct agent *agent)
 {
     for (const uint64_t deadline_ns = now_ns() + SEARCH_INTERVAL_NS; now_ns() < deadline_ns && !should_stop(agent);)
         sleep_until(deadline_ns);
+    /* Or the next chunk's cost would be a mean over this time too. */
+    pacer_restart_usage(agent->options->extras.pacer);
 }
 
 /* By the quickest of the last few scrapes, since one that met a stall says nothing of their cost. */
@@ -147,8 +150,12 @@ static void choose_rate(struct agent *agent, const sk_target *target)
     struct plan *plan = &agent->plan;
     const uint32_t chosen_hz = agent->options->profile.frequency_hz;
     const struct agent_settings *settings = &plan->settings.agent;
-    plan->settings.samples.borrowed_hz = chosen_hz || agent->is_fast ? 0 : settings->borrowed_hz;
-    plan->settings.samples.large_hz = chosen_hz ? 0 : agent->is_fast ? SURVEY_FREQUENCY_HZ : settings->large_hz;
+    struct sample_settings *samples = &plan->settings.samples;
+    *samples = settings_for(agent->kind, &agent->options->profile, &agent->options->extras).samples;
+    if (agent->is_fast) {
+        samples->borrowed_hz = 0;
+        samples->large_hz = SURVEY_FREQUENCY_HZ;
+    }
     const uint32_t shards = (uint32_t)target->row_count;
     plan->options.frequency_hz = chosen_hz ? chosen_hz
                                  : agent->is_fast
@@ -195,6 +202,12 @@ static bool lacks_heartbeat(const struct agent *agent)
            agent->plan.options.stall_ms > 0 && !run->trace->least_stall_ns;
 }
 
+/* With little more than before, the same would be given up again. */
+static bool has_memory_again(const struct session *session)
+{
+    return session->short_share_bytes && session->plan->extras.budget->share_bytes / 3 * 2 > session->short_share_bytes;
+}
+
 /* Attaching afresh leaves a gap. It gives what is missing another try, and forgets what has piled up. */
 static bool must_attach_again(const struct agent *agent)
 {
@@ -202,7 +215,7 @@ static bool must_attach_again(const struct agent *agent)
     const struct trace *trace = run->trace;
     const uint64_t lasting_bytes =
         trace_table_bytes(trace) - trace->stacks.interned.bytes + series_table_bytes(&trace->series);
-    return lacks_heartbeat(agent) || !trace->frequency_hz || agent->plan.extras.budget->degradations ||
+    return lacks_heartbeat(agent) || !trace->frequency_hz || has_memory_again(&agent->session) ||
            (agent->plan.endpoint && trace_latest(trace, SCRAPE_OUTCOME, 0) == SCRAPE_FAILED) ||
            lasting_bytes > run->sampling->ingest.stack_limit.bytes / 4;
 }
@@ -248,6 +261,8 @@ static int run_window(struct agent *agent, sk_error *error)
     if (is_step)
         take_step(agent);
     look_back(agent, is_over || run->trace->cut_short);
+    if (agent->is_between_steps && (agent->ends_chunk || run->interrupted))
+        own_cost_take(run);
     agent->sink.on_window(agent);
     if (has_clock_stepped(run->trace)) {
         agent->options->announce("the clock was set; what follows has the new time");

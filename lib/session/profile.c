@@ -101,6 +101,7 @@ static struct trace *survey_and_observe(struct session *session, const sk_target
     /* If the run ends in the survey or just after it, the survey is what there is. */
     if ((*surveyed)->cut_short || observe(session, target, error) < 0)
         return *surveyed;
+    own_cost_add_earlier(session->run.trace, *surveyed);
     trace_free(take(*surveyed));
     if (considered)
         remark_on_missed_shard(session->run.trace, target->rules, considered);

@@ -150,6 +150,7 @@ int session_open(struct session *session, const sk_target *target, sk_error *err
                          .paused = extras->is_paused,
                          .lost_shard = -1 };
     session->has_ended = false;
+    session->short_share_bytes = 0;
     session->opened_ns = session->counted_ns = now_ns();
     if (!run->trace || open_sources(session, error) < 0)
         return -1;
@@ -324,8 +325,11 @@ int session_end(struct session *session, uint32_t spared, sk_error *error)
     if (run->was_absent && (plan->settings.sources & WITH(SAMPLES)) && is_last)
         trace_remark(run->trace, "shardprof itself was stopped or frozen for a while, and saw no stall and few "
                                  "samples then; run it again");
-    if (budget_take_remark(plan->extras.budget, &degradations))
+    if (budget_take_remark(plan->extras.budget, &degradations)) {
         trace_remark(run->trace, "%s", text_string(&degradations));
+        if (!session->short_share_bytes)
+            session->short_share_bytes = plan->extras.budget->share_bytes;
+    }
     trace_seal(run->trace);
     return 0;
 }

@@ -27,8 +27,9 @@ struct session {
     sk_target *followed;      /* the target, once it has been read again */
     void *states[SOURCE_COUNT];
     struct source_cost costs[SOURCE_COUNT];
-    bool has_ended;         /* a window */
-    size_t lasting_remarks; /* from opening the sources */
+    bool has_ended;             /* a window */
+    size_t lasting_remarks;     /* from opening the sources */
+    uint64_t short_share_bytes; /* the budget's share of the headroom when it made us give something up; or 0 */
     uint64_t opened_ns, recorded_ns, counted_ns;
 };
 

@@ -22,8 +22,9 @@
     .cpus = { .with_interrupts = true, .steers_pacer = true }, \
     .sockets = { .cpu_parts = 400, .reads_within = true }
 
-/* For months on end, so all is done to spare the shards. It ticks only while the heartbeat is being looked for. */
-#define UNATTENDED \
+/* For months on end, so all is done to spare the shards. It ticks only while the heartbeat is being looked for.
+ * The arguments are further settings of the samples. */
+#define UNATTENDED(...) \
     .sources = WITNESSES | REQUESTS | STACKS, \
     .loop = { .retained = RETAIN_WINDOWS, TICKING, .ticking_ns = 3 * NS_PER_SECOND }, \
     .thread_counters = { .needs_all_shards = true }, \
@@ -31,7 +32,7 @@
     .sockets = { .cpu_parts = 1500 }, \
     .metrics = { .schedule = SCRAPE_EACH_END, .restart = RESTART_NEVER }, \
     .samples = { .survey_hz = LEAST_FREQUENCY_HZ, .probe_hz = 11, .probe_budget_hz = 320, \
-                 .upkeep_ns = 3 * NS_PER_SECOND, .is_read_seldom = true, .naming = NAME_FOR_RECORDING }, \
+                 .upkeep_ns = 3 * NS_PER_SECOND, .is_read_seldom = true, .naming = NAME_FOR_RECORDING, __VA_ARGS__ }, \
     .own_cost.span = COST_OF_TRACE
 
 static const struct settings table[] = {
@@ -54,10 +55,9 @@ static const struct settings table[] = {
                   .samples = { FULL_RATE, .naming = NAME_BETWEEN },
                   .own_cost.span = COST_OF_WINDOW },
     /* Waking is most of what it costs. The heartbeat is read just often enough to meet each stall of 20 ms. */
-    [FOR_RECORD] = { UNATTENDED, .heartbeat = { .cpu_percent = 2 },
-                     .agent = { .verb = "recording", .scraping_percent = 0.2, .sample_budget_hz = 1600,
-                                .borrowed_hz = 49, .large_hz = LEAST_FREQUENCY_HZ, .stall_ms = 17 } },
-    [FOR_WATCH] = { UNATTENDED,
+    [FOR_RECORD] = { UNATTENDED(.borrowed_hz = 49, .large_hz = LEAST_FREQUENCY_HZ), .heartbeat = { .cpu_percent = 2 },
+                     .agent = { .verb = "recording", .scraping_percent = 0.2, .sample_budget_hz = 1600, .stall_ms = 17 } },
+    [FOR_WATCH] = { UNATTENDED(),
                     .agent = { .verb = "watching", .scraping_percent = 2, .sample_budget_hz = 3200,
                                .stall_ms = RECURRING_STALL_MS } },
     /* Lock wait is sampled at each tick. */
@@ -75,13 +75,13 @@ struct settings settings_for(enum session_kind kind, const sk_profile_options *o
 {
     struct settings settings = table[kind];
     /* Only a default run takes its time. Whoever chooses the length or the samples has chosen the cost. */
-    if (options->seconds != 0 || options->frequency_hz || (options->flags & SK_PROFILE_HOTTEST) || extras->event ||
-        extras->period) {
+    if (kind == FOR_PROFILE && (options->seconds != 0 || options->frequency_hz ||
+                                (options->flags & SK_PROFILE_HOTTEST) || extras->event || extras->period)) {
         settings.own_cost.pace = PACE_BRISK;
         settings.samples.large_hz = 0;
     }
     if (options->frequency_hz)
-        settings.samples.budget_hz = 0;
+        settings.samples.budget_hz = settings.samples.borrowed_hz = settings.samples.large_hz = 0;
     if (extras->event)
         settings.sources &= ~(WITH(METRICS) | WITH(SOCKETS));
     if (extras->release) {

@@ -124,6 +124,14 @@ void own_cost_spread_rest(const struct run *run)
         extras->on_slowing();
 }
 
+void own_cost_add_earlier(struct trace *trace, const struct trace *earlier)
+{
+    array_each (thread, &trace->threads) {
+        const struct trace_thread *same = trace_find_thread(earlier, thread->tid);
+        thread->imposed_ns += same ? same->imposed_ns : 0;
+    }
+}
+
 static uint64_t lost_ns_of(const struct run *run, const struct trace_thread *thread)
 {
     const struct plan_extras *extras = &run->plan->extras;

@@ -38,11 +38,10 @@ struct loop_settings {
 
 /* The recorder's own. */
 struct agent_settings {
-    const char *verb;               /* for the announcement */
-    double scraping_percent;        /* of the time, that scrapes may take */
-    uint32_t sample_budget_hz;      /* for all shards together, unless the user chose a rate */
-    uint32_t borrowed_hz, large_hz; /* for sample_settings, at the usual rate */
-    double stall_ms;                /* the shortest to keep, unless the user chose */
+    const char *verb;          /* for the announcement */
+    double scraping_percent;   /* of the time, that scrapes may take */
+    uint32_t sample_budget_hz; /* for all shards together, unless the user chose a rate */
+    double stall_ms;           /* the shortest to keep, unless the user chose */
 };
 
 struct process_tree_settings {

@@ -59,8 +59,11 @@ static void copy_heading(struct trace *trace, const struct trace *next, uint64_t
     trace->kernel_hidden |= next->kernel_hidden;
     trace->least_stall_ns = most_of(trace->least_stall_ns, next->least_stall_ns);
     trace->no_heartbeat = trace->least_stall_ns ? NULL : copy_string(trace, next->no_heartbeat);
-    trace->own_cost.largest_shard_percent =
-        fmax(trace->own_cost.largest_shard_percent, next->own_cost.largest_shard_percent);
+    if (isnan(trace->own_cost.largest_shard_percent) ||
+        next->own_cost.largest_shard_percent > trace->own_cost.largest_shard_percent) {
+        trace->own_cost.largest_shard_percent = next->own_cost.largest_shard_percent;
+        trace->own_cost.seconds = next->own_cost.seconds;
+    }
     trace->own_cost.peak_rss_bytes = most_of(trace->own_cost.peak_rss_bytes, next->own_cost.peak_rss_bytes);
     hwloc_bitmap_or(trace->watched_cpus, trace->watched_cpus, next->watched_cpus);
 }

@@ -5,6 +5,8 @@
 
 #include <stdarg.h>
 
+#define UNKNOWN_COST ((struct own_cost){ .cpu_seconds = NAN, .largest_shard_percent = NAN })
+
 struct trace *trace_new(sk_error *error)
 {
     scoped(trace_free_scoped) struct trace *trace = allocated(calloc(1, sizeof *trace), error);
@@ -12,7 +14,7 @@ struct trace *trace_new(sk_error *error)
         return NULL;
     trace->holders = 1;
     trace->name = "";
-    trace->own_cost = (struct own_cost){ .cpu_seconds = NAN, .largest_shard_percent = NAN };
+    trace->own_cost = UNKNOWN_COST;
     trace->watched_cpus = hwloc_bitmap_alloc();
     return allocated(trace->watched_cpus && array_add(&trace->segments, (struct segment){ 0 }) ? take(trace) : NULL,
                      error);
@@ -96,6 +98,7 @@ struct pool trace_begin_chunk(struct trace *trace, size_t kept_remarks)
     array_each (location, &trace->stacks.locations)
         location->is_unused = true;
     trace->tasks.count = trace->ongoing_events = 0;
+    trace->own_cost = UNKNOWN_COST;
     trace->remarks.count = least_of(trace->remarks.count, kept_remarks);
     return old;
 }

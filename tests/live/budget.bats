@@ -81,6 +81,20 @@ most_ticks_since() {
     nothing_was_killed "$target"
 }
 
+# bats test_tags=plain,tolerant
+@test "a recorder that began short of memory takes BPF back when there is more" {
+    make_memory_cgroup
+    start_demo --sleep --load 1:work=100
+    echo 36M >"$CGROUP/$LIMIT"
+    spawn "${INSIDE[@]}" shardprof record --dir kept
+    eventually grep -q "given up: BPF" "$LOG"
+    echo 512M >"$CGROUP/$LIMIT"
+    # The pegged shard ends the first file early.
+    EVERY=0.2 eventually has_second_file kept
+    stop_all
+    holds_for_files kept 'map(.origin.stall_source) == ["reader", "bpf"]'
+}
+
 # bats test_tags=tolerant
 @test "each command is the first to be killed, and what it launches is not" {
     start_demo --sleep
@@ -174,9 +188,16 @@ END
     output=$(jq -s . patient.json hurried.json)
     holds 'all(.frequency == 249 and .seconds >= 5 and (.incomplete | not) and any(.shards[0].top[]; .callers | test("main")))'
     holds '.[0].own_cost.largest_shard_percent <= 2 and .[1].own_cost.largest_shard_percent > 2'
-    exits 0 taskset -c "$CPU0" shardprof record "${patient[@]}" --dir kept -d 1
-    exits 0 shardprof report kept/* --json
-    holds '.frequency == 19'
+    grep -q "the report is made slowly" "$LOG"
+
+    # The shard is pegged, so the recorder speeds up for its second file.
+    spawn taskset -c "$CPU0" shardprof record "${patient[@]}" --dir kept
+    EVERY=0.2 eventually has_second_file kept
+    stop_all
+    holds_for_files kept 'map(.frequency) == [19, 97]'
+    # A file has one figure for its cost, so a part of it says what that is a mean over.
+    exits 0 shardprof report kept --from 0 --to 1
+    [[ $(unwrap <<<"$output") =~ at\ most\ [0-9.]+%\ over\ [0-9]+\ s ]]
 }
 
 @test "a recording that is killed while every CPU is busy gets its names from report" {
@@ -247,6 +268,17 @@ END
 }
 
 # bats test_tags=tolerant
+@test "the cost of a run has its survey's scrapes too" {
+    start_demo --shards 8 --sleep --load 5:work=60
+    demo=$PID
+    start mock_endpoint 9180 slow "$(seq -f 'demo_utilization_percent{shard="%g"} 50' 0 7)"
+    exits 0 shardprof -p "$demo" --pegged -d 0.5 --stalls off -F 19 --metrics 127.0.0.1:9180 --verbose
+    [[ $(unwrap <<<"$stderr") =~ and\ ([0-9]+)\ ms\ to\ interrupts ]]
+    # A slow scrape counts for 20 ms.
+    ((BASH_REMATCH[1] >= 20 * $(grep -c ^GET "$LOG")))
+}
+
+# bats test_tags=tolerant
 @test "watch scrapes less often when scrapes take long" {
     start_demo --sleep
     demo=$PID
@@ -260,7 +292,7 @@ END
 }
 
 # bats test_tags=plain
-@test "the library does not count its caller's memory, and its threads take faults" {
+@test "the library does not count its caller's memory or keep libbpf's logger, and its threads take faults" {
     start_demo --load 1:work=60
     start sh -c 'exec large_caller >report.json'
     while read -r _ mask; do

@@ -134,3 +134,13 @@ make_cgroup() {
         skip "the cpu controller is not enabled for new cgroups"
     fi
 }
+
+has_second_file() {
+    compgen -G "$1/00000002-*.shardprof" >/dev/null
+}
+
+# The filter gets a list, with the report of each file in a recorder's folder: holds_for_files FOLDER FILTER
+holds_for_files() {
+    output=$(for file in "$1"/*; do shardprof report "$file" --json; done | jq -s .)
+    holds "$2"
+}

@@ -53,6 +53,17 @@ STALLS='[.shards[1].stalls[]? | select(.function == "hash_rows" and .length_ms >
     holds '.shards[1].top[0].function == "hash_anew" and .incomplete == false'
 }
 
+@test "the wait for its target does not make its cost look lower" {
+    spawn shardprof record --dir kept -d 4.5
+    recorder=$PID
+    sleep 2.5
+    began=$EPOCHREALTIME
+    start_demo
+    wait "$recorder"
+    output=$(zcat kept/* | jq -s '[.. | .own_cost?.seconds | numbers] | last')
+    holds ". > 0 and . < $EPOCHREALTIME - $began"
+}
+
 @test "it outlasts a full disk, says so once, and keeps what it had" {
     mkdir disk && mount -t tmpfs -o size=1m none disk
     start_demo --load 1:work=60
@@ -98,16 +109,11 @@ STALLS='[.shards[1].stalls[]? | select(.function == "hash_rows" and .length_ms >
 @test "lasting trouble is an incident, and is sampled faster" {
     start_demo --sleep --load 1:work=100
     spawn shardprof record --dir kept
-    has_sped_up() { compgen -G 'kept/00000002-*.shardprof' >/dev/null; }
-    eventually has_sped_up
+    eventually has_second_file kept
     stop_all
     exits 0 shardprof report kept --json
     holds 'any(.incidents[]; .id == "pegged" and .shards == [1])'
-    files=(kept/*)
-    exits 0 shardprof report "${files[0]}" --json
-    holds '.frequency <= 97'
-    exits 0 shardprof report "${files[1]}" --json
-    holds '.frequency == 499'
+    holds_for_files kept '.[0].frequency <= 97 and .[1].frequency == 499'
 }
 
 @test "watch fires on a stall of 30 ms each second, and its recording starts before the first" {
