@@ -218,7 +218,7 @@ a zone is local. docs/recorder.md has more spellings.
 	Samples a second on each shard. The default is 499, lowered when that would
 	make over 16,000 a second in all. A run that aims at 2% (see *-d*)
 	samples a large program, such as ScyllaDB, at 249.
-	For *record* and *watch* it is at most 97.
+	For *record* and *watch* it is at most 97, but *record* raises it for 10 s after a warning.
 
 *-e*, *--event* _EVENT_
 	Sample on an event other than time, such as page-faults or cache-misses;
@@ -398,7 +398,7 @@ a zone is local. docs/recorder.md has more spellings.
 *--memory* _SIZE_
 	The most memory to use, such as 64M. The default is 256M. It is less when
 	memory is short: half of what is free in this command's cgroup, or on the host.
-	If the budget is too small, shardprof first drops lines and inlined frames.
+	If the budget is too small, shardprof first drops BPF, then lines and inlined frames.
 	Next it samples less often, then it drops function names, and last it takes
 	no samples. One remark says what it did.
 
@@ -415,6 +415,9 @@ a zone is local. docs/recorder.md has more spellings.
 Root sees everything. An ordinary user can profile their own process in user
 mode: its system time then counts as unknown, and other tasks on its CPUs are not
 named.
+
+To time stalls, shardprof loads read-only BPF programs, which need CAP_BPF and
+CAP_PERFMON. They are gone when it exits. *--no-bpf* forbids them.
 
 # ENVIRONMENT
 
