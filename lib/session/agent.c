@@ -169,6 +169,9 @@ static void end_chunk(struct agent *agent)
     if (agent->in_chunk) {
         if (agent->has_new_stall)
             look_back(agent, true);
+        /* The usage starts afresh below, so what came after the last step would be in no file's cost. */
+        if (!agent->session.run.was_absent)
+            own_cost_take(&agent->session.run);
         agent->sink.on_chunk_end(agent);
         agent->chunks++;
     }
@@ -261,8 +264,6 @@ static int run_window(struct agent *agent, sk_error *error)
     if (is_step)
         take_step(agent);
     look_back(agent, is_over || run->trace->cut_short);
-    if (agent->is_between_steps && (agent->ends_chunk || run->interrupted))
-        own_cost_take(run);
     agent->sink.on_window(agent);
     if (has_clock_stepped(run->trace)) {
         agent->options->announce("the clock was set; what follows has the new time");

@@ -400,18 +400,9 @@ int shardkit_switch(__u64 *arguments)
     return 0;
 }
 
-/* It runs as the waker, or in an interrupt of some other task. Only the stack tells which. */
-SEC("tp_btf/sched_waking")
-int shardkit_waking(__u64 *arguments)
+static __always_inline void wake(void *context, const struct task_struct *task, struct loop *loop, __u32 number,
+                                 __u64 now_ns)
 {
-    const struct task_struct *task = (const void *)arguments[0];
-    if (task->flags & PF_WQ_WORKER)
-        queue_worker(task);
-    const __u32 number = task->flags & PF_KTHREAD ? 0 : find_loop(task, task->pid);
-    struct loop *loop = active_loop(number);
-    if (!loop)
-        return 0;
-    const __u64 now_ns = bpf_ktime_get_ns();
     loop->is_woken_throttled = is_throttled(task);
     loop->woken_ns = now_ns;
     struct sleep *sleep =
@@ -420,10 +411,31 @@ int shardkit_waking(__u64 *arguments)
             : NULL;
     if (sleep) {
         name_task((const void *)bpf_get_current_task(), &sleep->waker);
-        const long bytes = bpf_get_stack(arguments, sleep->waker_frames, sizeof sleep->waker_frames, 0);
+        const long bytes = bpf_get_stack(context, sleep->waker_frames, sizeof sleep->waker_frames, 0);
         sleep->waker_bytes = bytes > 0 ? (__u32)bytes : 0;
     }
-    charge(loop, now_ns);
+}
+
+/* It runs as the waker, or in an interrupt of some other task. Only the stack tells which. A loop that runs here pays
+ * for it, whoever is woken. Otherwise it delays the loop that is woken. */
+SEC("tp_btf/sched_waking")
+int shardkit_waking(__u64 *arguments)
+{
+    const struct task_struct *task = (const void *)arguments[0];
+    const struct cpu_state *cpu = entry_at(cpus, 0);
+    struct loop *running = cpu ? active_loop(cpu->loop) : NULL;
+    __u64 now_ns = running ? bpf_ktime_get_ns() : 0;
+    if (task->flags & PF_WQ_WORKER)
+        queue_worker(task);
+    const __u32 number = task->flags & PF_KTHREAD ? 0 : find_loop(task, task->pid);
+    struct loop *woken = active_loop(number);
+    if (woken) {
+        now_ns = running ? now_ns : bpf_ktime_get_ns();
+        wake(arguments, task, woken, number, now_ns);
+    }
+    struct loop *paying = running ? running : woken;
+    if (paying)
+        charge(paying, now_ns);
     return 0;
 }
 
