@@ -244,7 +244,8 @@ a zone is local. docs/recorder.md has more spellings.
 
 *--stalls* _MS_|off
 	The shortest stall to look for: 2 ms by default, 5 ms for *watch* and 17 ms
-	for *record*. In a stall, a shard's loop stands still.
+	for *record*. A run that aims at 2% (see *-d*) looks from 4 ms in a large
+	program. In a stall, a shard's loop stands still.
 
 *--no-bpf*
 	Load no BPF program. A real-time thread then reads the shards' heartbeats,

@@ -37,7 +37,8 @@ uint64_t cpu_account_felt_ns(const struct cpu_account *account)
 uint64_t cpu_account_even_ns(const struct cpu_account *account, bool may_be_strict)
 {
     if (may_be_strict && account->schedstat_fd >= 0)
-        return (uint64_t)((double)(cpu_account_felt_ns(account) + account->imposed_ns) * 100 / STRICT_SHARE_PERCENT);
+        return (uint64_t)(((double)cpu_account_felt_ns(account) * account->slice_weight + (double)account->imposed_ns) *
+                          100 / STRICT_SHARE_PERCENT);
     return (uint64_t)((double)account->used_ns * 100 / (SHARE_PERCENT + account->idle_percent / 2));
 }
 

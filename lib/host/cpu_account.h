@@ -12,7 +12,8 @@ struct cpu_account {
     _Atomic uint64_t imposed_ns; /* on its shard, by our interrupts, hooks and scrapes */
     _Atomic double idle_percent;
     bool ours;
-    int schedstat_fd; /* of its one shard, for the strict share; or -1 */
+    int schedstat_fd;    /* of its one shard, for the strict share; or -1 */
+    double slice_weight; /* what that shard loses for each unit of time that it waits for us */
 };
 
 /* How long the shard has waited for a CPU so far. False without such a shard. */

@@ -285,12 +285,14 @@ void pacer_place(struct pacer *pacer, hwloc_const_bitmap_t cpus, enum tenancy te
     take_place(pacer);
 }
 
-void pacer_watch_shard(struct pacer *pacer, int cpu, int schedstat_fd)
+void pacer_watch_shard(struct pacer *pacer, int cpu, int schedstat_fd, double slice_weight)
 {
-    if (cpus_has(pacer->cpus, cpu) && pacer->accounts[cpu].schedstat_fd < 0)
-        pacer->accounts[cpu].schedstat_fd = schedstat_fd;
-    else
+    if (!cpus_has(pacer->cpus, cpu) || pacer->accounts[cpu].schedstat_fd >= 0) {
         release_fd(&schedstat_fd);
+        return;
+    }
+    pacer->accounts[cpu].slice_weight = slice_weight;
+    pacer->accounts[cpu].schedstat_fd = schedstat_fd;
 }
 
 void pacer_set_imposed(struct pacer *pacer, int cpu, uint64_t imposed_ns)

@@ -34,9 +34,9 @@ DEFINE_SCOPED(struct pacer, pacer_free)
 /* Moves the calling thread, and the threads that pacer_start starts afterwards. No other may be running. */
 void pacer_place(struct pacer *pacer, hwloc_const_bitmap_t cpus, enum tenancy tenancy);
 
-/* Makes the share of that CPU strict: what its one shard waits for us, and what we impose on it,
+/* Makes the share of that CPU strict: what its one shard waits for us, times the weight, and what we impose on it,
  * are under 2% of its time. The pacer takes over the descriptor. The next placing undoes this. */
-void pacer_watch_shard(struct pacer *pacer, int cpu, int schedstat_fd);
+void pacer_watch_shard(struct pacer *pacer, int cpu, int schedstat_fd, double slice_weight);
 void pacer_set_imposed(struct pacer *pacer, int cpu, uint64_t imposed_ns);
 
 /* Tells how much of the time a CPU had nothing to do. Half of that is ours to use, unless the share is strict. */

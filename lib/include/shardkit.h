@@ -107,7 +107,7 @@ typedef struct sk_profile_options {
      * half of what its cgroup and the host have left, whichever is less. A remark says what was given up for it. */
     uint64_t memory_bytes;
     const char *tls_name; /* the name that the endpoint's certificate has, where that is not its address */
-    double stall_ms;      /* the shortest stall to look for; default 2, and below 0 for none */
+    double stall_ms;      /* the shortest stall to look for; default 2 (4 to spare a large program), below 0 for none */
     double latency_ms;    /* the p99 above which requests are slow; default 50 */
 } sk_profile_options;
 

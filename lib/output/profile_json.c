@@ -276,6 +276,7 @@ static json_t *origin_json(const struct trace *trace)
              json_text(!trace->least_stall_ns      ? NULL
                        : trace_has_switches(trace) ? "bpf"
                                                    : "reader"));
+    json_set(object, "least_stall_ms", json_figure(trace->least_stall_ns ? (double)trace->least_stall_ns / 1e6 : NAN));
     json_set(object, "started_unix_ms", json_from((int64_t)origin->started_unix_ms, 1));
     json_set(object, "started_monotonic_ns", json_from((int64_t)origin->started_monotonic_ns, 1));
     return object;

@@ -41,7 +41,10 @@ static uint64_t measure(uint32_t stack_bytes, bool user_only)
     return count ? (uint64_t)gaps[count / 2] : 0;
 }
 
-struct interrupt_costs interrupt_costs_measure(uint32_t stack_bytes, bool user_only)
+struct interrupt_costs interrupt_costs_measure(uint32_t stack_bytes, bool user_only, bool for_large_program)
 {
-    return (struct interrupt_costs){ .bare_ns = measure(0, user_only), .sample_ns = measure(stack_bytes, user_only) };
+    const uint64_t bare_ns = measure(0, user_only);
+    const uint64_t refill_ns = for_large_program ? bare_ns : 0;
+    return (struct interrupt_costs){ .bare_ns = bare_ns + refill_ns,
+                                     .sample_ns = measure(stack_bytes, user_only) + refill_ns };
 }

@@ -10,5 +10,7 @@ struct interrupt_costs {
     uint64_t sample_ns; /* with a copy of the stack */
 };
 
-/* Interrupts the calling thread for about 2 ms, and takes the median of the gaps in its clock readings. */
-struct interrupt_costs interrupt_costs_measure(uint32_t stack_bytes, bool user_only);
+/* Interrupts the calling thread for about 2 ms, and takes the median of the gaps in its clock readings.
+ * A large program loses about one bare interrupt more, as it runs slower afterwards. Our small loop cannot feel that.
+ */
+struct interrupt_costs interrupt_costs_measure(uint32_t stack_bytes, bool user_only, bool for_large_program);

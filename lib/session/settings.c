@@ -39,6 +39,7 @@ static const struct settings table[] = {
     [FOR_PROFILE] = { .sources = WITNESSES | REQUESTS | STACKS, ONE_WINDOW,
                       .metrics = { .schedule = SCRAPE_BOTH_ENDS, .restart = RESTART_IF_ANSWERED, .with_partitions = true, .repeats_slow = true },
                       .samples = { FULL_RATE, .large_hz = 249, .naming = NAME_AT_END },
+                      .heartbeat.large_stall_ms = 4,
                       .own_cost = { .span = COST_OF_RUN, .pace = PACE_STRICT } },
     [FOR_SURVEY] = { .sources = WITNESSES | STACKS, ONE_WINDOW,
                      .metrics = { .schedule = SCRAPE_BOTH_ENDS, .restart = RESTART_IF_ANSWERED, .with_partitions = true },
@@ -82,6 +83,8 @@ struct settings settings_for(enum session_kind kind, const sk_profile_options *o
     }
     if (options->frequency_hz)
         settings.samples.budget_hz = settings.samples.borrowed_hz = settings.samples.large_hz = 0;
+    if (options->stall_ms != 0)
+        settings.heartbeat.large_stall_ms = 0;
     if (extras->event)
         settings.sources &= ~(WITH(METRICS) | WITH(SOCKETS));
     if (extras->release) {

@@ -12,6 +12,8 @@
 /* From the window's end, the longest that our work is spread out. */
 #define BRISK_NS (1 * NS_PER_SECOND)
 #define STRICT_NS (25 * NS_PER_SECOND)
+/* A large program finds its caches cold after each of our slices. docs/performance.md has the measurement. */
+#define LARGE_SLICE_WEIGHT 1.3
 
 static bool is_row(const struct trace_thread *thread)
 {
@@ -75,6 +77,11 @@ static bool is_strict(const struct run *run)
     return run->plan->settings.own_cost.pace == PACE_STRICT && run->plan->extras.pacer->tenancy == TENANCY_BORROWED;
 }
 
+static double slice_weight(const struct run *run)
+{
+    return target_is_large(run->target) ? LARGE_SLICE_WEIGHT : 1;
+}
+
 static void watch_shards(const struct run *run)
 {
     const struct trace *trace = run->trace;
@@ -86,7 +93,8 @@ static void watch_shards(const struct run *run)
             !array_find(other, &trace->threads, other != thread && is_row(other) && cpus_has(other->cpus, cpu)))
             pacer_watch_shard(run->plan->extras.pacer, cpu,
                               descriptor_hold(host_open_file(run->target->host, "proc/%d/task/%d/schedstat",
-                                                             thread->pid, thread->tid)));
+                                                             thread->pid, thread->tid)),
+                              slice_weight(run));
     }
 }
 
@@ -152,7 +160,7 @@ void own_cost_take(const struct run *run)
     array_each (thread, &run->trace->threads) {
         if (!is_row(thread))
             continue;
-        const uint64_t own_ns = lost_ns_of(run, thread);
+        const uint64_t own_ns = (uint64_t)((double)lost_ns_of(run, thread) * slice_weight(run));
         if (own_ns + thread->imposed_ns > lost_ns + imposed_ns) {
             lost_ns = own_ns;
             imposed_ns = thread->imposed_ns;

@@ -158,7 +158,9 @@ static void choose_rates(struct sampling *sampling)
     const enum tenancy tenancy = sampling->plan->extras.pacer->tenancy;
     if (settings->borrowed_hz && tenancy != TENANCY_OWN)
         trace->frequency_hz = (uint32_t)least_of(trace->frequency_hz, settings->borrowed_hz);
-    if (settings->large_hz && tenancy == TENANCY_BORROWED && target_is_large(sampling->target))
+    sampling->spares_large_program =
+        settings->large_hz && tenancy == TENANCY_BORROWED && target_is_large(sampling->target);
+    if (sampling->spares_large_program)
         trace->frequency_hz = (uint32_t)least_of(trace->frequency_hz, settings->large_hz);
     sampling->survey_hz = rate_within(SAMPLE_BUDGET_HZ / 2, slow, settings->survey_hz);
     const uint32_t rate_hz =
@@ -315,7 +317,8 @@ struct sampling *sampling_start(const sk_target *target, const struct plan *plan
     if (sampling->sampler && start_probes(sampling, error) == 0 &&
         (trace->whole_tree ? follow_tree(sampling, error) : open_events(sampling, plan, error)) == 0) {
         if (trace->frequency_hz)
-            sampling->ingest.interrupt_costs = interrupt_costs_measure(trace->stack_bytes, trace->kernel_hidden);
+            sampling->ingest.interrupt_costs =
+                interrupt_costs_measure(trace->stack_bytes, trace->kernel_hidden, target_is_large(target));
         return sampling;
     }
     sampling_free(sampling);

@@ -22,9 +22,10 @@ struct sampling {
     struct ingest ingest;
     struct batch batch;
     size_t ring_budget_bytes;
-    uint32_t asked_hz;     /* by the plan */
-    uint32_t ring_changes; /* rises with each ring that has stacks, so that boosts can follow */
-    uint32_t survey_hz;    /* for the shards that are sampled for their load alone, and for CPUs without stacks */
+    uint32_t asked_hz;         /* by the plan */
+    bool spares_large_program; /* `large_hz` of the settings applies */
+    uint32_t ring_changes;     /* rises with each ring that has stacks, so that boosts can follow */
+    uint32_t survey_hz;        /* for the shards that are sampled for their load alone, and for CPUs without stacks */
     bool cpus_denied;
     struct map probed;         /* by tid */
     hwloc_bitmap_t stack_cpus; /* watched with stacks */

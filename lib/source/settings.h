@@ -115,7 +115,8 @@ struct sample_settings {
 };
 
 struct heartbeat_settings {
-    double cpu_percent; /* that its reader may take; or 0 for the usual */
+    double cpu_percent;    /* that its reader may take; or 0 for the usual */
+    double large_stall_ms; /* the shortest to look for, where the samples' `large_hz` applies; or 0 */
 };
 
 /* What the figures of our own cost cover. */

@@ -200,6 +200,34 @@ END
     [[ $(unwrap <<<"$output") =~ at\ most\ [0-9.]+%\ over\ [0-9]+\ s ]]
 }
 
+# bats test_tags=plain
+@test "on a large program's own CPU, stalls are looked for from 4 ms unless --stalls is given, and slices weigh more" {
+    cc -O1 -o large -x c - <<'END'
+#include <stdio.h>
+__asm__(".text; .fill 17 << 20");
+volatile unsigned long turns;
+int main(void)
+{
+    fputs("ready\n", stderr);
+    for (;;)
+        turns++;
+}
+END
+    printf '%s\n' '[runtime]' 'format = 1' 'name = large' '[shards]' 'main_thread = 0' \
+        '[heartbeat]' 'global = turns' 'unit = count' >large.ini
+    start taskset -c "$CPU0" ./large
+    spawn taskset -c "$CPU0" shardprof -p "$PID" --runtime large.ini --stalls 2 -o asked.json
+    asked=$PID
+    start taskset -c "$CPU1" ./large
+    exits 0 taskset -c "$CPU1" shardprof -p "$PID" --runtime large.ini --verbose --json
+    wait "$asked"
+    # The shard never sleeps, so it waits for all of our CPU time.
+    [[ $stderr =~ at\ most\ ([0-9]+)\ ms\ to\ our\ threads ]]
+    holds ".origin.least_stall_ms == 4 and ${BASH_REMATCH[1]} > 1.1 * .own_cost.cpu_seconds * 1000"
+    output=$(<asked.json)
+    holds '.origin.least_stall_ms == 2 and .frequency == 249'
+}
+
 @test "a recording that is killed while every CPU is busy gets its names from report" {
     cp "$(command -v sharddemo)" .
     start ./sharddemo --cpuset "$CPU0,$CPU1" --load 0:work=100,1:work=100

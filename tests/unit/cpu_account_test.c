@@ -17,7 +17,7 @@ static void a_slice_counts_for_as_long_as_the_shard_waited_within_it(void **stat
 {
     (void)state;
     scoped_fd const int fd = memfd_create("schedstat", 0);
-    struct cpu_account account = { .schedstat_fd = fd, .idle_percent = 90 };
+    struct cpu_account account = { .schedstat_fd = fd, .idle_percent = 90, .slice_weight = 1.5 };
     uint64_t total_ns = 0;
     uint64_t for_us_ns = 0;
     for (int slice = 0; slice < 500; slice++) {
@@ -34,8 +34,9 @@ static void a_slice_counts_for_as_long_as_the_shard_waited_within_it(void **stat
         for_us_ns += waited_ns;
         assert_int_equal(cpu_account_felt_ns(&account), for_us_ns);
     }
-    assert_near(100.0 * (double)(for_us_ns + account.imposed_ns) / (double)cpu_account_even_ns(&account, true), 1.75,
-                0.25);
+    assert_near(100 * (1.5 * (double)for_us_ns + (double)account.imposed_ns) /
+                    (double)cpu_account_even_ns(&account, true),
+                1.75, 0.25);
 }
 
 static void a_slice_counts_whole_where_the_wait_is_not_known(void **state)

@@ -67,7 +67,10 @@ static int begin_watch(struct heartbeat *heartbeat, struct run *run, const struc
     struct watch *watch = &heartbeat->watch;
     sk_error *fault = &heartbeat->bpf_fault;
     const bool is_forbidden = run->plan->options.flags & SK_PROFILE_NO_BPF;
-    watch->least_ns = ns_of(run->plan->options.stall_ms / 1000);
+    const double least_ms =
+        fmax(run->plan->options.stall_ms,
+             run->sampling->spares_large_program ? run->plan->settings.heartbeat.large_stall_ms : 0);
+    watch->least_ns = ns_of(least_ms / 1000);
     if (!loops_list(run, search, watch) ||
         !(heartbeat->counted = calloc(watch->loops.count + 1, sizeof *heartbeat->counted)))
         return fail_memory(run->error);
@@ -88,7 +91,7 @@ static int begin_watch(struct heartbeat *heartbeat, struct run *run, const struc
     trace->least_stall_ns = watch->least_ns;
     trace->origin.stall_source = heartbeat->watcher->name;
     run_log(run, "%zu threads are timed by %s, through %s; looking for stalls from %g ms", watch->loops.count,
-            search ? "their heartbeat" : "their waits", heartbeat->watcher->name, run->plan->options.stall_ms);
+            search ? "their heartbeat" : "their waits", heartbeat->watcher->name, least_ms);
     run->sampling->ingest.recent = &watch->recent;
     return 0;
 }
