@@ -115,9 +115,8 @@ const struct command profile_form = {
              "       shardprof SUBCOMMAND [OPTION]...",
     .summary = "Say why requests fail or wait, and where each shard's time goes.",
     .examples = "  shardprof                           # the one reactor on this host, for 5 s\n"
-                "  shardprof -d 5                      # a quicker report, at more cost\n"
                 "  shardprof -n scylla --pegged        # only its hottest shard\n"
-                "  shardprof -d 30 -o node1.shardprof  # also save a recording\n",
+                "  shardprof -d 5 -o node1.shardprof   # report sooner, at more cost, and save it\n",
     .options = profile_options,
     .hints = hints,
     .operand_advice = "name a process with -n NAME, read a file with 'shardprof report FILE', or put a command after "

@@ -92,7 +92,7 @@ static void return_logger(const libbpf_print_fn_t *logger)
 /* Returns 0, or a negative errno value. */
 static int load(struct loaded *loaded, const id_array *tids, unsigned hooks, report_handler *handle, void *context)
 {
-    scoped(return_logger) const libbpf_print_fn_t logger = borrow_logger();
+    scoped(return_logger) __attribute__((unused)) const libbpf_print_fn_t logger = borrow_logger();
     const struct bpf_object_open_opts options = { .sz = sizeof options, .object_name = "shardkit" };
     if (!(loaded->object = bpf_object__open_mem(object_file, sizeof object_file, &options)))
         return -errno;
@@ -158,7 +158,7 @@ void programs_free(struct programs *programs)
 int programs_attach(struct programs *programs, sk_error *error)
 {
     struct loaded *loaded = (struct loaded *)programs;
-    scoped(return_logger) const libbpf_print_fn_t logger = borrow_logger();
+    scoped(return_logger) __attribute__((unused)) const libbpf_print_fn_t logger = borrow_logger();
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (names[i].hook != HOOK_TICKS && bpf_program__autoload(loaded->programs[i]) && !loaded->links[i] &&
             !(loaded->links[i] = bpf_program__attach(loaded->programs[i])))
