@@ -18,6 +18,8 @@
 #define SLICE_NS (6 * NS_PER_MS / 10)
 /* After a slice, the shard has its CPU for at least this long. */
 #define GAP_NS (2 * NS_PER_MS)
+/* Or this long, where the work can wait. A request then seldom meets two slices. */
+#define GENTLE_GAP_NS (12 * NS_PER_MS)
 /* And for at most this long, which leaves us 0.5% of it. Resting longer would only delay the report. */
 #define LONGEST_GAP_NS (200 * SLICE_NS)
 /* In no hurry, we stay on one CPU until it has given this much more than another. */
@@ -42,6 +44,7 @@ static _Thread_local struct {
     uint64_t charged_ns, slice_start_ns; /* on the thread's CPU clock */
     struct slice present, unsettled;
     uint64_t idle_until_ns; /* its deadline, if it runs at idle priority */
+    uint64_t gentle_until_ns;
     int timer_fd;
     bool is_prompt, holds_signal;
     volatile sig_atomic_t busy;
@@ -112,7 +115,8 @@ static void settle(void)
 static uint64_t due_at_ns(const struct pacer *pacer, const struct cpu_account *account, uint64_t left_ns)
 {
     const uint64_t deadline_ns = *pacer->hurry ? 0 : own.idle_until_ns ? own.idle_until_ns : pacer->stretch_until_ns;
-    return most_of(pacer->tenancy == TENANCY_BORROWED ? account->left_at_ns + GAP_NS : left_ns + SLICE_NS,
+    const uint64_t gap_ns = !*pacer->hurry && left_ns < own.gentle_until_ns ? GENTLE_GAP_NS : GAP_NS;
+    return most_of(pacer->tenancy == TENANCY_BORROWED ? account->left_at_ns + gap_ns : left_ns + SLICE_NS,
                    least_of(ready_at_ns(pacer, account), deadline_ns));
 }
 
@@ -318,6 +322,11 @@ double pacer_idle_percent(const struct pacer *pacer)
 void pacer_stretch(struct pacer *pacer, uint64_t deadline_ns)
 {
     pacer->stretch_until_ns = deadline_ns;
+}
+
+void pacer_be_gentle(uint64_t deadline_ns)
+{
+    own.gentle_until_ns = deadline_ns;
 }
 
 struct start {

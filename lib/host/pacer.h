@@ -47,6 +47,9 @@ double pacer_idle_percent(const struct pacer *pacer);
 /* Until the deadline, rests are as long as it takes to stay within our share of each borrowed CPU. */
 void pacer_stretch(struct pacer *pacer, uint64_t deadline_ns);
 
+/* Until the deadline, the calling thread leaves longer gaps on a borrowed CPU, which spares the slowest requests. */
+void pacer_be_gentle(uint64_t deadline_ns);
+
 /* Starts a paced thread that takes no signal but the pacer's. Returns an errno value. `pacer` may be NULL. */
 int pacer_start(struct pacer *pacer, pthread_t *thread, void (*run)(void *context), void *context);
 

@@ -261,10 +261,13 @@ static int run_window(struct agent *agent, sk_error *error)
     pass_on_remarks(agent);
     const bool is_step = !agent->is_between_steps && !run->gone;
     const bool is_over = is_step && seconds_of(trace_length_ns(run->trace)) >= chunk_seconds(agent);
+    /* The readings are taken, so the rest can wait, though not until the next ones are due. */
+    pacer_be_gentle(run->trace->cut_short ? 0 : run->due_ns + ns_of(seconds) / 4 * 3);
     if (is_step)
         take_step(agent);
     look_back(agent, is_over || run->trace->cut_short);
     agent->sink.on_window(agent);
+    pacer_be_gentle(0);
     if (has_clock_stepped(run->trace)) {
         agent->options->announce("the clock was set; what follows has the new time");
         agent->ends_chunk = true;
