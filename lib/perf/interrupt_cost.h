@@ -11,6 +11,5 @@ struct interrupt_costs {
 };
 
 /* Interrupts the calling thread for about 2 ms, and takes the median of the gaps in its clock readings.
- * A large program loses about one bare interrupt more, as it runs slower afterwards. Our small loop cannot feel that.
- */
+ * A large program loses about one bare interrupt more, as it runs slower afterwards, which our loop does not. */
 struct interrupt_costs interrupt_costs_measure(uint32_t stack_bytes, bool user_only, bool for_large_program);
