@@ -147,7 +147,8 @@ make_xfs() {
     echo 2 >"$setting"
     describe_loop 'global = loop_stats+8' 'unit = us'
     start taskset -c "$CPU1" chrt --fifo 1 event_loop spin writes 0 xfs/more
-    run --separate-stderr shardprof -p "$PID" --runtime loop.ini -d 2.5 --json
+    # The kernel lets the worker run once a second, and only waits that ended count. So it takes the default length.
+    run --separate-stderr shardprof -p "$PID" --runtime loop.ini -d 5 --json
     echo "$before" >"$setting"
     holds 'finding("starved-worker") | .severity == "warning" and (.evidence.culprit | test("^kworker/.*-(dio|xfs|loop|kblockd)"))'
 }

@@ -15,6 +15,8 @@
 #define LONGEST_RUN_NS 20000
 #define WORKER_SLOTS 1024
 #define LEAST_WORKER_WAIT_NS NS_PER_MS
+/* A turn is brief if the run after it is this many times as long. */
+#define BRIEF_TURN_PARTS 16
 
 /* The kernel lends its helpers for reading memory only to programs under this licence. */
 char licence[] SEC("license") = "GPL and additional rights";
@@ -360,10 +362,11 @@ static __always_inline void count_worker(struct cpu_state *cpu, const struct tas
     cpu->waited_ns = cpu->ran_to_ns = 0;
 }
 
+/* An empty slot means that the worker has been waiting since before we came. */
 static __always_inline __u64 wait_of_worker(const struct cpu_state *cpu, const struct task_struct *task)
 {
     const struct queued_worker *worker = entry_at(workers, (__u32)task->pid % WORKER_SLOTS);
-    const __u64 waited_ns = worker && worker->pid == (__u64)task->pid
+    const __u64 waited_ns = worker && (worker->pid == (__u64)task->pid || !worker->pid)
                                 ? less_or_zero(cpu->ran_to_ns, most_of(worker->since_ns, cpu->ran_from_ns))
                                 : 0;
     return waited_ns >= LEAST_WORKER_WAIT_NS ? waited_ns : 0;
@@ -388,8 +391,11 @@ int shardkit_switch(__u64 *arguments)
     const __u64 now_ns = from || to ? bpf_ktime_get_ns() : 0;
     const struct loop *leaving = active_loop(from);
     if (leaving) {
+        /* A brief turn of a third task does not end a worker's wait. */
+        const bool goes_on = cpu->last_loop == from && cpu->ran_to_ns &&
+                             (leaving->since_ns - cpu->ran_to_ns) * BRIEF_TURN_PARTS < now_ns - leaving->since_ns;
         cpu->last_loop = from;
-        cpu->ran_from_ns = leaving->since_ns;
+        cpu->ran_from_ns = goes_on ? cpu->ran_from_ns : leaving->since_ns;
         cpu->ran_to_ns = now_ns;
     }
     cpu->waited_ns = next->flags & PF_WQ_WORKER ? wait_of_worker(cpu, next) : 0;
