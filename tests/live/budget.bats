@@ -167,12 +167,18 @@ most_ticks_since() {
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <unistd.h>
+/* The demo's description counts this as work. */
+__attribute__((noinline)) void run_task(void)
+{
+    for (int i = 0; i < 1000; i++)
+        getppid();
+}
 int main(void)
 {
     prctl(PR_SET_NAME, "shard-0");
     fputs("ready\n", stderr);
     for (;;)
-        getppid();
+        run_task();
 }
 END
     start taskset -c "$CPU0" ./sharddemo-large
@@ -186,7 +192,7 @@ END
     wait "$hurried"
     wait "$PID"
     output=$(jq -s . patient.json hurried.json)
-    holds 'all(.frequency == 249 and .seconds >= 5 and (.incomplete | not) and any(.shards[0].top[]; .callers | test("main")))'
+    holds 'all(.frequency == 249 and .seconds >= 5 and (.incomplete | not) and any(.shards[0].top[]; .callers | test("run_task")))'
     holds '.[0].own_cost.largest_shard_percent <= 2 and .[1].own_cost.largest_shard_percent > 2'
     grep -q "the report is made slowly" "$LOG"
 
