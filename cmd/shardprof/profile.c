@@ -90,7 +90,7 @@ static int run_profile(struct request *request)
 
 // clang-format off
 #define PROFILE_OPTIONS(duration_help) \
-    HEADING("Sampling"), SAMPLING_OPTIONS(duration_help, "499"), STALLS_OPTION("2"), EVENT_OPTIONS, \
+    HEADING("Sampling"), SAMPLING_OPTIONS(duration_help, "499"), STALLS_OPTION("2 or 4"), EVENT_OPTIONS, \
     { 0, "paused", NULL, INTO(FLAG, paused), "sample only between a SIGUSR1 and a SIGUSR2" }, \
     FINDING_OPTIONS, FAIL_OPTION, OUTPUT_OPTIONS, DETAIL_OPTIONS
 
