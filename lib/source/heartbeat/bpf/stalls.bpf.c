@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
 /* Times the turns of event loops in the kernel. A loop's state changes on its own CPU: at switches, and at looks while
  * it runs. Only stalls and some sleeps are reported, and no report wakes the reader. */
-#include "source/heartbeat/bpf/tasks.h"
+#include "source/heartbeat/bpf/io_workers.h"
+#include "source/heartbeat/bpf/kernel_name.h"
+#include "source/heartbeat/bpf/maps.h"
 
-#define NS_PER_MS 1000000ULL
 /* On average, a loop gets a copy of its stack and an extra sample no more often than this; with so many at once. */
 #define COPY_INTERVAL_NS (5 * NS_PER_MS)
 #define SAMPLE_INTERVAL_NS (10 * NS_PER_MS)
@@ -13,88 +14,9 @@
 /* One run of a hook in this many is timed. A longer one than the limit was interrupted. */
 #define TIMED_RUNS 13
 #define LONGEST_RUN_NS 20000
-#define WORKER_SLOTS 1024
-#define LEAST_WORKER_WAIT_NS NS_PER_MS
-/* A turn is brief if the run after it is this many times as long. */
-#define BRIEF_TURN_PARTS 16
 
 /* The kernel lends its helpers for reading memory only to programs under this licence. */
 char licence[] SEC("license") = "GPL and additional rights";
-
-struct cpu_state {
-    __s32 pid;  /* of the task that runs, on the host */
-    __u32 loop; /* its index plus one, or 0 */
-    /* The last loop that ran here, and the part of its run that no I/O worker is known to have waited for. */
-    __u32 last_loop;
-    __u64 ran_from_ns, ran_to_ns;
-    __u64 waited_ns; /* of that run, by the task that runs, if it is a kernel worker */
-};
-
-struct queued_worker {
-    __u64 pid, since_ns;
-};
-
-#define MAP(name, map_type, key_type, value_type, entries, flags) \
-    struct {                                                      \
-        __uint(type, map_type);                                   \
-        __uint(key_size, sizeof(key_type));                       \
-        __uint(value_size, sizeof(value_type));                   \
-        __uint(max_entries, entries);                             \
-        __uint(map_flags, flags);                                 \
-    } name SEC(".maps")
-
-MAP(loop_by_tid, BPF_MAP_TYPE_HASH, __s32, __u32, 1, 0);
-MAP(loops, BPF_MAP_TYPE_ARRAY, __u32, struct loop, 1, BPF_F_MMAPABLE);
-MAP(sleeps, BPF_MAP_TYPE_ARRAY, __u32, struct sleep, 1, BPF_F_MMAPABLE);
-MAP(cpus, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_state, 1, 0);
-MAP(workers, BPF_MAP_TYPE_ARRAY, __u32, struct queued_worker, WORKER_SLOTS, 0);
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 4096);
-} reports SEC(".maps");
-
-#define entry_at(map, index) bpf_map_lookup_elem(&(map), &(__u32){ index })
-
-static __always_inline __u64 least_of(__u64 a, __u64 b)
-{
-    return a < b ? a : b;
-}
-
-static __always_inline __u64 most_of(__u64 a, __u64 b)
-{
-    return a > b ? a : b;
-}
-
-static __always_inline __u64 less_or_zero(__u64 a, __u64 b)
-{
-    return a > b ? a - b : 0;
-}
-
-/* These give and take a loop's index plus one. */
-static __always_inline __u32 find_loop(const struct task_struct *task, __s32 pid)
-{
-    const __s32 tid = globals.namespace_inode && pid ? inner_id(task) : pid;
-    const __u32 *number = tid ? bpf_map_lookup_elem(&loop_by_tid, &tid) : NULL;
-    return number ? *number : 0;
-}
-
-static __always_inline __u32 current_loop(struct cpu_state *cpu)
-{
-    const __s32 pid = (__s32)bpf_get_current_pid_tgid();
-    if (cpu->pid != pid) {
-        cpu->loop = find_loop((const void *)bpf_get_current_task(), pid);
-        cpu->pid = pid;
-        cpu->waited_ns = 0;
-    }
-    return cpu->loop;
-}
-
-static __always_inline struct loop *active_loop(__u32 number)
-{
-    struct loop *loop = number ? entry_at(loops, number - 1) : NULL;
-    return loop && loop->is_active ? loop : NULL;
-}
 
 static __always_inline void charge(struct loop *loop, __u64 began_ns)
 {
@@ -332,46 +254,6 @@ static __always_inline void switch_in(const struct task_struct *previous, __u32 
     charge(loop, now_ns);
 }
 
-static __always_inline void queue_worker(const struct task_struct *task)
-{
-    struct queued_worker *worker = entry_at(workers, (__u32)task->pid % WORKER_SLOTS);
-    if (worker)
-        *worker = (struct queued_worker){ (__u64)task->pid, bpf_ktime_get_ns() };
-}
-
-/* By the first letters of the workqueues that complete direct I/O, and of those of file systems and disks. */
-static __always_inline bool is_for_io(const char *queue)
-{
-#define STARTS(letters) (*(const __u32 *)queue == (letters[0] | letters[1] << 8 | letters[2] << 16 | letters[3] << 24))
-    return STARTS("dio/") || STARTS("xfs-") || STARTS("ext4") || STARTS("btrf") || STARTS("kblo") || STARTS("kcry") ||
-           STARTS("loop");
-}
-
-/* A worker tells only the queue that it served last. So it is asked both before and after its run. */
-static __always_inline void count_worker(struct cpu_state *cpu, const struct task_struct *worker)
-{
-    struct loop *loop = active_loop(cpu->last_loop);
-    __attribute__((aligned(8))) char queue[QUEUE_NAME_BYTES] = "";
-    read_queue_name(worker, queue);
-    if (!loop || !is_for_io(queue))
-        return;
-    __builtin_memcpy(loop->worker_queue, queue, sizeof queue);
-    name_task(worker, &loop->worker);
-    loop->worker_wait_ns += cpu->waited_ns;
-    loop->worker_waits++;
-    cpu->waited_ns = cpu->ran_to_ns = 0;
-}
-
-/* An empty slot means that the worker has been waiting since before we came. */
-static __always_inline __u64 wait_of_worker(const struct cpu_state *cpu, const struct task_struct *task)
-{
-    const struct queued_worker *worker = entry_at(workers, (__u32)task->pid % WORKER_SLOTS);
-    const __u64 waited_ns = worker && (worker->pid == (__u64)task->pid || !worker->pid)
-                                ? less_or_zero(cpu->ran_to_ns, most_of(worker->since_ns, cpu->ran_from_ns))
-                                : 0;
-    return waited_ns >= LEAST_WORKER_WAIT_NS ? waited_ns : 0;
-}
-
 SEC("tp_btf/sched_switch")
 int shardkit_switch(__u64 *arguments)
 {
@@ -384,23 +266,10 @@ int shardkit_switch(__u64 *arguments)
     const __u32 to = next->flags & PF_KTHREAD ? 0 : find_loop(next, next->pid);
     cpu->pid = next->pid;
     cpu->loop = to;
-    if (cpu->waited_ns)
-        count_worker(cpu, previous);
-    if ((previous->flags & PF_WQ_WORKER) && ((bool)arguments[0] || !state_of(previous)))
-        queue_worker(previous);
+    switch_worker_out(cpu, previous, (bool)arguments[0]);
     const __u64 now_ns = from || to ? bpf_ktime_get_ns() : 0;
-    const struct loop *leaving = active_loop(from);
-    if (leaving) {
-        /* A brief turn of a third task does not end a worker's wait. */
-        const bool goes_on = cpu->last_loop == from && cpu->ran_to_ns &&
-                             (leaving->since_ns - cpu->ran_to_ns) * BRIEF_TURN_PARTS < now_ns - leaving->since_ns;
-        cpu->last_loop = from;
-        cpu->ran_from_ns = goes_on ? cpu->ran_from_ns : leaving->since_ns;
-        cpu->ran_to_ns = now_ns;
-    }
-    cpu->waited_ns = next->flags & PF_WQ_WORKER ? wait_of_worker(cpu, next) : 0;
-    if (cpu->waited_ns)
-        count_worker(cpu, next);
+    note_loop_run(cpu, from, now_ns);
+    switch_worker_in(cpu, next);
     switch_out(arguments, (bool)arguments[0], previous, next, from, now_ns);
     switch_in(previous, to, now_ns);
     return 0;
@@ -511,14 +380,4 @@ int shardkit_tick(const void *context)
         return 0;
     loop->samples++;
     return 1;
-}
-
-/* It is on no hook. We run it to name one of the kernel's addresses, which takes Linux 5.13. */
-SEC("raw_tp")
-int shardkit_name(const struct bpf_raw_tracepoint_args *context)
-{
-    static const char format[] = "%ps";
-    __u64 address = context->args[0];
-    return bpf_core_enum_value_exists(enum bpf_func_id___new, BPF_FUNC_snprintf___new) &&
-           bpf_snprintf(globals.function, sizeof globals.function, format, &address, sizeof address) > 0;
 }
