@@ -11,7 +11,6 @@
 #include <linux/perf_event.h>
 
 #define DEFAULT_SECONDS 5
-#define DEFAULT_STALL_MS 2
 #define DEFAULT_FREQUENCY_HZ 499
 #define DEFAULT_STACK_BYTES 32768
 

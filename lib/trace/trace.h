@@ -12,6 +12,9 @@
 
 #include <math.h>
 
+/* The shortest stall that a profile looks for. */
+#define DEFAULT_STALL_MS 2
+
 struct trace_thread {
     int32_t pid, tid;
     int32_t shard; /* that it runs or helps, else -1 */
