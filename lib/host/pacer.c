@@ -18,8 +18,8 @@
 #define SLICE_NS (6 * NS_PER_MS / 10)
 /* After a slice, the shard has its CPU for at least this long. */
 #define GAP_NS (2 * NS_PER_MS)
-/* Or this long, where the work can wait. A request then seldom meets two slices. */
-#define GENTLE_GAP_NS (12 * NS_PER_MS)
+/* Or for this many slices, where the work can wait. */
+#define GENTLE_GAP_SLICES 20
 /* And for at most this long, which leaves us 0.5% of it. Resting longer would only delay the report. */
 #define LONGEST_GAP_NS (200 * SLICE_NS)
 /* In no hurry, we stay on one CPU until it has given this much more than another. */
@@ -44,7 +44,8 @@ static _Thread_local struct {
     uint64_t charged_ns, slice_start_ns; /* on the thread's CPU clock */
     struct slice present, unsettled;
     uint64_t idle_until_ns; /* its deadline, if it runs at idle priority */
-    uint64_t gentle_until_ns;
+    struct gentleness gentleness;
+    uint64_t slice_ns; /* when the present slice is used up */
     int timer_fd;
     bool is_prompt, holds_signal;
     volatile sig_atomic_t busy;
@@ -112,10 +113,23 @@ static void settle(void)
     own.unsettled.account = NULL;
 }
 
+static bool is_gentle(uint64_t time_ns)
+{
+    return time_ns < own.gentleness.until_ns && own.pacer->tenancy == TENANCY_BORROWED && !*own.pacer->hurry;
+}
+
+static void choose_slice(void)
+{
+    const uint64_t slice_ns = own.gentleness.is_fine && is_gentle(now_ns()) ? SLICE_NS / 2 : SLICE_NS;
+    if (slice_ns != own.slice_ns && own.timer_fd >= 0)
+        ioctl(own.timer_fd, PERF_EVENT_IOC_PERIOD, &slice_ns);
+    own.slice_ns = slice_ns;
+}
+
 static uint64_t due_at_ns(const struct pacer *pacer, const struct cpu_account *account, uint64_t left_ns)
 {
     const uint64_t deadline_ns = *pacer->hurry ? 0 : own.idle_until_ns ? own.idle_until_ns : pacer->stretch_until_ns;
-    const uint64_t gap_ns = !*pacer->hurry && left_ns < own.gentle_until_ns ? GENTLE_GAP_NS : GAP_NS;
+    const uint64_t gap_ns = is_gentle(left_ns) ? GENTLE_GAP_SLICES * own.slice_ns : GAP_NS;
     return most_of(pacer->tenancy == TENANCY_BORROWED ? account->left_at_ns + gap_ns : left_ns + SLICE_NS,
                    least_of(ready_at_ns(pacer, account), deadline_ns));
 }
@@ -144,6 +158,7 @@ static void rest(struct pacer *pacer, uint64_t slice_ns)
     if (pacer->tenancy == TENANCY_BORROWED && next != here)
         move_to(pacer, next);
     own.present.account = cpu_account_read_wait(account, &own.present.wait_before_ns) ? account : NULL;
+    choose_slice();
 }
 
 static void end_slice(uint64_t least_ns)
@@ -162,7 +177,7 @@ static void end_slice(uint64_t least_ns)
 void pacer_yield(void)
 {
     if (own.timer_fd < 0 || own.holds_signal)
-        end_slice(SLICE_NS);
+        end_slice(own.slice_ns);
 }
 
 void pacer_hold_signal(bool holds)
@@ -208,6 +223,7 @@ static void take_place(struct pacer *pacer)
     union mask mask;
     hwloc_bitmap_to_ulongs(pacer->cpus, MASK_WORDS, mask.words);
     own.slice_start_ns = charge();
+    own.slice_ns = SLICE_NS;
     own.present = own.unsettled = (struct slice){ 0 };
     if (pacer->tenancy == TENANCY_BORROWED)
         move_to(pacer, choose_cpu(pacer));
@@ -222,6 +238,8 @@ static void enter(struct pacer *pacer)
     own.pacer = pacer;
     own.timer_fd = -1;
     own.charged_ns = 0;
+    own.slice_ns = SLICE_NS;
+    own.gentleness = NOT_GENTLE;
 }
 
 static void leave(void)
@@ -324,9 +342,16 @@ void pacer_stretch(struct pacer *pacer, uint64_t deadline_ns)
     pacer->stretch_until_ns = deadline_ns;
 }
 
-void pacer_be_gentle(uint64_t deadline_ns)
+struct gentleness pacer_set_gentleness(struct gentleness gentleness)
 {
-    own.gentle_until_ns = deadline_ns;
+    const struct gentleness before = own.gentleness;
+    if (!own.pacer)
+        return before;
+    own.busy = true;
+    own.gentleness = gentleness;
+    choose_slice();
+    own.busy = false;
+    return before;
 }
 
 struct start {

@@ -47,8 +47,15 @@ double pacer_idle_percent(const struct pacer *pacer);
 /* Until the deadline, rests are as long as it takes to stay within our share of each borrowed CPU. */
 void pacer_stretch(struct pacer *pacer, uint64_t deadline_ns);
 
-/* Until the deadline, the calling thread leaves longer gaps on a borrowed CPU, which spares the slowest requests. */
-void pacer_be_gentle(uint64_t deadline_ns);
+/* For work that can wait: gaps so long that a request seldom meets two slices on a borrowed CPU. */
+struct gentleness {
+    uint64_t until_ns;
+    bool is_fine; /* slices of half the length, which delay a request less, and wake us twice as often */
+};
+#define NOT_GENTLE ((struct gentleness){ 0 })
+
+/* Applies to the calling thread, and returns what applied before. */
+struct gentleness pacer_set_gentleness(struct gentleness gentleness);
 
 /* Starts a paced thread that takes no signal but the pacer's. Returns an errno value. `pacer` may be NULL. */
 int pacer_start(struct pacer *pacer, pthread_t *thread, void (*run)(void *context), void *context);

@@ -175,7 +175,7 @@ void describe_caveats(const struct ledger *ledger, struct pool *lines)
                                                 : "the word that seemed to be it stood still while the loop turned");
     const double least_stall_ms = (double)ledger->trace->least_stall_ns / 1e6;
     if (has_heartbeat && least_stall_ms > DEFAULT_STALL_MS)
-        pool_format(lines, "Stalls under %g ms were not looked for; see --stalls.", least_stall_ms);
+        pool_format(lines, "Stalls under %g ms were not looked for; --stalls sets that for a new run.", least_stall_ms);
     double overhead = 0;
     array_each (shard, &ledger->shards)
         overhead = shard->thread->profiled ? fmax(overhead, shard->loop_overhead) : overhead;

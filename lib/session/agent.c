@@ -10,6 +10,8 @@
 /* Each window reads and writes every shard's counters, so with more shards than this it is longer. */
 #define MANY_SHARDS 64
 #define SHARDS_READ_A_SECOND 48
+/* With more shards than this, fine slices would wake us too often, and each CPU meets fewer of them anyway. */
+#define FEW_SHARDS 8
 #define SLOWEST_STEP_SECONDS 30.0
 /* Stalls and bursts that recur are looked for this far back: so often, and sooner after a stall. */
 #define LOOK_BACK_NS (30 * NS_PER_SECOND)
@@ -187,6 +189,7 @@ static void end_chunk(struct agent *agent)
 static void leave_trace(void *context)
 {
     struct agent *agent = context;
+    pacer_set_gentleness(NOT_GENTLE);
     end_chunk(agent);
     ledger_cache_free(&agent->cache);
 }
@@ -229,6 +232,23 @@ static double chunk_seconds(const struct agent *agent)
                 lacks_heartbeat(agent) ? FIRST_RETRY_SECONDS * exp2(agent->chunks) : (double)INFINITY);
 }
 
+/* Until that fraction of the next window has passed. */
+static void be_gentle(const struct agent *agent, double window_seconds, double fraction)
+{
+    const struct run *run = &agent->session.run;
+    pacer_set_gentleness((struct gentleness){ .until_ns = run->due_ns + ns_of(window_seconds * fraction),
+                                              .is_fine = run->target->row_count <= FEW_SHARDS });
+}
+
+/* Long rests would set many shards' counters too far apart in time. They would also let a ring overflow, if it fills
+ * fast or was made small. And the first file should not have to wait. */
+static bool may_read_gently(const struct agent *agent)
+{
+    const struct run *run = &agent->session.run;
+    return run->target->row_count <= FEW_SHARDS && run->trace->frequency_hz <= SURVEY_FREQUENCY_HZ &&
+           !agent->session.short_share_bytes && agent->session.has_ended;
+}
+
 static int run_window(struct agent *agent, sk_error *error)
 {
     struct session *session = &agent->session;
@@ -240,6 +260,7 @@ static int run_window(struct agent *agent, sk_error *error)
     array_each (event, &array_last(&run->trace->segments)->events)
         is_stuck |= event->ongoing && event->longest_ns >= ns_of(seconds);
     const bool was_away = session->has_ended && now_ns() - trace_end_ns(run->trace) > LONGEST_VERDICT_NS;
+    pacer_set_gentleness(NOT_GENTLE);
     if (session_run(session, seconds, error) < 0)
         return -1;
     run->was_absent |= was_away;
@@ -248,6 +269,8 @@ static int run_window(struct agent *agent, sk_error *error)
         seconds_of(now_ns() - trace_moment_ns(run->trace, agent->stepped_ns)) + seconds / 2 < step_seconds(agent);
     /* A stuck shard would hold up the scrape, and with it all that we write. */
     const uint32_t spared = agent->is_between_steps ? SLOW_SOURCES : is_stuck ? WITH(METRICS) : 0;
+    if (may_read_gently(agent))
+        be_gentle(agent, seconds, 0.5);
     if (!run->was_absent && session_end(session, spared, error) < 0)
         return run->gone || run->interrupted ? 0 : -1;
     if (run->was_absent) {
@@ -261,13 +284,15 @@ static int run_window(struct agent *agent, sk_error *error)
     pass_on_remarks(agent);
     const bool is_step = !agent->is_between_steps && !run->gone;
     const bool is_over = is_step && seconds_of(trace_length_ns(run->trace)) >= chunk_seconds(agent);
-    /* The readings are taken, so the rest can wait, though not until the next ones are due. */
-    pacer_be_gentle(run->trace->cut_short ? 0 : run->due_ns + ns_of(seconds) / 4 * 3);
+    /* Where we let go of the target next, all the time until then is a gap. */
+    if (run->trace->cut_short || (is_over && must_attach_again(agent)))
+        pacer_set_gentleness(NOT_GENTLE);
+    else
+        be_gentle(agent, seconds, 0.75);
     if (is_step)
         take_step(agent);
     look_back(agent, is_over || run->trace->cut_short);
     agent->sink.on_window(agent);
-    pacer_be_gentle(0);
     if (has_clock_stepped(run->trace)) {
         agent->options->announce("the clock was set; what follows has the new time");
         agent->ends_chunk = true;
@@ -275,6 +300,8 @@ static int run_window(struct agent *agent, sk_error *error)
     }
     if (!(is_over && !agent->holds_chunk) && !agent->ends_chunk && !run->interrupted)
         return 0;
+    /* A new chunk may close and open the rings, and nothing is sampled meanwhile. */
+    pacer_set_gentleness(NOT_GENTLE);
     if (run->trace->cut_short || agent->is_done || must_attach_again(agent)) {
         session->renews = true;
         return 0;

@@ -160,6 +160,21 @@ most_ticks_since() {
 }
 
 # bats test_tags=plain
+@test "on a busy shard's CPU, the recorder's main thread works in slices of 0.3 ms that are 6 ms apart" {
+    start_demo --load 0:work=100,1:work=100
+    spawn taskset -c "$CPU0" shardprof record --metrics none -F 97 --dir kept
+    EVERY=0.2 eventually compgen -G 'kept/*.shardprof'
+    HOME=$PWD perf record -q -e dummy --switch-events -t "$PID" -o switches.data sleep 4
+    # Each line is the CPU time between two sleeps, and the second sleep's length, in milliseconds.
+    output=$(perf script -i switches.data --show-switch-events -F time --ns | awk '
+        / IN/ { if (slept) print ran, ($1 - slept) * 1000; if (slept) ran = 0; slept = 0; began = $1 }
+        / OUT/ && began { ran += ($1 - began) * 1000; slept = /preempt/ ? 0 : $1 + 0 }' |
+        jq -Rn '[inputs | split(" ") | map(tonumber) | select(.[1] < 100)]')
+    holds 'def median: sort | .[length / 2 | floor];
+        length >= 4 and (map(.[0]) | median) < 0.45 and (map(.[1]) | median) > 5'
+}
+
+# bats test_tags=plain
 @test "on a large program's own CPU, a default run samples less and stays within 2%, unless Ctrl-C hurries it" {
     # Reading so many symbols, and the kernel's, is more than the share that the window leaves.
     seq -f 'f%.0f' 600000 | sed 's/.*/.type &, @function\n&: .fill 30/' >padding.s
@@ -222,16 +237,20 @@ END
     printf '%s\n' '[runtime]' 'format = 1' 'name = large' '[shards]' 'main_thread = 0' \
         '[heartbeat]' 'global = turns' 'unit = count' >large.ini
     start taskset -c "$CPU0" ./large
-    spawn taskset -c "$CPU0" shardprof -p "$PID" --runtime large.ini --stalls 2 -o asked.json
+    spawn taskset -c "$CPU0" shardprof -p "$PID" --runtime large.ini --stalls 2 -o asked.json -o asked.shardprof
     asked=$PID
     start taskset -c "$CPU1" ./large
-    exits 0 taskset -c "$CPU1" shardprof -p "$PID" --runtime large.ini --verbose --json
+    exits 0 taskset -c "$CPU1" shardprof -p "$PID" --runtime large.ini --verbose --json -o default.shardprof
     wait "$asked"
     # The shard never sleeps, so it waits for all of our CPU time.
     [[ $stderr =~ at\ most\ ([0-9]+)\ ms\ to\ our\ threads ]]
     holds ".origin.least_stall_ms == 4 and ${BASH_REMATCH[1]} > 1.1 * .own_cost.cpu_seconds * 1000"
     output=$(<asked.json)
     holds '.origin.least_stall_ms == 2 and .frequency == 249'
+    exits 0 shardprof report default.shardprof
+    [[ $output == *"Stalls under 4 ms were not looked for"* ]]
+    exits 0 shardprof report asked.shardprof
+    [[ $output != *"were not looked for"* ]]
 }
 
 @test "a recording that is killed while every CPU is busy gets its names from report" {

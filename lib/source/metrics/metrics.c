@@ -73,9 +73,12 @@ static int read_once(struct scraper *scraper, struct run *run, bool brief, struc
         settings->with_partitions
             ? least_of(PARTITION_LIMIT, budget_room(plan->extras.budget) / BUDGET_BYTES_PER_PARTITION)
             : 0;
+    /* How long it takes is a measurement, which long rests of ours would spoil. */
+    const struct gentleness gentleness = pacer_set_gentleness(NOT_GENTLE);
     scraper->asked_ns = now_ns();
     const int result = endpoint_read(plan->endpoint, run, &deadline, &scraper->strings, readings, error);
     const uint64_t took_ns = now_ns() - scraper->asked_ns;
+    pacer_set_gentleness(gentleness);
     scraper->spent_ns += took_ns;
     array_each (thread, &run->trace->threads)
         thread->imposed_ns += thread->role == ROLE_SHARD ? least_of(took_ns, COLLECTION_NS) : 0;
