@@ -51,7 +51,7 @@ static void print_heading(const struct ledger *ledger, const char *source)
     if (window->trace->frequency_hz && window_is_timed(window))
         text_add(&line, " at %u Hz", window->trace->frequency_hz);
     if (!isnan(window->trace->own_cost.largest_shard_percent))
-        text_add(&line, "; it cost the %s at most %.1f%%", has_shards(ledger) ? "shards" : "threads",
+        text_add(&line, "; it cost the %s at most %.1f%% of their time", has_shards(ledger) ? "shards" : "threads",
                  ceil(window->trace->own_cost.largest_shard_percent * 10) / 10);
     /* A report that was made slowly, or of a part of a recording, has a mean over much more than its window. */
     if (window->trace->own_cost.seconds > window_seconds(window) + 2)

@@ -218,7 +218,7 @@ END
     holds_for_files kept 'map(.frequency) == [19, 97]'
     # A file has one figure for its cost, so a part of it says what that is a mean over.
     exits 0 shardprof report kept --from 0 --to 1
-    [[ $(unwrap <<<"$output") =~ at\ most\ [0-9.]+%\ over\ [0-9]+\ s ]]
+    [[ $(unwrap <<<"$output") =~ at\ most\ [0-9.]+%\ of\ their\ time\ over\ [0-9]+\ s ]]
 }
 
 # bats test_tags=plain
