@@ -44,7 +44,7 @@ COMMAND_LIBARCHIVE ?= $(if $(wildcard $(shell $(CC) -print-file-name=libarchive.
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 COMMANDS := $(notdir $(wildcard cmd/shard*))
 BPF_FOLDER := lib/source/heartbeat/bpf
-BPF_COMPILE = -target bpf -D__TARGET_ARCH_$(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),x86,arm64) -Ilib \
+BPF_COMPILE = -target bpf -ffreestanding -D__TARGET_ARCH_$(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),x86,arm64) -Ilib \
 	$(foreach triple,$(shell $(CC) -print-multiarch),-idirafter /usr/include/$(triple) -idirafter /usr/$(triple)/include) \
 	$(PACKAGE_CFLAGS) -Wall -Wextra -Wconversion -Wshadow
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/obj/$(BPF_FOLDER)/%,$(call objects,lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c)) \
@@ -98,7 +98,7 @@ $(BUILD)/generated/runtimes.inc: $(DESCRIPTIONS) integrations/runtimes
 		echo "{ \"$${file##*/}\","; $(AS_C_STRING) "$$file"; echo '},'; \
 	done > $@
 
-$(BUILD)/generated/stalls.bpf.inc: $(BPF_FOLDER)/stalls.bpf.c $(wildcard $(BPF_FOLDER)/*.h) $(BPF_FOLDER)/../beat.h
+$(BUILD)/generated/stalls.bpf.inc: $(BPF_FOLDER)/stalls.bpf.c $(wildcard $(BPF_FOLDER)/*.h) $(BPF_FOLDER)/../beat.h lib/base/bounds.h
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_COMPILE) $(WERROR) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -c $< -o $(@:.inc=.o)
 	od -An -v -tu1 $(@:.inc=.o) | sed 's/[0-9][0-9]*/&,/g' > $@

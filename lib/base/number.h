@@ -1,6 +1,8 @@
 /* Reading numbers from text, whatever the locale, and arithmetic on shares. */
 #pragma once
 
+#include "base/bounds.h"
+
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,21 +22,6 @@ bool parse_id(const char *string, int32_t *id);
 bool parse_real(const char *string, double *value);
 /* Bytes, or with a unit: 512K, 64M, 64 MiB, 1.5g. Every unit is a power of 1,024. */
 bool parse_size(const char *string, uint64_t *bytes);
-
-static inline uint64_t least_of(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline uint64_t most_of(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-static inline uint64_t less_or_zero(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : 0;
-}
 
 /* NaN, which stands for "not measured" throughout, when there is no whole. */
 static inline double percent_of(double part, double whole)

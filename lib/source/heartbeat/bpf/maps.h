@@ -2,6 +2,7 @@
 /* What the BPF programs keep of each loop and each CPU, and how they find it. */
 #pragma once
 
+#include "base/bounds.h"
 #include "source/heartbeat/bpf/tasks.h"
 
 #define NS_PER_MS 1000000ULL
@@ -35,21 +36,6 @@ struct {
 } reports SEC(".maps");
 
 #define entry_at(map, index) bpf_map_lookup_elem(&(map), &(__u32){ index })
-
-static __always_inline __u64 least_of(__u64 a, __u64 b)
-{
-    return a < b ? a : b;
-}
-
-static __always_inline __u64 most_of(__u64 a, __u64 b)
-{
-    return a > b ? a : b;
-}
-
-static __always_inline __u64 less_or_zero(__u64 a, __u64 b)
-{
-    return a > b ? a - b : 0;
-}
 
 /* These give and take a loop's index plus one. */
 static __always_inline __u32 find_loop(const struct task_struct *task, __s32 pid)
