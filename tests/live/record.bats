@@ -106,7 +106,8 @@ load live
     start_demo --shards 1 --load 0:work=50
     shardprof -d 0.5 -o piped.folded | true
     grep -q hash_rows piped.folded
-    exits 0 timeout --preserve-status -s HUP 1.5 shardprof -d 60 -o hung-up.folded
+    # Otherwise timeout sends SIGCONT too, which can leave the leak check of a sanitized build waiting for ever.
+    exits 0 timeout --foreground --preserve-status -s HUP 1.5 shardprof -d 60 -o hung-up.folded
     grep -q hash_rows hung-up.folded
 }
 
